@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace rollcall {
+
+/// An IPv4 or IPv6 address. Unlike Asio's it is 17 unaligned bytes, since a cluster holds very many.
+class Address {
+ public:
+  /// 0.0.0.0
+  Address() = default;
+  static Address any_v6();
+  /// Allocates nothing.
+  static std::optional<Address> parse(std::string_view text);
+  /// From 4 or 16 bytes in network order.
+  static Address from_bytes(std::string_view bytes);
+
+  bool is_v4() const { return size_ == 4; }
+  bool is_unspecified() const { return bytes_ == decltype(bytes_){}; }
+  bool is_loopback() const;
+  /// 1.2.3.4 for ::ffff:1.2.3.4, which is how a dual-stack socket shows an IPv4 peer.
+  Address unmapped() const;
+  std::string_view bytes() const { return {reinterpret_cast<const char*>(bytes_.data()), size_}; }
+  std::string to_string() const;
+
+  friend auto operator<=>(const Address&, const Address&) = default;
+
+ private:
+  uint8_t size_ = 4;
+  std::array<uint8_t, 16> bytes_{};
+};
+
+struct SocketAddress {
+  Address address;
+  uint16_t port = 0;
+
+  /// Reads `1.2.3.4`, `1.2.3.4:53`, `::1`, `[::1]:53`, and `:53` for every address.
+  static std::optional<SocketAddress> parse(std::string_view text, uint16_t default_port);
+  std::string to_string() const;
+
+  friend auto operator<=>(const SocketAddress&, const SocketAddress&) = default;
+};
+
+struct Subnet {
+  Address address;
+  unsigned bits = 0;
+
+  /// Reads CIDR notation, or a bare address as a subnet of one.
+  static std::optional<Subnet> parse(std::string_view text);
+  bool contains(const Address& other) const;
+};
+
+}  // namespace rollcall

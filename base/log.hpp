@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdio>
+#include <functional>
+#include <string_view>
+
+#include <fmt/core.h>
+
+namespace rollcall {
+
+/// Where a part reports what happens. Cheap to copy, and safe to use from any thread.
+class Log {
+ public:
+  enum class Level { debug, info, warning, error };
+  using Sink = std::function<void(Level, std::string_view)>;
+
+  explicit Log(Sink sink) : sink_(std::move(sink)) {}
+  /// Writes CoreDNS's `[LEVEL] text` lines, for messages of level `lowest` and above.
+  static Log to_stream(std::FILE* stream, Level lowest = Level::info);
+
+  /// Always one line: control characters are spelled out.
+  void write(Level level, std::string_view message) const;
+
+  template <typename... Args>
+  void info(fmt::format_string<Args...> format, Args&&... args) const {
+    write(Level::info, fmt::format(format, std::forward<Args>(args)...));
+  }
+  template <typename... Args>
+  void warning(fmt::format_string<Args...> format, Args&&... args) const {
+    write(Level::warning, fmt::format(format, std::forward<Args>(args)...));
+  }
+  template <typename... Args>
+  void error(fmt::format_string<Args...> format, Args&&... args) const {
+    write(Level::error, fmt::format(format, std::forward<Args>(args)...));
+  }
+
+ private:
+  Sink sink_;
+};
+
+}  // namespace rollcall

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/environment.hpp"
+#include "base/time.hpp"
+
+namespace rollcall {
+
+/// A program to run directly, with no shell in between.
+struct Command {
+  std::vector<std::string> arguments;
+  Environment environment;
+  std::string input = {};
+  /// Whether to return its standard output. If not, it shares ours.
+  bool capture_output = true;
+  std::optional<Duration> timeout = {};
+};
+
+struct CommandResult {
+  /// As a shell reports it: 128 plus the signal's number, if one ended the program.
+  int exit_code = 0;
+  std::string output;
+};
+
+/// Waits for the program. Throws if it cannot be started, and kills it and throws if it outlasts its timeout.
+CommandResult run_command(const Command& command);
+
+}  // namespace rollcall

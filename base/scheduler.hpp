@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "base/time.hpp"
+
+namespace rollcall {
+
+/// Keeps something going: a timer, a request, a watch. Once it is dropped no callback of that thing runs.
+using Handle = std::shared_ptr<void>;
+
+/// Time, and one thread's queue of work. Tests substitute a simulated one.
+class Scheduler {
+ public:
+  using Task = std::function<void()>;
+
+  virtual ~Scheduler() = default;
+
+  virtual Instant now() const = 0;
+  virtual WallTime wall_time() const = 0;
+  /// Runs `task` soon. Any thread may call this.
+  virtual void post(Task task) = 0;
+  [[nodiscard]] virtual Handle after(Duration delay, Task task) = 0;
+};
+
+}  // namespace rollcall

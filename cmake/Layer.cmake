@@ -1,0 +1,21 @@
+# rollcall_layer(NAME FOLDER [libraries...]) makes a library of the sources under FOLDER.
+#
+# Its include path holds a link to that folder alone. So a layer can include only what it links, and a breach of the
+# architecture fails to compile.
+function(rollcall_layer name folder)
+  set(view ${PROJECT_BINARY_DIR}/layers/${name})
+  get_filename_component(parent ${view}/${folder} DIRECTORY)
+  file(MAKE_DIRECTORY ${parent})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${view}/${folder} SYMBOLIC)
+
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  # A folder inside this one may already be a layer of its own.
+  get_property(taken GLOBAL PROPERTY ROLLCALL_LAYER_SOURCES)
+  list(REMOVE_ITEM sources "" ${taken})
+  set_property(GLOBAL APPEND PROPERTY ROLLCALL_LAYER_SOURCES ${sources})
+
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC ${view})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
