@@ -1,0 +1,42 @@
+#pragma once
+
+#include "dns/pipeline/exchange.hpp"
+
+namespace rollcall::dns {
+
+enum class Outcome {
+  /// The exchange's reply is filled in.
+  answered,
+  /// See Detours.
+  waiting,
+  /// The client gets nothing.
+  dropped,
+};
+
+/// One link of a chain. It answers, or passes the question on and may then edit the reply.
+/// All workers share each handler, and may run a query through it more than once.
+class Handler {
+ public:
+  virtual ~Handler() = default;
+  virtual Outcome serve(const Question& question, Exchange& exchange) const = 0;
+
+ protected:
+  Outcome pass_on(const Question& question, Exchange& exchange) const {
+    if (next_ != nullptr) return next_->serve(question, exchange);
+    exchange.reply.fail(Rcode::server_failure, "", "no directive of this server block answers for the name");
+    return Outcome::answered;
+  }
+
+ private:
+  friend class Block;
+  const Handler* next_ = nullptr;
+};
+
+/// Learns of each reply once, as it leaves.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+  virtual void observe(const Exchange& exchange, std::string_view sent) const = 0;
+};
+
+}  // namespace rollcall::dns

@@ -1,0 +1,68 @@
+#include "dns/pipeline/responder.hpp"
+
+namespace rollcall::dns {
+
+Responder::Responder(WorkerContext worker, Log log)
+    : worker_(worker), log_(std::move(log)), late_reply_(std::make_unique_for_overwrite<char[]>(max_message_size)) {}
+
+std::optional<size_t> Responder::attempt(const Router& router, std::string_view packet, const Arrival& arrival,
+                                         Detours& detours, std::span<char> out) {
+  if (!Query::is_answerable(packet)) return 0;
+  const Query query(packet);
+  const Block* block = query.question_bytes().empty() ? nullptr : router.find(query.question().name);
+  const Block::Options options = block != nullptr ? block->options() : Block::Options{};
+
+  reply_.clear();
+  Exchange exchange{query, arrival, router, worker_, reply_, detours};
+  const Outcome outcome = run_handlers(block, exchange);
+  if (outcome == Outcome::waiting) return std::nullopt;
+  if (outcome == Outcome::dropped) return 0;
+
+  reply_.recursion_available = options.recursive;
+  const size_t limit = reply_size_limit(query, arrival.transport, options.udp_size);
+  const Encoded encoded = encode_reply(query, reply_, arrival.transport, out.first(limit));
+  if (encoded.incomplete && arrival.transport == Transport::tcp) counters_.oversized_replies.add();
+  if (block != nullptr) block->notify(exchange, {out.data(), encoded.size});
+  return encoded.size;
+}
+
+Outcome Responder::run_handlers(const Block* block, Exchange& exchange) {
+  const Question question = exchange.query.question();
+  if (exchange.query.fault() != Rcode::no_error) {
+    reply_.fail(exchange.query.fault(), "");
+  } else if (block == nullptr || question.type == Type::axfr || question.type == Type::ixfr) {
+    reply_.fail(Rcode::refused, "");
+  } else {
+    try {
+      return block->serve(question, exchange);
+    } catch (const std::exception& error) {
+      counters_.panics.add();
+      log_.error("could not answer {}: {}", question.name.to_text(), error.what());
+      reply_.fail(Rcode::server_failure, "");
+    }
+  }
+  return Outcome::answered;
+}
+
+void Responder::park(Parked query) {
+  start_detour(parked_.insert(parked_.end(), std::move(query)));
+}
+
+void Responder::start_detour(Ticket ticket) {
+  ticket->detours.start([this, ticket](std::shared_ptr<const Fetched> result) {
+    worker_.scheduler.post([this, ticket, result = std::move(result)] {
+      ticket->detours.complete(result);
+      resume(ticket);
+    });
+  });
+}
+
+void Responder::resume(Ticket ticket) {
+  const std::span out(late_reply_.get(), max_message_size);
+  const auto size = attempt(*ticket->router, ticket->packet, ticket->arrival, ticket->detours, out);
+  if (!size) return start_detour(ticket);
+  ticket->deliver({out.data(), *size});
+  parked_.erase(ticket);
+}
+
+}  // namespace rollcall::dns

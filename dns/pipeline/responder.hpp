@@ -1,0 +1,69 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <span>
+
+#include "base/counter.hpp"
+#include "base/log.hpp"
+#include "dns/pipeline/router.hpp"
+
+namespace rollcall::dns {
+
+struct ResponderCounters {
+  /// Replies over TCP that lost records to the limit of 65,535 bytes.
+  Counter oversized_replies;
+  /// Exceptions that escaped a handler.
+  Counter panics;
+};
+
+/// Turns a query's bytes into its reply's bytes, and knows nothing of sockets. Each worker has one.
+class Responder {
+ public:
+  /// Takes a reply that had to be waited for. An empty one means that the client gets nothing.
+  using Deliver = std::function<void(std::string_view)>;
+
+  Responder(WorkerContext worker, Log log);
+
+  /// Writes the reply to `out`, which has room for the largest that the transport allows, and returns its size.
+  /// Returns 0 if there is no reply, or none yet. In the latter case it calls `defer`, to get a Deliver.
+  template <typename Defer>
+  size_t respond(const std::shared_ptr<const Router>& router, std::string_view packet, const Arrival& arrival,
+                 std::span<char> out, const Defer& defer) {
+    Detours detours;
+    const auto size = attempt(*router, packet, arrival, detours, out);
+    if (!size) park({router, std::string(packet), arrival, std::move(detours), defer()});
+    return size.value_or(0);
+  }
+
+  /// How many queries await another server.
+  size_t waiting() const { return parked_.size(); }
+  const ResponderCounters& counters() const { return counters_; }
+
+ private:
+  struct Parked {
+    std::shared_ptr<const Router> router;
+    std::string packet;
+    Arrival arrival;
+    Detours detours;
+    Deliver deliver;
+  };
+  using Ticket = std::list<Parked>::iterator;
+
+  /// Gives nothing if the query must wait.
+  std::optional<size_t> attempt(const Router& router, std::string_view packet, const Arrival& arrival, Detours& detours,
+                                std::span<char> out);
+  Outcome run_handlers(const Block* block, Exchange& exchange);
+  void park(Parked query);
+  void start_detour(Ticket ticket);
+  void resume(Ticket ticket);
+
+  WorkerContext worker_;
+  Log log_;
+  Reply reply_;
+  std::list<Parked> parked_;
+  std::unique_ptr<char[]> late_reply_;
+  ResponderCounters counters_;
+};
+
+}  // namespace rollcall::dns

@@ -1,0 +1,79 @@
+#include "dns/pipeline/router.hpp"
+
+#include <algorithm>
+
+namespace rollcall::dns {
+namespace {
+
+/// CoreDNS's limit.
+constexpr int max_aliases = 10;
+
+bool can_follow(const Exchange::Alias* alias, NameView target) {
+  for (int depth = 0; alias != nullptr; alias = alias->outer) {
+    if (alias->name == target || ++depth == max_aliases) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+void Block::add(std::unique_ptr<Handler> handler) {
+  if (!handlers_.empty()) handlers_.back()->next_ = handler.get();
+  handlers_.push_back(std::move(handler));
+}
+
+Outcome Block::serve(const Question& question, Exchange& exchange) const {
+  if (question.klass != Class::in && !options_.any_class) {
+    exchange.reply.fail(Rcode::refused, "");
+  } else if (handlers_.empty()) {
+    exchange.reply.fail(Rcode::server_failure, "", "this server block has no directive that answers");
+  } else {
+    return handlers_.front()->serve(question, exchange);
+  }
+  return Outcome::answered;
+}
+
+void Block::notify(const Exchange& exchange, std::string_view sent) const {
+  for (const auto& observer : observers_) observer->observe(exchange, sent);
+}
+
+void Router::add(std::shared_ptr<const Block> block) {
+  const auto shorter = std::find_if(blocks_.begin(), blocks_.end(),
+                                    [&](const auto& other) { return other->zone().size() < block->zone().size(); });
+  blocks_.insert(shorter, std::move(block));
+}
+
+const Block* Router::find(NameView name) const {
+  for (const auto& block : blocks_) {
+    if (name.is_within(block->zone())) return block.get();
+  }
+  return nullptr;
+}
+
+Outcome answer_with_alias(const Record& alias, const Question& question, Exchange& exchange) {
+  Reply& reply = exchange.reply;
+  const std::string_view source = reply.source;
+
+  NameBuffer folded;
+  folded.end_with(NameView(alias.data));
+  folded.fold_case();
+  const NameView target = reply.keep(folded.view());
+  const Exchange::Alias link{alias.owner, exchange.aliases};
+  const Block* block = exchange.router.find(target);
+
+  if (block != nullptr && question.type != Type::cname && question.type != Type::any && can_follow(&link, target)) {
+    Exchange inner = exchange;
+    inner.aliases = &link;
+    reply.discard();
+    if (block->serve({target, question.type, question.klass}, inner) == Outcome::waiting) return Outcome::waiting;
+  }
+
+  reply.answer.insert(reply.answer.begin(), alias);
+  reply.rcode = Rcode::no_error;
+  reply.authoritative = true;
+  reply.authentic_data = false;
+  reply.source = source;
+  return Outcome::answered;
+}
+
+}  // namespace rollcall::dns

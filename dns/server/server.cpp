@@ -1,0 +1,118 @@
+#include "dns/server/server.hpp"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include "dns/server/udp_server.hpp"
+
+namespace rollcall::dns {
+namespace {
+
+struct Sockets {
+  Descriptor udp;
+  Descriptor tcp;
+
+  Sockets(const SocketAddress& address, PortSharing sharing)
+      : udp(bind_socket(SOCK_DGRAM, address, sharing)), tcp(bind_socket(SOCK_STREAM, address, sharing)) {}
+};
+
+using NewSockets = std::map<SocketAddress, Sockets>;
+
+}  // namespace
+
+class Server::Worker {
+ public:
+  Worker(size_t index, const TcpLimits& limits, const Log& log)
+      : responder_({index, loop_, Random::seeded_by_system()}, log),
+        udp_(loop_, responder_),
+        tcp_(loop_, responder_, limits) {
+    loop_.start("dns-" + std::to_string(index));
+  }
+  ~Worker() { stop(); }
+
+  void serve(const Listeners& listeners, NewSockets& fresh) {
+    loop_.call([&] {
+      for (auto& [address, binding] : bindings_) {
+        binding.route->router = listeners.contains(address) ? listeners.at(address) : nullptr;
+      }
+      std::erase_if(bindings_, [](const auto& entry) { return !entry.second.route->router; });
+      for (auto& [address, sockets] : fresh) {
+        const auto route = std::make_shared<Route>(Route{listeners.at(address)});
+        bindings_[address] = {route, udp_.listen(std::move(sockets.udp), route),
+                              tcp_.listen(std::move(sockets.tcp), route)};
+      }
+    });
+  }
+
+  bool is_busy() {
+    bool busy = false;
+    loop_.call([&] { busy = responder_.waiting() > 0 || tcp_.unsent_bytes() > 0; });
+    return busy;
+  }
+
+  void stop() { loop_.stop(); }
+  const ResponderCounters& counters() const { return responder_.counters(); }
+
+ private:
+  struct Binding {
+    std::shared_ptr<Route> route;
+    Handle udp;
+    Handle tcp;
+  };
+
+  EventLoop loop_{EventLoop::Locking::off};
+  Responder responder_;
+  UdpServer udp_;
+  TcpServer tcp_;
+  std::map<SocketAddress, Binding> bindings_;
+};
+
+ServerOptions ServerOptions::for_workers(size_t workers, PortSharing sharing) {
+  // One connection from each node of the largest supported cluster, with room to spare. Each costs about 5 KiB.
+  constexpr size_t most_connections = 6144;
+  constexpr size_t most_unsent_bytes = 16 << 20;
+  rlimit descriptors{};
+  ::getrlimit(RLIMIT_NOFILE, &descriptors);
+  // The other half stays free for upstreams, watches and probes.
+  const size_t connections = std::min<size_t>(most_connections, descriptors.rlim_cur / 2);
+  return {workers,
+          sharing,
+          {std::max<size_t>(connections / workers, 8), std::max<size_t>(most_unsent_bytes / workers, 256 << 10)}};
+}
+
+Server::Server(const ServerOptions& options, const Log& log) : options_(options) {
+  for (size_t i = 0; i < options.workers; ++i) workers_.push_back(std::make_unique<Worker>(i, options.tcp, log));
+}
+
+Server::~Server() = default;
+
+void Server::serve(const Listeners& listeners) {
+  std::vector<NewSockets> fresh(workers_.size());
+  for (const auto& [address, router] : listeners) {
+    if (current_.contains(address)) continue;
+    // The workers' own sharing would hide another server on the port, which would then get some of the queries.
+    if (options_.sharing == PortSharing::exclusive) const Sockets probe(address, PortSharing::exclusive);
+    for (NewSockets& sockets : fresh) sockets.try_emplace(address, address, PortSharing::shared);
+  }
+  for (size_t i = 0; i < workers_.size(); ++i) workers_[i]->serve(listeners, fresh[i]);
+  current_ = listeners;
+}
+
+void Server::stop(Duration patience) {
+  serve({});
+  constexpr Duration pause = 5ms;
+  for (const auto& worker : workers_) {
+    for (; patience > 0s && worker->is_busy(); patience -= pause) std::this_thread::sleep_for(pause);
+    worker->stop();
+  }
+}
+
+std::vector<const ResponderCounters*> Server::counters() const {
+  std::vector<const ResponderCounters*> result;
+  result.reserve(workers_.size());
+  for (const auto& worker : workers_) result.push_back(&worker->counters());
+  return result;
+}
+
+}  // namespace rollcall::dns

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "base/log.hpp"
+#include "base/sockets.hpp"
+#include "dns/pipeline/responder.hpp"
+#include "dns/server/tcp_server.hpp"
+
+namespace rollcall::dns {
+
+/// What to serve on each address, over both UDP and TCP.
+using Listeners = std::map<SocketAddress, std::shared_ptr<const Router>>;
+
+struct ServerOptions {
+  size_t workers = 1;
+  /// Whether to join another process that shares the port, as CoreDNS does, or to call that an error.
+  PortSharing sharing = PortSharing::exclusive;
+  TcpLimits tcp;
+
+  /// Spreads the process's allowance of descriptors and memory over the workers.
+  static ServerOptions for_workers(size_t workers, PortSharing sharing);
+};
+
+/// The worker threads. Each has its own sockets on every address, and they share nothing that they write.
+class Server {
+ public:
+  Server(const ServerOptions& options, const Log& log);
+  ~Server();
+
+  /// Switches to `listeners`. Addresses that stay keep their sockets, so no query is lost.
+  /// Throws, having changed nothing, if a new address cannot be bound.
+  void serve(const Listeners& listeners);
+  /// Takes no more queries, waits up to `patience` for those under way, and ends the threads.
+  void stop(Duration patience);
+
+  std::vector<const ResponderCounters*> counters() const;
+
+ private:
+  class Worker;
+
+  ServerOptions options_;
+  std::vector<std::unique_ptr<Worker>> workers_;
+  Listeners current_;
+};
+
+}  // namespace rollcall::dns

@@ -1,0 +1,259 @@
+#include "dns/server/tcp_server.hpp"
+
+#include <netinet/tcp.h>
+
+#include <cstring>
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+
+#include "base/sockets.hpp"
+#include "dns/wire/bytes.hpp"
+
+namespace rollcall::dns {
+namespace {
+
+namespace asio = boost::asio;
+using boost::system::error_code;
+
+constexpr size_t prefix_size = 2;
+/// Replies are written once this much has gathered, which bounds what one slow reader can make us hold.
+constexpr size_t flush_threshold = 16 << 10;
+/// Of one connection's queries, how many may await an upstream before we stop reading from it.
+constexpr int max_waiting = 128;
+/// Without a bound the kernel would queue megabytes, charged to our cgroup, for each client that never reads.
+constexpr int send_buffer_size = 64 << 10;
+/// So that a storm of connections does not starve the queries.
+constexpr int accepts_per_turn = 16;
+constexpr Duration accept_retry_delay = 50ms;
+
+}  // namespace
+
+class TcpServer::Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  Connection(TcpServer& server, Descriptor socket, const SocketAddress& client, std::shared_ptr<const Route> route)
+      : server_(server),
+        socket_(server.loop_.context(), socket.release()),
+        arrival_{client, Transport::tcp, server.loop_.now()},
+        route_(std::move(route)) {}
+
+  void start() {
+    place_ = server_.connections_.insert(server_.connections_.end(), shared_from_this());
+    advance();
+  }
+
+  void close() {
+    if (!socket_.is_open()) return;
+    const auto self = shared_from_this();
+    error_code ignored;
+    socket_.close(ignored);
+    server_.unsent_bytes_ -= unsent_.size();
+    std::string().swap(unsent_);
+    server_.connections_.erase(place_);
+  }
+
+  Instant last_query() const { return arrival_.time; }
+  bool has_unsent() const { return !unsent_.empty(); }
+
+ private:
+  bool is_held_back() const { return has_unsent() || waiting_ >= max_waiting; }
+
+  /// Does whatever the connection's state now allows.
+  void advance() {
+    if (reading_ || !socket_.is_open()) return;
+    if (route_->router) answer_buffered_queries();
+    if (!socket_.is_open() || is_held_back()) return;
+    if (!input_ended_ && route_->router) {
+      read();
+    } else if (waiting_ == 0) {
+      close();
+    }
+  }
+
+  void read() {
+    reading_ = true;
+    socket_.async_read_some(asio::buffer(input_) + filled_, [self = shared_from_this()](error_code error, size_t size) {
+      self->reading_ = false;
+      self->filled_ += size;
+      self->input_ended_ = error.failed();
+      self->advance();
+    });
+  }
+
+  void answer_buffered_queries() {
+    char* const replies = server_.replies_.get();
+    size_t gathered = 0;
+    std::string_view input(input_.data(), filled_);
+    while (input.size() >= prefix_size && socket_.is_open() && !is_held_back()) {
+      const size_t size = load16(input.data());
+      if (size > max_query_size) {
+        input_ended_ = true;
+        input = input.substr(input.size());
+        break;
+      }
+      if (input.size() < prefix_size + size) break;
+      if (input.size() == filled_) mark_active();
+
+      const size_t reply_size = server_.responder_.respond(route_->router, input.substr(prefix_size, size), arrival_,
+                                                           {replies + gathered + prefix_size, max_message_size},
+                                                           [&] { return send_later(); });
+      input.remove_prefix(prefix_size + size);
+      if (reply_size == 0) continue;
+      store16(replies + gathered, static_cast<uint16_t>(reply_size));
+      gathered += prefix_size + reply_size;
+      if (gathered >= flush_threshold) send({replies, std::exchange(gathered, 0)});
+    }
+    send({replies, gathered});
+    std::memmove(input_.data(), input.data(), input.size());
+    filled_ = input.size();
+  }
+
+  void mark_active() {
+    arrival_.time = server_.loop_.now();
+    server_.connections_.splice(server_.connections_.end(), server_.connections_, place_);
+  }
+
+  Responder::Deliver send_later() {
+    ++waiting_;
+    return [self = shared_from_this()](std::string_view reply) {
+      --self->waiting_;
+      if (!reply.empty()) {
+        std::string framed(prefix_size, '\0');
+        store16(framed.data(), static_cast<uint16_t>(reply.size()));
+        self->send(framed.append(reply));
+      }
+      self->advance();
+    };
+  }
+
+  void send(std::string_view bytes) {
+    if (bytes.empty() || !socket_.is_open()) return;
+    if (!has_unsent()) {
+      bytes.remove_prefix(write_some(bytes));
+      if (bytes.empty() || !socket_.is_open()) return;
+      await_room();
+    }
+    unsent_ += bytes;
+    server_.unsent_bytes_ += bytes.size();
+    server_.enforce_unsent_limit();
+  }
+
+  size_t write_some(std::string_view bytes) {
+    const ssize_t written = ::send(socket_.native_handle(), bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (written >= 0) return static_cast<size_t>(written);
+    if (errno != EAGAIN && errno != EINTR) close();
+    return 0;
+  }
+
+  void await_room() {
+    socket_.async_wait(asio::posix::descriptor_base::wait_write, [self = shared_from_this()](error_code) {
+      if (!self->socket_.is_open()) return;
+      const std::string bytes = std::exchange(self->unsent_, {});
+      self->server_.unsent_bytes_ -= bytes.size();
+      self->send(bytes);
+      self->advance();
+    });
+  }
+
+  TcpServer& server_;
+  asio::posix::stream_descriptor socket_;
+  Arrival arrival_;
+  std::shared_ptr<const Route> route_;
+  std::list<std::shared_ptr<Connection>>::iterator place_;
+  std::string unsent_;
+  int waiting_ = 0;
+  bool reading_ = false;
+  bool input_ended_ = false;
+  size_t filled_ = 0;
+  std::array<char, prefix_size + max_query_size> input_;
+};
+
+class TcpServer::Listener : public std::enable_shared_from_this<Listener> {
+ public:
+  Listener(TcpServer& server, Descriptor socket, std::shared_ptr<const Route> route)
+      : server_(server), socket_(server.loop_.context(), socket.release()), route_(std::move(route)) {}
+
+  void await_clients() {
+    socket_.async_wait(asio::posix::descriptor_base::wait_read, [weak = weak_from_this()](error_code) {
+      if (const auto self = weak.lock()) self->accept();
+    });
+  }
+
+ private:
+  void accept() {
+    for (int turn = 0; turn < accepts_per_turn; ++turn) {
+      NativeAddress peer{};
+      socklen_t size = sizeof peer;
+      Descriptor socket(::accept4(socket_.native_handle(), &peer.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC));
+      if (socket) {
+        server_.admit(std::move(socket), from_native(peer), route_);
+      } else if (errno == EAGAIN) {
+        break;
+      } else if (errno != ECONNABORTED) {
+        // Out of descriptors or memory. The kernel says so even if nobody waits, which only the first turn rules out.
+        if (turn > 0 || server_.close_idlest()) break;
+        retry_ = server_.loop_.after(accept_retry_delay, [this] { await_clients(); });
+        return;
+      }
+    }
+    await_clients();
+  }
+
+  TcpServer& server_;
+  asio::posix::stream_descriptor socket_;
+  std::shared_ptr<const Route> route_;
+  Handle retry_;
+};
+
+TcpServer::TcpServer(EventLoop& loop, Responder& responder, TcpLimits limits)
+    : loop_(loop),
+      responder_(responder),
+      limits_(limits),
+      replies_(std::make_unique_for_overwrite<char[]>(flush_threshold + prefix_size + max_message_size)) {}
+
+TcpServer::~TcpServer() {
+  while (close_idlest()) {
+  }
+}
+
+Handle TcpServer::listen(Descriptor socket, std::shared_ptr<const Route> route) {
+  // Connections inherit these.
+  set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
+  set_option(socket.get(), SOL_SOCKET, SO_SNDBUF, send_buffer_size);
+  auto listener = std::make_shared<Listener>(*this, std::move(socket), std::move(route));
+  listener->await_clients();
+  return listener;
+}
+
+void TcpServer::admit(Descriptor socket, const SocketAddress& client, std::shared_ptr<const Route> route) {
+  if (connections_.size() >= limits_.connections) close_idlest();
+  std::make_shared<Connection>(*this, std::move(socket), client, std::move(route))->start();
+  if (!idle_timer_) close_idle();
+}
+
+bool TcpServer::close_idlest() {
+  if (connections_.empty()) return false;
+  connections_.front()->close();
+  return true;
+}
+
+void TcpServer::close_idle() {
+  idle_timer_.reset();
+  while (!connections_.empty()) {
+    const Duration left = connections_.front()->last_query() + limits_.idle_timeout - loop_.now();
+    if (left > 0s) {
+      idle_timer_ = loop_.after(left, [this] { close_idle(); });
+      return;
+    }
+    close_idlest();
+  }
+}
+
+void TcpServer::enforce_unsent_limit() {
+  for (auto next = connections_.begin(); unsent_bytes_ > limits_.unsent_bytes;) {
+    Connection& connection = **next++;
+    if (connection.has_unsent()) connection.close();
+  }
+}
+
+}  // namespace rollcall::dns

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <list>
+#include <memory>
+
+#include "base/descriptor.hpp"
+#include "base/event_loop.hpp"
+#include "dns/pipeline/responder.hpp"
+#include "dns/server/route.hpp"
+
+namespace rollcall::dns {
+
+/// For one worker.
+struct TcpLimits {
+  /// At the limit, a new connection displaces the one that has been idle longest.
+  size_t connections = 1024;
+  /// Replies that slow readers have not taken yet. Past the limit, such readers are cut off.
+  size_t unsent_bytes = 4 << 20;
+  /// Only a whole query resets this, so a client cannot hold on by trickling bytes.
+  Duration idle_timeout = 10s;
+};
+
+/// One worker's TCP listeners and connections (RFC 7766). Queries may be pipelined, and replies may overtake.
+class TcpServer {
+ public:
+  TcpServer(EventLoop& loop, Responder& responder, TcpLimits limits);
+  ~TcpServer();
+
+  /// Accepts on a listening socket while the handle lives.
+  [[nodiscard]] Handle listen(Descriptor socket, std::shared_ptr<const Route> route);
+
+  size_t unsent_bytes() const { return unsent_bytes_; }
+
+ private:
+  class Connection;
+  class Listener;
+
+  void admit(Descriptor socket, const SocketAddress& client, std::shared_ptr<const Route> route);
+  bool close_idlest();
+  void close_idle();
+  void enforce_unsent_limit();
+
+  EventLoop& loop_;
+  Responder& responder_;
+  TcpLimits limits_;
+  /// The longest idle comes first, so one timer serves them all.
+  std::list<std::shared_ptr<Connection>> connections_;
+  Handle idle_timer_;
+  size_t unsent_bytes_ = 0;
+  /// Where the replies to one read's queries gather, to leave in one write.
+  std::unique_ptr<char[]> replies_;
+};
+
+}  // namespace rollcall::dns

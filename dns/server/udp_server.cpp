@@ -1,0 +1,160 @@
+#include "dns/server/udp_server.hpp"
+
+#include <cstring>
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+
+#include "base/sockets.hpp"
+
+namespace rollcall::dns {
+namespace {
+
+namespace asio = boost::asio;
+
+/// Past this the saving in system calls is too small to measure, while the first of a batch waits longer.
+constexpr size_t batch_size = 32;
+/// After this many full batches in a row, TCP clients and upstream replies get their turn.
+constexpr int batches_per_turn = 8;
+/// Holds about ten milliseconds of queries at full speed, where the kernel allows as much.
+constexpr int socket_buffer_size = 1 << 20;
+
+/// Who asked, and which of our addresses they asked.
+struct Path {
+  NativeAddress peer;
+  socklen_t peer_size;
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(in6_pktinfo))> control;
+  size_t control_size;
+
+  msghdr header(iovec& data) {
+    return {&peer, peer_size, &data, 1, control_size == 0 ? nullptr : control.data(), control_size, 0};
+  }
+
+  /// Turns the packet info that came in into that of the reply: the same local address, routed as usual.
+  void turn_around(const msghdr& received) {
+    peer_size = received.msg_namelen;
+    control_size = received.msg_controllen;
+    if (control_size == 0) return;
+    const size_t interface_field =
+        peer.any.sa_family == AF_INET ? offsetof(in_pktinfo, ipi_ifindex) : offsetof(in6_pktinfo, ipi6_ifindex);
+    std::memset(control.data() + CMSG_LEN(0) + interface_field, 0, sizeof(int));
+  }
+};
+
+void configure(int socket) {
+  const Address address = local_address(socket).address;
+  // A socket bound to one address answers from it anyway.
+  if (address.is_unspecified() && address.is_v4()) set_option(socket, IPPROTO_IP, IP_PKTINFO, 1);
+  if (address.is_unspecified() && !address.is_v4()) set_option(socket, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1);
+  // Ignore path MTU hints, which can be forged to make us fragment (RFC 9715).
+  set_option(socket, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_OMIT);
+  set_option(socket, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_OMIT);
+  set_option(socket, SOL_SOCKET, SO_RCVBUF, socket_buffer_size);
+  set_option(socket, SOL_SOCKET, SO_SNDBUF, socket_buffer_size);
+}
+
+}  // namespace
+
+struct UdpServer::Batch {
+  struct Slot {
+    Path path;
+    iovec query_data;
+    iovec reply_data;
+    std::array<char, max_udp_size> reply;
+    std::array<char, max_query_size> query;
+  };
+
+  std::array<mmsghdr, batch_size> received;
+  std::array<mmsghdr, batch_size> replies;
+  std::array<Slot, batch_size> slots;
+
+  /// The kernel overwrites the sizes in each header that it fills.
+  void reset(size_t count) {
+    for (size_t i = 0; i < count; ++i) {
+      Slot& slot = slots[i];
+      slot.path.peer_size = sizeof slot.path.peer;
+      slot.path.control_size = slot.path.control.size();
+      slot.query_data = {slot.query.data(), slot.query.size()};
+      received[i].msg_hdr = slot.path.header(slot.query_data);
+    }
+  }
+};
+
+class UdpServer::Socket : public std::enable_shared_from_this<Socket> {
+ public:
+  Socket(UdpServer& server, Descriptor socket, std::shared_ptr<const Route> route)
+      : server_(server), socket_(server.loop_.context(), socket.release()), route_(std::move(route)) {}
+
+  void await_queries() {
+    socket_.async_wait(asio::posix::descriptor_base::wait_read, [weak = weak_from_this()](boost::system::error_code) {
+      const auto self = weak.lock();
+      if (!self || !self->route_->router) return;
+      for (int turn = 0; turn < batches_per_turn; ++turn) {
+        if (self->serve_batch() < batch_size) break;
+      }
+      self->await_queries();
+    });
+  }
+
+ private:
+  size_t serve_batch() {
+    Batch& batch = *server_.batch_;
+    const int result = ::recvmmsg(socket_.native_handle(), batch.received.data(), batch_size, MSG_DONTWAIT, nullptr);
+    if (result <= 0) return 0;
+    const auto count = static_cast<size_t>(result);
+
+    const Instant now = server_.loop_.now();
+    size_t reply_count = 0;
+    for (size_t i = 0; i < count; ++i) {
+      Batch::Slot& slot = batch.slots[i];
+      slot.path.turn_around(batch.received[i].msg_hdr);
+      const Arrival arrival{from_native(slot.path.peer), Transport::udp, now};
+      const size_t size = server_.responder_.respond(route_->router, {slot.query.data(), batch.received[i].msg_len},
+                                                     arrival, slot.reply, [&] { return send_later(slot.path); });
+      if (size == 0) continue;
+      slot.reply_data = {slot.reply.data(), size};
+      batch.replies[reply_count++].msg_hdr = slot.path.header(slot.reply_data);
+    }
+    send(std::span(batch.replies).first(reply_count));
+    batch.reset(count);
+    return count;
+  }
+
+  void send(std::span<mmsghdr> replies) {
+    while (!replies.empty()) {
+      const int sent =
+          ::sendmmsg(socket_.native_handle(), replies.data(), static_cast<unsigned>(replies.size()), MSG_DONTWAIT);
+      // An error is about the first reply alone, say an unreachable client. The others still go.
+      replies = replies.subspan(static_cast<size_t>(std::max(sent, 1)));
+    }
+  }
+
+  Responder::Deliver send_later(const Path& path) {
+    return [self = shared_from_this(), path = path](std::string_view reply) mutable {
+      if (reply.empty()) return;
+      iovec data{const_cast<char*>(reply.data()), reply.size()};
+      mmsghdr message{path.header(data), 0};
+      self->send({&message, 1});
+    };
+  }
+
+  UdpServer& server_;
+  asio::posix::stream_descriptor socket_;
+  std::shared_ptr<const Route> route_;
+};
+
+UdpServer::UdpServer(EventLoop& loop, Responder& responder)
+    : loop_(loop), responder_(responder), batch_(std::make_unique_for_overwrite<Batch>()) {
+  batch_->reset(batch_size);
+}
+
+UdpServer::~UdpServer() = default;
+
+Handle UdpServer::listen(Descriptor socket, std::shared_ptr<const Route> route) {
+  configure(socket.get());
+  auto served = std::make_shared<Socket>(*this, std::move(socket), std::move(route));
+  served->await_queries();
+  return served;
+}
+
+}  // namespace rollcall::dns

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+
+#include "base/descriptor.hpp"
+#include "base/event_loop.hpp"
+#include "dns/pipeline/responder.hpp"
+#include "dns/server/route.hpp"
+
+namespace rollcall::dns {
+
+/// One worker's UDP sockets, read and written in batches.
+class UdpServer {
+ public:
+  UdpServer(EventLoop& loop, Responder& responder);
+  ~UdpServer();
+
+  /// Serves a bound socket while the handle lives.
+  [[nodiscard]] Handle listen(Descriptor socket, std::shared_ptr<const Route> route);
+
+ private:
+  struct Batch;
+  class Socket;
+
+  EventLoop& loop_;
+  Responder& responder_;
+  std::unique_ptr<Batch> batch_;
+};
+
+}  // namespace rollcall::dns

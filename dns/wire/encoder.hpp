@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+
+#include "dns/wire/query.hpp"
+#include "dns/wire/reply.hpp"
+
+namespace rollcall::dns {
+
+enum class Transport { udp, tcp };
+
+struct Encoded {
+  size_t size = 0;
+  /// Answer or authority records were left out.
+  bool incomplete = false;
+};
+
+/// The most that the client of `query` can be sent, from a server that offers `our_udp_size`.
+size_t reply_size_limit(const Query& query, Transport transport, uint16_t our_udp_size = max_udp_size);
+
+/// Writes `reply` as the answer to `query`. `out` holds at least 512 bytes, and its size is the limit.
+///
+/// What does not fit loses its additional section first, then whole records from the end. TC is set over UDP only:
+/// over TCP there is nothing better to retry with, and nginx drops such replies.
+Encoded encode_reply(const Query& query, const Reply& reply, Transport transport, std::span<char> out);
+
+}  // namespace rollcall::dns

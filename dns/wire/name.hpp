@@ -1,0 +1,84 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace rollcall::dns {
+
+constexpr size_t max_label_size = 63;
+constexpr size_t max_name_size = 255;
+
+/// Someone else's name in uncompressed wire format: `\3www\7example\0`.
+/// Names are compared bytewise, so those that are looked up are kept in lower case.
+class NameView {
+ public:
+  /// The root.
+  constexpr NameView() = default;
+  constexpr explicit NameView(std::string_view wire) : wire_(wire) {}
+  /// The name with which the well-formed `bytes` begin.
+  static NameView at_start_of(std::string_view bytes);
+
+  std::string_view wire() const { return wire_; }
+  size_t size() const { return wire_.size(); }
+  bool is_root() const { return wire_.size() == 1; }
+
+  std::string_view first_label() const { return {wire_.data() + 1, static_cast<uint8_t>(wire_[0])}; }
+  /// The root has none.
+  NameView parent() const { return NameView(wire_.substr(1 + first_label().size())); }
+
+  /// Whether this is `zone` or lies below it.
+  bool is_within(NameView zone) const {
+    NameView tail = *this;
+    while (tail.size() > zone.size()) tail = tail.parent();
+    return tail == zone;
+  }
+
+  /// Presentation format (RFC 1035 section 5.1) with the final dot. Anything but plain characters is escaped.
+  std::string to_text() const;
+
+  friend bool operator==(NameView, NameView) = default;
+
+ private:
+  std::string_view wire_{"\0", 1};
+};
+
+/// A name that owns its bytes, for configuration and other slow paths.
+class Name {
+ public:
+  Name() : Name(NameView()) {}
+  /// Folds case.
+  explicit Name(NameView view);
+  /// Reads presentation format, with or without the final dot, and folds case.
+  static std::optional<Name> parse(std::string_view text);
+
+  NameView view() const { return NameView(wire_); }
+  operator NameView() const { return view(); }
+  std::string to_text() const { return view().to_text(); }
+
+  friend auto operator<=>(const Name&, const Name&) = default;
+
+ private:
+  std::string wire_;
+};
+
+/// Room to put a name together without allocating.
+class NameBuffer {
+ public:
+  /// These return false, and add nothing, if the label or the name would be too long.
+  bool add_label(std::string_view label);
+  bool end_with(NameView suffix);
+
+  void clear() { size_ = 0; }
+  void fold_case();
+  /// Only after end_with().
+  NameView view() const { return NameView({bytes_.data(), size_}); }
+
+ private:
+  std::array<char, max_name_size> bytes_;
+  size_t size_ = 0;
+};
+
+}  // namespace rollcall::dns

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "dns/wire/protocol.hpp"
+
+// Text forms of types, codes and records. This is the only door to ldns, which allocates too much for the query path.
+namespace rollcall::dns {
+
+std::string to_text(Type type);
+std::string to_text(Class klass);
+std::string to_text(Rcode rcode);
+/// One line of a zone file, with single spaces.
+std::string to_text(const Record& record);
+
+/// These ignore case.
+std::optional<Type> parse_type(std::string_view text);
+std::optional<Class> parse_class(std::string_view text);
+std::optional<Rcode> parse_rcode(std::string_view text);
+
+/// A record that owns its bytes.
+struct OwnedRecord {
+  Name owner;
+  Type type = Type::a;
+  uint32_t ttl = 0;
+  std::string data;
+  Class klass = Class::in;
+
+  Record view() const { return {owner, type, ttl, data, klass}; }
+};
+
+/// Reads one line of a zone file. Throws InputError.
+OwnedRecord parse_record(const std::string& text);
+/// Reads a zone file's text. Throws InputError, naming `path` and the line.
+std::vector<OwnedRecord> parse_zone_file(std::string text, NameView origin, const std::string& path);
+
+}  // namespace rollcall::dns

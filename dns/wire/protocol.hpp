@@ -1,0 +1,126 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "dns/wire/name.hpp"
+
+namespace rollcall::dns {
+
+/// The types that get special treatment somewhere. Any other value is valid too.
+enum class Type : uint16_t {
+  a = 1,
+  ns = 2,
+  cname = 5,
+  soa = 6,
+  ptr = 12,
+  hinfo = 13,
+  mx = 15,
+  txt = 16,
+  aaaa = 28,
+  srv = 33,
+  dname = 39,
+  opt = 41,
+  ds = 43,
+  rrsig = 46,
+  nsec = 47,
+  nsec3 = 50,
+  ixfr = 251,
+  axfr = 252,
+  any = 255,
+};
+
+enum class Class : uint16_t { in = 1, chaos = 3, any = 255 };
+
+enum class Rcode : uint16_t {
+  no_error = 0,
+  format_error = 1,
+  server_failure = 2,
+  name_error = 3,
+  not_implemented = 4,
+  refused = 5,
+  bad_version = 16,
+};
+
+/// Bits of the header's second word (RFC 1035 section 4.1.1, RFC 4035 section 3.2).
+namespace flag {
+constexpr uint16_t response = 0x8000;
+constexpr uint16_t opcode = 0x7800;
+constexpr uint16_t authoritative = 0x0400;
+constexpr uint16_t truncated = 0x0200;
+constexpr uint16_t recursion_desired = 0x0100;
+constexpr uint16_t recursion_available = 0x0080;
+constexpr uint16_t authentic_data = 0x0020;
+constexpr uint16_t checking_disabled = 0x0010;
+constexpr uint16_t rcode = 0x000f;
+}  // namespace flag
+
+/// In the OPT record's TTL field (RFC 3225).
+constexpr uint32_t dnssec_ok_bit = 0x8000;
+
+constexpr size_t header_size = 12;
+constexpr size_t max_message_size = 65535;
+/// What a client without EDNS takes over UDP.
+constexpr uint16_t classic_udp_size = 512;
+/// The most that passes unfragmented over the smallest IPv6 path.
+constexpr uint16_t max_udp_size = 1232;
+/// No real query comes near this, even signed and padded.
+constexpr size_t max_query_size = 4096;
+
+struct Question {
+  NameView name;
+  Type type = Type::a;
+  Class klass = Class::in;
+
+  friend bool operator==(const Question&, const Question&) = default;
+};
+
+/// A view of one record. Names inside `data` are uncompressed.
+struct Record {
+  NameView owner;
+  Type type = Type::a;
+  uint32_t ttl = 0;
+  std::string_view data;
+  Class klass = Class::in;
+};
+
+/// Where a type's data holds names.
+struct DataLayout {
+  uint8_t bytes_before = 0;
+  uint8_t names = 0;
+  /// Only in RFC 1035's own types may a sender compress them (RFC 3597 section 4).
+  bool compressible = false;
+};
+
+constexpr DataLayout layout_of(Type type) {
+  switch (static_cast<uint16_t>(type)) {
+    case 2:   // NS
+    case 5:   // CNAME
+    case 12:  // PTR
+      return {0, 1, true};
+    case 6:  // SOA
+      return {0, 2, true};
+    case 15:  // MX
+      return {2, 1, true};
+    case 3:   // MD
+    case 4:   // MF
+    case 7:   // MB
+    case 8:   // MG
+    case 9:   // MR
+    case 39:  // DNAME
+      return {0, 1, false};
+    case 14:  // MINFO
+    case 17:  // RP
+      return {0, 2, false};
+    case 18:  // AFSDB
+    case 21:  // RT
+    case 36:  // KX
+      return {2, 1, false};
+    case 33:  // SRV
+      return {6, 1, false};
+    default:
+      return {};
+  }
+}
+
+}  // namespace rollcall::dns

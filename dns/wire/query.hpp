@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "dns/wire/protocol.hpp"
+
+namespace rollcall::dns {
+
+struct Edns {
+  uint16_t udp_size = max_udp_size;
+  bool dnssec_ok = false;
+};
+
+/// A client's message, as a view of its packet.
+class Query {
+ public:
+  /// Whether the packet deserves any reply. Answering a response could start an endless exchange.
+  static bool is_answerable(std::string_view packet);
+  /// `packet` must be answerable.
+  explicit Query(std::string_view packet);
+
+  /// What to answer without looking further, or `no_error` for a sound query.
+  Rcode fault() const { return fault_; }
+
+  std::string_view packet() const { return packet_; }
+  uint16_t id() const;
+  uint16_t flags() const;
+  bool has(uint16_t flag) const { return (flags() & flag) != 0; }
+  const std::optional<Edns>& edns() const { return edns_; }
+  bool dnssec_ok() const { return edns_ && edns_->dnssec_ok; }
+
+  /// With the name in lower case.
+  Question question() const { return {name_.view(), type_, class_}; }
+  /// The question section as it was sent. Empty if it was unreadable.
+  std::string_view question_bytes() const { return question_bytes_; }
+
+ private:
+  Rcode read();
+
+  std::string_view packet_;
+  std::string_view question_bytes_;
+  NameBuffer name_;
+  Type type_ = Type::a;
+  Class class_ = Class::in;
+  std::optional<Edns> edns_;
+  Rcode fault_ = Rcode::no_error;
+};
+
+/// A query of our own: one question, and a bare OPT record last if `edns` is given.
+std::string make_query(uint16_t id, uint16_t flags, const Question& question, const std::optional<Edns>& edns);
+
+}  // namespace rollcall::dns

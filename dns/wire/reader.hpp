@@ -1,0 +1,59 @@
+#pragma once
+
+#include <string_view>
+
+#include "dns/wire/bytes.hpp"
+#include "dns/wire/protocol.hpp"
+
+namespace rollcall::dns {
+
+/// The fixed fields of a record, and its data as it stands in the message.
+struct RawRecord {
+  Type type{};
+  uint16_t klass = 0;
+  uint32_t ttl = 0;
+  std::string_view data;
+};
+
+/// Walks over an untrusted message. After an error every read gives nothing, so callers check ok() once at the end.
+class Reader {
+ public:
+  explicit Reader(std::string_view message, size_t position = 0) : message_(message), position_(position) {}
+
+  bool ok() const { return ok_; }
+  bool at_end() const { return position_ == message_.size(); }
+  size_t position() const { return position_; }
+
+  std::string_view bytes(size_t count) {
+    if (!ok_ || count > message_.size() - position_) {
+      ok_ = false;
+      return {};
+    }
+    position_ += count;
+    return {message_.data() + position_ - count, count};
+  }
+  uint16_t u16() {
+    const std::string_view field = bytes(2);
+    return ok_ ? load16(field.data()) : 0;
+  }
+  uint32_t u32() {
+    const std::string_view field = bytes(4);
+    return ok_ ? load32(field.data()) : 0;
+  }
+
+  /// A name that may not be compressed, such as a message's first.
+  NameView plain_name();
+  /// Any name, expanded into `buffer`.
+  NameView name(NameBuffer& buffer);
+  /// What follows a record's owner.
+  RawRecord record() { return {Type{u16()}, u16(), u32(), bytes(u16())}; }
+
+ private:
+  NameView fail();
+
+  std::string_view message_;
+  size_t position_;
+  bool ok_ = true;
+};
+
+}  // namespace rollcall::dns
