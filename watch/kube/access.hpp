@@ -1,0 +1,72 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/environment.hpp"
+
+namespace rollcall::watch::kube {
+
+struct Url {
+  bool secure = true;
+  std::string host;
+  uint16_t port = 443;
+  /// What a gateway such as Rancher's puts before `/api`. No final slash.
+  std::string prefix;
+
+  /// Throws InputError.
+  static Url parse(std::string_view text);
+  /// `host:port`
+  std::string authority() const;
+  std::string to_string() const;
+
+  friend bool operator==(const Url&, const Url&) = default;
+};
+
+/// A secret or a certificate, given in place or in a file that may be replaced while we run.
+struct Material {
+  std::string inline_text = {};
+  std::string file = {};
+
+  std::string load() const;
+  friend bool operator==(const Material&, const Material&) = default;
+};
+
+/// A program that prints credentials.
+struct ExecPlugin {
+  std::string api_version;
+  std::vector<std::string> arguments;
+  /// Complete, with KUBERNETES_EXEC_INFO.
+  Environment::Variables environment;
+  std::string install_hint;
+
+  friend bool operator==(const ExecPlugin&, const ExecPlugin&) = default;
+};
+
+/// How to reach an API server, and as whom.
+struct Access {
+  Url server;
+  std::string tls_server_name;
+  bool verify = true;
+  Material authorities;
+  Material token;
+  Material certificate;
+  Material key;
+  std::optional<ExecPlugin> plugin;
+  /// The process's own namespace, else the context's, else `default`.
+  std::string home_namespace = "default";
+
+  friend bool operator==(const Access&, const Access&) = default;
+};
+
+/// All of these throw InputError.
+bool is_in_cluster(const Environment& environment);
+Access access_in_cluster(const Environment& environment);
+/// Merges `files` as kubectl does: the first to define a name wins. An empty `context` is the current one.
+Access access_from_kubeconfigs(const std::vector<std::string>& files, const std::string& context,
+                               const Environment& environment);
+/// From `kubeconfig` if given, else `KUBECONFIG`, else the pod's service account, else `~/.kube/config`.
+Access find_access(const std::string& kubeconfig, const std::string& context, const Environment& environment);
+
+}  // namespace rollcall::watch::kube

@@ -1,0 +1,304 @@
+#include "watch/kube/beast_client.hpp"
+
+#include <netinet/tcp.h>
+
+#include <sstream>
+#include <utility>
+
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/redirect_error.hpp>
+#include <boost/asio/ssl/error.hpp>
+#include <boost/asio/ssl/stream.hpp>
+#include <boost/asio/use_awaitable.hpp>
+#include <boost/asio/write.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/write.hpp>
+
+#include "base/sockets.hpp"
+#include "base/text.hpp"
+#include "watch/kube/credentials.hpp"
+
+// GCC 12 destroys some temporaries inside a co_await expression twice, so only named variables are passed in them.
+namespace rollcall::watch::kube {
+namespace {
+
+namespace asio = boost::asio;
+namespace http = boost::beast::http;
+using asio::awaitable;
+using asio::use_awaitable;
+using asio::ip::tcp;
+using boost::system::error_code;
+
+/// For each address, and again for the handshake.
+constexpr Duration connect_timeout = 4s;
+/// Load balancers forget quiet connections without a word, the hastiest after about a minute.
+constexpr Duration max_idle_time = 30s;
+constexpr size_t max_idle_connections = 16;
+constexpr size_t read_size = 16 << 10;
+/// A page of 500 objects. Even Pods with huge annotations stay far below this.
+constexpr size_t max_body_size = size_t{256} << 20;
+
+struct Connection {
+  Connection(asio::io_context& io, std::shared_ptr<asio::ssl::context> tls_context)
+      : context(std::move(tls_context)), stream(io, *context) {}
+
+  tcp::socket& socket() { return stream.next_layer(); }
+
+  /// An idle connection has nothing to read, unless the server has closed it.
+  bool is_quiet() {
+    char byte = 0;
+    return ::recv(socket().native_handle(), &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN;
+  }
+
+  std::shared_ptr<asio::ssl::context> context;
+  asio::ssl::stream<tcp::socket> stream;
+  Instant idle_since;
+};
+
+/// Notices a dead peer in about 20 s, if the path does not answer for it.
+void enable_keepalive(int socket) {
+  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 10);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 5);
+  set_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, 20'000);
+  ::fcntl(socket, F_SETFD, FD_CLOEXEC);
+}
+
+/// What all calls share.
+class Pool {
+ public:
+  Pool(EventLoop& event_loop, const Access& how) : loop(event_loop), access(how), credentials(how, event_loop) {}
+
+  /// An idle connection, or else one that is yet to connect.
+  std::unique_ptr<Connection> take(const TlsSettings& settings) {
+    if (!context_ || settings != settings_) {
+      context_ = make_tls_client_context(settings);
+      settings_ = settings;
+    }
+    while (!idle_.empty()) {
+      auto connection = std::move(idle_.back());
+      idle_.pop_back();
+      const bool fresh = connection->context == context_ && loop.now() - connection->idle_since < max_idle_time;
+      if (fresh && connection->is_quiet()) return connection;
+    }
+    return std::make_unique<Connection>(loop.context(), context_);
+  }
+
+  void give_back(std::unique_ptr<Connection> connection) {
+    connection->idle_since = loop.now();
+    if (idle_.size() < max_idle_connections) idle_.push_back(std::move(connection));
+  }
+
+  /// What broke one connection has likely broken the others.
+  void drop_idle() { idle_.clear(); }
+
+  EventLoop& loop;
+  const Access access;
+  Credentials credentials;
+
+ private:
+  TlsSettings settings_;
+  std::shared_ptr<asio::ssl::context> context_;
+  std::vector<std::unique_ptr<Connection>> idle_;
+};
+
+/// One request and its response.
+class Call {
+ public:
+  Call(std::shared_ptr<Pool> pool, HttpRequest request) : pool_(std::move(pool)), request_(std::move(request)) {}
+
+  static awaitable<void> run(std::shared_ptr<Call> call, HttpClient::Done done) {
+    HttpResponse response;
+    try {
+      if (!call->abandoned_) response = co_await call->exchange();
+    } catch (const boost::system::system_error& error) {
+      response.failure = call->explain(error.code());
+    } catch (const std::exception& error) {
+      response.failure = error.what();
+    }
+    call->deadline_.reset();
+    if (call->abandoned_) co_return;
+    if (response.status == 0) call->pool_->drop_idle();
+    if (response.status == 401) call->pool_->credentials.invalidate();
+    done(std::move(response));
+  }
+
+  void abandon() {
+    abandoned_ = true;
+    deadline_.reset();
+    close();
+  }
+
+ private:
+  using Parser = http::response_parser<http::string_body>;
+
+  awaitable<HttpResponse> exchange() {
+    const Credentials::Current& credentials = pool_->credentials.get();
+    const std::string message = serialize(credentials.token);
+    connection_ = pool_->take(credentials.tls);
+    if (!connection_->socket().is_open()) co_await connect();
+
+    limit_time(request_.timeout);
+    const auto bytes = asio::buffer(message);
+    if (is_secure()) {
+      co_await asio::async_write(connection_->stream, bytes, use_awaitable);
+    } else {
+      co_await asio::async_write(connection_->socket(), bytes, use_awaitable);
+    }
+
+    Parser parser;
+    parser.eager(true);
+    parser.body_limit(boost::none);  // Beast's limit is cumulative, and so would end every healthy watch.
+    co_await read_response(parser);
+
+    auto& reply = parser.get();
+    if (reply.keep_alive() && connection_->socket().is_open()) pool_->give_back(std::move(connection_));
+    const auto retry_after = parse_integer<uint16_t>(std::string(reply[http::field::retry_after]));
+    co_return HttpResponse{static_cast<int>(reply.result_int()), "", std::move(reply.body()),
+                           1s * retry_after.value_or(0)};
+  }
+
+  awaitable<void> connect() {
+    const Url& server = pool_->access.server;
+    std::vector<tcp::endpoint> endpoints;
+    if (Address::parse(server.host)) {
+      endpoints.emplace_back(asio::ip::make_address(server.host), server.port);
+    } else {
+      tcp::resolver resolver(pool_->loop.context());
+      const std::string port = std::to_string(server.port);
+      const auto results = co_await resolver.async_resolve(server.host, port, use_awaitable);
+      endpoints.assign(results.begin(), results.end());
+    }
+
+    error_code error = asio::error::host_not_found;
+    auto token = asio::redirect_error(use_awaitable, error);
+    for (const tcp::endpoint& endpoint : endpoints) {
+      if (abandoned_ || !error) break;
+      close();
+      limit_time(connect_timeout);
+      co_await connection_->socket().async_connect(endpoint, token);
+    }
+    if (error) throw boost::system::system_error(error);
+    enable_keepalive(connection_->socket().native_handle());
+    if (!is_secure()) co_return;
+
+    const std::string& name = pool_->access.tls_server_name;
+    expect_server_name(connection_->stream.native_handle(), name.empty() ? server.host : name);
+    limit_time(connect_timeout);
+    co_await connection_->stream.async_handshake(asio::ssl::stream_base::client, use_awaitable);
+  }
+
+  awaitable<void> read_response(Parser& parser) {
+    boost::beast::flat_buffer buffer(4 * read_size);
+    error_code error;
+    auto token = asio::redirect_error(use_awaitable, error);
+    while (!parser.is_done()) {
+      const auto space = buffer.prepare(read_size);
+      size_t size = 0;
+      if (is_secure()) {
+        size = co_await connection_->stream.async_read_some(space, token);
+      } else {
+        size = co_await connection_->socket().async_read_some(space, token);
+      }
+      if (abandoned_) throw boost::system::system_error(asio::error::operation_aborted);
+      buffer.commit(size);
+
+      if (error == asio::error::eof && parser.got_some()) parser.put_eof(error);
+      while (!error && buffer.size() > 0 && !parser.is_done()) buffer.consume(parser.put(buffer.data(), error));
+      if (error && error != http::error::need_more) throw boost::system::system_error(error);
+      hand_over_body(parser);
+    }
+  }
+
+  void hand_over_body(Parser& parser) const {
+    if (!parser.is_header_done()) return;
+    std::string& body = parser.get().body();
+    if (request_.on_data && parser.get().result() == http::status::ok) {
+      request_.on_data(body);
+      body.clear();
+    } else if (body.size() > max_body_size) {
+      throw std::runtime_error("the response is larger than the limit of 256 MiB");
+    }
+  }
+
+  std::string serialize(const std::string& token) {
+    http::request<http::string_body> message;
+    message.method_string(request_.method);
+    message.target(pool_->access.server.prefix + request_.target);
+    message.set(http::field::host, pool_->access.server.authority());
+    message.set(http::field::user_agent, "rollcall/" ROLLCALL_VERSION);
+    message.set(http::field::accept, request_.accept);
+    // As with client-go, a token never travels in the clear.
+    if (!token.empty() && is_secure()) message.set(http::field::authorization, "Bearer " + token);
+    if (!request_.content_type.empty()) message.set(http::field::content_type, request_.content_type);
+    message.body() = std::move(request_.body);
+    message.prepare_payload();
+    std::ostringstream text;
+    text << message;
+    return text.str();
+  }
+
+  void limit_time(Duration limit) {
+    timed_out_ = false;
+    deadline_ = pool_->loop.after(limit, [this] {
+      timed_out_ = true;
+      close();
+    });
+  }
+
+  void close() {
+    error_code ignored;
+    if (connection_) connection_->socket().close(ignored);
+  }
+
+  std::string explain(error_code error) const {
+    if (timed_out_) return "timed out";
+    if (error == asio::error::eof || error == asio::ssl::error::stream_truncated) return "the connection was closed";
+    const bool verified = connection_ && pool_->access.verify;
+    return error.message() + (verified ? verification_failure(connection_->stream.native_handle()) : "");
+  }
+
+  bool is_secure() const { return pool_->access.server.secure; }
+
+  std::shared_ptr<Pool> pool_;
+  HttpRequest request_;
+  std::unique_ptr<Connection> connection_;
+  Handle deadline_;
+  bool timed_out_ = false;
+  bool abandoned_ = false;
+};
+
+class BeastClient final : public HttpClient {
+ public:
+  BeastClient(EventLoop& loop, const Access& access) : pool_(std::make_shared<Pool>(loop, access)) {
+    // Files are checked now, while their owner is watching. A plugin may just need the network to come up.
+    if (!access.plugin) pool_->take(pool_->credentials.get().tls);
+  }
+
+  Handle send(HttpRequest request, Done done) override {
+    const auto call = std::make_shared<Call>(pool_, std::move(request));
+    // Posted, since co_spawn may start at once, and a failure would then be reported before we return.
+    pool_->loop.post([&io = pool_->loop.context(), call, done = std::move(done)] {
+      asio::co_spawn(io, Call::run(call, done), [](const std::exception_ptr& error) {
+        if (error) std::rethrow_exception(error);
+      });
+    });
+    return {call.get(), [call](void*) { call->abandon(); }};
+  }
+
+ private:
+  std::shared_ptr<Pool> pool_;
+};
+
+}  // namespace
+
+std::unique_ptr<HttpClient> make_http_client(EventLoop& loop, const Access& access) {
+  return std::make_unique<BeastClient>(loop, access);
+}
+
+}  // namespace rollcall::watch::kube

@@ -1,0 +1,115 @@
+#include "watch/kube/codec.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "base/text.hpp"
+#include "watch/objects/from_json.hpp"
+#include "watch/objects/from_protobuf.hpp"
+#include "watch/objects/protobuf_fields.hpp"
+
+namespace rollcall::watch::kube {
+namespace {
+
+constexpr std::string_view protobuf_magic("k8s\0", 4);
+
+Event::Type event_type(std::string_view name) {
+  if (name == "ADDED" || name == "MODIFIED") return Event::Type::changed;
+  if (name == "DELETED") return Event::Type::deleted;
+  if (name == "BOOKMARK") return Event::Type::bookmark;
+  if (name == "ERROR") return Event::Type::error;
+  throw std::runtime_error("unknown watch event type " + quote(name));
+}
+
+void check_event_size(size_t size) {
+  if (size > Codec::max_event_size) throw std::runtime_error("a watch event is larger than the limit of 16 MiB");
+}
+
+/// Strips the magic number and the runtime.Unknown envelope.
+std::string_view unwrap(std::string_view bytes) {
+  if (!bytes.starts_with(protobuf_magic)) throw std::runtime_error("the response is not Kubernetes protobuf");
+  return Fields::bytes_of(bytes.substr(protobuf_magic.size()), 2);
+}
+
+Status status_from_protobuf(std::string_view message) {
+  return {static_cast<int>(Fields::number_of(message, 6)), std::string(Fields::bytes_of(message, 4)),
+          std::string(Fields::bytes_of(message, 3))};
+}
+
+Status status_from_json(const Field& status) {
+  return {status["code"].count(), status["reason"].string(), status["message"].string()};
+}
+
+class ProtobufCodec final : public Codec {
+ public:
+  explicit ProtobufCodec(Kind kind) : kind_(kind) {}
+
+  std::string_view media_type() const override { return "application/vnd.kubernetes.protobuf"; }
+
+  Page read_page(std::string_view body) const override {
+    Page page;
+    for (Fields field(unwrap(body)); field.next();) {
+      if (field.is(1)) {
+        page.resource_version = Fields::bytes_of(field.bytes(), 2);
+        page.continuation = Fields::bytes_of(field.bytes(), 3);
+      }
+      if (field.is(2)) page.items.push_back(read_item(field.bytes(), true));
+    }
+    return page;
+  }
+
+  std::optional<Event> take_event(std::string_view& stream) const override {
+    constexpr size_t prefix_size = 4;
+    if (stream.size() < prefix_size) return std::nullopt;
+    size_t size = 0;
+    for (const char byte : stream.substr(0, prefix_size)) size = size << 8 | static_cast<uint8_t>(byte);
+    check_event_size(size);
+    if (stream.size() < prefix_size + size) return std::nullopt;
+    const std::string_view frame = stream.substr(prefix_size, size);
+    stream.remove_prefix(prefix_size + size);
+
+    Event event{event_type(Fields::bytes_of(frame, 1))};
+    const std::string_view object = unwrap(Fields::bytes_of(Fields::bytes_of(frame, 2), 1));
+    if (event.type == Event::Type::error) {
+      event.status = status_from_protobuf(object);
+    } else {
+      event.item = read_item(object, event.type == Event::Type::changed);
+    }
+    return event;
+  }
+
+ private:
+  Item read_item(std::string_view message, bool with_object) const {
+    Item item;
+    try {
+      Identity identity = identity_from_protobuf(message);
+      item.key = std::move(identity.key);
+      item.resource_version = std::move(identity.resource_version);
+      if (with_object) item.object = object_from_protobuf(kind_, message);
+    } catch (const std::exception& error) {
+      item.fault = error.what();
+    }
+    return item;
+  }
+
+  Kind kind_;
+};
+
+}  // namespace
+
+Status read_status(int http_status, std::string_view body) {
+  Status status;
+  try {
+    status = body.starts_with(protobuf_magic) ? status_from_protobuf(unwrap(body))
+                                              : status_from_json(Field(Json::parse(body)));
+  } catch (const std::exception&) {
+    status.message = trim(body.substr(0, 200));  // A proxy's own words.
+  }
+  status.code = http_status;
+  return status;
+}
+
+std::unique_ptr<Codec> Codec::for_subscription(const Subscription& subscription) {
+  return std::make_unique<ProtobufCodec>(subscription.kind);
+}
+
+}  // namespace rollcall::watch::kube

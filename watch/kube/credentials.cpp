@@ -1,0 +1,69 @@
+#include "watch/kube/credentials.hpp"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "watch/objects/field.hpp"
+
+namespace rollcall::watch::kube {
+namespace {
+
+/// The kubelet replaces a token with a fifth of its life left, and the shortest life is ten minutes.
+constexpr Duration reread_interval = 1min;
+constexpr Duration plugin_timeout = 30s;
+
+std::string run_plugin(const ExecPlugin& plugin) {
+  CommandResult result;
+  try {
+    result = run_command({plugin.arguments, Environment(plugin.environment), "", true, plugin_timeout});
+  } catch (const std::system_error& error) {
+    throw std::runtime_error(std::string(trim(fmt::format("{} {}", error.what(), plugin.install_hint))));
+  }
+  if (result.exit_code != 0) {
+    throw std::runtime_error(
+        fmt::format("credential plugin {} exited with {}", quote(plugin.arguments[0]), result.exit_code));
+  }
+  return result.output;
+}
+
+}  // namespace
+
+const Credentials::Current& Credentials::get() {
+  if (!current_ || clock_.now() >= fresh_until_) {
+    current_.reset();
+    current_ = load();
+  }
+  return *current_;
+}
+
+Credentials::Current Credentials::load() {
+  Current current{std::string(trim(access_.token.load())),
+                  {access_.authorities.load(), access_.certificate.load(), access_.key.load(), access_.verify}};
+  fresh_until_ = clock_.now() + reread_interval;
+  if (access_.plugin) ask_plugin(*access_.plugin, current);
+  if (printable(current.token) != current.token) throw std::runtime_error("the token holds control characters");
+  return current;
+}
+
+void Credentials::ask_plugin(const ExecPlugin& plugin, Current& current) {
+  const Json output = Json::parse(run_plugin(plugin), nullptr, /*allow_exceptions=*/false);
+  try {
+    const Field status = Field(output)["status"];
+    current.token = status["token"].text();
+    if (!status["clientCertificateData"].text().empty()) {
+      current.tls.certificate = status["clientCertificateData"].text();
+      current.tls.key = status["clientKeyData"].required().text();
+    }
+    if (current.token.empty() && current.tls.certificate.empty()) status.fail("is empty");
+    const auto expiry = status["expirationTimestamp"].time();
+    fresh_until_ = expiry ? clock_.now() + (*expiry - clock_.wall_time()) : Instant::max();
+  } catch (const FieldError&) {
+    // The details could quote a secret.
+    throw std::runtime_error("credential plugin " + quote(plugin.arguments[0]) +
+                             " did not print an ExecCredential with a token, or a certificate and key");
+  }
+}
+
+}  // namespace rollcall::watch::kube

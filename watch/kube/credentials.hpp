@@ -1,0 +1,34 @@
+#pragma once
+
+#include "base/scheduler.hpp"
+#include "base/tls.hpp"
+#include "watch/kube/access.hpp"
+
+namespace rollcall::watch::kube {
+
+/// The secrets that an Access leads to, kept fresh.
+class Credentials {
+ public:
+  struct Current {
+    std::string token;
+    TlsSettings tls;
+  };
+
+  Credentials(Access access, const Scheduler& clock) : access_(std::move(access)), clock_(clock) {}
+
+  /// Rereads files every minute, and reruns the plugin when its credentials expire. Throws if there are none to use.
+  const Current& get();
+  /// The server refused them.
+  void invalidate() { current_.reset(); }
+
+ private:
+  Current load();
+  void ask_plugin(const ExecPlugin& plugin, Current& current);
+
+  Access access_;
+  const Scheduler& clock_;
+  std::optional<Current> current_;
+  Instant fresh_until_;
+};
+
+}  // namespace rollcall::watch::kube

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+
+#include "base/scheduler.hpp"
+
+namespace rollcall::watch::kube {
+
+struct HttpRequest {
+  std::string method = "GET";
+  std::string target;
+  std::string accept = "application/json";
+  std::string content_type = {};
+  std::string body = {};
+  /// For the whole exchange.
+  Duration timeout = 30s;
+
+  /// If set, gets a 200 response's body piece by piece, starting with an empty piece when the header arrives.
+  /// What it throws ends the request as a failure.
+  std::function<void(std::string_view)> on_data = {};
+};
+
+struct HttpResponse {
+  /// 0 if the exchange broke off.
+  int status = 0;
+  /// Why it did.
+  std::string failure = {};
+  std::string body = {};
+  Duration retry_after = {};
+};
+
+/// Requests to one API server.
+class HttpClient {
+ public:
+  using Done = std::function<void(HttpResponse)>;
+
+  virtual ~HttpClient() = default;
+  /// Dropping the handle abandons the request.
+  [[nodiscard]] virtual Handle send(HttpRequest request, Done done) = 0;
+};
+
+/// Escapes text for a path segment or a query value.
+std::string url_escape(std::string_view text);
+
+}  // namespace rollcall::watch::kube

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "base/log.hpp"
+#include "base/random.hpp"
+#include "watch/kube/codec.hpp"
+#include "watch/kube/http.hpp"
+
+namespace rollcall::watch::kube {
+
+/// `/api/v1/namespaces/NS/services`, or the whole cluster's collection if `space` is empty.
+std::string collection_path(Kind kind, const std::string& space);
+
+/// Keeps one subscription in step with the API server: lists it page by page, then watches from where the list ended.
+///
+/// A broken watch resumes from the last version seen. If that version has expired, it lists again and reports only the
+/// differences, as one batch. So memory does not double, and no name blinks as an endpoint moves between pages.
+class Watcher {
+ public:
+  Watcher(Subscription subscription, Observer& observer, HttpClient& client, Scheduler& scheduler, Random random,
+          Log log);
+
+ private:
+  struct Known {
+    size_t version_hash = 0;
+    uint32_t last_list = 0;
+  };
+  /// A list under way.
+  struct Listing {
+    std::string continuation;
+    std::vector<Item> changed;
+  };
+
+  void step();
+  void request_page();
+  void on_page(const HttpResponse& response);
+  void finish_list(std::string resource_version);
+  void open_watch();
+  void on_watch_data(std::string_view data);
+  void on_watch_end(const HttpResponse& response);
+  void apply(Event event);
+  void report(Item item);
+
+  std::string target(const std::string& parameters) const;
+  void mark_live();
+  void retry(std::string_view verb, const HttpResponse& response, const Status& status);
+
+  Subscription subscription_;
+  Observer& observer_;
+  HttpClient& client_;
+  Scheduler& scheduler_;
+  Random random_;
+  Log log_;
+  std::unique_ptr<Codec> codec_;
+
+  std::unordered_map<std::string, Known> known_;
+  /// Empty when a list is due.
+  std::string resource_version_;
+  Listing listing_;
+  uint32_t list_number_ = 0;
+  bool paged_ = true;
+  Instant next_relist_;
+
+  std::string unread_;
+  std::optional<Status> stream_error_;
+  Instant watch_opened_;
+  bool watch_had_events_ = false;
+
+  int failures_ = 0;
+  std::string last_complaint_;
+  Handle pending_;
+};
+
+}  // namespace rollcall::watch::kube

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "watch/objects/field.hpp"
+
+namespace rollcall::watch::local {
+
+/// Does what the API server does with a posted object, as far as our answers depend on it: fills in defaults, and
+/// throws FieldError for what it would refuse. Cluster IPs are allocated separately.
+void admit(Kind kind, Json& object);
+
+/// Sets `object[name]`, unless it has a value.
+void set_default(Json& object, const char* name, Json value);
+void check_dns_label(const Field& field);
+
+}  // namespace rollcall::watch::local

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "watch/objects/field.hpp"
+#include "watch/yaml/document.hpp"
+
+namespace rollcall::watch::local {
+
+/// Where in its file an object stands.
+struct Origin {
+  std::string file;
+  std::shared_ptr<const LineIndex> lines;
+  /// `items[3]` for an object inside a List.
+  std::string path;
+
+  Place place_of(std::string_view field_path = {}) const;
+};
+
+/// One object from a file, checked and with the API server's defaults.
+struct Manifest {
+  Ref ref;
+  Document object;
+  Origin origin;
+
+  [[noreturn]] void fail(const FieldError& error) const;
+};
+
+/// The objects in `text`, less those of kinds that we do not use. Throws InputError, naming `file` and the line.
+std::vector<Manifest> parse_manifests(const std::string& text, const std::string& file);
+
+}  // namespace rollcall::watch::local

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+
+namespace rollcall::watch::local {
+
+using FileVersions = std::map<std::string, FileVersion>;
+
+/// Each path that is a file, and the .yaml, .yml and .json files at any depth in each that is a folder.
+/// Hidden entries are passed over: editors' drafts, `.git`, and the `..data` behind a mounted ConfigMap's links.
+/// Throws InputError if a path does not exist or cannot be listed.
+FileVersions find_manifest_files(const std::vector<std::string>& paths);
+
+}  // namespace rollcall::watch::local

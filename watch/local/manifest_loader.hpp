@@ -1,0 +1,34 @@
+#pragma once
+
+#include "watch/local/cluster_ips.hpp"
+#include "watch/local/manifest_files.hpp"
+
+namespace rollcall::watch::local {
+
+/// Turns a set of files into the set of objects that they ask for, rereading only files that have changed.
+class ManifestLoader {
+ public:
+  struct Result {
+    ManifestSet manifests;
+    /// `file:line: cause` for each bad file. Its last good objects are among the manifests.
+    std::vector<std::string> faults;
+  };
+
+  /// Throws InputError if files that are each good contradict one another.
+  Result load(const FileVersions& files);
+
+ private:
+  struct File {
+    std::optional<FileVersion> version;
+    std::vector<Manifest> manifests;
+    std::string fault;
+  };
+
+  std::map<std::string, File> files_;
+  ClusterIps cluster_ips_;
+};
+
+/// Adds `manifest` to `manifests`. Throws InputError if they define the same object differently.
+void add_manifest(ManifestSet& manifests, const Manifest& manifest);
+
+}  // namespace rollcall::watch::local

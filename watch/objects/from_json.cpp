@@ -1,0 +1,122 @@
+#include "watch/objects/from_json.hpp"
+
+namespace rollcall::watch {
+namespace {
+
+Port read_port(const Field& port, std::string_view number_field) {
+  const auto protocol = parse_protocol(port["protocol"].choice({"TCP", "UDP", "SCTP"}));
+  return {port["name"].string(), protocol.value(), port[number_field].port()};
+}
+
+ServicePort read_service_port(const Field& field) {
+  ServicePort port{read_port(field, "port")};
+  const Field target = field["targetPort"];
+  if (target.is_text()) {
+    port.target_name = target.text();
+  } else {
+    port.target_number = target.port();
+  }
+  return port;
+}
+
+void add_named_ports(Pod& pod, const Field& container) {
+  for (const Field& field : container["ports"].items()) {
+    if (Port port = read_port(field, "containerPort"); !port.name.empty()) pod.ports.push_back(std::move(port));
+  }
+}
+
+}  // namespace
+
+Key key_from_json(const Json& object) {
+  const Field metadata = Field(object)["metadata"];
+  return {metadata["namespace"].string(), metadata["name"].string()};
+}
+
+Service service_from_json(const Json& object) {
+  const Field spec = Field(object)["spec"];
+  Service service;
+  service.publish_not_ready = spec["publishNotReadyAddresses"].flag();
+  service.external_name = spec["externalName"].text();
+  service.selector = spec["selector"].labels();
+  for (const Field& port : spec["ports"].items()) service.ports.push_back(read_service_port(port));
+  for (const Field& family : spec["ipFamilies"].items()) {
+    (family.choice({"IPv4", "IPv6"}) == "IPv6" ? service.has_ipv6 : service.has_ipv4) = true;
+  }
+  if (spec["type"].text() == "ExternalName") {
+    service.type = Service::Type::external_name;
+  } else if (spec["clusterIP"].text() == "None") {
+    service.type = Service::Type::headless;
+  } else {
+    for (const Field& ip : spec["clusterIPs"].items()) service.cluster_ips.push_back(ip.address());
+  }
+  return service;
+}
+
+EndpointSlice slice_from_json(const Json& object) {
+  const Field root(object);
+  EndpointSlice slice;
+  slice.service = root["metadata"]["labels"][label::service_name].text();
+  for (const Field& field : root["ports"].items()) {
+    if (Port port = read_port(field, "port"); port.number != 0) slice.ports.push_back(std::move(port));
+  }
+  if (root["addressType"].text() == "FQDN") return slice;
+
+  for (const Field& field : root["endpoints"].items()) {
+    const Field target = field["targetRef"];
+    Endpoint endpoint{{},
+                      field["conditions"]["ready"].flag(true),
+                      field["hostname"].text(),
+                      target["name"].text(),
+                      digest_uid(target["uid"].text())};
+    for (const Field& address : field["addresses"].items()) {
+      endpoint.address = address.address();
+      slice.endpoints.push_back(endpoint);
+    }
+  }
+  slice.endpoints.shrink_to_fit();
+  return slice;
+}
+
+Pod pod_from_json(const Json& object) {
+  const Field metadata = Field(object)["metadata"];
+  Pod pod;
+  pod.uid = metadata["uid"].text();
+  pod.labels = metadata["labels"].labels();
+  pod.created = metadata["creationTimestamp"].time().value_or(WallTime());
+  pod.deletion = metadata["deletionTimestamp"].time();
+
+  const Field spec = Field(object)["spec"];
+  pod.hostname = spec["hostname"].text();
+  pod.subdomain = spec["subdomain"].text();
+  for (const Field& container : spec["containers"].items()) add_named_ports(pod, container);
+  for (const Field& container : spec["initContainers"].items()) {
+    if (container["restartPolicy"].text() == "Always") add_named_ports(pod, container);
+  }
+
+  const Field status = Field(object)["status"];
+  pod.phase = parse_phase(status["phase"].text());
+  for (const Field& condition : status["conditions"].items()) {
+    if (condition["type"].text() != "Ready") continue;
+    pod.ready = condition["status"].text() == "True";
+  }
+  for (const Field& entry : status["podIPs"].items()) pod.addresses.push_back(entry["ip"].address());
+  if (pod.addresses.empty() && !status["podIP"].text().empty()) pod.addresses.push_back(status["podIP"].address());
+  return pod;
+}
+
+Object object_from_json(Kind kind, const Json& object) {
+  switch (kind) {
+    case Kind::namespace_object:
+      return Namespace{};
+    case Kind::service:
+      return service_from_json(object);
+    case Kind::endpoint_slice:
+      return slice_from_json(object);
+    case Kind::pod:
+      return pod_from_json(object);
+    default:
+      throw std::logic_error("this kind has no slim view");
+  }
+}
+
+}  // namespace rollcall::watch

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "watch/objects/field.hpp"
+
+namespace rollcall::watch {
+
+/// These read an object that has the API server's defaults, and throw FieldError if it is odd.
+Key key_from_json(const Json& object);
+Service service_from_json(const Json& object);
+EndpointSlice slice_from_json(const Json& object);
+Pod pod_from_json(const Json& object);
+Object object_from_json(Kind kind, const Json& object);
+
+}  // namespace rollcall::watch

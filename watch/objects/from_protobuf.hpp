@@ -1,0 +1,16 @@
+#pragma once
+
+#include "watch/objects/objects.hpp"
+
+namespace rollcall::watch {
+
+struct Identity {
+  Key key;
+  std::string resource_version;
+};
+
+/// These read an object in the API's protobuf, without its envelope, and throw std::exception if it is odd.
+Identity identity_from_protobuf(std::string_view message);
+Object object_from_protobuf(Kind kind, std::string_view message);
+
+}  // namespace rollcall::watch

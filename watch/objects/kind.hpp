@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <compare>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace rollcall::watch {
+
+enum class Kind { namespace_object, service, endpoint_slice, pod };
+
+struct KindInfo {
+  Kind kind;
+  std::string_view name;
+  std::string_view api_version;
+  std::string_view plural;
+
+  /// "" for the core group.
+  std::string_view group() const;
+};
+
+inline constexpr std::array all_kinds{
+    KindInfo{Kind::namespace_object, "Namespace", "v1", "namespaces"},
+    KindInfo{Kind::service, "Service", "v1", "services"},
+    KindInfo{Kind::endpoint_slice, "EndpointSlice", "discovery.k8s.io/v1", "endpointslices"},
+    KindInfo{Kind::pod, "Pod", "v1", "pods"},
+};
+
+constexpr const KindInfo& info(Kind kind) {
+  return all_kinds.at(static_cast<size_t>(kind));
+}
+std::string_view group_of(std::string_view api_version);
+
+/// Names an object within its kind. A Namespace's own `space` is empty.
+struct Key {
+  std::string space;
+  std::string name;
+
+  /// `namespace/name`
+  std::string to_string() const { return space.empty() ? name : space + "/" + name; }
+  static Key parse(std::string_view text);
+
+  friend auto operator<=>(const Key&, const Key&) = default;
+};
+
+/// Names an object.
+struct Ref {
+  Kind kind;
+  Key key;
+
+  /// `Service namespace/name`
+  std::string to_string() const { return std::string(info(kind).name) + " " + key.to_string(); }
+
+  friend auto operator<=>(const Ref&, const Ref&) = default;
+};
+
+}  // namespace rollcall::watch

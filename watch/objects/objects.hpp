@@ -1,0 +1,110 @@
+#pragma once
+
+#include <memory>
+#include <variant>
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "base/address.hpp"
+#include "base/time.hpp"
+#include "watch/objects/endpoint_list.hpp"
+#include "watch/objects/kind.hpp"
+#include "watch/objects/labels.hpp"
+
+// Slim views of API objects: the fields that we use, and no others.
+namespace rollcall::watch {
+
+enum class Protocol : uint8_t { tcp, udp, sctp };
+
+/// The empty text is TCP, the default.
+std::optional<Protocol> parse_protocol(std::string_view text);
+std::string_view to_string(Protocol protocol);
+
+struct Port {
+  std::string name;
+  Protocol protocol = Protocol::tcp;
+  uint16_t number = 0;
+
+  friend auto operator<=>(const Port&, const Port&) = default;
+};
+
+struct Namespace {
+  friend bool operator==(const Namespace&, const Namespace&) = default;
+};
+
+struct ServicePort {
+  Port port;
+  /// Where the pods listen: a container port's name, or else a number.
+  std::string target_name = {};
+  uint16_t target_number = 0;
+
+  friend bool operator==(const ServicePort&, const ServicePort&) = default;
+};
+
+struct Service {
+  enum class Type : uint8_t { cluster_ip, headless, external_name };
+
+  Type type = Type::cluster_ip;
+  bool publish_not_ready = false;
+  bool has_ipv4 = false;
+  bool has_ipv6 = false;
+  std::vector<Address> cluster_ips;
+  std::vector<ServicePort> ports;
+  std::string external_name;
+  Labels selector;
+
+  friend bool operator==(const Service&, const Service&) = default;
+};
+
+struct EndpointSlice {
+  /// The name of its Service, or empty.
+  std::string service;
+  std::vector<Port> ports;
+  EndpointList endpoints;
+
+  friend bool operator==(const EndpointSlice&, const EndpointSlice&) = default;
+};
+
+struct Pod {
+  enum class Phase : uint8_t { pending, running, succeeded, failed, unknown };
+
+  std::string uid;
+  Labels labels;
+  std::string hostname;
+  std::string subdomain;
+  /// The primary one first.
+  std::vector<Address> addresses;
+  /// Those with names, of containers and then of sidecars.
+  std::vector<Port> ports;
+  Phase phase = Phase::pending;
+  bool ready = false;
+  WallTime created;
+  /// When it is due to be gone. Set while it is terminating.
+  std::optional<WallTime> deletion;
+
+  bool has_finished() const { return phase == Phase::succeeded || phase == Phase::failed; }
+
+  friend bool operator==(const Pod&, const Pod&) = default;
+};
+
+Pod::Phase parse_phase(std::string_view text);
+
+using Json = nlohmann::json;
+/// A whole object, for those who must keep fields that they do not know.
+using Document = std::shared_ptr<const Json>;
+
+struct Gone {
+  friend bool operator==(const Gone&, const Gone&) = default;
+};
+
+using Object = std::variant<Gone, Namespace, Service, EndpointSlice, Pod, Document>;
+
+/// An object's new state.
+struct Change {
+  Ref ref;
+  Object object;
+
+  bool is_deletion() const { return std::holds_alternative<Gone>(object); }
+};
+
+}  // namespace rollcall::watch

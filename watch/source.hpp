@@ -1,0 +1,43 @@
+#pragma once
+
+#include "base/scheduler.hpp"
+#include "watch/objects/objects.hpp"
+
+namespace rollcall::watch {
+
+struct Subscription {
+  Kind kind;
+  /// Empty for the whole cluster.
+  std::string space = {};
+  Selector selector = {};
+  /// Asks for Documents instead of slim views.
+  bool whole = false;
+};
+
+enum class Health {
+  /// Listed in full, and following changes. Repeated whenever the source confirms it.
+  live,
+  failing,
+  forbidden,
+};
+
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  virtual void on_change(Change change) = 0;
+  /// The changes so far make a state that is fit to act on. A whole list, or relist, is one such batch.
+  virtual void on_batch_end() = 0;
+  virtual void on_health(const Subscription& subscription, Health health) = 0;
+};
+
+/// A cluster, real or embedded. It lives on one scheduler, and calls back from there, never from within a call to it.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  /// Reports every matching object, then every change, for as long as the handle lives.
+  [[nodiscard]] virtual Handle watch(const Subscription& subscription, Observer& observer) = 0;
+};
+
+}  // namespace rollcall::watch

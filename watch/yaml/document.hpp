@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "watch/objects/objects.hpp"
+
+namespace rollcall::watch {
+
+/// The line on which each field of a document stands, by the hash of its path: eight bytes a field.
+class LineIndex {
+ public:
+  void add(std::string_view path, int line);
+  /// For a field that is absent, the line of its nearest ancestor that is there.
+  int line_of(std::string_view path) const;
+
+ private:
+  std::vector<std::pair<uint32_t, int>> lines_;
+};
+
+/// One document of a YAML or JSON file.
+struct ParsedDocument {
+  std::shared_ptr<Json> root;
+  std::shared_ptr<const LineIndex> lines;
+};
+
+/// Reads YAML as Kubernetes does (the 1.1 rules, with merge keys), or a stream of JSON values.
+/// Empty documents are left out. Throws InputError, naming `file` and the line.
+std::vector<ParsedDocument> parse_documents(const std::string& text, const std::string& file);
+
+}  // namespace rollcall::watch
