@@ -1,0 +1,25 @@
+#pragma once
+
+#include "base/address.hpp"
+#include "dns/wire/zone_list.hpp"
+
+namespace rollcall::zones {
+
+enum class PodMode { disabled, insecure, verified };
+
+/// The options of the `kubernetes` block that decide how records are served.
+struct AnswerOptions {
+  dns::ZoneList zones;
+  /// The first forward zone, into which reverse names point.
+  dns::Name primary_zone;
+  /// Where absent names go on to the next handler.
+  dns::ZoneList fallthrough;
+  PodMode pods = PodMode::disabled;
+  uint32_t ttl = 5;
+  uint32_t member_ttl = 5;
+  uint32_t member_negative_ttl = 1;
+  /// Where this server can be reached, for NS records.
+  std::vector<Address> own_addresses;
+};
+
+}  // namespace rollcall::zones

@@ -1,0 +1,103 @@
+#include "zones/answer/cluster_zone.hpp"
+
+#include <algorithm>
+
+#include "dns/pipeline/router.hpp"
+#include "dns/wire/reverse.hpp"
+#include "zones/answer/lookup.hpp"
+
+namespace rollcall::zones {
+namespace {
+
+using dns::NameView;
+using dns::Outcome;
+
+constexpr std::string_view source_name = "kubernetes";
+constexpr dns::ExtendedError not_ready{14, "waiting for the cluster's objects"};
+
+/// The ancestors of a name that lie one, two and three labels below its zone. Those that it lacks are the root.
+struct Ancestors {
+  NameView group;
+  NameView space;
+  NameView leaf;
+
+  Ancestors(NameView name, NameView zone) {
+    for (; name.size() > zone.size(); name = name.parent()) leaf = std::exchange(space, std::exchange(group, name));
+  }
+};
+
+std::optional<Address> parse_dashed(std::string_view label) {
+  const bool v4 = std::count(label.begin(), label.end(), '-') == 3 && label.find("--") == std::string_view::npos;
+  std::array<char, dns::max_label_size> text{};
+  std::replace_copy(label.begin(), label.end(), text.begin(), '-', v4 ? '.' : ':');
+  if (label.find_first_of(".:") != std::string_view::npos) return std::nullopt;
+  return Address::parse({text.data(), label.size()});
+}
+
+bool look_up_pod(Lookup& lookup, const Ancestors& name) {
+  if (name.space.is_root()) return true;
+  const PodMode mode = lookup.options.pods;
+  const std::string_view space = name.space.first_label();
+  if (mode == PodMode::disabled || !lookup.view.has_namespace(space)) return false;
+  if (name.leaf.is_root()) return true;
+
+  const auto address =
+      name.leaf.size() == lookup.question.name.size() ? parse_dashed(name.leaf.first_label()) : std::nullopt;
+  if (!address || (mode == PodMode::verified && lookup.view.find_pod(*address, space) == nullptr)) return false;
+  lookup.offer(*address, lookup.options.ttl);
+  return true;
+}
+
+bool look_up_service(Lookup& lookup, const Ancestors& name) {
+  if (name.space.is_root()) return true;
+  if (name.leaf.is_root()) return lookup.view.has_namespace(name.space.first_label());
+  const ServiceRecords* service =
+      lookup.view.find_service(name.leaf.wire().substr(0, name.leaf.size() - name.group.size()));
+  return service != nullptr && look_up_in_service(lookup, *service, name.leaf);
+}
+
+bool look_up(Lookup& lookup) {
+  if (lookup.question.name.size() == lookup.zone.size()) return look_up_about_zone(lookup);
+  if (dns::is_reverse(lookup.question.name)) return look_up_reverse(lookup);
+  const Ancestors name(lookup.question.name, lookup.zone);
+  if (name.group.first_label() == "svc") return look_up_service(lookup, name);
+  if (name.group.first_label() == "pod") return look_up_pod(lookup, name);
+  return look_up_about_zone(lookup);
+}
+
+}  // namespace
+
+Outcome ClusterZone::serve(const dns::Question& question, dns::Exchange& exchange) const {
+  const auto zone = options_.zones.match(question.name);
+  if (!zone || question.klass != dns::Class::in) return pass_on(question, exchange);
+
+  dns::Reply& reply = exchange.reply;
+  if (!catalog_->is_ready()) {
+    if (options_.fallthrough.contains(question.name)) return pass_on(question, exchange);
+    reply.fail(dns::Rcode::server_failure, source_name);
+    reply.extended_error = not_ready;
+    return Outcome::answered;
+  }
+
+  std::optional<NameView> alias;
+  {
+    // The view ends before any other handler runs, since an alias may lead back here.
+    const Catalog::View view(*catalog_, exchange.worker.index);
+    Lookup lookup{question, *zone, view, options_, reply, exchange.worker.random};
+    reply.rcode = look_up(lookup) ? dns::Rcode::no_error : dns::Rcode::name_error;
+    alias = lookup.alias;
+    if (reply.answer.empty() && !alias) reply.authority.push_back(make_soa(lookup, lookup.negative_ttl));
+  }
+  if (reply.rcode == dns::Rcode::name_error && options_.fallthrough.contains(question.name)) {
+    reply.discard();
+    return pass_on(question, exchange);
+  }
+
+  reply.authoritative = true;
+  reply.source = source_name;
+  if (alias)
+    return dns::answer_with_alias({question.name, dns::Type::cname, options_.ttl, alias->wire()}, question, exchange);
+  return Outcome::answered;
+}
+
+}  // namespace rollcall::zones

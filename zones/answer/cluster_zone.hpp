@@ -1,0 +1,25 @@
+#pragma once
+
+#include "dns/pipeline/handler.hpp"
+#include "zones/answer/answer_options.hpp"
+#include "zones/catalog/catalog.hpp"
+
+namespace rollcall::zones {
+
+/// `kubernetes`: answers from the catalog, without locking or allocating.
+class ClusterZone final : public dns::Handler {
+ public:
+  /// Zones must leave room for the longest name that we put in front of them in an SOA.
+  static constexpr size_t max_zone_size = dns::max_name_size - 11;
+
+  ClusterZone(std::shared_ptr<const Catalog> catalog, AnswerOptions options)
+      : catalog_(std::move(catalog)), options_(std::move(options)) {}
+
+  dns::Outcome serve(const dns::Question& question, dns::Exchange& exchange) const override;
+
+ private:
+  std::shared_ptr<const Catalog> catalog_;
+  AnswerOptions options_;
+};
+
+}  // namespace rollcall::zones

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "dns/pipeline/exchange.hpp"
+#include "zones/answer/answer_options.hpp"
+#include "zones/catalog/catalog.hpp"
+
+namespace rollcall::zones {
+
+/// One question being answered from the catalog.
+///
+/// Each `look_up` function adds the records of the type asked, and says whether the name exists. That never depends on
+/// the type, and holds for a name with others below it (RFC 8020). All that goes into the reply is copied, since the
+/// reply outlives the view.
+struct Lookup {
+  const dns::Question& question;
+  dns::NameView zone;
+  const Catalog::View& view;
+  const AnswerOptions& options;
+  dns::Reply& reply;
+  Random& random;
+
+  uint32_t negative_ttl = options.ttl;
+  /// Set instead of any records, if the name is an ExternalName.
+  std::optional<dns::NameView> alias = {};
+
+  bool asks_for(dns::Type type) const { return question.type == type; }
+  bool asks_for_addresses() const { return asks_for(dns::Type::a) || asks_for(dns::Type::aaaa); }
+  uint32_t ttl_of(const ServiceRecords& service) const {
+    return service.is_headless() ? options.member_ttl : options.ttl;
+  }
+
+  /// Adds the address if it is of the family asked.
+  void offer(const Address& address, uint32_t ttl) {
+    if (asks_for(dns::address_type(address))) reply.answer.push_back(reply.address_record(question.name, ttl, address));
+  }
+
+  /// `label.service.namespace.svc.zone`, without the first label if it is empty. Nothing if that is too long a name.
+  std::optional<dns::NameView> name_of(const ServiceRecords& service, std::string_view label, dns::NameView in_zone) {
+    const char size = static_cast<char>(label.size());
+    const std::string_view wire =
+        reply.keep({{&size, label.empty() ? 0U : 1U}, label, service.key(), "\3svc", in_zone.wire()});
+    return wire.size() <= dns::max_name_size ? std::optional(dns::NameView(wire)) : std::nullopt;
+  }
+};
+
+/// A name at or below `service_name`, which is that of `service`.
+bool look_up_in_service(Lookup& lookup, const ServiceRecords& service, dns::NameView service_name);
+/// A name within in-addr.arpa or ip6.arpa, below the zone's apex.
+bool look_up_reverse(Lookup& lookup);
+/// The apex, and the names that describe the server: `dns-version`, `dns` and `ns.dns`.
+bool look_up_about_zone(Lookup& lookup);
+/// The zone's SOA, with `ttl` as the time for which denials may be cached.
+dns::Record make_soa(Lookup& lookup, uint32_t ttl);
+
+}  // namespace rollcall::zones

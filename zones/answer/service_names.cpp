@@ -1,0 +1,203 @@
+#include <algorithm>
+
+#include "dns/wire/bytes.hpp"
+#include "zones/answer/lookup.hpp"
+
+namespace rollcall::zones {
+namespace {
+
+using dns::NameView;
+using dns::Reply;
+using dns::Type;
+using Host = ServiceRecords::Host;
+using Port = ServiceRecords::Port;
+
+constexpr size_t srv_weight_offset = 2;
+constexpr size_t srv_port_offset = 4;
+constexpr size_t srv_target_offset = 6;
+
+/// As in CoreDNS, the underscores of `_http._tcp` are optional.
+std::string_view without_underscore(std::string_view label) {
+  return label.substr(label.starts_with('_') ? 1 : 0);
+}
+
+std::optional<watch::Protocol> protocol_of(std::string_view label) {
+  label = without_underscore(label);
+  if (label == "tcp") return watch::Protocol::tcp;
+  if (label == "udp") return watch::Protocol::udp;
+  return label == "sctp" ? std::optional(watch::Protocol::sctp) : std::nullopt;
+}
+
+/// Answers for one Service, counting all of its ports or only those that the name picks.
+class ServiceAnswer {
+ public:
+  ServiceAnswer(Lookup& lookup, const ServiceRecords& service)
+      : lookup_(lookup), reply_(lookup.reply), service_(service), ttl_(lookup.ttl_of(service)) {}
+
+  /// An empty `name` picks every named port of the protocol. Returns whether there is any.
+  bool pick_ports(watch::Protocol protocol, std::string_view name) {
+    protocol_ = protocol;
+    port_name_ = name;
+    if (!service_.is_headless()) return has_picked(service_.ports());
+    return std::any_of(service_.hosts().begin(), service_.hosts().end(),
+                       [&](const Host& host) { return is_picked(host); });
+  }
+
+  void answer_for_service() {
+    if (lookup_.asks_for(Type::srv)) {
+      service_.is_headless() ? add_host_targets(service_.hosts()) : add_service_target();
+      share_weights();
+    } else if (!service_.is_headless()) {
+      for (const Address& ip : service_.cluster_ips()) lookup_.offer(ip, ttl_);
+    } else if (lookup_.asks_for_addresses()) {
+      add_endpoint_addresses();
+    }
+  }
+
+  void answer_for_hosts(std::span<const Host> hosts) {
+    if (lookup_.asks_for(Type::srv)) {
+      add_host_targets(hosts);
+      share_weights();
+      return;
+    }
+    for_each_address(hosts, [&](const Address& address) { lookup_.offer(address, ttl_); });
+  }
+
+ private:
+  bool is_picked(const Port& port) const {
+    if (!protocol_) return true;
+    const std::string_view name = service_.name(port);
+    return port.protocol == *protocol_ && !name.empty() && (port_name_.empty() || name == port_name_);
+  }
+  bool has_picked(std::span<const Port> ports) const {
+    return std::any_of(ports.begin(), ports.end(), [&](const Port& port) { return is_picked(port); });
+  }
+  bool is_picked(const Host& host) const { return !protocol_ || has_picked(service_.ports(host)); }
+
+  /// The distinct addresses of hosts that share a label, as many as a message can hold.
+  template <typename Visit>
+  static void for_each_address(std::span<const Host> hosts, const Visit& visit) {
+    for (size_t i = 0; i < std::min(hosts.size(), Reply::max_records); ++i) {
+      if (i == 0 || hosts[i].address != hosts[i - 1].address) visit(hosts[i].address);
+    }
+  }
+
+  void add_endpoint_addresses() {
+    const auto order = service_.by_address();
+    // If no message can hold them all, let different clients see different ones.
+    size_t next = order.size() > Reply::max_records ? lookup_.random.below(order.size()) : 0;
+    const auto address_at = [&](size_t i) -> const Address& { return service_.hosts()[order[i]].address; };
+    while (next > 0 && address_at(next - 1) == address_at(next)) --next;
+
+    const Address* last = nullptr;
+    for (size_t left = order.size(); left > 0 && reply_.answer.size() < Reply::max_records; --left) {
+      const Host& host = service_.hosts()[order[next]];
+      if (++next == order.size()) next = 0;
+      if ((last != nullptr && *last == host.address) || !is_picked(host)) continue;
+      last = &host.address;
+      lookup_.offer(host.address, ttl_);
+    }
+  }
+
+  void add_service_target() {
+    const auto target = lookup_.name_of(service_, "", lookup_.zone);
+    if (!target || !add_srvs(service_.ports(), *target, 0)) return;
+    for (const Address& ip : service_.cluster_ips()) add_glue(*target, ip);
+  }
+
+  void add_host_targets(std::span<const Host> hosts) {
+    while (!hosts.empty() && !is_full()) {
+      size_t count = 1;
+      while (count < hosts.size() && hosts[count].label_offset == hosts[0].label_offset) ++count;
+      add_host_target(hosts.first(count));
+      hosts = hosts.subspan(count);
+    }
+  }
+
+  void add_host_target(std::span<const Host> hosts) {
+    if (std::none_of(hosts.begin(), hosts.end(),
+                     [&](const Host& host) { return is_picked(host) && !service_.ports(host).empty(); }))
+      return;
+    const auto target = lookup_.name_of(service_, service_.label(hosts[0]), lookup_.zone);
+    if (!target) return;
+    const size_t first = reply_.answer.size();
+    for (const Host& host : hosts) add_srvs(service_.ports(host), *target, first);
+    for_each_address(hosts, [&](const Address& address) { add_glue(*target, address); });
+  }
+
+  /// The records from `first` on have the same target. Returns whether there are any now.
+  bool add_srvs(std::span<const Port> ports, NameView target, size_t first) {
+    for (const Port& port : ports) {
+      const auto same_port = [&](const dns::Record& srv) {
+        return dns::load16(&srv.data[srv_port_offset]) == port.number;
+      };
+      const auto siblings = std::span(reply_.answer).subspan(first);
+      if (is_full() || !is_picked(port) || std::any_of(siblings.begin(), siblings.end(), same_port)) continue;
+      std::array<char, srv_target_offset> fields{};
+      dns::store16(&fields[srv_port_offset], port.number);
+      reply_.answer.push_back(
+          {lookup_.question.name, Type::srv, ttl_, reply_.keep({{fields.data(), fields.size()}, target.wire()})});
+      srv_bytes_ += reply_.answer.back().data.size();
+    }
+    return reply_.answer.size() > first;
+  }
+
+  void add_glue(NameView target, const Address& address) {
+    if (reply_.additional.size() < Reply::max_records)
+      reply_.additional.push_back(reply_.address_record(target, ttl_, address));
+  }
+
+  void share_weights() {
+    const size_t count = reply_.answer.size();
+    for (const dns::Record& srv : reply_.answer) {
+      // The data lies in the reply's own memory.
+      dns::store16(const_cast<char*>(&srv.data[srv_weight_offset]),
+                   static_cast<uint16_t>(std::max<size_t>(1, 100 / count)));
+    }
+  }
+
+  bool is_full() const { return srv_bytes_ > dns::max_message_size; }
+
+  Lookup& lookup_;
+  Reply& reply_;
+  const ServiceRecords& service_;
+  uint32_t ttl_;
+  std::optional<watch::Protocol> protocol_;
+  std::string_view port_name_;
+  size_t srv_bytes_ = 0;
+};
+
+}  // namespace
+
+bool look_up_in_service(Lookup& lookup, const ServiceRecords& service, NameView service_name) {
+  const NameView name = lookup.question.name;
+  if (service.is_headless()) lookup.negative_ttl = lookup.options.member_negative_ttl;
+  if (service.is_alias()) {
+    if (name.size() == service_name.size()) lookup.alias = lookup.reply.keep(service.alias());
+    return lookup.alias.has_value();
+  }
+
+  ServiceAnswer answer(lookup, service);
+  if (name.size() == service_name.size()) {
+    answer.answer_for_service();
+    return service.exists();
+  }
+
+  if (name.parent().size() == service_name.size()) {
+    if (const auto hosts = service.hosts_named(name.first_label()); !hosts.empty()) {
+      answer.answer_for_hosts(hosts);
+      return true;
+    }
+    const auto protocol = protocol_of(name.first_label());
+    return protocol && answer.pick_ports(*protocol, "");
+  }
+
+  if (name.parent().parent().size() != service_name.size()) return false;
+  const auto protocol = protocol_of(name.parent().first_label());
+  const std::string_view port_name = without_underscore(name.first_label());
+  if (!protocol || port_name.empty() || !answer.pick_ports(*protocol, port_name)) return false;
+  answer.answer_for_service();
+  return true;
+}
+
+}  // namespace rollcall::zones

@@ -1,0 +1,100 @@
+#include "zones/catalog/catalog.hpp"
+
+#include <algorithm>
+
+#include "dns/wire/reverse.hpp"
+
+namespace rollcall::zones {
+namespace {
+
+/// A subnet as a key: its family, its length, and the bytes that matter.
+class PrefixKey {
+ public:
+  PrefixKey(const Address& address, unsigned bits) : size_(2 + (bits + 7) / 8) {
+    bytes_[0] = address.is_v4() ? 4 : 6;
+    bytes_[1] = static_cast<char>(bits);
+    address.bytes().copy(&bytes_[2], size_ - 2);
+    if (bits % 8 != 0) bytes_[size_ - 1] = static_cast<char>(bytes_[size_ - 1] & 0xf0);
+  }
+  operator std::string_view() const { return {bytes_.data(), size_}; }
+
+ private:
+  std::array<char, 18> bytes_{};
+  size_t size_;
+};
+
+/// Calls `update` with each prefix of `address`, longest first, for as long as it returns true.
+template <typename Update>
+void climb_prefixes(const Address& address, const Update& update) {
+  const unsigned step = dns::bits_per_label(address);
+  auto bits = static_cast<unsigned>(address.bytes().size() * 8);
+  do {
+    bits -= step;
+  } while (update(PrefixKey(address, bits)) && bits > 0);
+}
+
+std::vector<Address> without(const std::vector<Address>& these, const std::vector<Address>& those) {
+  std::vector<Address> rest;
+  std::set_difference(these.begin(), these.end(), those.begin(), those.end(), std::back_inserter(rest));
+  return rest;
+}
+
+std::string_view namespace_of(const ServiceRecords& service) {
+  return dns::NameView(service.key()).parent().first_label();
+}
+
+}  // namespace
+
+bool Catalog::View::is_populated(const Subnet& subnet) const {
+  return catalog_.prefixes_.contains(PrefixKey(subnet.address, subnet.bits));
+}
+
+void Catalog::replace(std::shared_ptr<const ServiceRecords>& slot, std::shared_ptr<const ServiceRecords> next) {
+  if (slot && next ? *slot == *next : slot == next) return;
+  const uint32_t hash = hash_of((slot ? slot : next)->key());
+  const std::vector<Address> before = slot ? slot->addresses() : std::vector<Address>();
+  const std::vector<Address> after = next ? next->addresses() : std::vector<Address>();
+
+  // What leads to the records is added before the swap and removed after it.
+  if (next && next->exists()) add_namespace(namespace_of(*next));
+  for (const Address& address : without(after, before)) add_address(address, hash);
+  if (slot && next) {
+    services_.replace(hash, slot.get(), next.get());
+  } else if (next) {
+    services_.insert(hash, next.get());
+  } else {
+    services_.erase(hash, slot.get());
+  }
+  for (const Address& address : without(before, after)) remove_address(address, hash);
+  if (slot && slot->exists()) remove_namespace(namespace_of(*slot));
+
+  name_count_.set(name_count_.get() + (next ? next->name_count() : 0) - (slot ? slot->name_count() : 0));
+  changed_ = true;
+  if (auto old = std::exchange(slot, std::move(next))) reclaimer_.retire(std::move(old));
+}
+
+void Catalog::replace(std::shared_ptr<const PodRecord>& slot, std::shared_ptr<const PodRecord> next) {
+  if (slot && next ? *slot == *next : slot == next) return;
+  if (next) pods_.insert(hash_of(next->address.bytes()), next.get());
+  if (slot) pods_.erase(hash_of(slot->address.bytes()), slot.get());
+  changed_ = true;
+  if (auto old = std::exchange(slot, std::move(next))) reclaimer_.retire(std::move(old));
+}
+
+void Catalog::commit(WallTime now) {
+  if (std::exchange(changed_, false)) serial_ = static_cast<uint32_t>(whole_seconds(now.time_since_epoch()));
+  if (!ready_) ready_ = true;
+  reclaimer_.collect();
+}
+
+void Catalog::add_address(const Address& address, uint32_t service_hash) {
+  climb_prefixes(address, [&](std::string_view prefix) { return prefixes_.add(prefix); });
+  reverse_.insert(hash_of(address.bytes()), service_hash);
+}
+
+void Catalog::remove_address(const Address& address, uint32_t service_hash) {
+  reverse_.erase(hash_of(address.bytes()), service_hash);
+  climb_prefixes(address, [&](std::string_view prefix) { return prefixes_.remove(prefix); });
+}
+
+}  // namespace rollcall::zones

@@ -1,0 +1,86 @@
+#pragma once
+
+#include "base/counter.hpp"
+#include "zones/catalog/counted_set.hpp"
+#include "zones/catalog/service_records.hpp"
+
+namespace rollcall::zones {
+
+/// A pod that `pods verified` vouches for.
+struct PodRecord {
+  Address address;
+  std::string space;
+
+  friend bool operator==(const PodRecord&, const PodRecord&) = default;
+};
+
+/// The published records. One thread writes, and any number of workers read without locking or allocating.
+class Catalog {
+ public:
+  /// A worker's access. What it finds stays valid while it lives.
+  class View {
+   public:
+    View(const Catalog& catalog, size_t worker) : catalog_(catalog), pin_(catalog.reclaimer_, worker) {}
+
+    uint32_t serial() const { return catalog_.serial_; }
+    /// `key` is the two labels `service` and `namespace` in wire format.
+    const ServiceRecords* find_service(std::string_view key) const {
+      return catalog_.services_.find(hash_of(key), [&](const ServiceRecords* found) { return found->key() == key; });
+    }
+    bool has_namespace(std::string_view name) const { return catalog_.namespaces_.contains(name); }
+    /// Whether any address lies in `subnet`, which ends at a label of its reverse name.
+    bool is_populated(const Subnet& subnet) const;
+
+    /// Visits every Service that has `address`, and may visit others, or one twice.
+    template <typename Visit>
+    void for_services_at(const Address& address, const Visit& visit) const {
+      catalog_.reverse_.for_each(hash_of(address.bytes()), [&](uint32_t service_hash) {
+        catalog_.services_.for_each(service_hash, [&](const ServiceRecords* service) { visit(*service); });
+      });
+    }
+    /// In any namespace, if `space` is empty.
+    const PodRecord* find_pod(const Address& address, std::string_view space = {}) const {
+      return catalog_.pods_.find(hash_of(address.bytes()), [&](const PodRecord* pod) {
+        return pod->address == address && (space.empty() || pod->space == space);
+      });
+    }
+
+   private:
+    const Catalog& catalog_;
+    Reclaimer::Pin pin_;
+  };
+
+  /// False until the first commit.
+  bool is_ready() const { return ready_; }
+  /// Names of Services and their endpoints.
+  uint64_t name_count() const { return name_count_.get(); }
+
+  // The rest is for the writer, which keeps what it has published in a `slot`. A null `next` unpublishes.
+  void replace(std::shared_ptr<const ServiceRecords>& slot, std::shared_ptr<const ServiceRecords> next);
+  void replace(std::shared_ptr<const PodRecord>& slot, std::shared_ptr<const PodRecord> next);
+  /// A namespace exists while it has been added more often than removed, or has a Service.
+  void add_namespace(std::string_view name) { changed_ |= namespaces_.add(name); }
+  void remove_namespace(std::string_view name) { changed_ |= namespaces_.remove(name); }
+  /// Ends a round of changes.
+  void commit(WallTime now);
+
+ private:
+  void add_address(const Address& address, uint32_t service_hash);
+  void remove_address(const Address& address, uint32_t service_hash);
+
+  Reclaimer reclaimer_;
+  HashIndex<const ServiceRecords*> services_{reclaimer_};
+  /// From an address to the hashes of Services that may have it. The records themselves decide, so a PTR appears and
+  /// disappears in the same instant as its name.
+  HashIndex<uint32_t> reverse_{reclaimer_};
+  HashIndex<const PodRecord*> pods_{reclaimer_};
+  CountedSet namespaces_{reclaimer_};
+  /// The partial reverse names that have addresses below them. Each is counted once for each child.
+  CountedSet prefixes_{reclaimer_};
+  std::atomic<bool> ready_{false};
+  std::atomic<uint32_t> serial_{0};
+  alignas(64) Counter name_count_;
+  bool changed_ = true;
+};
+
+}  // namespace rollcall::zones

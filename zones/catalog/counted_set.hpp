@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+
+#include "zones/catalog/hash_index.hpp"
+
+namespace rollcall::zones {
+
+/// A set of byte strings that pinned readers can search, where a string stays until removed as often as it was added.
+class CountedSet {
+ public:
+  explicit CountedSet(Reclaimer& reclaimer) : reclaimer_(reclaimer), index_(reclaimer) {}
+  CountedSet(const CountedSet&) = delete;
+  CountedSet& operator=(const CountedSet&) = delete;
+  ~CountedSet();
+
+  bool contains(std::string_view key) const { return find(key) != nullptr; }
+  /// These two return whether the set changed.
+  bool add(std::string_view key);
+  bool remove(std::string_view key);
+
+ private:
+  struct Entry {
+    const std::string key;
+    /// Only the writer looks at this.
+    size_t count;
+  };
+
+  Entry* find(std::string_view key) const;
+
+  Reclaimer& reclaimer_;
+  /// Owns the entries.
+  HashIndex<Entry*> index_;
+};
+
+}  // namespace rollcall::zones

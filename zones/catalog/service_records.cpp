@@ -1,0 +1,110 @@
+#include "zones/catalog/service_records.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+namespace rollcall::zones {
+
+class ServiceRecords::Packer {
+ public:
+  template <typename T>
+  Run<T> add(std::span<const T> items) {
+    block_.resize((block_.size() + alignof(T) - 1) / alignof(T) * alignof(T));
+    const Run<T> run{static_cast<uint32_t>(block_.size()), static_cast<uint32_t>(items.size())};
+    if (!items.empty()) block_.append(reinterpret_cast<const char*>(items.data()), items.size_bytes());
+    return run;
+  }
+
+  uint32_t add_label(std::string_view label) {
+    const auto offset = static_cast<uint32_t>(labels_.size());
+    labels_ += static_cast<char>(label.size());
+    labels_ += label;
+    return offset;
+  }
+
+  Run<Port> add_ports(const std::vector<watch::Port>& ports) {
+    // Value-initialised, padding and all, since blocks are compared bytewise.
+    std::vector<Port> packed(ports.size());
+    for (size_t i = 0; i < ports.size(); ++i) {
+      packed[i].name_offset = add_label(std::string_view(ports[i].name).substr(0, dns::max_label_size));
+      packed[i].number = ports[i].number;
+      packed[i].protocol = ports[i].protocol;
+    }
+    return add<Port>(packed);
+  }
+
+  std::shared_ptr<const ServiceRecords> finish(ServiceRecords header) {
+    header.labels_ = add<char>(labels_);
+    header.size_ = static_cast<uint32_t>(block_.size());
+    std::memcpy(block_.data(), &header, sizeof header);
+    // Whole words, for the alignment.
+    const auto memory = std::make_shared<uint32_t[]>((block_.size() + 3) / 4);
+    std::memcpy(memory.get(), block_.data(), block_.size());
+    return {memory, reinterpret_cast<const ServiceRecords*>(memory.get())};
+  }
+
+ private:
+  std::string block_ = std::string(sizeof(ServiceRecords), '\0');
+  std::string labels_;
+};
+
+std::shared_ptr<const ServiceRecords> ServiceRecords::pack(ServiceDraft draft) {
+  std::sort(draft.hosts.begin(), draft.hosts.end());
+  draft.hosts.erase(std::unique(draft.hosts.begin(), draft.hosts.end()), draft.hosts.end());
+
+  Packer packer;
+  ServiceRecords header;
+  header.type_ = draft.type;
+  header.key_ = packer.add<char>(draft.key);
+  header.cluster_ips_ = packer.add<Address>(draft.cluster_ips);
+
+  std::vector<Run<Port>> port_sets;
+  for (const auto& ports : draft.port_sets) port_sets.push_back(packer.add_ports(ports));
+  header.port_sets_ = packer.add<Run<Port>>(port_sets);
+
+  std::vector<Host> hosts;
+  hosts.reserve(draft.hosts.size());
+  header.name_count_ = draft.type == watch::Service::Type::headless && draft.hosts.empty() ? 0 : 1;
+  for (size_t i = 0; i < draft.hosts.size(); ++i) {
+    const ServiceDraft::Host& host = draft.hosts[i];
+    const bool is_new_name = i == 0 || host.label != draft.hosts[i - 1].label;
+    if (is_new_name) ++header.name_count_;
+    hosts.push_back({host.address, host.name_class, host.port_set,
+                     is_new_name ? packer.add_label(host.label) : hosts.back().label_offset});
+  }
+  header.hosts_ = packer.add<Host>(hosts);
+
+  std::vector<uint32_t> order(hosts.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(),
+                   [&](uint32_t a, uint32_t b) { return hosts[a].address < hosts[b].address; });
+  header.by_address_ = packer.add<uint32_t>(order);
+  header.alias_ = packer.add<char>(draft.alias);
+  return packer.finish(header);
+}
+
+std::span<const ServiceRecords::Host> ServiceRecords::hosts_named(std::string_view wanted) const {
+  const auto all = hosts();
+  const auto first =
+      std::partition_point(all.begin(), all.end(), [&](const Host& host) { return label(host) < wanted; });
+  return {first, std::find_if(first, all.end(), [&](const Host& host) { return label(host) != wanted; })};
+}
+
+std::span<const uint32_t> ServiceRecords::by_address(const Address& wanted) const {
+  const auto all = by_address();
+  const auto first =
+      std::partition_point(all.begin(), all.end(), [&](uint32_t i) { return hosts()[i].address < wanted; });
+  return {first, std::find_if(first, all.end(), [&](uint32_t i) { return hosts()[i].address != wanted; })};
+}
+
+std::vector<Address> ServiceRecords::addresses() const {
+  std::vector<Address> result;
+  result.reserve(hosts().size() + cluster_ips().size());
+  for (const uint32_t i : by_address()) result.push_back(hosts()[i].address);
+  for (const Address& ip : cluster_ips()) result.insert(std::lower_bound(result.begin(), result.end(), ip), ip);
+  result.erase(std::unique(result.begin(), result.end()), result.end());
+  return result;
+}
+
+}  // namespace rollcall::zones

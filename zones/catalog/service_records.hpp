@@ -1,0 +1,116 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "dns/wire/name.hpp"
+#include "watch/objects/objects.hpp"
+
+namespace rollcall::zones {
+
+/// Where an endpoint's label comes from, in the order in which reverse lookups prefer them.
+enum class NameClass : uint8_t { hostname, pod_name, dashed };
+
+/// What goes into a ServiceRecords.
+struct ServiceDraft {
+  struct Host {
+    std::string label;
+    Address address;
+    NameClass name_class = NameClass::hostname;
+    /// An index into `port_sets`.
+    uint16_t port_set = 0;
+
+    friend auto operator<=>(const Host&, const Host&) = default;
+  };
+
+  /// The two labels `service` and `namespace` in wire format.
+  std::string key;
+  watch::Service::Type type = watch::Service::Type::cluster_ip;
+  /// An ExternalName's target in wire format.
+  std::string alias;
+  std::vector<Address> cluster_ips;
+  /// The Service's own ports, then each distinct set that its endpoints have.
+  std::vector<std::vector<watch::Port>> port_sets;
+  /// Ready ones only, in any order, repeats allowed.
+  std::vector<Host> hosts;
+};
+
+/// Everything that is served for one Service, immutable and in one block of memory. So one pointer swap publishes all
+/// of its names together, and a lookup touches few cache lines.
+///
+///     header | key | cluster IPs | port sets | ports | hosts by label | hosts by address | labels, port names, alias
+class ServiceRecords {
+  /// A run of `T`s somewhere in the block.
+  template <typename T>
+  struct Run {
+    uint32_t offset = 0;
+    uint32_t size = 0;
+  };
+
+ public:
+  struct Port {
+    uint32_t name_offset;
+    uint16_t number;
+    watch::Protocol protocol;
+  };
+  struct Host {
+    Address address;
+    NameClass name_class;
+    uint16_t port_set;
+    uint32_t label_offset;
+  };
+
+  static std::shared_ptr<const ServiceRecords> pack(ServiceDraft draft);
+
+  std::string_view key() const { return text(key_); }
+  bool is_headless() const { return type_ == watch::Service::Type::headless; }
+  bool is_alias() const { return type_ == watch::Service::Type::external_name; }
+  /// A headless Service with nobody ready is published only so that denials below it can be told apart.
+  bool exists() const { return !is_headless() || hosts_.size > 0; }
+  dns::NameView alias() const { return dns::NameView(text(alias_)); }
+  std::span<const Address> cluster_ips() const { return view(cluster_ips_); }
+
+  std::span<const Port> ports() const { return view(view(port_sets_)[0]); }
+  std::span<const Port> ports(const Host& host) const { return view(view(port_sets_)[host.port_set]); }
+  std::string_view name(const Port& port) const { return label_at(port.name_offset); }
+
+  /// Sorted by label, then address.
+  std::span<const Host> hosts() const { return view(hosts_); }
+  std::span<const Host> hosts_named(std::string_view wanted) const;
+  std::string_view label(const Host& host) const { return label_at(host.label_offset); }
+  /// Indexes into hosts(), sorted by address.
+  std::span<const uint32_t> by_address() const { return view(by_address_); }
+  std::span<const uint32_t> by_address(const Address& wanted) const;
+
+  /// Every address that it has, sorted and distinct.
+  std::vector<Address> addresses() const;
+  size_t name_count() const { return name_count_; }
+  bool operator==(const ServiceRecords& other) const { return text({0, size_}) == other.text({0, other.size_}); }
+
+ private:
+  class Packer;
+
+  const char* at(uint32_t offset) const { return reinterpret_cast<const char*>(this) + offset; }
+  template <typename T>
+  std::span<const T> view(Run<T> run) const {
+    return {reinterpret_cast<const T*>(at(run.offset)), run.size};
+  }
+  std::string_view text(Run<char> run) const { return {at(run.offset), run.size}; }
+  std::string_view label_at(uint32_t offset) const {
+    const char* label = at(labels_.offset + offset);
+    return {label + 1, static_cast<uint8_t>(*label)};
+  }
+
+  uint32_t size_ = 0;
+  uint32_t name_count_ : 24 = 0;
+  watch::Service::Type type_ : 8 = {};
+  Run<char> key_;
+  Run<Address> cluster_ips_;
+  Run<Run<Port>> port_sets_;
+  Run<Host> hosts_;
+  Run<uint32_t> by_address_;
+  Run<char> labels_;
+  Run<char> alias_;
+};
+
+}  // namespace rollcall::zones

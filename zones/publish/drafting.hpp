@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+
+#include "zones/catalog/service_records.hpp"
+#include "zones/publish/record_options.hpp"
+
+namespace rollcall::zones {
+
+/// The objects that bear on one Service's names. Any of them may arrive first.
+struct ServiceInputs {
+  std::optional<watch::Service> service;
+  std::map<std::string, watch::EndpointSlice> slices;
+
+  bool empty() const { return !service && slices.empty(); }
+};
+
+/// The records that `inputs` make, or nothing if the Service has no name.
+std::optional<ServiceDraft> draft_service(const watch::Key& key, const ServiceInputs& inputs,
+                                          const RecordOptions& options);
+
+/// `10-1-2-3` or `fd00--5`.
+std::string dashed(const Address& address);
+
+}  // namespace rollcall::zones

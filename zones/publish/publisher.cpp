@@ -1,0 +1,107 @@
+#include "zones/publish/publisher.hpp"
+
+namespace rollcall::zones {
+
+using watch::Key;
+
+void Publisher::apply(watch::Change change) {
+  const Key& key = change.ref.key;
+  switch (change.ref.kind) {
+    case watch::Kind::namespace_object:
+      return apply_namespace(key.name, !change.is_deletion());
+    case watch::Kind::service: {
+      auto* service = std::get_if<watch::Service>(&change.object);
+      edit_service(key).service = service != nullptr ? std::optional(std::move(*service)) : std::nullopt;
+      return;
+    }
+    case watch::Kind::endpoint_slice:
+      return apply_slice(key, std::get_if<watch::EndpointSlice>(&change.object));
+    case watch::Kind::pod:
+      return apply_pod(key, std::get_if<watch::Pod>(&change.object));
+    default:
+      return;
+  }
+}
+
+void Publisher::set_options(RecordOptions options) {
+  if (options == options_) return;
+  options_ = std::move(options);
+  changed_namespaces_.insert(namespaces_.begin(), namespaces_.end());
+  for (const auto& [key, entry] : services_) changed_services_.insert(key);
+  for (const auto& [key, entry] : pods_) changed_pods_.insert(key);
+}
+
+void Publisher::apply_namespace(const std::string& name, bool exists) {
+  const bool changed = exists ? namespaces_.insert(name).second : namespaces_.erase(name) > 0;
+  if (!changed) return;
+  changed_namespaces_.insert(name);
+  if (options_.only_reported_namespaces) touch_namespace(name);
+}
+
+void Publisher::apply_slice(const Key& key, watch::EndpointSlice* slice) {
+  if (const auto owner = slice_owners_.extract(key)) edit_service({key.space, owner.mapped()}).slices.erase(key.name);
+  if (slice == nullptr || slice->service.empty()) return;
+  slice_owners_.emplace(key, slice->service);
+  ServiceInputs& inputs = edit_service({key.space, slice->service});
+  inputs.slices.emplace(key.name, std::move(*slice));
+}
+
+void Publisher::apply_pod(const Key& key, const watch::Pod* pod) {
+  if (!options_.verified_pods) return;
+  const bool counts =
+      pod != nullptr && !pod->addresses.empty() && !pod->has_finished() && pod->phase != watch::Pod::Phase::unknown;
+  pods_[key].address = counts ? std::optional(pod->addresses.front()) : std::nullopt;
+  changed_pods_.insert(key);
+}
+
+ServiceInputs& Publisher::edit_service(const Key& key) {
+  changed_services_.insert(key);
+  return services_[key].inputs;
+}
+
+void Publisher::touch_namespace(const std::string& name) {
+  const auto touch = [&](const auto& entries, std::set<Key>& changed) {
+    for (auto entry = entries.lower_bound({name, ""}); entry != entries.end() && entry->first.space == name; ++entry) {
+      changed.insert(entry->first);
+    }
+  };
+  touch(services_, changed_services_);
+  touch(pods_, changed_pods_);
+}
+
+bool Publisher::is_served(const std::string& space) const {
+  if (options_.only_reported_namespaces && !namespaces_.contains(space)) return false;
+  return options_.namespaces.empty() || options_.namespaces.contains(space);
+}
+
+void Publisher::publish(WallTime now) {
+  for (const std::string& name : std::exchange(changed_namespaces_, {})) publish_namespace(name);
+  for (const Key& key : std::exchange(changed_services_, {})) publish_service(key);
+  for (const Key& key : std::exchange(changed_pods_, {})) publish_pod(key);
+  catalog_.commit(now);
+}
+
+void Publisher::publish_namespace(const std::string& name) {
+  if (namespaces_.contains(name) && is_served(name)) {
+    if (published_namespaces_.insert(name).second) catalog_.add_namespace(name);
+  } else if (published_namespaces_.erase(name) > 0) {
+    catalog_.remove_namespace(name);
+  }
+}
+
+void Publisher::publish_service(const Key& key) {
+  ServiceEntry& entry = services_.at(key);
+  auto draft = is_served(key.space) ? draft_service(key, entry.inputs, options_) : std::nullopt;
+  catalog_.replace(entry.published, draft ? ServiceRecords::pack(std::move(*draft)) : nullptr);
+  if (entry.inputs.empty()) services_.erase(key);
+}
+
+void Publisher::publish_pod(const Key& key) {
+  PodEntry& entry = pods_.at(key);
+  const bool shown = entry.address && is_served(key.space);
+  catalog_.replace(entry.published,
+                   shown ? std::make_shared<const PodRecord>(PodRecord{*entry.address, key.space}) : nullptr);
+  if (!entry.address) pods_.erase(key);
+}
+
+}  // namespace rollcall::zones

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "zones/catalog/catalog.hpp"
+#include "zones/publish/drafting.hpp"
+
+namespace rollcall::zones {
+
+/// The catalog's one writer. It joins objects by Service, and rebuilds only the Services that changes touch.
+/// It owns what is published, so it must outlive the catalog's readers.
+class Publisher {
+ public:
+  explicit Publisher(RecordOptions options) : options_(std::move(options)) {}
+
+  const Catalog& catalog() const { return catalog_; }
+
+  /// Nothing of these two shows until publish().
+  void apply(watch::Change change);
+  void set_options(RecordOptions options);
+
+  void publish(WallTime now);
+
+ private:
+  struct ServiceEntry {
+    ServiceInputs inputs;
+    std::shared_ptr<const ServiceRecords> published;
+  };
+  struct PodEntry {
+    std::optional<Address> address;
+    std::shared_ptr<const PodRecord> published;
+  };
+
+  void apply_namespace(const std::string& name, bool exists);
+  void apply_slice(const watch::Key& key, watch::EndpointSlice* slice);
+  void apply_pod(const watch::Key& key, const watch::Pod* pod);
+  ServiceInputs& edit_service(const watch::Key& key);
+  void touch_namespace(const std::string& name);
+  bool is_served(const std::string& space) const;
+
+  void publish_namespace(const std::string& name);
+  void publish_service(const watch::Key& key);
+  void publish_pod(const watch::Key& key);
+
+  RecordOptions options_;
+  Catalog catalog_;
+
+  std::set<std::string> namespaces_;
+  std::set<std::string> published_namespaces_;
+  std::map<watch::Key, ServiceEntry> services_;
+  /// Which Service each slice was last filed under.
+  std::map<watch::Key, std::string> slice_owners_;
+  std::map<watch::Key, PodEntry> pods_;
+
+  std::set<std::string> changed_namespaces_;
+  std::set<watch::Key> changed_services_;
+  std::set<watch::Key> changed_pods_;
+};
+
+}  // namespace rollcall::zones

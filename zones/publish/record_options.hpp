@@ -1,0 +1,21 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+namespace rollcall::zones {
+
+/// The options of the `kubernetes` block that decide which records there are.
+struct RecordOptions {
+  bool endpoint_pod_names = false;
+  bool ignore_empty_services = false;
+  bool verified_pods = false;
+  /// If not empty, the only namespaces to serve.
+  std::set<std::string> namespaces;
+  /// The Namespace watch has a selector, and what it does not report is not served.
+  bool only_reported_namespaces = false;
+
+  friend bool operator==(const RecordOptions&, const RecordOptions&) = default;
+};
+
+}  // namespace rollcall::zones
