@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.25)
+project(rollcall VERSION 0.1.0 DESCRIPTION "Kubernetes cluster DNS for stateful workloads" LANGUAGES CXX)
+
+include(cmake/Options.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Layer.cmake)
+
+rollcall_layer(base base asio fmt::fmt spdlog::spdlog)
+rollcall_layer(dns dns base PkgConfig::LDNS)
+rollcall_layer(objects watch/objects base nlohmann_json::nlohmann_json)
+rollcall_layer(watch watch objects PkgConfig::YAML)
+target_include_directories(objects SYSTEM PUBLIC ${PROTOZERO_INCLUDE_DIR})
+target_compile_definitions(watch PUBLIC ROLLCALL_VERSION="${PROJECT_VERSION}")
+rollcall_layer(zones zones dns objects)
+rollcall_layer(load tools/load dns)
+rollcall_layer(tools tools zones watch CLI11::CLI11)
+
+add_executable(rollcall tools/cli/main.cpp)
+target_link_libraries(rollcall PRIVATE tools)
+add_executable(rollcall-load tools/load/main.cpp)
+target_link_libraries(rollcall-load PRIVATE load)
+
+option(ROLLCALL_TESTS "Build the tests" OFF)
+if(ROLLCALL_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/environment.hpp"
+
+namespace rollcall::cli {
+
+/// Runs what `arguments` ask for, and returns the exit code.
+int run(const std::vector<std::string>& arguments, const Environment& environment);
+
+}  // namespace rollcall::cli

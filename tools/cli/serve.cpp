@@ -1,0 +1,60 @@
+#include "tools/cli/serve.hpp"
+
+#include "base/text.hpp"
+#include "tools/daemon/daemon.hpp"
+
+namespace rollcall::cli {
+namespace {
+
+using corefile::Directive;
+
+constexpr uint16_t default_port = 1053;
+
+/// A line that errors will blame on `flag`.
+Directive line(const std::string& flag, std::string name, std::vector<std::string> args = {}) {
+  return {std::move(name), std::move(args), {}, {flag}};
+}
+
+Directive kubernetes_for(const ServeOptions& options) {
+  Directive kubernetes = line("--zone", "kubernetes", {options.zone, "in-addr.arpa", "ip6.arpa"});
+  const auto add = [&](Directive option) { kubernetes.options.push_back(std::move(option)); };
+  add(line("serve", "pods", {"insecure"}));
+  const cluster::SourceSettings& source = options.source;
+  if (!source.manifests.empty()) add(line("--manifests", "manifests", source.manifests));
+  if (source.manifests.empty()) add(line("--kubeconfig", "kubeconfig", {source.kubeconfig, source.context}));
+  return kubernetes;
+}
+
+corefile::Corefile corefile_for(const ServeOptions& options) {
+  corefile::Corefile corefile;
+  for (const std::string& text : options.listen) {
+    const auto address = SocketAddress::parse(text, default_port);
+    if (!address)
+      throw InputError("--listen: " + quote(text) + " is not an address such as 127.0.0.1:1053 or [::1]:1053");
+
+    corefile::ServerBlock& block = corefile.blocks.emplace_back(corefile::ServerBlock{.place = {"serve"}});
+    block.directives = {line("--listen", "bind", {address->address.to_string()}), line("serve", "errors"),
+                        line("serve", "loadbalance"), kubernetes_for(options)};
+    for (const std::string& zone : block.directives.back().args)
+      block.keys.push_back(fmt::format("{}:{}", zone, address->port));
+  }
+  return corefile;
+}
+
+}  // namespace
+
+int serve(const ServeOptions& options, const Environment& environment) {
+  const auto zone = dns::Name::parse(options.zone);
+  if (!zone || !watch::is_dns_subdomain(zone->to_text().substr(0, zone->to_text().size() - 1))) {
+    throw InputError("--zone: " + quote(options.zone) + " is not a domain name");
+  }
+  const Log log = Log::to_stream(stderr);
+  const auto announce = [&](dns::NameView served, const SocketAddress& address) {
+    if (served == zone->view()) log.info("serving {} on {}", served.to_text(), address.to_string());
+  };
+  return daemon::run(
+      {.read_corefile = [&] { return corefile_for(options); }, .workers = options.workers, .announce = announce},
+      environment, log);
+}
+
+}  // namespace rollcall::cli

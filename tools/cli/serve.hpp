@@ -1,0 +1,17 @@
+#pragma once
+
+#include "tools/cluster/settings.hpp"
+
+namespace rollcall::cli {
+
+struct ServeOptions {
+  cluster::SourceSettings source;
+  std::vector<std::string> listen{"127.0.0.1:1053"};
+  std::string zone = "cluster.local";
+  std::optional<size_t> workers;
+};
+
+/// `rollcall serve`: shorthand for a Corefile. Returns the exit code.
+int serve(const ServeOptions& options, const Environment& environment);
+
+}  // namespace rollcall::cli

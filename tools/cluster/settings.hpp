@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/environment.hpp"
+#include "watch/kube/access.hpp"
+#include "watch/objects/labels.hpp"
+
+namespace rollcall::cluster {
+
+/// Where a cluster's objects come from: manifests if there are any, or else an API server.
+struct SourceSettings {
+  std::vector<std::string> manifests;
+  std::string kubeconfig = {};
+  std::string context = {};
+  /// The Corefile's `endpoint` and `tls`, which `kubeconfig` overrides.
+  std::string endpoint = {};
+  std::string certificate_file = {};
+  std::string key_file = {};
+  std::string authorities_file = {};
+
+  /// Throws InputError.
+  watch::kube::Access access(const Environment& environment) const;
+
+  friend bool operator==(const SourceSettings&, const SourceSettings&) = default;
+};
+
+/// What to watch. A reload that leaves these alone keeps the watches and all that they have gathered.
+struct Settings {
+  SourceSettings source;
+  watch::Selector labels;
+  watch::Selector namespace_labels;
+  bool watch_slices = true;
+  bool watch_all_pods = false;
+
+  friend bool operator==(const Settings&, const Settings&) = default;
+};
+
+}  // namespace rollcall::cluster

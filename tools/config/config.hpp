@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+
+#include "dns/pipeline/router.hpp"
+#include "tools/corefile/parser.hpp"
+
+namespace rollcall::config {
+
+struct Assembly;
+
+/// Adds one directive's handlers to a block. Throws if a file or a cluster that it needs is unusable.
+using Step = std::function<void(Assembly&)>;
+
+struct ServedZone {
+  dns::Name zone;
+  uint16_t port = 53;
+};
+
+struct BlockConfig {
+  std::vector<ServedZone> served;
+  /// From `bind`. Empty for every address.
+  std::vector<Address> addresses;
+  dns::Block::Options options;
+  /// In the order of the chain.
+  std::vector<Step> steps;
+
+  std::vector<SocketAddress> listeners(const ServedZone& zone) const;
+};
+
+/// A checked Corefile. Making one binds nothing and contacts nobody.
+struct Config {
+  std::vector<BlockConfig> blocks;
+  std::optional<size_t> workers;
+
+  std::vector<std::string> warnings;
+  /// `file:line: cause` for every line that cannot be run. The rest is of no use unless this is empty.
+  std::vector<std::string> errors;
+};
+
+Config make_config(const corefile::Corefile& corefile, uint16_t default_port, const Environment& environment);
+
+/// In the order in which they act.
+std::vector<std::string_view> directive_names();
+
+}  // namespace rollcall::config

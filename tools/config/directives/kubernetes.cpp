@@ -1,0 +1,150 @@
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "dns/wire/reverse.hpp"
+#include "tools/config/assembly.hpp"
+#include "tools/config/setup.hpp"
+#include "zones/answer/cluster_zone.hpp"
+
+namespace rollcall::config {
+namespace {
+
+using Line = const Directive&;
+
+constexpr uint32_t max_ttl = 3600;
+
+/// CoreDNS refuses these, so each can also come from the environment, which keeps a Corefile fit for rolling back.
+constexpr std::array own_options{"manifests", "member_ttl", "member_negative_ttl"};
+
+struct Kubernetes {
+  cluster::Settings cluster;
+  zones::RecordOptions records;
+  zones::AnswerOptions answers;
+  std::optional<uint32_t> member_ttl;
+  std::optional<uint32_t> member_negative_ttl;
+  Duration startup_timeout = 5s;
+};
+
+Directive with_environment(Directive directive, const Environment& environment) {
+  for (const char* name : own_options) {
+    const std::string variable = "ROLLCALL_" + to_upper(name);
+    const std::string value = environment.get(variable);
+    const auto words = split(value, " \t\n");
+    if (!words.empty() && !directive.has_option(name))
+      directive.options.push_back({name, {words.begin(), words.end()}, {}, {variable}});
+  }
+  return directive;
+}
+
+const std::vector<std::string>& some_args(Line line) {
+  line.expect_args(1, Directive::unlimited);
+  return line.args;
+}
+
+watch::Selector read_selector(Line line) {
+  const std::string text = join(some_args(line), " ");
+  try {
+    return watch::Selector::parse(text);
+  } catch (const InputError& error) {
+    line.fail(error.what());
+  }
+}
+
+zones::PodMode read_pod_mode(Line line) {
+  const std::string& mode = line.exactly(1).choice(0, {"disabled", "insecure", "verified"});
+  if (mode == "disabled") return zones::PodMode::disabled;
+  return mode == "insecure" ? zones::PodMode::insecure : zones::PodMode::verified;
+}
+
+bool read_switch(Line line) {
+  return line.exactly(0).args.empty();
+}
+
+uint32_t read_ttl(Line line) {
+  return line.exactly(1).number(0, 0, max_ttl);
+}
+
+Setup::OptionReaders source_options(cluster::SourceSettings& source) {
+  return {
+      {"manifests", [&](Line line) { source.manifests = some_args(line); }},
+      // CoreDNS too uses only the first.
+      {"endpoint", [&](Line line) { source.endpoint = line.text(0); }},
+      {"tls",
+       [&](Line line) {
+         source.certificate_file = line.exactly(3).text(0);
+         source.key_file = line.text(1);
+         source.authorities_file = line.text(2);
+       }},
+      {"kubeconfig",
+       [&](Line line) {
+         line.expect_args(1, 2);
+         source.kubeconfig = line.text(0);
+         if (line.args.size() == 2) source.context = line.text(1);
+       }},
+  };
+}
+
+Setup::OptionReaders options_of(Kubernetes& k) {
+  Setup::OptionReaders readers{
+      {"pods", [&](Line line) { k.answers.pods = read_pod_mode(line); }},
+      {"ttl", [&](Line line) { k.answers.ttl = read_ttl(line); }},
+      {"member_ttl", [&](Line line) { k.member_ttl = read_ttl(line); }},
+      {"member_negative_ttl", [&](Line line) { k.member_negative_ttl = read_ttl(line); }},
+      {"fallthrough", [&](Line line) { k.answers.fallthrough = line.zones(0, dns::ZoneList::everything()); }},
+      {"namespaces", [&](Line line) { k.records.namespaces.insert(some_args(line).begin(), line.args.end()); }},
+      {"endpoint_pod_names", [&](Line line) { k.records.endpoint_pod_names = read_switch(line); }},
+      {"ignore",
+       [&](Line line) { k.records.ignore_empty_services = !line.exactly(1).choice(0, {"empty_service"}).empty(); }},
+      {"labels", [&](Line line) { k.cluster.labels = read_selector(line); }},
+      {"namespace_labels", [&](Line line) { k.cluster.namespace_labels = read_selector(line); }},
+      {"noendpoints", [&](Line line) { k.cluster.watch_slices = !read_switch(line); }},
+      {"startup_timeout", [&](Line line) { k.startup_timeout = line.exactly(1).duration(0); }},
+  };
+  readers.merge(source_options(k.cluster.source));
+  return readers;
+}
+
+void settle_zones(Line directive, const Setup& setup, zones::AnswerOptions& answers) {
+  answers.zones = directive.zones(0, setup.zones);
+  const auto& names = answers.zones.names();
+  const auto primary = std::find_if_not(names.begin(), names.end(), dns::is_reverse);
+  if (primary == names.end()) directive.fail("needs a zone that is not a reverse zone");
+  answers.primary_zone = *primary;
+  for (const dns::NameView zone : names) {
+    if (zone.size() > zones::ClusterZone::max_zone_size) directive.fail("the zone " + zone.to_text() + " is too long");
+  }
+}
+
+std::vector<Address> own_addresses(const SocketAddress& listener) {
+  if (!listener.address.is_unspecified()) return {listener.address};
+  std::vector<Address> addresses;
+  for (const InterfaceAddress& local : interface_addresses()) {
+    if (!local.address.is_loopback()) addresses.push_back(local.address);
+  }
+  return addresses;
+}
+
+}  // namespace
+
+void read_kubernetes(const Directive& directive, Setup& setup) {
+  Kubernetes k;
+  setup.read_options(with_environment(directive, setup.environment), options_of(k));
+  settle_zones(directive, setup, k.answers);
+  if (!k.records.namespaces.empty() && !k.cluster.namespace_labels.empty()) {
+    directive.fail("namespaces and namespace_labels cannot be combined");
+  }
+
+  k.answers.member_ttl = k.member_ttl.value_or(k.answers.ttl);
+  k.answers.member_negative_ttl = k.member_negative_ttl.value_or(std::min(1U, k.answers.ttl));
+  k.cluster.watch_all_pods = k.records.verified_pods = k.answers.pods == zones::PodMode::verified;
+  k.records.only_reported_namespaces = !k.cluster.namespace_labels.empty();
+
+  setup.add([k](Assembly& assembly) {
+    const cluster::Cluster& cluster = assembly.generation.use_cluster(k.cluster, k.records, k.startup_timeout);
+    zones::AnswerOptions answers = k.answers;
+    answers.own_addresses = own_addresses(assembly.address);
+    assembly.add<zones::ClusterZone>(cluster.catalog(), std::move(answers));
+  });
+}
+
+}  // namespace rollcall::config

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/address.hpp"
+#include "base/error.hpp"
+#include "base/time.hpp"
+#include "dns/wire/zone_list.hpp"
+
+namespace rollcall::corefile {
+
+/// A line of a Corefile, with the lines in its braces. The readers throw InputError, naming the line.
+struct Directive {
+  static constexpr size_t unlimited = SIZE_MAX;
+
+  std::string name;
+  std::vector<std::string> args = {};
+  std::vector<Directive> options = {};
+  Place place = {};
+
+  [[noreturn]] void fail(const std::string& cause) const;
+  void expect_args(size_t least, size_t most) const;
+  const Directive& exactly(size_t count) const;
+  bool has_option(std::string_view option) const;
+
+  /// These read `args[index]`, which must be there.
+  const std::string& text(size_t index) const;
+  uint32_t number(size_t index, uint32_t least, uint32_t most) const;
+  Duration duration(size_t index) const;
+  dns::Name domain(size_t index) const;
+  const std::string& choice(size_t index, std::initializer_list<std::string_view> choices) const;
+
+  /// The arguments from `first` on as zones, or `fallback` if there are none.
+  dns::ZoneList zones(size_t first, const dns::ZoneList& fallback) const;
+};
+
+struct ServerBlock {
+  std::vector<std::string> keys;
+  std::vector<Directive> directives = {};
+  Place place = {};
+};
+
+/// A zone with its optional port, as in `example.org:1053`. A CIDR stands for its reverse zones.
+struct ZoneKey {
+  std::vector<dns::Name> zones;
+  std::optional<uint16_t> port;
+
+  /// Throws InputError without a place.
+  static ZoneKey parse(std::string_view text);
+};
+
+}  // namespace rollcall::corefile

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/environment.hpp"
+#include "base/error.hpp"
+
+namespace rollcall::corefile {
+
+struct Token {
+  std::string text;
+  Place place;
+  bool starts_line = false;
+  bool quoted = false;
+
+  /// Whether it is this bare word or brace.
+  bool is(std::string_view word) const { return !quoted && text == word; }
+};
+
+/// Splits at white space, drops comments, honours double quotes, and fills in `{$NAME}` and `{%NAME%}`.
+/// Throws InputError.
+std::vector<Token> tokenize(std::string_view text, const std::string& file, const Environment& environment);
+
+}  // namespace rollcall::corefile

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstddef>
+
+namespace rollcall::daemon {
+
+/// One for each core that affinity and the cgroup's quota let us use, but at most four. One worker answers more queries
+/// than all but the largest clusters send.
+size_t default_worker_count();
+
+/// Raises the limit on descriptors as far as it may go, and has the allocator return large blocks at once.
+void prepare_process();
+
+}  // namespace rollcall::daemon

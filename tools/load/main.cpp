@@ -1,0 +1,74 @@
+// rollcall-load: the load generator behind tools/benchmark and the fault tests.
+//
+//     rollcall-load server=ADDR workload=FILE [duration=3s] [sockets=64] [window=4] [rate=N] [offset=N] [tcp] [edns]
+//     [echo] rollcall-load listen=ADDR duration=10m
+#include <algorithm>
+#include <map>
+
+#include <fmt/core.h>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "tools/load/generator.hpp"
+
+namespace rollcall::load {
+namespace {
+
+using Arguments = std::map<std::string, std::string>;
+
+template <typename T>
+T need(const std::optional<T>& value, const std::string& name) {
+  if (!value) throw InputError("bad or missing " + name);
+  return *value;
+}
+
+SocketAddress loopback_address(const std::string& text) {
+  const SocketAddress address = need(SocketAddress::parse(text, 53), "address");
+  if (!address.address.is_loopback()) throw InputError("load is for loopback addresses only");
+  return address;
+}
+
+void print(Tally tally) {
+  std::sort(tally.latencies.begin(), tally.latencies.end());
+  const auto percentile = [&](size_t n) {
+    return tally.latencies.empty() ? 0 : to_seconds(tally.latencies[tally.latencies.size() * n / 100]);
+  };
+  fmt::print(R"({{"sent": {}, "right": {}, "wrong": {}, "lost": {}, "p50": {}, "p99": {}}})"
+             "\n",
+             tally.sent, tally.right, tally.wrong, tally.lost, percentile(50), percentile(99));
+}
+
+void run(Arguments given) {
+  given.insert({{"duration", "3s"}, {"sockets", "64"}, {"window", "4"}, {"rate", "0"}, {"offset", "0"}});
+  const auto number = [&](const std::string& name) { return need(parse_integer<size_t>(given[name]), name); };
+  const Duration duration = need(parse_duration(given["duration"]), "duration");
+  if (given.contains("listen")) return run_echo(loopback_address(given["listen"]), duration);
+
+  const Plan plan{loopback_address(given["server"]),
+                  given.contains("tcp"),
+                  number("sockets"),
+                  number("window"),
+                  number("rate"),
+                  duration,
+                  number("offset"),
+                  given.contains("echo")};
+  print(generate_load(plan, read_workload(given["workload"], given.contains("edns"))));
+}
+
+}  // namespace
+}  // namespace rollcall::load
+
+int main(int argc, char** argv) {
+  try {
+    rollcall::load::Arguments arguments;
+    for (const std::string& argument : std::vector<std::string>(argv + 1, argv + argc)) {
+      const size_t equals = argument.find('=');
+      arguments[argument.substr(0, equals)] = equals == std::string::npos ? "" : argument.substr(equals + 1);
+    }
+    rollcall::load::run(arguments);
+    return 0;
+  } catch (const std::exception& error) {
+    static_cast<void>(std::fprintf(stderr, "rollcall-load: %s\n", error.what()));
+    return 1;
+  }
+}
