@@ -1,0 +1,48 @@
+find_package(Catch2 REQUIRED)
+include(Catch)
+
+# Catch2 3 ships a compiled main; with 2 it is compiled here, once.
+if(Catch2_VERSION VERSION_LESS 3)
+  add_library(test_main OBJECT support/catch_main.cpp)
+  target_link_libraries(test_main PUBLIC Catch2::Catch2)
+else()
+  add_library(test_main INTERFACE)
+  target_link_libraries(test_main INTERFACE Catch2::Catch2WithMain)
+endif()
+
+# Tests are compiled more often than they are slow.
+add_compile_options(-O0)
+if(NOT ROLLCALL_SANITIZE)
+  add_compile_options(-U_FORTIFY_SOURCE)
+endif()
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+list(FILTER support EXCLUDE REGEX catch_main)
+add_library(test_support STATIC ${support})
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_support PUBLIC tools)
+
+file(GLOB_RECURSE units CONFIGURE_DEPENDS base/*.cpp dns/*.cpp watch/*.cpp zones/*.cpp tools/*.cpp)
+add_executable(unit-tests ${units})
+target_link_libraries(unit-tests PRIVATE test_support test_main)
+catch_discover_tests(unit-tests PROPERTIES LABELS unit)
+
+# This one replaces malloc, as the sanitizers do.
+if(NOT ROLLCALL_SANITIZE)
+  add_executable(query-path-test query_path/query_path_test.cpp)
+  target_link_libraries(query-path-test PRIVATE test_support test_main ${CMAKE_DL_LIBS})
+  catch_discover_tests(query-path-test PROPERTIES LABELS unit)
+endif()
+
+# The system's Python comes first, since that is the one that the distribution's pytest is installed for.
+find_program(ROLLCALL_PYTHON python3 HINTS /usr/bin)
+foreach(suite end_to_end cluster)
+  file(GLOB scripts CONFIGURE_DEPENDS ${suite}/test_*.py)
+  foreach(script ${scripts})
+    get_filename_component(name ${script} NAME_WE)
+    add_test(NAME ${suite}/${name} COMMAND ${ROLLCALL_PYTHON} -B -m pytest -q ${script}
+             WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${suite}/${name} PROPERTIES
+                         LABELS ${suite} TIMEOUT 900 ENVIRONMENT ROLLCALL_BUILD=${PROJECT_BINARY_DIR})
+  endforeach()
+endforeach()

@@ -1,0 +1,197 @@
+"""Following a real API server."""
+
+import base64
+import json
+import subprocess
+
+import pytest
+
+from rig.objects import endpoint, endpoint_slice, make, namespace, service
+from rig.processes import find_program
+from rig.proxy import FaultProxy
+from support.server import CONFORMANCE, check_conformance, run
+
+KUBERNETES = "kubernetes.default.svc.cluster.local"
+
+
+@pytest.fixture
+def run_with(run_corefile, plane):
+    def start(*options):
+        lines = "\n".join([f"kubeconfig {plane.kubeconfig()}", *options])
+        return run_corefile(f". {{\nbind 127.0.0.1\nkubernetes cluster.local in-addr.arpa {{\n{lines}\n}}\n}}")
+
+    return start
+
+
+def test_conformance_from_watch_events_from_a_list_and_from_a_dump(plane, serve, tmp_path):
+    watching = serve("--kubeconfig", plane.kubeconfig())
+    plane.kubectl("create", "-f", CONFORMANCE / "cluster.yaml")
+    watching.expect(
+        "primary.shop.svc.cluster.local", ["mariadb-0.mariadb-headless.database.svc.cluster.local."], "CNAME"
+    )
+    watching.expect("api-0.api.shop.svc.cluster.local", ["10.244.7.1"])
+    check_conformance(watching)
+    check_conformance(serve("--kubeconfig", plane.kubeconfig()))
+
+    (tmp_path / "dump.yaml").write_text(plane.kubectl("get", "ns,svc,endpointslices,clusterroles", "-A", "-o", "yaml"))
+    check_conformance(serve("--manifests", tmp_path / "dump.yaml"))
+
+
+def test_names_follow_slices(plane, space, serve):
+    server = serve("--kubeconfig", plane.kubeconfig())
+    api, zone = plane.api, f"{space}.svc.cluster.local"
+    api.create(endpoint_slice(space, "db", [endpoint("10.1.0.1", "db-0"), endpoint("10.1.0.2", "db-1", False)]))
+    api.create(service(space, "db"))
+    api.create(service(space, "other"))
+    server.expect(f"db.{zone}", ["10.1.0.1"])
+    api.patch("EndpointSlice", space, "db", {"endpoints": [endpoint("10.1.0.2", "db-1")]})
+    server.expect(f"db-1.db.{zone}", ["10.1.0.2"])
+    assert server.lookup(f"db-0.db.{zone}") == "NXDOMAIN"
+    api.patch("EndpointSlice", space, "db", {"metadata": {"labels": {"kubernetes.io/service-name": "other"}}})
+    server.expect(f"other.{zone}", ["10.1.0.2"])
+    assert server.lookup(f"db.{zone}") == "NXDOMAIN"
+    api.delete("Service", space, "other")
+    server.expect("2.0.1.10.in-addr.arpa", "NXDOMAIN", "PTR")
+
+
+def test_lists_of_several_pages(plane, space, serve):
+    plane.api.create(service(space, "many"))
+    addresses = [f"10.2.{i // 250}.{i % 250}" for i in range(1100)]
+    for i, address in enumerate(addresses):
+        plane.api.create(endpoint_slice(space, "many", [endpoint(address)], f"many-{i}"))
+    server = serve("--kubeconfig", plane.kubeconfig())
+    server.wait_for_log("synced")
+    assert server.lookup(f"many.{space}.svc.cluster.local") == sorted(addresses)
+    plane.api.delete("EndpointSlice", space, "")
+
+
+def test_an_odd_object_is_skipped(plane, space, serve):
+    server = serve("--kubeconfig", plane.kubeconfig())
+    plane.api.create(service(space, "db"))
+    plane.api.create(endpoint_slice(space, "db", [endpoint("010.001.0.1")], "odd"))
+    plane.api.create(endpoint_slice(space, "db", [endpoint("10.1.0.3")]))
+    server.expect(f"db.{space}.svc.cluster.local", ["10.1.0.3"])
+    assert f'skipping EndpointSlice {space}/odd: "010.001.0.1" is not an IP address' in server.log
+    plane.api.delete("EndpointSlice", space, "odd")
+
+
+def test_pods_verified(plane, space, run_with):
+    server = run_with("pods verified")
+    name = f"10-3-0-1.{space}.pod.cluster.local"
+    plane.api.create(make("Pod", space, "p", spec={"containers": [{"name": "c", "image": "i"}]}))
+    assert server.lookup(name) == "NXDOMAIN"
+    plane.api.patch("Pod", space, "p/status", {"status": {"phase": "Running", "podIPs": [{"ip": "10.3.0.1"}]}})
+    server.expect(name, ["10.3.0.1"])
+    assert server.lookup("10-3-0-1.default.pod.cluster.local") == "NXDOMAIN"
+    plane.api.patch("Pod", space, "p/status", {"status": {"phase": "Succeeded"}})
+    server.expect(name, "NXDOMAIN")
+
+
+def test_selectors(plane, space, run_with):
+    plane.api.create(namespace(f"{space}-on", {"dns": "on"}))
+    for where, name, tier in [(space, "a", "db"), (f"{space}-on", "a", "db"), (f"{space}-on", "b", "web")]:
+        plane.api.create(
+            service(where, name, "") | {"metadata": {"namespace": where, "name": name, "labels": {"t": tier}}}
+        )
+    server = run_with("namespace_labels dns = on", "labels t in (db, cache),!canary")
+    assert server.dig(f"a.{space}-on.svc.cluster.local").status == "NOERROR"
+    assert (
+        server.lookup(f"b.{space}-on.svc.cluster.local") == server.lookup(f"a.{space}.svc.cluster.local") == "NXDOMAIN"
+    )
+    plane.api.patch("Namespace", "", f"{space}-on", {"metadata": {"labels": {"dns": None}}})
+    server.expect(f"a.{space}-on.svc.cluster.local", "NXDOMAIN")
+
+
+def test_noendpoints(plane, space, run_with):
+    plane.api.create(service(space, "db"))
+    plane.api.create(endpoint_slice(space, "db", [endpoint("10.4.0.1")]))
+    server = run_with("noendpoints")
+    assert (server.lookup(KUBERNETES), server.lookup(f"db.{space}.svc.cluster.local")) == (["10.96.0.1"], "NXDOMAIN")
+
+
+def test_client_certificates(plane, serve, run_corefile):
+    certificate, key = plane.issue_certificate("dns", "/CN=dns/O=system:masters")
+    relative = {"client-certificate": certificate.name, "client-key": key.name}
+    inline = {
+        f"{field}-data": base64.b64encode((plane.folder / name).read_bytes()).decode()
+        for field, name in relative.items()
+    }
+    for user in (relative, inline):
+        serve("--kubeconfig", plane.kubeconfig(user)).expect(KUBERNETES, ["10.96.0.1"])
+    options = f"endpoint https://127.0.0.1:{plane.port}\ntls {certificate} {key} {plane.authority}"
+    run_corefile(f". {{\nbind 127.0.0.1\nkubernetes cluster.local {{\n{options}\n}}\n}}").expect(
+        KUBERNETES, ["10.96.0.1"]
+    )
+
+
+def test_an_exec_plugin_is_run_again_after_a_401(plane, serve):
+    plugin = plane.folder / "plugin"
+    plugin.write_text(
+        '#!/bin/sh\necho "$KUBERNETES_EXEC_INFO" > "$0.info"\n'
+        '[ -e "$0.ran" ] || TOKEN=stale\ntouch "$0.ran"\necho "{\\"status\\": {\\"$1\\": \\"$TOKEN\\"}}"\n'
+    )
+    plugin.chmod(0o755)
+    run_it = {"apiVersion": "client.authentication.k8s.io/v1", "command": "./plugin", "args": ["token"]}
+    server = serve(
+        "--kubeconfig", plane.kubeconfig({"exec": run_it | {"env": [{"name": "TOKEN", "value": plane.token}]}})
+    )
+    server.expect(KUBERNETES, ["10.96.0.1"])
+    assert json.loads((plane.folder / "plugin.info").read_text())["kind"] == "ExecCredential"
+    assert "401" in server.log and plane.token not in server.log
+
+
+def test_kubeconfig_lists_are_merged(plane, serve, tmp_path):
+    (tmp_path / "first").write_text(
+        "current-context: mine\ncontexts:\n- {name: mine, context: {cluster: test, user: me}}\n"
+        f"users:\n- {{name: me, user: {{token: '{plane.token}'}}}}\n"
+    )
+    files = [tmp_path / "absent", tmp_path / "first", plane.kubeconfig({"token": "wrong"})]
+    serve(env={"KUBECONFIG": ":".join(map(str, files))}).expect(KUBERNETES, ["10.96.0.1"])
+    result = run("serve", "--kubeconfig", files[2], "--context", "nope")
+    assert (result.returncode, 'there is no context named "nope"' in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(("change", "cause"), [("authority", "self-signed certificate"), ("name", "hostname mismatch")])
+def test_the_server_certificate_is_verified(plane, serve, change, cause):
+    path = plane.kubeconfig()
+    config = json.loads(path.read_text())
+    wrong = {"certificate-authority": "client-ca.crt"} if change == "authority" else {"tls-server-name": "other.test"}
+    config["clusters"][0]["cluster"] |= wrong
+    path.write_text(json.dumps(config))
+    server = serve("--kubeconfig", path, wait=False)
+    server.wait_for_log(cause)
+    assert "synced" not in server.log
+
+
+def test_a_missing_right_is_named_and_nothing_is_served_meanwhile(plane, space, run_corefile):
+    plane.kubectl("create", "serviceaccount", "dns", "-n", space)
+    plane.kubectl("create", "clusterrole", space, "--verb=list,watch", "--resource=services,namespaces")
+    plane.kubectl("create", "clusterrolebinding", space, f"--clusterrole={space}", f"--serviceaccount={space}:dns")
+    options = f"kubeconfig {plane.kubeconfig({'token': plane.token_for(space, 'dns')})}\nstartup_timeout 0s"
+    server = run_corefile(f". {{\nbind 127.0.0.1\nkubernetes cluster.local {{\n{options}\n}}\n}}")
+    server.wait_for_log('grant "list" and "watch" on "endpointslices" in API group "discovery.k8s.io" cluster-wide')
+    assert server.lookup(KUBERNETES) == server.lookup("nothing.default.svc.cluster.local") == "SERVFAIL"
+    rule = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["list", "watch"]}
+    plane.api.patch("ClusterRole", "", space, {"rules": [rule]})
+    server.expect(KUBERNETES, ["10.96.0.1"])
+
+
+def test_changes_during_an_outage_are_found_by_a_relist(plane, space, serve, cleanup):
+    proxy = cleanup.enter_context(FaultProxy(plane.port))
+    for name in ("kept", "deleted"):
+        plane.api.create(service(space, name, ""))
+    server = serve("--kubeconfig", plane.kubeconfig(port=proxy.port))
+    kept = server.lookup(f"kept.{space}.svc.cluster.local")
+
+    proxy.disconnect()
+    plane.api.delete("Service", space, "deleted")
+    revision = plane.api.create(service(space, "added", "10.96.0.99"))["metadata"]["resourceVersion"]
+    subprocess.run([find_program("etcdctl"), f"--endpoints={plane.etcd_url}", "compact", revision], check=True)
+    plane.api_server.kill()
+    plane.start_api_server()
+    assert server.dig(f"deleted.{space}.svc.cluster.local").status == "NOERROR"
+
+    proxy.reconnect()
+    server.expect(f"deleted.{space}.svc.cluster.local", "NXDOMAIN")
+    assert server.lookup(f"added.{space}.svc.cluster.local") == ["10.96.0.99"]
+    assert server.lookup(f"kept.{space}.svc.cluster.local") == kept != "NXDOMAIN"

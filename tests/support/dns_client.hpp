@@ -1,0 +1,72 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "dns/pipeline/responder.hpp"
+#include "support/simulated_scheduler.hpp"
+
+namespace rollcall::test {
+
+/// A message as ldns reads it, which checks our encoder with code that we did not write.
+/// Records are `owner ttl type data`.
+struct Decoded {
+  std::string rcode;
+  /// As dig shows them: `qr aa rd`.
+  std::string flags;
+  std::vector<std::string> answer;
+  std::vector<std::string> authority;
+  std::vector<std::string> additional;
+  bool edns = false;
+  size_t size = 0;
+
+  /// The answers' data in order, or else the rcode, with NODATA for NOERROR.
+  std::string summary() const;
+};
+
+/// Throws if ldns cannot read it.
+Decoded decode(std::string_view message);
+
+/// From `NAME TYPE`, keeping the name's case.
+std::string query_for(const std::string& question, const std::optional<dns::Edns>& edns = {});
+
+/// Puts queries through a Responder, with no sockets.
+class DirectClient {
+ public:
+  explicit DirectClient(size_t worker = 0) : responder_({worker, scheduler, Random(1)}, logged.log) {}
+
+  void serve(std::shared_ptr<const dns::Router> router) { router_ = std::move(router); }
+  /// Empty if there is no reply once all that is due has run.
+  std::string send(std::string_view packet, dns::Transport transport = dns::Transport::udp);
+  Decoded ask(const std::string& question) { return decode(send(query_for(question), dns::Transport::tcp)); }
+  std::string operator()(const std::string& question) { return ask(question).summary(); }
+  const dns::ResponderCounters& counters() const { return responder_.counters(); }
+
+  SimulatedScheduler scheduler;
+  RecordedLog logged;
+  SocketAddress source{*Address::parse("127.0.0.1"), 4000};
+
+ private:
+  dns::Responder responder_;
+  std::shared_ptr<const dns::Router> router_;
+};
+
+/// A router with one block, for the root.
+template <typename... Parts>
+std::shared_ptr<const dns::Router> chain(std::unique_ptr<Parts>... parts) {
+  auto block = std::make_shared<dns::Block>(dns::Name());
+  (block->add(std::move(parts)), ...);
+  auto router = std::make_shared<dns::Router>();
+  router->add(std::move(block));
+  return router;
+}
+
+inline dns::Name name(std::string_view text) {
+  return dns::Name::parse(text).value();
+}
+inline Address ip(std::string_view text) {
+  return Address::parse(text).value();
+}
+
+}  // namespace rollcall::test

@@ -1,0 +1,150 @@
+// What a real API server cannot be made to do on cue. tests/cluster has the rest.
+#include "watch/kube/watcher.hpp"
+
+#include <protozero/pbf_writer.hpp>
+
+#include "support/catch.hpp"
+#include "support/simulated_scheduler.hpp"
+
+using namespace rollcall;
+using namespace rollcall::watch;
+using namespace std::string_literals;
+
+namespace {
+
+std::string field(uint32_t tag, const std::string& bytes) {
+  std::string message;
+  protozero::pbf_writer(message).add_string(tag, bytes);
+  return message;
+}
+
+std::string wrap(const std::string& message) {
+  return "k8s\0"s + field(2, message);
+}
+
+std::string object(const std::string& name, const std::string& version) {
+  return field(1, field(1, name) + field(6, version));
+}
+
+kube::HttpResponse page(const std::string& version, const std::string& continuation, const Lines& objects) {
+  std::string list = field(1, field(2, version) + field(3, continuation));
+  for (const std::string& each : objects) list += field(2, each);
+  return {200, "", wrap(list)};
+}
+
+std::string frame(const std::string& type, const std::string& message) {
+  const std::string event = field(1, type) + field(2, field(1, wrap(message)));
+  return "\0\0\0"s + static_cast<char>(event.size()) + event;
+}
+
+struct Rig : kube::HttpClient, Observer {
+  Handle send(kube::HttpRequest sent, Done when_done) override {
+    request = std::move(sent);
+    done = std::move(when_done);
+    ++requests;
+    return nullptr;
+  }
+  void on_change(Change change) override { seen += (change.is_deletion() ? "-" : "+") + change.ref.key.name; }
+  void on_batch_end() override { seen += ";"; }
+  void on_health(const Subscription& /*subscription*/, Health now) override { health = now; }
+
+  void respond(const kube::HttpResponse& response) { std::exchange(done, nullptr)(response); }
+  void stream(const std::string& bytes) const { std::function(request.on_data)(bytes); }
+
+  kube::HttpRequest request;
+  Done done;
+  int requests = 0;
+  std::string seen;
+  Health health = Health::failing;
+  test::SimulatedScheduler scheduler;
+  test::RecordedLog logged;
+  kube::Watcher watcher{{Kind::namespace_object}, *this, *this, scheduler, Random(1), logged.log};
+};
+
+struct ListedRig : Rig {
+  ListedRig() {
+    respond(page("10", "", {object("a", "1"), object("b", "2"), object("c", "3")}));
+    seen.clear();
+  }
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(Rig, "a list is reported only when its last page is in") {
+  respond(page("10", "a/b=", {object("a", "1")}));
+  CHECK(request.target == "/api/v1/namespaces?limit=500&continue=a%2Fb%3D");
+  CHECK(seen.empty());
+  respond(page("10", "", {object("b", "2")}));
+  CHECK(seen == "+a+b;");
+  CHECK(health == Health::live);
+  CHECK_THAT(request.target, has("watch=true&allowWatchBookmarks=true") && has("resourceVersion=10"));
+}
+
+TEST_CASE_METHOD(Rig, "an expired continuation starts the list again, unpaged") {
+  respond(page("10", "more", {object("a", "1")}));
+  respond({410});
+  scheduler.advance(1s);
+  CHECK(request.target == "/api/v1/namespaces?limit=0");
+  respond(page("20", "", {object("b", "2")}));
+  CHECK(seen == "+b;");
+}
+
+TEST_CASE_METHOD(ListedRig, "events may be split anywhere, and a cut stream resumes from the last whole one") {
+  const std::string events = frame("ADDED", object("d", "11")) + frame("DELETED", object("a", "12")) +
+                             frame("BOOKMARK", object("", "15")) + frame("ADDED", object("e", "16"));
+  for (const char byte : events.substr(0, events.size() - 1)) stream({byte});
+  CHECK(seen == "+d;-a;;");
+  respond({0, "reset"});
+  scheduler.advance(1s);
+  CHECK_THAT(request.target, has("resourceVersion=15"));
+  stream(frame("ADDED", object("e", "16")));
+  CHECK(seen == "+d;-a;;+e;");
+}
+
+TEST_CASE_METHOD(ListedRig,
+                 "either form of 410, or an oversized event, leads to a relist that reports only differences") {
+  SECTION("as a status") {
+    respond({410});
+  }
+  SECTION("in the stream") {
+    stream(frame("ERROR", "\x30\x9a\x03"));
+  }
+  SECTION("oversized") {
+    stream("\x7f\xff\xff\xff");
+  }
+  scheduler.advance(1s);
+  REQUIRE(request.target == "/api/v1/namespaces?limit=500");
+  seen.clear();
+  respond(page("30", "", {object("a", "1"), object("b", "25"), object("d", "26")}));
+  CHECK(seen == "+b+d-c;");
+}
+
+TEST_CASE_METHOD(ListedRig, "a 429 is waited out, and the watch resumed") {
+  respond({429, "", "", 7s});
+  scheduler.advance(6900ms);
+  CHECK(requests == 2);
+  scheduler.advance(100ms);
+  CHECK(requests == 3);
+  CHECK_THAT(request.target, has("resourceVersion=10"));
+}
+
+TEST_CASE_METHOD(ListedRig, "watches that fail or end at once are retried with back-off, and logged once") {
+  const kube::HttpResponse response{GENERATE(0, 200, 503), "refused"};
+  for (int tick = 0; tick < 600; ++tick) {
+    if (done) respond(response);
+    scheduler.advance(100ms);
+  }
+  CHECK(requests > 15);
+  CHECK(requests < 35);
+  CHECK(std::count(logged.text.begin(), logged.text.end(), '\n') == 1);
+}
+
+TEST_CASE_METHOD(ListedRig, "a slow periodic relist heals a watch that missed events") {
+  for (int renewal = 0; renewal < 100 && request.on_data; ++renewal) {
+    scheduler.advance(30s);
+    respond({200});
+  }
+  CHECK(requests > 60);
+  respond(page("30", "", {object("a", "1"), object("b", "2")}));
+  CHECK(seen == "-c;");
+}

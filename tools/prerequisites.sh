@@ -1,0 +1,67 @@
+# shellcheck shell=bash
+# Sourced by the scripts beside it, from the project's root. Finds what they need, and installs it where it can.
+
+build_packages=(g++ cmake ninja-build ccache pkg-config libboost1.81-dev libssl-dev libc-ares-dev libldns-dev
+  nlohmann-json3-dev libprotozero-dev libyaml-cpp-dev libcli11-dev libspdlog-dev libfmt-dev libre2-dev)
+tool_cache=${XDG_CACHE_HOME:-$HOME/.cache}/rollcall
+
+# need_packages PACKAGE...: installs the missing ones on Debian 12, and lists them all anywhere else.
+need_packages() {
+  if ! grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then
+    echo "This is not Debian 12, so nothing is installed. You need your system's equivalents of: $*" >&2
+    return
+  fi
+  local package missing=() as_root=()
+  for package; do
+    dpkg-query -W -f '${Status}\n' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+
+  echo "Installing: ${missing[*]}" >&2
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# need_conda NAME SPEC...: prints the folder of a cached conda-forge environment. Fails if there is no installer.
+need_conda() {
+  local prefix=$tool_cache/$1 installer
+  shift
+  if [[ $(cat "$prefix/.specs" 2>/dev/null) != "$*" ]]; then
+    installer=$(command -v micromamba || command -v conda) || return 1
+    echo "Installing from conda-forge: $*" >&2
+    rm -rf "$prefix"
+    "$installer" create -y -q -p "$prefix" --override-channels -c conda-forge "$@" >&2 || return 1
+    echo "$*" >"$prefix/.specs"
+  fi
+  echo "$prefix"
+}
+
+# Makes etcd, kube-apiserver and their companions findable through KUBEBUILDER_ASSETS or PATH.
+need_control_plane() {
+  local prefix
+  if (PATH=${KUBEBUILDER_ASSETS:-}:$PATH && hash etcd etcdctl kube-apiserver kube-controller-manager kubectl helm) 2>/dev/null; then
+    return
+  fi
+  if prefix=$(need_conda control-plane kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd kubernetes-helm); then
+    # Only these, since the environment also holds a Python and an OpenSSL of its own.
+    mkdir -p "$prefix/assets"
+    ln -sf "$prefix"/bin/{etcd,etcdctl,kube-apiserver,kube-controller-manager,kubectl,helm} "$prefix/assets"
+    PATH=$PATH:$prefix/assets
+  fi
+  (PATH=${KUBEBUILDER_ASSETS:-}:$PATH && hash etcd kube-apiserver) 2>/dev/null
+}
+
+# build FOLDER TARGET [CMAKE_OPTION...]
+build() {
+  local folder=$1 target=$2 generator=()
+  shift 2
+  if [[ ! -e $folder/CMakeCache.txt ]] && command -v ninja >/dev/null; then generator=(-G Ninja); fi
+  cmake -B "$folder" "${generator[@]}" --log-level=WARNING "$@" >&2
+  cmake --build "$folder" --target "$target" --parallel "$(nproc)" >&2
+}
+
+# The system's Python, since that is the one that the distribution's modules are installed for.
+python() {
+  "$(PATH=/usr/bin:$PATH && command -v python3)" -B "$@"
+}

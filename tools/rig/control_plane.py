@@ -1,0 +1,113 @@
+"""A real etcd and kube-apiserver on loopback. There are no nodes, so nothing runs."""
+
+import contextlib
+import json
+import secrets
+import shutil
+import ssl
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Self
+
+from rig.api import Api, ApiError, Object
+from rig.processes import Process, find_program, free_port, wait_for
+
+PROGRAMS = ["etcd", "etcdctl", "kube-apiserver", "kube-controller-manager", "kubectl"]
+
+
+class ControlPlane:
+    def __init__(self) -> None:
+        # etcd is several times faster on a RAM disk.
+        self.folder = Path(tempfile.mkdtemp(prefix="rollcall-", dir="/dev/shm" if Path("/dev/shm").is_dir() else None))
+        self.port = free_port()
+        self.etcd_url = f"http://127.0.0.1:{free_port()}"
+        self.token = secrets.token_hex(16)
+        self.authority = self.folder / "certs" / "apiserver.crt"
+        self.cleanup = contextlib.ExitStack()
+        self.cleanup.callback(shutil.rmtree, self.folder)
+
+    def __enter__(self) -> Self:
+        with self.cleanup:
+            (self.folder / "tokens.csv").write_text(f"{self.token},admin,1,system:masters\n")
+            self.issue_certificate("client-ca", "/CN=client-ca")
+            peer = f"http://127.0.0.1:{free_port()}"
+            self.spawn(
+                "etcd",
+                *("--data-dir=etcd", f"--listen-client-urls={self.etcd_url}", f"--listen-peer-urls={peer}"),
+                *(f"--advertise-client-urls={self.etcd_url}", f"--initial-advertise-peer-urls={peer}"),
+                f"--initial-cluster=default={peer}",
+            )
+            self.start_api_server()
+            self.cleanup = self.cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.cleanup.close()
+
+    def spawn(self, program: str, *arguments: str) -> Process:
+        log = self.folder / f"{program}.log"
+        return self.cleanup.enter_context(Process([find_program(program), *arguments], log))
+
+    def start_api_server(self) -> None:
+        self.api_server = self.spawn(
+            "kube-apiserver",
+            *(f"--etcd-servers={self.etcd_url}", "--bind-address=127.0.0.1", f"--secure-port={self.port}"),
+            *("--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--cert-dir=certs"),
+            *("--token-auth-file=tokens.csv", "--client-ca-file=client-ca.crt", "--authorization-mode=RBAC"),
+            *("--service-account-key-file=client-ca.key", "--service-account-signing-key-file=client-ca.key"),
+            "--service-account-issuer=https://kubernetes.default.svc",
+            "--service-cluster-ip-range=10.96.0.0/12,fd00:96::/108",
+            "--disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection",
+            "--feature-gates=MaxUnavailableStatefulSet=true",
+        )
+        wait_for(self.is_ready, "the API server", timeout=120, pause=0.1)
+
+    def is_ready(self) -> bool:
+        assert self.api_server.running(), self.api_server.log
+        try:
+            self.api = Api(self.port, self.authority, self.token)
+            return self.api.request("GET", "/readyz") == "ok" and bool(self.api.get("Namespace", "", "default"))
+        except (ApiError, FileNotFoundError, ssl.SSLError):
+            return False
+
+    def start_controllers(self, *names: str, leader_elect: bool = False) -> Process:
+        return self.spawn(
+            "kube-controller-manager",
+            *(f"--kubeconfig={self.kubeconfig()}", f"--leader-elect={leader_elect}", "--secure-port=0"),
+            f"--controllers={','.join(f'{name}-controller' for name in names)}",
+            "--feature-gates=MaxUnavailableStatefulSet=true",
+        )
+
+    def issue_certificate(self, name: str, subject: str) -> tuple[Path, Path]:
+        """A certificate and its key, signed by the authority that the API server trusts for clients."""
+        signer = [] if name == "client-ca" else ["-CA", "client-ca.crt", "-CAkey", "client-ca.key"]
+        command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", subject, *signer]
+        command += ["-keyout", f"{name}.key", "-out", f"{name}.crt"]
+        subprocess.run(command, cwd=self.folder, check=True, capture_output=True)
+        return self.folder / f"{name}.crt", self.folder / f"{name}.key"
+
+    def kubeconfig(self, user: Object | None = None, port: int | None = None, namespace: str = "") -> Path:
+        cluster = {"server": f"https://127.0.0.1:{port or self.port}", "certificate-authority": str(self.authority)}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "test", "cluster": cluster}],
+            "users": [{"name": "test", "user": user or {"token": self.token}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test", "namespace": namespace}}],
+            "current-context": "test",
+        }
+        path = self.folder / f"kubeconfig-{secrets.token_hex(4)}"
+        path.write_text(json.dumps(config, indent=1))
+        return path
+
+    def kubectl(self, *arguments: object, stdin: str = "") -> str:
+        command = [str(find_program("kubectl")), f"--kubeconfig={self.kubeconfig()}"]
+        command += [f"--cache-dir={self.folder / 'kubectl'}", *map(str, arguments)]
+        result = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=120)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    def token_for(self, namespace: str, account: str) -> str:
+        path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token"
+        return str(self.api.request("POST", path, {"spec": {}})["status"]["token"])
