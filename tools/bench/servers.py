@@ -1,0 +1,89 @@
+"""The contestants, each on one core."""
+
+import os
+import socket
+import struct
+import subprocess
+import time
+from pathlib import Path
+
+from rig.processes import BUILD, Process, find_program, free_port, wait_for
+
+SERVER_CORE, LOAD_CORE = sorted(os.sched_getaffinity(0))[:2]
+PROGRAMS = {"Rollcall": str(BUILD / "rollcall"), "CoreDNS": os.environ.get("COREDNS", "coredns")}
+ZONES = ["cluster.local", "in-addr.arpa"]
+
+
+class Contestant(Process):
+    def __init__(self, name: str, port: int, arguments: list[object], folder: Path, cores: str = "") -> None:
+        self.name = name
+        self.port = port
+        self.started = time.monotonic()
+        super().__init__(["taskset", "-c", cores or SERVER_CORE, *arguments], folder / f"{name}-{port}.log")
+
+    def wait_until_answering(self, name: str) -> float:
+        """Returns the seconds from its start."""
+        wait_for(lambda: not self.running() or has_address(self.port, name), f"{self.name} to answer", 180, 0.005)
+        assert self.running(), self.log
+        return time.monotonic() - self.started
+
+
+def has_address(port: int, name: str) -> bool:
+    labels = b"".join(bytes([len(label)]) + label.encode() for label in name.rstrip(".").split("."))
+    with socket.socket(type=socket.SOCK_DGRAM) as client:
+        client.settimeout(0.2)
+        client.connect(("127.0.0.1", port))
+        client.send(struct.pack("!6H", 1, 0x100, 1, 0, 0, 0) + labels + b"\0\0\1\0\1")
+        return client.recv(4096)[6:8] != b"\0\0"
+
+
+def start_with_corefile(name: str, folder: Path, body: str, cores: str = "") -> Contestant:
+    port = free_port()
+    corefile = folder / f"Corefile-{port}"
+    corefile.write_text(f".:{port} {{\nbind 127.0.0.1\n{body}\n}}\n")
+    return Contestant(name, port, [PROGRAMS[name], "-conf", corefile], folder, cores)
+
+
+def cluster_corefile(kubeconfig: Path) -> str:
+    return f"""errors
+kubernetes cluster.local in-addr.arpa ip6.arpa {{
+  kubeconfig {kubeconfig} test
+  pods insecure
+  ttl 30
+}}
+loadbalance"""
+
+
+def start_knot(folder: Path, zones: list[str]) -> Contestant:
+    port = free_port()
+    home = folder / f"knot-{port}"
+    home.mkdir()
+    (home / "conf").write_text(
+        f"server:\n  rundir: {home}\n  listen: 127.0.0.1@{port}\n  udp-workers: 1\n  tcp-workers: 1\n"
+        f"  background-workers: 1\ndatabase:\n  storage: {home}\nzone:\n"
+        + "".join(f"  - domain: {zone}\n    file: {folder}/{zone}.zone\n" for zone in zones)
+    )
+    return Contestant("Knot", port, [find_program("knotd"), "-c", home / "conf"], folder)
+
+
+def start_nsd(folder: Path) -> Contestant:
+    port = free_port()
+    (folder / "nsd.conf").write_text(
+        f'server:\n ip-address: 127.0.0.1@{port}\n server-count: 1\n username: ""\n zonesdir: {folder}\n database: ""\n'
+        f' pidfile: ""\n zonelistfile: zone.list\n xfrdfile: ""\n xfrdir: {folder}\n rrl-ratelimit: 0\n tcp-count: 500\n'
+        " minimal-responses: yes\nremote-control:\n control-enable: no\n"
+        + "".join(f"zone:\n name: {zone}\n zonefile: {zone}.zone\n" for zone in ZONES)
+    )
+    return Contestant("NSD", port, [find_program("nsd"), "-d", "-c", folder / "nsd.conf"], folder)
+
+
+def start_echo(folder: Path) -> Contestant:
+    port = free_port()
+    return Contestant("echo", port, [BUILD / "rollcall-load", f"listen=127.0.0.1:{port}", "duration=1h"], folder)
+
+
+def versions() -> list[str]:
+    commands = [[program, "-version"] for program in PROGRAMS.values()]
+    commands += [[str(find_program("knotd")), "-V"], [str(find_program("nsd")), "-v"]]
+    outputs = (subprocess.run(command, capture_output=True, text=True) for command in commands)
+    return [(output.stdout + output.stderr).splitlines()[0] for output in outputs]
