@@ -53,6 +53,7 @@ struct Subnet {
   /// Reads CIDR notation, or a bare address as a subnet of one.
   static std::optional<Subnet> parse(std::string_view text);
   bool contains(const Address& other) const;
+  bool is_single() const { return bits == address.bytes().size() * 8; }
 };
 
 }  // namespace rollcall

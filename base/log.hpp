@@ -15,8 +15,8 @@ class Log {
   using Sink = std::function<void(Level, std::string_view)>;
 
   explicit Log(Sink sink) : sink_(std::move(sink)) {}
-  /// Writes CoreDNS's `[LEVEL] text` lines, for messages of level `lowest` and above.
-  static Log to_stream(std::FILE* stream, Level lowest = Level::info);
+  /// Writes CoreDNS's `[LEVEL] text` lines.
+  static Log to_stream(std::FILE* stream);
 
   /// Always one line: control characters are spelled out.
   void write(Level level, std::string_view message) const;

@@ -22,6 +22,21 @@ class Scheduler {
   /// Runs `task` soon. Any thread may call this.
   virtual void post(Task task) = 0;
   [[nodiscard]] virtual Handle after(Duration delay, Task task) = 0;
+
+  /// Runs `task` after each `interval`. The task must not drop the handle.
+  [[nodiscard]] Handle every(Duration interval, Task task) {
+    auto timer = std::make_shared<Handle>();
+    repeat(*timer, interval, std::move(task));
+    return timer;
+  }
+
+ private:
+  void repeat(Handle& timer, Duration interval, Task task) {
+    timer = after(interval, [this, &timer, interval, task = std::move(task)] {
+      task();
+      repeat(timer, interval, task);
+    });
+  }
 };
 
 }  // namespace rollcall

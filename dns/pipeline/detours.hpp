@@ -41,6 +41,18 @@ class Detours {
     detours_.push_back({asker, Name(question.name), question.type, question.klass, std::move(start), nullptr});
   }
 
+  bool is_first_pass() const { return detours_.empty(); }
+
+  /// Has the query run once more after it is answered, for nobody, so that the cache can renew an entry.
+  void ask_for_refresh() { wants_refresh_ = !is_refresh_; }
+  bool wants_refresh() const { return wants_refresh_; }
+  bool is_refresh() const { return is_refresh_; }
+  static Detours for_refresh() {
+    Detours detours;
+    detours.is_refresh_ = true;
+    return detours;
+  }
+
   /// These two act on the last request.
   void start(Done done) { detours_.back().start(std::move(done)); }
   void complete(std::shared_ptr<const Fetched> result) { detours_.back().result = std::move(result); }
@@ -56,6 +68,8 @@ class Detours {
   };
 
   std::vector<Detour> detours_;
+  bool wants_refresh_ = false;
+  bool is_refresh_ = false;
 };
 
 }  // namespace rollcall::dns

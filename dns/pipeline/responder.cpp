@@ -16,7 +16,7 @@ std::optional<size_t> Responder::attempt(const Router& router, std::string_view 
   Exchange exchange{query, arrival, router, worker_, reply_, detours};
   const Outcome outcome = run_handlers(block, exchange);
   if (outcome == Outcome::waiting) return std::nullopt;
-  if (outcome == Outcome::dropped) return 0;
+  if (outcome == Outcome::dropped || detours.is_refresh()) return 0;
 
   reply_.recursion_available = options.recursive;
   const size_t limit = reply_size_limit(query, arrival.transport, options.udp_size);
@@ -44,8 +44,8 @@ Outcome Responder::run_handlers(const Block* block, Exchange& exchange) {
   return Outcome::answered;
 }
 
-void Responder::park(Parked query) {
-  start_detour(parked_.insert(parked_.end(), std::move(query)));
+void Responder::refresh(const std::shared_ptr<const Router>& router, std::string_view packet, const Arrival& arrival) {
+  resume(park({router, std::string(packet), arrival, Detours::for_refresh(), [](std::string_view) {}}));
 }
 
 void Responder::start_detour(Ticket ticket) {
@@ -62,6 +62,7 @@ void Responder::resume(Ticket ticket) {
   const auto size = attempt(*ticket->router, ticket->packet, ticket->arrival, ticket->detours, out);
   if (!size) return start_detour(ticket);
   ticket->deliver({out.data(), *size});
+  if (ticket->detours.wants_refresh()) refresh(ticket->router, ticket->packet, ticket->arrival);
   parked_.erase(ticket);
 }
 

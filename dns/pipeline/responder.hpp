@@ -32,7 +32,11 @@ class Responder {
                  std::span<char> out, const Defer& defer) {
     Detours detours;
     const auto size = attempt(*router, packet, arrival, detours, out);
-    if (!size) park({router, std::string(packet), arrival, std::move(detours), defer()});
+    if (!size) {
+      start_detour(park({router, std::string(packet), arrival, std::move(detours), defer()}));
+    } else if (detours.wants_refresh()) {
+      refresh(router, packet, arrival);
+    }
     return size.value_or(0);
   }
 
@@ -54,7 +58,8 @@ class Responder {
   std::optional<size_t> attempt(const Router& router, std::string_view packet, const Arrival& arrival, Detours& detours,
                                 std::span<char> out);
   Outcome run_handlers(const Block* block, Exchange& exchange);
-  void park(Parked query);
+  Ticket park(Parked query) { return parked_.insert(parked_.end(), std::move(query)); }
+  void refresh(const std::shared_ptr<const Router>& router, std::string_view packet, const Arrival& arrival);
   void start_detour(Ticket ticket);
   void resume(Ticket ticket);
 

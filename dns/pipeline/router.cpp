@@ -23,7 +23,7 @@ void Block::add(std::unique_ptr<Handler> handler) {
 }
 
 Outcome Block::serve(const Question& question, Exchange& exchange) const {
-  if (question.klass != Class::in && !options_.any_class) {
+  if (question.klass != Class::in && !(options_.chaos && question.klass == Class::chaos)) {
     exchange.reply.fail(Rcode::refused, "");
   } else if (handlers_.empty()) {
     exchange.reply.fail(Rcode::server_failure, "", "this server block has no directive that answers");
@@ -50,21 +50,18 @@ const Block* Router::find(NameView name) const {
   return nullptr;
 }
 
-Outcome answer_with_alias(const Record& alias, const Question& question, Exchange& exchange) {
+Outcome answer_with_alias(Record alias, const Question& question, Exchange& exchange) {
   Reply& reply = exchange.reply;
   const std::string_view source = reply.source;
 
-  NameBuffer folded;
-  folded.end_with(NameView(alias.data));
-  folded.fold_case();
-  const NameView target = reply.keep(folded.view());
+  reply.discard();
+  const NameView target = reply.keep_folded(NameView(alias.data));
   const Exchange::Alias link{alias.owner, exchange.aliases};
   const Block* block = exchange.router.find(target);
 
   if (block != nullptr && question.type != Type::cname && question.type != Type::any && can_follow(&link, target)) {
     Exchange inner = exchange;
     inner.aliases = &link;
-    reply.discard();
     if (block->serve({target, question.type, question.klass}, inner) == Outcome::waiting) return Outcome::waiting;
   }
 

@@ -13,8 +13,8 @@ class Block {
   struct Options {
     /// Sets RA on every reply.
     bool recursive = false;
-    /// Lets in classes other than IN.
-    bool any_class = false;
+    /// Lets in class CH as well as IN.
+    bool chaos = false;
     uint16_t udp_size = max_udp_size;
   };
 
@@ -50,6 +50,6 @@ class Router {
 
 /// Answers with `alias`, a CNAME, followed by whatever this server finds for its target: stubs do not chase.
 /// The alias exists whatever becomes of its target, so the result is always NOERROR.
-Outcome answer_with_alias(const Record& alias, const Question& question, Exchange& exchange);
+Outcome answer_with_alias(Record alias, const Question& question, Exchange& exchange);
 
 }  // namespace rollcall::dns

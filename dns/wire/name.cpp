@@ -2,19 +2,17 @@
 
 #include <cstring>
 
-#include <fmt/core.h>
-
 #include "base/text.hpp"
 
 namespace rollcall::dns {
 namespace {
 
-/// Takes `\DDD` or `\X` off the front of `text`.
-std::optional<char> take_escape(std::string_view& text) {
-  if (text.size() < 2) return std::nullopt;
-  if (!is_digit(text[1])) {
-    const char literal = text[1];
-    text.remove_prefix(2);
+/// Takes `X`, `\X` or `\DDD` off the front of `text`.
+std::optional<char> take_character(std::string_view& text) {
+  const size_t size = text.front() == '\\' ? 2 : 1;
+  if (text.size() < size) return std::nullopt;
+  if (const char literal = text[size - 1]; size == 1 || !is_digit(literal)) {
+    text.remove_prefix(size);
     return literal;
   }
   const auto byte = text.size() >= 4 ? parse_integer<uint8_t>(text.substr(1, 3)) : std::nullopt;
@@ -32,46 +30,49 @@ NameView NameView::at_start_of(std::string_view bytes) {
 }
 
 std::string NameView::to_text() const {
-  if (is_root()) return ".";
-  std::string text;
-  for (NameView rest = *this; !rest.is_root(); rest = rest.parent()) {
-    for (const char c : rest.first_label()) {
+  return std::string(NameText(*this));
+}
+
+NameText::NameText(NameView name) {
+  const auto put = [&](int c) { text_[size_++] = static_cast<char>(c); };
+  if (name.is_root()) put('.');
+  for (; !name.is_root(); name = name.parent()) {
+    for (const char c : name.first_label()) {
       const auto byte = static_cast<uint8_t>(c);
-      if (byte <= ' ' || byte > '~') {
-        text += fmt::format("\\{:03}", byte);
-        continue;
+      const bool visible = byte > ' ' && byte <= '~';
+      if (!visible || std::string_view(".\\\"'();@$").find(c) != std::string_view::npos) put('\\');
+      if (visible) {
+        put(c);
+      } else {
+        for (const int place : {100, 10, 1}) put('0' + byte / place % 10);
       }
-      if (std::string_view(".\\\"'();@$").find(c) != std::string_view::npos) text += '\\';
-      text += c;
     }
-    text += '.';
+    put('.');
   }
-  return text;
 }
 
 // Length bytes are at most 63, below 'A', so folding the whole wire form leaves them alone.
 Name::Name(NameView view) : wire_(to_lower(view.wire())) {}
 
 std::optional<Name> Name::parse(std::string_view text) {
-  if (text == ".") return Name();
   NameBuffer buffer;
-  do {
-    std::string label;
+  return buffer.assign_text(text) ? std::optional(Name(buffer.view())) : std::nullopt;
+}
+
+bool NameBuffer::assign_text(std::string_view text) {
+  clear();
+  for (bool more = text != "."; more; more = !text.empty()) {
+    std::array<char, max_label_size> label{};
+    size_t size = 0;
     while (!text.empty() && text.front() != '.') {
-      if (text.front() == '\\') {
-        const auto escaped = take_escape(text);
-        if (!escaped) return std::nullopt;
-        label += *escaped;
-      } else {
-        label += text.front();
-        text.remove_prefix(1);
-      }
+      const auto next = take_character(text);
+      if (!next || size == label.size()) return false;
+      label[size++] = to_lower(*next);
     }
-    if (!buffer.add_label(label)) return std::nullopt;
+    if (!add_label({label.data(), size})) return false;
     if (!text.empty()) text.remove_prefix(1);
-  } while (!text.empty());
-  buffer.end_with(NameView());
-  return Name(buffer.view());
+  }
+  return end_with(NameView());
 }
 
 bool NameBuffer::add_label(std::string_view label) {

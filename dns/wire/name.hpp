@@ -45,6 +45,17 @@ class NameView {
   std::string_view wire_{"\0", 1};
 };
 
+/// NameView::to_text() without allocating.
+class NameText {
+ public:
+  explicit NameText(NameView name);
+  operator std::string_view() const { return {text_.data(), size_}; }
+
+ private:
+  std::array<char, 4 * max_name_size> text_;
+  size_t size_ = 0;
+};
+
 /// A name that owns its bytes, for configuration and other slow paths.
 class Name {
  public:
@@ -70,6 +81,9 @@ class NameBuffer {
   /// These return false, and add nothing, if the label or the name would be too long.
   bool add_label(std::string_view label);
   bool end_with(NameView suffix);
+
+  /// As Name::parse().
+  bool assign_text(std::string_view text);
 
   void clear() { size_ = 0; }
   void fold_case();

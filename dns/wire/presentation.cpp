@@ -47,7 +47,7 @@ OwnedRecord own(const ldns_rr* record, const Place& place) {
     result.data += bytes_of(ldns_rr_rdf(record, i));
     if (ldns_rdf_get_type(ldns_rr_rdf(record, i)) == LDNS_RDF_TYPE_DNAME) ++names;
   }
-  const size_t needed_fields = ldns_rr_descriptor_minimum(ldns_rr_descript(ldns_rr_get_type(record)));
+  const size_t needed_fields = ldns_rr_descriptor_minimum(ldns_rr_descript(static_cast<uint16_t>(result.type)));
   if (names < layout_of(result.type).names || ldns_rr_rd_count(record) < needed_fields) {
     const std::string cause = "the " + to_text(result.type) + " record of " + result.owner.to_text() + " is incomplete";
     throw place.file.empty() ? InputError(cause) : InputError(place, cause);
@@ -125,10 +125,15 @@ std::vector<OwnedRecord> parse_zone_file(std::string text, NameView origin, cons
   const LdnsField origin_field(ldns_dname_new_frm_data(static_cast<uint16_t>(origin.size()), origin.wire().data()));
 
   ldns_zone* parsed = nullptr;
-  int line = 0;
   const ldns_status status =
-      ldns_zone_new_frm_fp_l(&parsed, stream.get(), origin_field.get(), default_ttl, LDNS_RR_CLASS_IN, &line);
-  if (status != LDNS_STATUS_OK) throw InputError({path, line}, ldns_get_errorstr_by_id(status));
+      ldns_zone_new_frm_fp(&parsed, stream.get(), origin_field.get(), default_ttl, LDNS_RR_CLASS_IN);
+  if (status != LDNS_STATUS_OK) {
+    // ldns's own count includes the blank lines after the bad one.
+    const size_t end = text.find_last_not_of(" \t\n", static_cast<size_t>(std::ftell(stream.get())) - 1);
+    const std::string_view read = std::string_view(text).substr(0, end);
+    throw InputError({path, 1 + static_cast<int>(std::count(read.begin(), read.end(), '\n'))},
+                     ldns_get_errorstr_by_id(status));
+  }
   const LdnsZone zone(parsed);
 
   std::vector<OwnedRecord> records;

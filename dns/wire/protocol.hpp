@@ -60,6 +60,8 @@ constexpr uint32_t dnssec_ok_bit = 0x8000;
 
 constexpr size_t header_size = 12;
 constexpr size_t max_message_size = 65535;
+/// Serial, refresh, retry, expiry and negative TTL.
+constexpr size_t soa_numbers_size = 20;
 /// What a client without EDNS takes over UDP.
 constexpr uint16_t classic_udp_size = 512;
 /// The most that passes unfragmented over the smallest IPv6 path.

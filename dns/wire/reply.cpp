@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
+
 namespace rollcall::dns {
 namespace {
 
@@ -42,6 +44,12 @@ std::string_view Reply::keep(std::initializer_list<std::string_view> pieces) {
   char* next = start;
   for (const std::string_view piece : pieces) next = std::copy(piece.begin(), piece.end(), next);
   return {start, size};
+}
+
+NameView Reply::keep_folded(NameView name) {
+  const std::span<char> bytes = allocate(name.size());
+  std::transform(name.wire().begin(), name.wire().end(), bytes.begin(), [](char c) { return to_lower(c); });
+  return NameView({bytes.data(), bytes.size()});
 }
 
 Record Reply::address_record(NameView owner, uint32_t ttl, const Address& address) {

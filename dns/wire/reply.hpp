@@ -27,7 +27,7 @@ struct ReplyStatus {
   bool authentic_data = false;
   std::optional<ExtendedError> extended_error;
 
-  /// For metrics and logs: the directive that answered, and why it failed if it did.
+  /// For metrics and logs: the directive that answered, as a string literal, and why it failed if it did.
   std::string_view source;
   std::string_view failure;
 };
@@ -57,6 +57,11 @@ class Reply : public ReplyStatus {
   /// The pieces, joined in such memory.
   std::string_view keep(std::initializer_list<std::string_view> pieces);
   NameView keep(NameView name) { return NameView(keep({name.wire()})); }
+  Record keep(const Record& record) {
+    return {keep(record.owner), record.type, record.ttl, keep({record.data}), record.klass};
+  }
+  /// In lower case.
+  NameView keep_folded(NameView name);
 
   Record address_record(NameView owner, uint32_t ttl, const Address& address);
 

@@ -56,7 +56,7 @@ Material read_material(const Field& parent, const std::string& name, const std::
 
 void refuse(const Field& parent, std::initializer_list<std::string_view> names) {
   for (const std::string_view name : names) {
-    if (parent[name].present() && parent[name].json() != "") parent[name].fail("is not supported");
+    if (parent[name].present() && parent[name].json() != Json("")) parent[name].fail("is not supported");
   }
 }
 

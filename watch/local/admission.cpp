@@ -44,7 +44,7 @@ void admit(Kind kind, Json& object) {
 
 void set_default(Json& object, const char* name, Json value) {
   Json& slot = object[name];
-  if (slot.is_null() || slot == "") slot = std::move(value);
+  if (slot.is_null() || slot == Json("")) slot = std::move(value);
 }
 
 void check_dns_label(const Field& field) {

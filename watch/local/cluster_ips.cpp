@@ -15,7 +15,8 @@ using Owners = std::map<Address, const Manifest*>;
 
 Address address_at(uint32_t offset, bool v4) {
   std::string bytes(Address::parse(v4 ? "10.96.0.0" : "fd00:96::").value().bytes());
-  for (auto byte = bytes.rbegin(); offset != 0; ++byte, offset >>= 8) *byte = static_cast<char>(*byte | offset);
+  for (auto byte = bytes.rbegin(); offset != 0; ++byte, offset >>= 8)
+    *byte = static_cast<char>(static_cast<uint8_t>(*byte) | offset);
   return Address::from_bytes(bytes);
 }
 

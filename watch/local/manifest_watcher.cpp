@@ -15,7 +15,7 @@ constexpr int max_unsettled_polls = 3;
 ManifestWatcher::ManifestWatcher(std::vector<std::string> paths, Apply apply, Scheduler& scheduler, Log log)
     : paths_(std::move(paths)),
       apply_(std::move(apply)),
-      scheduler_(scheduler),
+
       log_(std::move(log)),
       loaded_(find_manifest_files(paths_)),
       last_seen_(loaded_) {
@@ -23,17 +23,12 @@ ManifestWatcher::ManifestWatcher(std::vector<std::string> paths, Apply apply, Sc
   if (!result.faults.empty()) throw InputError(result.faults.front());
   if (loaded_.empty()) log_.warning("there are no .yaml, .yml or .json files in {} yet", paths_.front());
   apply_(result.manifests, true);
-  schedule_poll();
-}
-
-void ManifestWatcher::schedule_poll() {
-  timer_ = scheduler_.after(poll_interval, [this] {
+  timer_ = scheduler.every(poll_interval, [this] {
     try {
       poll();
     } catch (const InputError& error) {
       complain(error.what());
     }
-    schedule_poll();
   });
 }
 

@@ -19,14 +19,13 @@ class ManifestWatcher {
   ManifestWatcher(std::vector<std::string> paths, Apply apply, Scheduler& scheduler, Log log);
 
  private:
-  void schedule_poll();
   void poll();
   void reload();
   void complain(const std::string& fault);
 
   std::vector<std::string> paths_;
   Apply apply_;
-  Scheduler& scheduler_;
+
   Log log_;
   ManifestLoader loader_;
   FileVersions loaded_;

@@ -94,6 +94,9 @@ EndpointSlice read_slice(std::string_view message) {
     if (field.is(11) && Fields::bytes_of(field.bytes(), 1) == label::service_name) {
       slice.service = Fields::bytes_of(field.bytes(), 2);
     }
+    if (field.is(12) && Fields::bytes_of(field.bytes(), 1) == "endpoints.kubernetes.io/last-change-trigger-time") {
+      slice.triggered = parse_timestamp(Fields::bytes_of(field.bytes(), 2));
+    }
   }
   const bool has_addresses = Fields::bytes_of(message, 4) != "FQDN";
   for (Fields field(message); field.next();) {

@@ -61,6 +61,8 @@ struct EndpointSlice {
   std::string service;
   std::vector<Port> ports;
   EndpointList endpoints;
+  /// When the change happened that led to this version, if the slice's controller says.
+  std::optional<WallTime> triggered;
 
   friend bool operator==(const EndpointSlice&, const EndpointSlice&) = default;
 };

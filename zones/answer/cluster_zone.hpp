@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dns/pipeline/handler.hpp"
+#include "dns/handlers/autopath.hpp"
 #include "zones/answer/answer_options.hpp"
 #include "zones/catalog/catalog.hpp"
 
@@ -21,5 +21,9 @@ class ClusterZone final : public dns::Handler {
   std::shared_ptr<const Catalog> catalog_;
   AnswerOptions options_;
 };
+
+/// For `autopath`: the search list that the kubelet gives the pod at a client's address.
+dns::SearchPath pod_search_path(std::shared_ptr<const Catalog> catalog, const dns::Name& zone,
+                                const std::vector<dns::Name>& node_domains);
 
 }  // namespace rollcall::zones

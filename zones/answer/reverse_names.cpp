@@ -73,7 +73,7 @@ class Pointers {
 bool look_up_reverse(Lookup& lookup) {
   const auto subnet = dns::subnet_of_reverse_name(lookup.question.name);
   if (!subnet) return false;
-  if (subnet->bits < subnet->address.bytes().size() * 8) return lookup.view.is_populated(*subnet);
+  if (!subnet->is_single()) return lookup.view.is_populated(*subnet);
 
   Pointers pointers(lookup);
   lookup.view.for_services_at(subnet->address,

@@ -78,9 +78,9 @@ bool look_up_about_zone(Lookup& lookup) {
 }
 
 Record make_soa(Lookup& lookup, uint32_t ttl) {
-  std::array<char, 20> numbers;
+  std::array<char, dns::soa_numbers_size> numbers;
   char* next = numbers.data();
-  // Serial, refresh, retry, expiry and negative TTL. The middle three are CoreDNS's.
+  // Refresh, retry and expiry are CoreDNS's.
   for (const uint32_t number : {lookup.view.serial(), 7200U, 1800U, 86400U, ttl}) {
     dns::store32(next, number);
     next += 4;

@@ -23,6 +23,11 @@ void Publisher::apply(watch::Change change) {
   }
 }
 
+const watch::Service* Publisher::find_service(const Key& key) const {
+  const auto entry = services_.find(key);
+  return entry != services_.end() && entry->second.inputs.service ? &*entry->second.inputs.service : nullptr;
+}
+
 void Publisher::set_options(RecordOptions options) {
   if (options == options_) return;
   options_ = std::move(options);

@@ -13,6 +13,9 @@ class Publisher {
 
   const Catalog& catalog() const { return catalog_; }
 
+  /// Null if there is none.
+  const watch::Service* find_service(const watch::Key& key) const;
+
   /// Nothing of these two shows until publish().
   void apply(watch::Change change);
   void set_options(RecordOptions options);

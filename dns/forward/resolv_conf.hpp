@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/address.hpp"
+#include "dns/wire/name.hpp"
+
+namespace rollcall::dns {
+
+struct ResolvConf {
+  std::vector<SocketAddress> servers;
+  std::vector<Name> search;
+
+  /// Like libc, passes over lines that it cannot use. Throws InputError if the file is unreadable.
+  static ResolvConf read(const std::string& path);
+};
+
+}  // namespace rollcall::dns

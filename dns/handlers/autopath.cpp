@@ -1,0 +1,34 @@
+#include "dns/handlers/autopath.hpp"
+
+namespace rollcall::dns {
+
+Outcome Autopath::serve(const Question& question, Exchange& exchange) const {
+  Reply& reply = exchange.reply;
+  const Outcome outcome = pass_on(question, exchange);
+  if (outcome != Outcome::answered || reply.rcode != Rcode::name_error || !zones_.contains(question.name) ||
+      !path_->first)
+    return outcome;
+  const auto first = path_->first(exchange);
+  if (!first || question.name == *first || !question.name.is_within(*first)) return outcome;
+
+  const std::string_view stem = question.name.wire().substr(0, question.name.size() - first->size());
+  for (size_t i = 0; i <= path_->rest.size(); ++i) {
+    const NameView candidate(reply.keep({stem, (i < path_->rest.size() ? path_->rest[i].view() : NameView()).wire()}));
+    if (candidate.size() > max_name_size) continue;
+    reply.discard();
+    if (pass_on({candidate, question.type, question.klass}, exchange) == Outcome::waiting) return Outcome::waiting;
+    if (reply.rcode == Rcode::name_error) continue;
+    // Going on past a failure could pick a name that the client would never have reached. Let it walk the list itself.
+    if (reply.rcode != Rcode::no_error) break;
+
+    const auto& timed = reply.answer.empty() ? reply.authority : reply.answer;
+    reply.answer.insert(reply.answer.begin(),
+                        {question.name, Type::cname, timed.empty() ? 0 : timed[0].ttl, candidate.wire()});
+    reply.authentic_data = false;
+    return Outcome::answered;
+  }
+  reply.discard();
+  return pass_on(question, exchange);
+}
+
+}  // namespace rollcall::dns

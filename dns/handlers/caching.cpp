@@ -1,0 +1,34 @@
+#include "dns/handlers/caching.hpp"
+
+#include "dns/wire/response.hpp"
+
+namespace rollcall::dns {
+
+Outcome TtlCap::serve(const Question& question, Exchange& exchange) const {
+  const Outcome outcome = pass_on(question, exchange);
+  if (outcome != Outcome::answered || !zones_.contains(question.name)) return outcome;
+  const uint32_t cap = is_denial(exchange.reply) ? denial_ : success_;
+  for (auto* section : exchange.reply.sections()) {
+    for (Record& record : *section) record.ttl = std::min(record.ttl, cap);
+  }
+  return outcome;
+}
+
+Outcome CacheLookup::serve(const Question& question, Exchange& exchange) const {
+  using enum Cache::Accept;
+  const CacheOptions& options = cache_->options();
+  if (!options.zones.contains(question.name)) return pass_on(question, exchange);
+  if (!exchange.detours.is_refresh() &&
+      cache_->answer(question, exchange, options.verify_stale ? fresh : fresh_or_stale)) {
+    return Outcome::answered;
+  }
+
+  const Outcome outcome = pass_on(question, exchange);
+  if (outcome != Outcome::answered) return outcome;
+  const bool failed = exchange.reply.rcode != Rcode::no_error && exchange.reply.rcode != Rcode::name_error;
+  if (failed && options.verify_stale && cache_->answer(question, exchange, fresh_or_stale)) return outcome;
+  if (!exchange.reply.source.empty()) cache_->learn(question, exchange);
+  return outcome;
+}
+
+}  // namespace rollcall::dns

@@ -1,0 +1,51 @@
+#include "dns/handlers/forward.hpp"
+
+#include <algorithm>
+
+#include "dns/wire/response.hpp"
+
+namespace rollcall::dns {
+namespace {
+
+void use(const Fetched& fetched, const Question& question, Reply& reply) {
+  reply.discard();
+  if (!read_response(fetched.message, question, reply))
+    return reply.fail(fetched.rcode, Forward::source_name, fetched.failure);
+  keep_relevant_records(question, reply);
+  reply.source = Forward::source_name;
+}
+
+}  // namespace
+
+Outcome Forward::serve(const Question& question, Exchange& exchange) const {
+  if (!options_.zones.contains(question.name) || options_.except.contains(question.name))
+    return pass_on(question, exchange);
+  const Fetched* fetched = exchange.detours.find(this, question);
+  if (fetched == nullptr) return start_fetch(question, exchange);
+
+  Reply& reply = exchange.reply;
+  use(*fetched, question, reply);
+  if (std::find(options_.next.begin(), options_.next.end(), reply.rcode) == options_.next.end())
+    return Outcome::answered;
+  reply.discard();
+  const Outcome outcome = pass_on(question, exchange);
+  if (outcome == Outcome::answered && reply.source.empty()) use(*fetched, question, reply);
+  return outcome;
+}
+
+Outcome Forward::start_fetch(const Question& question, Exchange& exchange) const {
+  if (!forwarder_->reserve()) {
+    // No failure to log: a flood would have the workers waiting on the log. The metric tells.
+    exchange.reply.fail(Rcode::refused, source_name);
+    return Outcome::answered;
+  }
+  Forwarder::Request request{Name(question.name), question.type, question.klass, exchange.query.dnssec_ok(),
+                             exchange.query.has(flag::checking_disabled)};
+  const Transport transport = options_.transport.value_or(exchange.arrival.transport);
+  exchange.detours.request(this, question, [this, request = std::move(request), transport](Detours::Done done) mutable {
+    forwarder_->fetch(std::move(request), transport, std::move(done));
+  });
+  return Outcome::waiting;
+}
+
+}  // namespace rollcall::dns

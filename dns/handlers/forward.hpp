@@ -1,0 +1,35 @@
+#pragma once
+
+#include "dns/forward/forwarder.hpp"
+#include "dns/pipeline/handler.hpp"
+#include "dns/wire/zone_list.hpp"
+
+namespace rollcall::dns {
+
+/// `forward`: hands questions to a Forwarder.
+class Forward final : public Handler {
+ public:
+  static constexpr std::string_view source_name = "forward";
+
+  struct Options {
+    ZoneList zones;
+    ZoneList except = {};
+    /// If not set, the client's.
+    std::optional<Transport> transport = {};
+    /// Replies with these codes go on to the next `forward`, if there is one.
+    std::vector<Rcode> next = {};
+  };
+
+  Forward(Options options, std::shared_ptr<Forwarder> forwarder)
+      : options_(std::move(options)), forwarder_(std::move(forwarder)) {}
+
+  Outcome serve(const Question& question, Exchange& exchange) const override;
+
+ private:
+  Outcome start_fetch(const Question& question, Exchange& exchange) const;
+
+  Options options_;
+  std::shared_ptr<Forwarder> forwarder_;
+};
+
+}  // namespace rollcall::dns

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "dns/local/hosts_table.hpp"
+#include "dns/local/reloaded.hpp"
+#include "dns/pipeline/handler.hpp"
+#include "dns/wire/zone_list.hpp"
+
+namespace rollcall::dns {
+
+/// `hosts`: A, AAAA and PTR records from a hosts file.
+class Hosts final : public Handler {
+ public:
+  struct Options {
+    ZoneList zones;
+    ZoneList fallthrough = {};
+    uint32_t ttl = 3600;
+    bool reverse = true;
+  };
+
+  Hosts(Options options, std::shared_ptr<const Reloaded<HostsTable>> table)
+      : options_(std::move(options)), table_(std::move(table)) {}
+  Outcome serve(const Question& question, Exchange& exchange) const override;
+
+ private:
+  void add_pointers(const HostsTable& table, NameView owner, Reply& reply) const;
+
+  Options options_;
+  std::shared_ptr<const Reloaded<HostsTable>> table_;
+};
+
+}  // namespace rollcall::dns

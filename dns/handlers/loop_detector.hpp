@@ -1,0 +1,37 @@
+#pragma once
+
+#include <atomic>
+
+#include "dns/pipeline/handler.hpp"
+
+namespace rollcall::dns {
+
+/// `loop`: the server asks itself about a random name. If that question arrives twice, forwarding leads back here.
+class LoopDetector final : public Handler {
+ public:
+  /// Shared by the handler and the task that sends the probes.
+  struct Probes {
+    static constexpr size_t count = 6;
+
+    explicit Probes(NameView zone);
+
+    std::array<Name, count> names;
+    std::array<std::atomic<int>, count> sightings{};
+    std::atomic<bool> answered{false};
+  };
+  using OnLoop = std::function<void(const Question&, const SocketAddress& from)>;
+
+  LoopDetector(std::shared_ptr<Probes> probes, OnLoop on_loop)
+      : probes_(std::move(probes)), on_loop_(std::move(on_loop)) {}
+  Outcome serve(const Question& question, Exchange& exchange) const override;
+
+ private:
+  std::shared_ptr<Probes> probes_;
+  OnLoop on_loop_;
+};
+
+/// Sends the probes to `server`, 5 s apart, until an upstream has answered one.
+[[nodiscard]] Handle send_loop_probes(std::shared_ptr<LoopDetector::Probes> probes, SocketAddress server,
+                                      Scheduler& scheduler);
+
+}  // namespace rollcall::dns

@@ -1,0 +1,37 @@
+#include "dns/handlers/pattern.hpp"
+
+#include <re2/re2.h>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace rollcall::dns {
+
+Pattern::Pattern(const std::string& text) : compiled_(std::make_shared<const RE2>(text, RE2::Quiet)) {
+  if (!compiled_->ok()) throw InputError(quote(text) + " is not a regular expression: " + compiled_->error());
+  if (group_count() > max_groups) throw InputError(quote(text) + " has more than 31 groups");
+}
+
+std::optional<Pattern::Groups> Pattern::search(std::string_view text) const {
+  std::array<re2::StringPiece, max_groups> pieces;
+  if (!compiled_->Match(text, 0, text.size(), RE2::UNANCHORED, pieces.data(), static_cast<int>(group_count())))
+    return std::nullopt;
+  Groups groups;
+  for (size_t i = 0; i < group_count(); ++i) groups[i] = {pieces[i].data(), pieces[i].size()};
+  return groups;
+}
+
+const std::string& Pattern::text() const {
+  return compiled_->pattern();
+}
+
+size_t Pattern::group_count() const {
+  return static_cast<size_t>(compiled_->NumberOfCapturingGroups()) + 1;
+}
+
+std::optional<size_t> Pattern::group_named(const std::string& name) const {
+  const auto& names = compiled_->NamedCapturingGroups();
+  return names.contains(name) ? std::optional<size_t>(names.at(name)) : std::nullopt;
+}
+
+}  // namespace rollcall::dns

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "base/log.hpp"
+#include "dns/pipeline/handler.hpp"
+#include "dns/wire/zone_list.hpp"
+
+namespace rollcall::dns {
+
+/// `log`: a line for each query, by the first rule that matches it.
+class QueryLog final : public Observer {
+ public:
+  struct Rule {
+    ZoneList names;
+    /// With CoreDNS's placeholders, such as `{name}` and `{common}`.
+    std::string format = "{common}";
+    bool successes = true;
+    bool denials = true;
+    bool errors = true;
+  };
+
+  QueryLog(std::vector<Rule> rules, SocketAddress listener, Log log)
+      : rules_(std::move(rules)), listener_(listener), log_(std::move(log)) {}
+  void observe(const Exchange& exchange, std::string_view sent) const override;
+
+ private:
+  std::string expand(std::string_view format, const Exchange& exchange, std::string_view sent) const;
+  std::optional<std::string> value_of(std::string_view placeholder, const Exchange& exchange,
+                                      std::string_view sent) const;
+
+  std::vector<Rule> rules_;
+  SocketAddress listener_;
+  Log log_;
+};
+
+}  // namespace rollcall::dns

@@ -1,0 +1,27 @@
+#include "dns/handlers/traffic_counter.hpp"
+
+namespace rollcall::dns {
+
+void TrafficCounter::observe(const Exchange& exchange, std::string_view sent) const {
+  TrafficCounters& counters = (*by_worker_)[exchange.worker.index];
+  const Query& query = exchange.query;
+  const Arrival& arrival = exchange.arrival;
+
+  const auto& types = TrafficCounters::types;
+  const auto type = std::find(types.begin(), types.end(), static_cast<uint16_t>(query.question().type)) - types.begin();
+  TrafficCounters::ByTransport& transport = counters.transports[static_cast<size_t>(arrival.transport)];
+  transport.requests[arrival.client.address.is_v4() ? 0 : 1][static_cast<size_t>(type)].add();
+  transport.request_sizes.record(query.packet().size());
+  transport.response_sizes.record(sent.size());
+  if (query.dnssec_ok()) counters.dnssec_requests.add();
+  counters.durations.record(exchange.worker.scheduler.now() - arrival.time);
+
+  // Sources are string literals, so their addresses tell them apart.
+  const char* const source = exchange.reply.source.empty() ? "" : exchange.reply.source.data();
+  for (TrafficCounters::BySource& slot : counters.sources) {
+    if (slot.name == nullptr) slot.name = source;
+    if (slot.name == source) return slot.responses[static_cast<size_t>(exchange.reply.rcode)].add();
+  }
+}
+
+}  // namespace rollcall::dns

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "base/histogram.hpp"
+#include "dns/pipeline/handler.hpp"
+
+namespace rollcall::dns {
+
+/// One worker's traffic in one server block.
+struct alignas(64) TrafficCounters {
+  /// The types that CoreDNS counts by name. One more slot takes all others.
+  static constexpr std::array<uint16_t, 19> types{1,  28, 33, 12, 2,  5,  6,   15,  16, 43,
+                                                  46, 47, 48, 50, 64, 65, 251, 252, 255};
+  /// CoreDNS's buckets, misprint and all.
+  using Sizes = Histogram<std::array<uint64_t, 14>{0, 100, 200, 300, 400, 511, 1023, 2047, 4095, 8291, 16000, 32000,
+                                                   48000, 64000}>;
+
+  struct ByTransport {
+    Sizes request_sizes;
+    Sizes response_sizes;
+    /// For IPv4 and IPv6 clients.
+    std::array<std::array<Counter, types.size() + 1>, 2> requests;
+  };
+  struct BySource {
+    /// Null while the slot is free.
+    std::atomic<const char*> name{nullptr};
+    std::array<Counter, static_cast<size_t>(Rcode::bad_version) + 1> responses;
+  };
+
+  LatencyHistogram durations;
+  Counter dnssec_requests;
+  std::array<ByTransport, 2> transports;
+  std::array<BySource, 16> sources;
+};
+
+/// `prometheus`: counts queries, without locks since each worker has counters of its own.
+class TrafficCounter final : public Observer {
+ public:
+  explicit TrafficCounter(std::shared_ptr<std::vector<TrafficCounters>> by_worker) : by_worker_(std::move(by_worker)) {}
+  void observe(const Exchange& exchange, std::string_view sent) const override;
+
+ private:
+  std::shared_ptr<std::vector<TrafficCounters>> by_worker_;
+};
+
+}  // namespace rollcall::dns

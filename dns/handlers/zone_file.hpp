@@ -1,0 +1,23 @@
+#pragma once
+
+#include "dns/local/reloaded.hpp"
+#include "dns/local/zone_data.hpp"
+#include "dns/pipeline/handler.hpp"
+#include "dns/wire/zone_list.hpp"
+
+namespace rollcall::dns {
+
+/// `file`: one zone, from a file.
+class ZoneFile final : public Handler {
+ public:
+  ZoneFile(Name origin, ZoneList fallthrough, std::shared_ptr<const Reloaded<ZoneData>> data)
+      : origin_(std::move(origin)), fallthrough_(std::move(fallthrough)), data_(std::move(data)) {}
+  Outcome serve(const Question& question, Exchange& exchange) const override;
+
+ private:
+  Name origin_;
+  ZoneList fallthrough_;
+  std::shared_ptr<const Reloaded<ZoneData>> data_;
+};
+
+}  // namespace rollcall::dns
