@@ -1,15 +1,42 @@
 # Everything comes from the system: nothing is vendored or downloaded.
 find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
 find_package(Boost 1.81 REQUIRED)
-find_package(OpenSSL 3 REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(spdlog REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
-pkg_check_modules(LDNS REQUIRED IMPORTED_TARGET ldns)
-pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-cpp)
+
+# Like CoreDNS, the program is by default one self-contained file, if the system has the archives for that.
+set(archives_found ON)
+foreach(name c cares ldns re2 ssl crypto yaml-cpp)
+  find_library(ARCHIVE_${name} lib${name}.a)
+  if(NOT ARCHIVE_${name} OR ROLLCALL_SANITIZE)
+    set(archives_found OFF)
+  endif()
+endforeach()
+option(ROLLCALL_STATIC "Link a self-contained program" ${archives_found})
+
+set(OPENSSL_USE_STATIC_LIBS ${ROLLCALL_STATIC})
+find_package(OpenSSL 3 REQUIRED)
+find_package(PkgConfig REQUIRED)
+foreach(module libcares ldns re2 yaml-cpp)
+  string(REGEX REPLACE "^lib" "" name ${module})
+  pkg_check_modules(${name} REQUIRED IMPORTED_TARGET ${module})
+  if(ROLLCALL_STATIC)
+    set_property(TARGET PkgConfig::${name} PROPERTY INTERFACE_LINK_LIBRARIES ${ARCHIVE_${name}} OpenSSL::SSL)
+  endif()
+endforeach()
+
+add_library(logging INTERFACE)
+if(ROLLCALL_STATIC)
+  # Debian has no archives of these two. See base/log.cpp.
+  set_source_files_properties(base/log.cpp PROPERTIES COMPILE_DEFINITIONS "FMT_HEADER_ONLY;SPDLOG_FMT_EXTERNAL")
+  target_include_directories(logging SYSTEM INTERFACE $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>
+                                                      $<TARGET_PROPERTY:spdlog::spdlog,INTERFACE_INCLUDE_DIRECTORIES>)
+else()
+  target_link_libraries(logging INTERFACE fmt::fmt spdlog::spdlog)
+endif()
 
 add_library(asio INTERFACE)
 target_link_libraries(asio INTERFACE Boost::headers OpenSSL::SSL Threads::Threads)

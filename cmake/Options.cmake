@@ -18,6 +18,13 @@ if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
 endif()
 
+# Besides being quick, mold does not warn of every glibc function that could load a module in a static program.
+include(CheckLinkerFlag)
+check_linker_flag(CXX -fuse-ld=mold HAVE_MOLD)
+if(HAVE_MOLD)
+  add_link_options(-fuse-ld=mold)
+endif()
+
 add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 raises these falsely inside std::string, std::optional and coroutine frames (its bugs 105651 and 80635).
@@ -37,4 +44,4 @@ endif()
 add_compile_options(-fPIE)
 add_compile_options(-fstack-protector-strong -fstack-clash-protection)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
-add_link_options(-pie LINKER:-z,relro,-z,now,-z,noexecstack)
+add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack)

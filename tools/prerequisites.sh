@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Sourced by the scripts beside it, from the project's root. Finds what they need, and installs it where it can.
 
-build_packages=(g++ cmake ninja-build ccache pkg-config libboost1.81-dev libssl-dev libc-ares-dev libldns-dev
+build_packages=(g++ cmake ninja-build ccache mold pkg-config libboost1.81-dev libssl-dev libc-ares-dev libldns-dev
   nlohmann-json3-dev libprotozero-dev libyaml-cpp-dev libcli11-dev libspdlog-dev libfmt-dev libre2-dev)
 tool_cache=${XDG_CACHE_HOME:-$HOME/.cache}/rollcall
 
@@ -20,7 +20,8 @@ need_packages() {
   echo "Installing: ${missing[*]}" >&2
   ((EUID == 0)) || as_root=(sudo)
   "${as_root[@]}" apt-get update -qq
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+  # Some of these packages are servers. RUNLEVEL=1 asks that they not be started.
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive RUNLEVEL=1 apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 # need_conda NAME SPEC...: prints the folder of a cached conda-forge environment. Fails if there is no installer.

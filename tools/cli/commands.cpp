@@ -8,6 +8,7 @@
 #include "dns/pipeline/exchange.hpp"
 #include "tools/cli/coredns_form.hpp"
 #include "tools/cli/exit_code.hpp"
+#include "tools/cli/install.hpp"
 #include "tools/cli/serve.hpp"
 
 namespace rollcall::cli {
@@ -62,9 +63,18 @@ void add_serve(CLI::App& app, Action& action) {
   command.add_option("--listen", options.listen, "Where to answer, over UDP and TCP (default: 127.0.0.1:1053)")
       ->type_name("ADDR:PORT");
   command.add_option("--zone", options.zone, "The cluster's domain (default: cluster.local)")->type_name("ZONE");
+  command.add_option("--upstream", options.upstreams, "Forward other names here (default: refuse them)")
+      ->type_name("ADDR[:PORT]");
   command.add_option("--workers", options.workers, "Threads that answer (default: one a core, at most 4)")
       ->type_name("N")
       ->check(CLI::Range(size_t{1}, dns::max_workers).description(""));
+}
+
+void add_install(CLI::App& app, Action& action) {
+  const auto [command, options] =
+      add_command(app, action, "install", "Copy this program into a folder, for use in another container",
+                  "rollcall install /tools", install);
+  command.add_option("DIR", options.folder, "Created if it is missing")->required()->type_name("");
 }
 
 int dispatch(std::vector<std::string> arguments, const Environment& environment) {
@@ -80,6 +90,7 @@ int dispatch(std::vector<std::string> arguments, const Environment& environment)
   CLI::App app("Rollcall: Kubernetes cluster DNS for stateful workloads", "rollcall");
   Action action;
   add_serve(app, action);
+  add_install(app, action);
   app.footer(coredns_help)->require_subcommand(0, 1);
 
   try {

@@ -104,7 +104,8 @@ int run_as_coredns(const std::vector<std::string>& arguments, const Environment&
 
   const PidFile pid_file(flags.pid_file);
   if (!flags.quiet) log.info("Rollcall-{}", ROLLCALL_VERSION);
-  return daemon::run(options, environment, log);
+  daemon::run(options, environment, log);
+  return exit_done;
 }
 
 }  // namespace rollcall::cli

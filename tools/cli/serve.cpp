@@ -1,6 +1,7 @@
 #include "tools/cli/serve.hpp"
 
 #include "base/text.hpp"
+#include "tools/cli/exit_code.hpp"
 #include "tools/daemon/daemon.hpp"
 
 namespace rollcall::cli {
@@ -22,6 +23,7 @@ Directive kubernetes_for(const ServeOptions& options) {
   const cluster::SourceSettings& source = options.source;
   if (!source.manifests.empty()) add(line("--manifests", "manifests", source.manifests));
   if (source.manifests.empty()) add(line("--kubeconfig", "kubeconfig", {source.kubeconfig, source.context}));
+  if (!options.upstreams.empty()) add(line("--upstream", "fallthrough", {"in-addr.arpa", "ip6.arpa"}));
   return kubernetes;
 }
 
@@ -35,8 +37,13 @@ corefile::Corefile corefile_for(const ServeOptions& options) {
     corefile::ServerBlock& block = corefile.blocks.emplace_back(corefile::ServerBlock{.place = {"serve"}});
     block.directives = {line("--listen", "bind", {address->address.to_string()}), line("serve", "errors"),
                         line("serve", "loadbalance"), kubernetes_for(options)};
-    for (const std::string& zone : block.directives.back().args)
-      block.keys.push_back(fmt::format("{}:{}", zone, address->port));
+    const auto zones = options.upstreams.empty() ? block.directives.back().args : std::vector<std::string>{"."};
+    for (const std::string& zone : zones) block.keys.push_back(fmt::format("{}:{}", zone, address->port));
+    if (options.upstreams.empty()) continue;
+
+    Directive forward = line("--upstream", "forward", options.upstreams);
+    forward.args.insert(forward.args.begin(), ".");
+    block.directives.insert(block.directives.end(), {forward, line("serve", "cache", {"30"})});
   }
   return corefile;
 }
@@ -50,11 +57,12 @@ int serve(const ServeOptions& options, const Environment& environment) {
   }
   const Log log = Log::to_stream(stderr);
   const auto announce = [&](dns::NameView served, const SocketAddress& address) {
-    if (served == zone->view()) log.info("serving {} on {}", served.to_text(), address.to_string());
+    if (zone->view().is_within(served)) log.info("serving {} on {}", zone->to_text(), address.to_string());
   };
-  return daemon::run(
+  daemon::run(
       {.read_corefile = [&] { return corefile_for(options); }, .workers = options.workers, .announce = announce},
       environment, log);
+  return exit_done;
 }
 
 }  // namespace rollcall::cli

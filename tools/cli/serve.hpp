@@ -8,6 +8,7 @@ struct ServeOptions {
   cluster::SourceSettings source;
   std::vector<std::string> listen{"127.0.0.1:1053"};
   std::string zone = "cluster.local";
+  std::vector<std::string> upstreams;
   std::optional<size_t> workers;
 };
 

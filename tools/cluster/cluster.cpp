@@ -33,6 +33,19 @@ Cluster::~Cluster() {
   loop_.stop();
 }
 
+void Cluster::expose(monitor::Exposition& out, const monitor::Labels& labels) const {
+  const FeedCounters& counters = feed_.counters();
+  const std::optional<WallTime> as_of = feed_.current_as_of();
+  out.gauge({"rollcall_watch_age_seconds", "How old the served objects may be. 0 while every watch is live."}, labels,
+            as_of ? to_seconds(loop_.wall_time() - *as_of) : 0);
+  out.gauge({"rollcall_names", "Names of Services and their endpoints."}, labels,
+            static_cast<double>(catalog()->name_count()));
+  out.histogram({"rollcall_update_delay_seconds", "Time from an event to its answers."}, labels,
+                counters.update_delays);
+  out.histogram({"coredns_kubernetes_dns_programming_duration_seconds", "Time from a change in a pod to its answers."},
+                {{"service_kind", "headless_with_selector"}}, counters.programming_delays);
+}
+
 void Cluster::set_options(const zones::RecordOptions& options) {
   if (std::exchange(options_, options) == options) return;
   loop_.post([this, options] {

@@ -2,6 +2,7 @@
 
 #include "base/event_loop.hpp"
 #include "tools/cluster/feed.hpp"
+#include "tools/monitor/exposition.hpp"
 
 namespace rollcall::cluster {
 
@@ -20,6 +21,7 @@ class Cluster {
   /// May outlive the cluster, and then stays as it was.
   std::shared_ptr<const zones::Catalog> catalog() const { return {publisher_, &publisher_->catalog()}; }
   bool is_ready() const { return feed_.is_synced(); }
+  void expose(monitor::Exposition& out, const monitor::Labels& labels) const;
 
  private:
   Settings settings_;

@@ -31,6 +31,31 @@ bool Generation::is_ready() const {
 
 void Generation::activate() {
   for (const UsedCluster& used : clusters_) used.cluster->set_options(used.options);
+  for (const auto& start : tasks_) running_.push_back(start());
+}
+
+void Generation::expose(monitor::Exposition& out) const {
+  for (size_t i = 0; i < clusters_.size(); ++i)
+    clusters_[i].cluster->expose(out, i == 0 ? monitor::Labels() : monitor::Labels{{"source", std::to_string(i)}});
+  for (const BlockConfig& block : config_.blocks) {
+    for (const ServedZone& served : block.served) {
+      for (const SocketAddress& address : block.listeners(served)) {
+        const monitor::Labels labels{{"server", server_label(address)}, {"zone", served.zone.to_text()}, {"view", ""}};
+        for (const std::string_view name : block.directives) {
+          out.gauge({"coredns_plugin_enabled", "The directives in use."},
+                    labels + monitor::Labels{{"name", std::string(name)}}, 1);
+        }
+      }
+    }
+  }
+}
+
+void Generation::repeat_while_active(Duration interval, Scheduler::Task task) {
+  run_while_active([this, interval, task = std::move(task)] { return process_.main_loop.every(interval, task); });
+}
+
+std::string server_label(const SocketAddress& address) {
+  return "dns://" + (address.address == Address::any_v6() ? ":" + std::to_string(address.port) : address.to_string());
 }
 
 cluster::Cluster& Generation::use_cluster(const cluster::Settings& settings, const zones::RecordOptions& options,

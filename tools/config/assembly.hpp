@@ -1,17 +1,31 @@
 #pragma once
 
 #include "base/log.hpp"
+#include "dns/handlers/autopath.hpp"
 #include "dns/server/server.hpp"
 #include "tools/cluster/cluster.hpp"
 #include "tools/config/config.hpp"
+#include "tools/monitor/registry.hpp"
 
 namespace rollcall::config {
 
 /// What lasts as long as the process.
 struct Process {
+  Process(const Environment& variables, Log destination, size_t worker_count, EventLoop& loop)
+      : environment(variables),
+        log(std::move(destination)),
+        workers(worker_count),
+        main_loop(loop),
+        registry(worker_count) {
+    upstream_loop.start("upstream");
+  }
+
   const Environment& environment;
   Log log;
   size_t workers;
+  EventLoop& main_loop;
+  monitor::Registry registry;
+  EventLoop upstream_loop{EventLoop::Locking::off};
 };
 
 /// A Config brought to life. A reload makes a new one, which takes over what it can from the old.
@@ -27,8 +41,14 @@ class Generation {
   Duration startup_timeout() const { return startup_timeout_; }
   /// To be called as it replaces the previous generation.
   void activate();
+  void expose(monitor::Exposition& out) const;
 
-  /// For steps. Gives a running cluster with these settings, the previous generation's if possible.
+  // The rest is for steps.
+
+  /// `start` is called on the main loop, and its handle kept until the next reload.
+  void run_while_active(std::function<Handle()> start) { tasks_.push_back(std::move(start)); }
+  void repeat_while_active(Duration interval, Scheduler::Task task);
+  /// Gives a running cluster with these settings, the previous generation's if possible.
   cluster::Cluster& use_cluster(const cluster::Settings& settings, const zones::RecordOptions& options,
                                 Duration startup_timeout);
 
@@ -45,7 +65,12 @@ class Generation {
   std::vector<UsedCluster> inherited_;
   Duration startup_timeout_{};
   dns::Listeners listeners_;
+  std::vector<std::function<Handle()>> tasks_;
+  std::vector<Handle> running_;
 };
+
+/// As CoreDNS's metrics name a listener: `dns://:53`.
+std::string server_label(const SocketAddress& address);
 
 /// What a step works with: one zone of a server block, on one address.
 struct Assembly {
@@ -53,6 +78,8 @@ struct Assembly {
   SocketAddress address;
   Generation& generation;
   Process& process;
+  /// Left by `autopath @kubernetes`, for `kubernetes` to fill in.
+  std::shared_ptr<dns::SearchPath> search_path = {};
 
   template <typename Part, typename... Args>
   void add(Args&&... args) {

@@ -13,16 +13,34 @@ enum class Use { once, repeatedly };
 
 struct Known {
   std::string_view name;
-  void (*read)(const Directive&, Setup&);
+  Reader* read;
   Use use;
 };
 
 /// As in CoreDNS, this order is that of the chain, whatever the file's is.
 constexpr std::array known_directives{
+    Known{"multisocket", read_multisocket, Use::once},
+    Known{"reload", read_reload, Use::once},
+    Known{"bufsize", read_bufsize, Use::once},
     Known{"bind", read_bind, Use::repeatedly},
+    Known{"debug", read_debug, Use::repeatedly},
+    Known{"ready", read_ready, Use::once},
+    Known{"health", read_health, Use::once},
+    Known{"prometheus", read_prometheus, Use::once},
     Known{"errors", read_errors, Use::once},
+    Known{"log", read_log, Use::repeatedly},
+    Known{"acl", read_acl, Use::repeatedly},
+    Known{"chaos", read_chaos, Use::once},
     Known{"loadbalance", read_loadbalance, Use::once},
+    Known{"rewrite", read_rewrite, Use::repeatedly},
+    Known{"autopath", read_autopath, Use::once},
+    Known{"cache", read_cache, Use::once},
+    Known{"template", read_template, Use::repeatedly},
+    Known{"hosts", read_hosts, Use::once},
     Known{"kubernetes", read_kubernetes, Use::once},
+    Known{"file", read_file, Use::repeatedly},
+    Known{"loop", read_loop, Use::once},
+    Known{"forward", read_forward, Use::repeatedly},
 };
 
 using Claims = std::map<std::pair<dns::Name, SocketAddress>, Place>;
@@ -49,11 +67,11 @@ void read_directives(const corefile::ServerBlock& source, Setup& setup) {
     }
   }
   for (const Known& known : known_directives) {
-    int uses = 0;
     for (const Directive& directive : source.directives) {
       if (directive.name != known.name) continue;
       setup.attempt([&] {
-        if (++uses > 1 && known.use == Use::once) directive.fail("may be used only once in a server block");
+        if (!setup.block.directives.insert(known.name).second && known.use == Use::once)
+          directive.fail("may be used only once in a server block");
         known.read(directive, setup);
       });
     }
@@ -108,9 +126,13 @@ Config make_config(const corefile::Corefile& corefile, uint16_t default_port, co
   config.warnings = corefile.warnings;
   Claims claims;
   for (const corefile::ServerBlock& source : corefile.blocks) {
-    Setup setup{config, config.blocks.emplace_back(), {}, environment};
+    Setup setup{config, config.blocks.emplace_back(), environment};
     read_keys(source, default_port, setup);
     read_directives(source, setup);
+    if (setup.unserved_autopath) {
+      config.warnings.push_back(setup.unserved_autopath->to_string() +
+                                ": autopath has no effect without `pods verified` in this block's kubernetes");
+    }
     setup.attempt([&] { claim_zones(setup.block, source.place, claims); });
   }
   return config;

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <set>
 
 #include "dns/pipeline/router.hpp"
 #include "tools/corefile/parser.hpp"
@@ -24,14 +26,26 @@ struct BlockConfig {
   dns::Block::Options options;
   /// In the order of the chain.
   std::vector<Step> steps;
+  std::set<std::string_view> directives;
 
   std::vector<SocketAddress> listeners(const ServedZone& zone) const;
+};
+
+/// The paths to serve on each address.
+using HttpPaths = std::map<SocketAddress, std::set<std::string, std::less<>>>;
+
+struct ReloadTiming {
+  Duration interval;
+  Duration jitter;
 };
 
 /// A checked Corefile. Making one binds nothing and contacts nobody.
 struct Config {
   std::vector<BlockConfig> blocks;
   std::optional<size_t> workers;
+  HttpPaths http;
+  Duration lame_duck{};
+  std::optional<ReloadTiming> reload;
 
   std::vector<std::string> warnings;
   /// `file:line: cause` for every line that cannot be run. The rest is of no use unless this is empty.

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "dns/wire/presentation.hpp"
 #include "dns/wire/reverse.hpp"
 
 namespace rollcall::corefile {
@@ -53,22 +54,35 @@ dns::Name Directive::domain(size_t index) const {
 }
 
 const std::string& Directive::choice(size_t index, std::initializer_list<std::string_view> choices) const {
-  if (std::find(choices.begin(), choices.end(), text(index)) == choices.end()) {
-    fail(quote(args[index]) + " is not one of " + join({choices.begin(), choices.end()}, ", "));
-  }
+  index_of(index, choices);
   return args[index];
+}
+
+size_t Directive::index_of(size_t index, std::initializer_list<std::string_view> choices) const {
+  const auto* const found = std::find(choices.begin(), choices.end(), text(index));
+  if (found == choices.end())
+    fail(quote(args[index]) + " is not one of " + join({choices.begin(), choices.end()}, ", "));
+  return static_cast<size_t>(found - choices.begin());
+}
+
+dns::Type Directive::type(size_t index) const {
+  const auto value = dns::parse_type(text(index));
+  if (!value) fail(quote(args[index]) + " is not a record type");
+  return *value;
+}
+
+dns::Rcode Directive::rcode(size_t index) const {
+  const auto value = dns::parse_rcode(text(index));
+  if (!value) fail(quote(args[index]) + " is not a response code such as NXDOMAIN");
+  return *value;
 }
 
 dns::ZoneList Directive::zones(size_t first, const dns::ZoneList& fallback) const {
   if (first >= args.size()) return fallback;
   std::vector<dns::Name> names;
-  try {
-    for (size_t i = first; i < args.size(); ++i) {
-      const ZoneKey key = ZoneKey::parse(args[i]);
-      names.insert(names.end(), key.zones.begin(), key.zones.end());
-    }
-  } catch (const InputError& error) {
-    fail(error.what());
+  for (size_t i = first; i < args.size(); ++i) {
+    const ZoneKey key = reading([&] { return ZoneKey::parse(args[i]); });
+    names.insert(names.end(), key.zones.begin(), key.zones.end());
   }
   return dns::ZoneList(std::move(names));
 }

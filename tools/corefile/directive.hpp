@@ -6,6 +6,7 @@
 #include "base/address.hpp"
 #include "base/error.hpp"
 #include "base/time.hpp"
+#include "dns/wire/protocol.hpp"
 #include "dns/wire/zone_list.hpp"
 
 namespace rollcall::corefile {
@@ -31,8 +32,25 @@ struct Directive {
   dns::Name domain(size_t index) const;
   const std::string& choice(size_t index, std::initializer_list<std::string_view> choices) const;
 
+  size_t index_of(size_t index, std::initializer_list<std::string_view> choices) const;
+  dns::Type type(size_t index) const;
+  dns::Rcode rcode(size_t index) const;
+
   /// The arguments from `first` on as zones, or `fallback` if there are none.
   dns::ZoneList zones(size_t first, const dns::ZoneList& fallback) const;
+  dns::ZoneList fallthrough_zones() const { return zones(0, dns::ZoneList::everything()); }
+  /// True, for an option that takes no arguments.
+  bool is_switch() const { return exactly(0).args.empty(); }
+
+  /// Runs `read`, and blames its InputError on this line.
+  template <typename Read>
+  auto reading(const Read& read) const {
+    try {
+      return read();
+    } catch (const InputError& error) {
+      fail(error.what());
+    }
+  }
 };
 
 struct ServerBlock {

@@ -2,6 +2,7 @@
 
 #include <glob.h>
 
+#include <algorithm>
 #include <deque>
 #include <map>
 #include <memory>
@@ -165,7 +166,7 @@ class Parser {
   }
 
   void splice(const std::vector<Token>& tokens, int depth) {
-    for (auto token = tokens.rbegin(); token != tokens.rend(); ++token) queue_.push_front({*token, depth});
+    std::for_each(tokens.rbegin(), tokens.rend(), [&](const Token& token) { queue_.push_front({token, depth}); });
   }
 
   const Environment& environment_;

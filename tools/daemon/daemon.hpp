@@ -18,7 +18,7 @@ struct Options {
   std::function<void(dns::NameView, const SocketAddress&)> announce = {};
 };
 
-/// Serves until SIGTERM or SIGINT, and returns the exit code. Throws if it cannot start.
-int run(const Options& options, const Environment& environment, const Log& log);
+/// Serves until SIGTERM or SIGINT. Throws if it cannot start, or finds a forwarding loop.
+void run(const Options& options, const Environment& environment, const Log& log);
 
 }  // namespace rollcall::daemon

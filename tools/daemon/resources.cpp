@@ -56,7 +56,8 @@ void prepare_process() {
   }
   // Left alone, glibc raises this after the first large block is freed, and a list's pages then stay resident.
   ::mallopt(M_MMAP_THRESHOLD, 128 << 10);  // NOLINT(concurrency-mt-unsafe): there is one thread yet
-  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  // CoreDNS lives through a SIGHUP too.
+  for (const int number : {SIGPIPE, SIGHUP}) static_cast<void>(std::signal(number, SIG_IGN));
 }
 
 }  // namespace rollcall::daemon

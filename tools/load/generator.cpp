@@ -5,6 +5,7 @@
 #include <sys/epoll.h>
 
 #include <algorithm>
+#include <csignal>
 #include <memory>
 #include <span>
 
@@ -20,6 +21,11 @@ constexpr Duration patience = 2s;
 
 Instant now() {
   return std::chrono::steady_clock::now();
+}
+
+bool is_told_to_stop() {
+  sigset_t pending;
+  return ::sigpending(&pending) == 0 && ::sigismember(&pending, SIGTERM) == 1;
 }
 
 /// Buffers for one recvmmsg or sendmmsg.
@@ -68,11 +74,12 @@ class Generator {
     const Instant start = now();
     const Instant end = start + plan_.duration;
     Instant next_sweep = start;
-    for (now_ = start; now_ < end || tally_.sent > tally_.right + tally_.wrong + tally_.lost; now_ = now()) {
-      sending_ = now_ < end;
+    for (now_ = start; sending_ || tally_.sent > tally_.right + tally_.wrong + tally_.lost; now_ = now()) {
+      sending_ = sending_ && now_ < end;
       if (now_ >= next_sweep) {
         for (Client& client : clients_) sweep(client);
         next_sweep = now_ + 100ms;
+        sending_ = sending_ && !is_told_to_stop();
       }
       if (plan_.rate > 0 && sending_) pace(now_ - start);
 
@@ -174,6 +181,10 @@ class Generator {
 
 Tally generate_load(const Plan& plan, const std::vector<Probe>& probes) {
   if (plan.window == 0 || plan.window > max_batch) throw InputError("the window must be from 1 to 64");
+  sigset_t stop;
+  ::sigemptyset(&stop);
+  ::sigaddset(&stop, SIGTERM);
+  ::pthread_sigmask(SIG_BLOCK, &stop, nullptr);
   return std::make_unique<Generator>(plan, probes)->run();
 }
 

@@ -32,7 +32,7 @@ struct Tally {
   std::vector<Duration> latencies;
 };
 
-/// Sends the workload round and round for the plan's duration, then waits for what is in flight.
+/// Sends the workload round and round for the plan's duration or until SIGTERM, then waits for what is in flight.
 Tally generate_load(const Plan& plan, const std::vector<Probe>& probes);
 
 /// Sends UDP packets back in batches until `duration` is over: the most that any server could do.

@@ -1,6 +1,8 @@
 #include <algorithm>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
+#include "dns/forward/resolv_conf.hpp"
 #include "dns/wire/reverse.hpp"
 #include "tools/config/assembly.hpp"
 #include "tools/config/setup.hpp"
@@ -8,8 +10,6 @@
 
 namespace rollcall::config {
 namespace {
-
-using Line = const Directive&;
 
 constexpr uint32_t max_ttl = 3600;
 
@@ -43,21 +43,11 @@ const std::vector<std::string>& some_args(Line line) {
 
 watch::Selector read_selector(Line line) {
   const std::string text = join(some_args(line), " ");
-  try {
-    return watch::Selector::parse(text);
-  } catch (const InputError& error) {
-    line.fail(error.what());
-  }
+  return line.reading([&] { return watch::Selector::parse(text); });
 }
 
 zones::PodMode read_pod_mode(Line line) {
-  const std::string& mode = line.exactly(1).choice(0, {"disabled", "insecure", "verified"});
-  if (mode == "disabled") return zones::PodMode::disabled;
-  return mode == "insecure" ? zones::PodMode::insecure : zones::PodMode::verified;
-}
-
-bool read_switch(Line line) {
-  return line.exactly(0).args.empty();
+  return static_cast<zones::PodMode>(line.exactly(1).index_of(0, {"disabled", "insecure", "verified"}));
 }
 
 uint32_t read_ttl(Line line) {
@@ -90,14 +80,14 @@ Setup::OptionReaders options_of(Kubernetes& k) {
       {"ttl", [&](Line line) { k.answers.ttl = read_ttl(line); }},
       {"member_ttl", [&](Line line) { k.member_ttl = read_ttl(line); }},
       {"member_negative_ttl", [&](Line line) { k.member_negative_ttl = read_ttl(line); }},
-      {"fallthrough", [&](Line line) { k.answers.fallthrough = line.zones(0, dns::ZoneList::everything()); }},
+      {"fallthrough", [&](Line line) { k.answers.fallthrough = line.fallthrough_zones(); }},
       {"namespaces", [&](Line line) { k.records.namespaces.insert(some_args(line).begin(), line.args.end()); }},
-      {"endpoint_pod_names", [&](Line line) { k.records.endpoint_pod_names = read_switch(line); }},
+      {"endpoint_pod_names", [&](Line line) { k.records.endpoint_pod_names = line.is_switch(); }},
       {"ignore",
        [&](Line line) { k.records.ignore_empty_services = !line.exactly(1).choice(0, {"empty_service"}).empty(); }},
       {"labels", [&](Line line) { k.cluster.labels = read_selector(line); }},
       {"namespace_labels", [&](Line line) { k.cluster.namespace_labels = read_selector(line); }},
-      {"noendpoints", [&](Line line) { k.cluster.watch_slices = !read_switch(line); }},
+      {"noendpoints", [&](Line line) { k.cluster.watch_slices = !line.is_switch(); }},
       {"startup_timeout", [&](Line line) { k.startup_timeout = line.exactly(1).duration(0); }},
   };
   readers.merge(source_options(k.cluster.source));
@@ -115,6 +105,12 @@ void settle_zones(Line directive, const Setup& setup, zones::AnswerOptions& answ
   }
 }
 
+/// The kubelet appends the node's domains to each pod's, and under `dnsPolicy: Default` we have the node's file.
+std::vector<dns::Name> node_search_list() {
+  const std::string path = "/etc/resolv.conf";
+  return FileVersion::of(path) == FileVersion() ? std::vector<dns::Name>() : dns::ResolvConf::read(path).search;
+}
+
 std::vector<Address> own_addresses(const SocketAddress& listener) {
   if (!listener.address.is_unspecified()) return {listener.address};
   std::vector<Address> addresses;
@@ -126,7 +122,7 @@ std::vector<Address> own_addresses(const SocketAddress& listener) {
 
 }  // namespace
 
-void read_kubernetes(const Directive& directive, Setup& setup) {
+void read_kubernetes(Line directive, Setup& setup) {
   Kubernetes k;
   setup.read_options(with_environment(directive, setup.environment), options_of(k));
   settle_zones(directive, setup, k.answers);
@@ -138,11 +134,14 @@ void read_kubernetes(const Directive& directive, Setup& setup) {
   k.answers.member_negative_ttl = k.member_negative_ttl.value_or(std::min(1U, k.answers.ttl));
   k.cluster.watch_all_pods = k.records.verified_pods = k.answers.pods == zones::PodMode::verified;
   k.records.only_reported_namespaces = !k.cluster.namespace_labels.empty();
+  if (k.records.verified_pods) setup.unserved_autopath.reset();
 
   setup.add([k](Assembly& assembly) {
     const cluster::Cluster& cluster = assembly.generation.use_cluster(k.cluster, k.records, k.startup_timeout);
     zones::AnswerOptions answers = k.answers;
     answers.own_addresses = own_addresses(assembly.address);
+    if (assembly.search_path)
+      *assembly.search_path = zones::pod_search_path(cluster.catalog(), answers.primary_zone, node_search_list());
     assembly.add<zones::ClusterZone>(cluster.catalog(), std::move(answers));
   });
 }

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "base/environment.hpp"
+
+namespace rollcall::cli {
+
+struct InstallOptions {
+  std::string folder;
+};
+
+/// `rollcall install`: copies this program into a folder, as an init container does for a database's container.
+int install(const InstallOptions& options, const Environment& environment);
+
+}  // namespace rollcall::cli

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/histogram.hpp"
+
+namespace rollcall::monitor {
+
+struct Metric {
+  std::string_view name;
+  std::string_view help;
+};
+
+struct Labels : std::map<std::string_view, std::string> {
+  using map::map;
+
+  friend Labels operator+(Labels labels, Labels more) {
+    labels.merge(more);
+    return labels;
+  }
+};
+
+/// Gathers samples, and writes Prometheus's text format. Samples with the same name and labels add up.
+class Exposition {
+ public:
+  void counter(const Metric& metric, const Labels& labels, double value) { add(metric, "counter", "", labels, value); }
+  void gauge(const Metric& metric, const Labels& labels, double value) { add(metric, "gauge", "", labels, value); }
+  /// As in Go's client, a series with labels appears once it has counted something.
+  void counter(const Metric& metric, const Labels& labels, const Counter& value) {
+    if (labels.empty() || value.get() > 0) counter(metric, labels, static_cast<double>(value.get()));
+  }
+
+  /// `per_unit` of what was recorded make one of what is shown.
+  template <auto bounds>
+  void histogram(const Metric& metric, const Labels& labels, const Histogram<bounds>& values, double per_unit = 1e9) {
+    std::vector<uint64_t> counts;
+    for (const Counter& count : values.counts) counts.push_back(count.get());
+    add_histogram(metric, labels, {bounds.begin(), bounds.end()}, counts, values.sum.get(), per_unit);
+  }
+
+  std::string to_text() const;
+
+ private:
+  struct Family {
+    std::string_view help;
+    std::string_view type;
+    /// In the order first seen, which keeps buckets ascending.
+    std::vector<std::pair<std::string, double>> samples = {};
+    std::map<std::string, size_t> positions = {};
+  };
+
+  void add(const Metric& metric, std::string_view type, std::string_view suffix, const Labels& labels, double value);
+  void add_histogram(const Metric& metric, const Labels& labels, const std::vector<uint64_t>& bounds,
+                     const std::vector<uint64_t>& counts, uint64_t sum, double per_unit);
+
+  std::map<std::string_view, Family> families_;
+};
+
+}  // namespace rollcall::monitor
