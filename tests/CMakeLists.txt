@@ -36,13 +36,22 @@ endif()
 
 # The system's Python comes first, since that is the one that the distribution's pytest is installed for.
 find_program(ROLLCALL_PYTHON python3 HINTS /usr/bin)
-foreach(suite end_to_end cluster)
+set(isolated_launcher ${CMAKE_CURRENT_SOURCE_DIR}/support/isolate)
+foreach(suite end_to_end cluster isolated)
   file(GLOB scripts CONFIGURE_DEPENDS ${suite}/test_*.py)
   foreach(script ${scripts})
     get_filename_component(name ${script} NAME_WE)
-    add_test(NAME ${suite}/${name} COMMAND ${ROLLCALL_PYTHON} -B -m pytest -q ${script}
+    add_test(NAME ${suite}/${name} COMMAND ${${suite}_launcher} ${ROLLCALL_PYTHON} -B -m pytest -q ${script}
              WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(${suite}/${name} PROPERTIES
                          LABELS ${suite} TIMEOUT 900 ENVIRONMENT ROLLCALL_BUILD=${PROJECT_BINARY_DIR})
   endforeach()
 endforeach()
+
+# The forwarding tests also run against a second version of c-ares. The file compiled here displaces the library's own.
+set(ROLLCALL_OTHER_CARES "" CACHE PATH "Where another version of c-ares is installed")
+if(ROLLCALL_OTHER_CARES)
+  add_executable(rollcall-other-cares ../tools/cli/main.cpp ../dns/forward/ares_channel.cpp)
+  target_include_directories(rollcall-other-cares SYSTEM BEFORE PRIVATE ${ROLLCALL_OTHER_CARES}/include)
+  target_link_libraries(rollcall-other-cares PRIVATE ${ROLLCALL_OTHER_CARES}/lib/libcares.so tools)
+endif()

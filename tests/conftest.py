@@ -55,11 +55,11 @@ def serve(launch):
 def run_corefile(launch, tmp_path):
     """Runs a Corefile. Its blocks without a port get a free one."""
 
-    def start(text, **options):
+    def start(text, program=ROLLCALL, **options):
         port = free_port()
         path = tmp_path / f"Corefile-{port}"
         path.write_text(text)
-        server = launch([ROLLCALL, "-conf", path, "-dns.port", port], port, **options)
+        server = launch([program, "-conf", path, "-dns.port", port], port, **options)
         server.corefile = path
         return server
 

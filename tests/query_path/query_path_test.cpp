@@ -61,6 +61,24 @@ namespace {
 constexpr const char* corefile_text = R"(. {
   bind 127.0.0.1
   errors
+  log . {
+    class error
+  }
+  prometheus
+  acl {
+    block net 192.0.2.0/24
+  }
+  rewrite name suffix .old .default.svc.z answer auto
+  template ANY ANY blocked.test {
+    rcode NXDOMAIN
+  }
+  hosts /dev/null {
+    192.0.2.1 node
+    fallthrough
+  }
+  cache 30
+  loop
+  forward . 127.0.0.1:9
   loadbalance
   kubernetes z in-addr.arpa {
     pods insecure
@@ -115,7 +133,8 @@ TEST_CASE("a cluster query takes no lock and allocates nothing, from socket to s
   const SocketAddress address =
       local_address(bind_socket(SOCK_STREAM, {ip("127.0.0.1"), 0}, PortSharing::exclusive).get());
   const Log log([](Log::Level, std::string_view) {});
-  config::Process process{environment, log, 1};
+  EventLoop main_loop;
+  config::Process process(environment, log, 1, main_loop);
   const config::Generation generation(
       config::make_config(corefile::parse_corefile(corefile_text, "Corefile", environment), address.port, environment),
       process, nullptr);
@@ -130,7 +149,7 @@ TEST_CASE("a cluster query takes no lock and allocates nothing, from socket to s
       for (const char* question :
            {"db-7.db.default.svc.z A", "DB.default.svc.z A", "db.default.svc.z AAAA", "_sql._tcp.db.default.svc.z SRV",
             "web.default.svc.z A", "web.default.svc.z SRV", "alias.default.svc.z A", "7.0.0.10.in-addr.arpa PTR",
-            "1-2-3-4.default.pod.z A", "z SOA", "z NS", "dns-version.z TXT"}) {
+            "1-2-3-4.default.pod.z A", "z SOA", "z NS", "db-3.db.old A", "dns-version.z TXT"}) {
         CHECK(client.ask(query_for(question)) == "NOERROR");
         CHECK(client.ask(query_for(question, dns::Edns{})) == "NOERROR");
       }

@@ -1,0 +1,39 @@
+import http.client
+import json
+import re
+import subprocess
+
+from rig.processes import BUILD
+
+
+def get(port, path, host="127.0.0.1"):
+    connection = http.client.HTTPConnection(host, port, timeout=10)
+    connection.request("GET", path)
+    response = connection.getresponse()
+    return response.status, response.read().decode()
+
+
+def metric(port, series, **labels):
+    """The sum of the samples that have these labels."""
+    samples = re.findall(rf"^{series}(\{{.*\}})? (\S+)$", get(port, "/metrics")[1], re.MULTILINE)
+    wanted = [f'{name}="{value}"' for name, value in labels.items()]
+    return sum(float(value) for found, value in samples if all(label in found for label in wanted))
+
+
+def start_load(port, folder, rows, *options):
+    """Checked queries in the background. `rows` are as rollcall-load reads them, with spaces for tabs."""
+    path = folder / f"load-{len(list(folder.glob('load-*')))}.tsv"
+    path.write_text("".join(row.replace(" ", "\t") + "\n" for row in rows))
+    command = [BUILD / "rollcall-load", f"server=127.0.0.1:{port}", f"workload={path}", *options]
+    return subprocess.Popen(command, stdout=subprocess.PIPE)
+
+
+def finish_load(load):
+    """Ends it, and returns its tally."""
+    load.terminate()
+    return json.loads(load.communicate(timeout=30)[0])
+
+
+def assert_all_right(load):
+    tally = finish_load(load)
+    assert (tally["wrong"], tally["lost"]) == (0, 0) and tally["right"] > 0
