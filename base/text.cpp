@@ -1,5 +1,7 @@
 #include "base/text.hpp"
 
+#include <cstring>
+
 #include <fmt/core.h>
 
 namespace rollcall {
@@ -56,6 +58,10 @@ std::string printable(std::string_view text) {
     }
   }
   return result;
+}
+
+bool natural_less(const std::string& a, const std::string& b) {
+  return ::strverscmp(a.c_str(), b.c_str()) < 0;
 }
 
 std::string quote(std::string_view text) {

@@ -28,6 +28,9 @@ std::string printable(std::string_view text);
 /// `text` in double quotes, shortened if it would swamp a message.
 std::string quote(std::string_view text);
 
+/// Orders as people do: `web-2` before `web-10`.
+bool natural_less(const std::string& a, const std::string& b);
+
 /// The whole of `text` as a number, if it is one and fits.
 template <typename Integer>
 std::optional<Integer> parse_integer(std::string_view text, int base = 10) {

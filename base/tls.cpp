@@ -22,9 +22,9 @@ std::shared_ptr<asio::ssl::context> make_tls_client_context(const TlsSettings& s
   const auto check = [&](const std::string& what) {
     if (error) throw InputError("unusable " + what + ": " + error.message());
   };
-  if (settings.authorities.empty()) {
+  if (settings.authorities.empty() && settings.verify) {
     context->set_default_verify_paths(error);
-  } else {
+  } else if (settings.verify) {
     context->add_certificate_authority(asio::buffer(settings.authorities), error);
   }
   check("certificate authority");

@@ -38,6 +38,8 @@ class NameView {
 
   /// Presentation format (RFC 1035 section 5.1) with the final dot. Anything but plain characters is escaped.
   std::string to_text() const;
+  /// The same without the final dot.
+  std::string to_host_text() const { return to_text().erase(to_text().size() - 1); }
 
   friend bool operator==(NameView, NameView) = default;
 

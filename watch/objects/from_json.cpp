@@ -1,5 +1,7 @@
 #include "watch/objects/from_json.hpp"
 
+#include "base/text.hpp"
+
 namespace rollcall::watch {
 namespace {
 
@@ -32,6 +34,21 @@ Key key_from_json(const Json& object) {
   return {metadata["namespace"].string(), metadata["name"].string()};
 }
 
+Meta meta_from_json(const Json& object) {
+  const Field metadata = Field(object)["metadata"];
+  Meta meta{metadata["uid"].string(),
+            parse_integer<uint64_t>(metadata["resourceVersion"].text()).value_or(0),
+            metadata["labels"].labels(),
+            {},
+            metadata["creationTimestamp"].time().value_or(WallTime()),
+            metadata["deletionTimestamp"].time()};
+  for (const Field& owner : metadata["ownerReferences"].items()) {
+    meta.owners.push_back({owner["apiVersion"].string(), owner["kind"].string(), owner["name"].string(),
+                           owner["uid"].string(), owner["controller"].flag(), owner["blockOwnerDeletion"].flag()});
+  }
+  return meta;
+}
+
 Service service_from_json(const Json& object) {
   const Field spec = Field(object)["spec"];
   Service service;
@@ -55,6 +72,7 @@ Service service_from_json(const Json& object) {
 EndpointSlice slice_from_json(const Json& object) {
   const Field root(object);
   EndpointSlice slice;
+  slice.version = meta_from_json(object).version;
   slice.service = root["metadata"]["labels"][label::service_name].text();
   for (const Field& field : root["ports"].items()) {
     if (Port port = read_port(field, "port"); port.number != 0) slice.ports.push_back(std::move(port));
@@ -78,12 +96,7 @@ EndpointSlice slice_from_json(const Json& object) {
 }
 
 Pod pod_from_json(const Json& object) {
-  const Field metadata = Field(object)["metadata"];
-  Pod pod;
-  pod.uid = metadata["uid"].text();
-  pod.labels = metadata["labels"].labels();
-  pod.created = metadata["creationTimestamp"].time().value_or(WallTime());
-  pod.deletion = metadata["deletionTimestamp"].time();
+  Pod pod{meta_from_json(object)};
 
   const Field spec = Field(object)["spec"];
   pod.hostname = spec["hostname"].text();
@@ -98,7 +111,9 @@ Pod pod_from_json(const Json& object) {
   for (const Field& condition : status["conditions"].items()) {
     if (condition["type"].text() != "Ready") continue;
     pod.ready = condition["status"].text() == "True";
+    pod.readiness_changed = condition["lastTransitionTime"].time();
   }
+  pod.started = status["startTime"].time();
   for (const Field& entry : status["podIPs"].items()) pod.addresses.push_back(entry["ip"].address());
   if (pod.addresses.empty() && !status["podIP"].text().empty()) pod.addresses.push_back(status["podIP"].address());
   return pod;

@@ -6,6 +6,7 @@ namespace rollcall::watch {
 
 /// These read an object that has the API server's defaults, and throw FieldError if it is odd.
 Key key_from_json(const Json& object);
+Meta meta_from_json(const Json& object);
 Service service_from_json(const Json& object);
 EndpointSlice slice_from_json(const Json& object);
 Pod pod_from_json(const Json& object);

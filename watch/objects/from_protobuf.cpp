@@ -91,6 +91,7 @@ void add_endpoint(EndpointList& list, std::string_view message) {
 EndpointSlice read_slice(std::string_view message) {
   EndpointSlice slice;
   for (Fields field(Fields::bytes_of(message, metadata_field)); field.next();) {
+    if (field.is(6)) slice.version = parse_integer<uint64_t>(field.bytes()).value_or(0);
     if (field.is(11) && Fields::bytes_of(field.bytes(), 1) == label::service_name) {
       slice.service = Fields::bytes_of(field.bytes(), 2);
     }
@@ -115,9 +116,16 @@ void add_named_ports(Pod& pod, std::string_view container) {
   }
 }
 
+Owner read_owner(std::string_view message) {
+  const auto text = [&](uint32_t tag) { return std::string(Fields::bytes_of(message, tag)); };
+  return {text(5), text(1), text(3), text(4), Fields::number_of(message, 6) != 0, Fields::number_of(message, 7) != 0};
+}
+
 void read_pod_metadata(Pod& pod, std::string_view metadata) {
   for (Fields field(metadata); field.next();) {
     if (field.is(5)) pod.uid = field.bytes();
+    if (field.is(6)) pod.version = parse_integer<uint64_t>(field.bytes()).value_or(0);
+    if (field.is(13)) pod.owners.push_back(read_owner(field.bytes()));
     if (field.is(8)) pod.created = read_time(field.bytes());
     if (field.is(9)) pod.deletion = read_time(field.bytes());
     if (field.is(11)) add_label(pod.labels, field.bytes());
@@ -139,7 +147,9 @@ void read_pod_status(Pod& pod, std::string_view status) {
     if (field.is(1)) pod.phase = parse_phase(field.bytes());
     if (field.is(2) && Fields::bytes_of(field.bytes(), 1) == "Ready") {
       pod.ready = Fields::bytes_of(field.bytes(), 2) == "True";
+      if (const auto time = Fields::bytes_of(field.bytes(), 4); !time.empty()) pod.readiness_changed = read_time(time);
     }
+    if (field.is(7)) pod.started = read_time(field.bytes());
     if (field.is(12)) pod.addresses.push_back(read_address(Fields::bytes_of(field.bytes(), 1)));
   }
 }

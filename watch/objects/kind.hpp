@@ -8,7 +8,19 @@
 
 namespace rollcall::watch {
 
-enum class Kind { namespace_object, service, endpoint_slice, pod };
+enum class Kind {
+  namespace_object,
+  service,
+  endpoint_slice,
+  pod,
+  stateful_set,
+  controller_revision,
+  claim,
+  replica_set,
+  deployment,
+  event,
+  lease
+};
 
 struct KindInfo {
   Kind kind;
@@ -25,12 +37,26 @@ inline constexpr std::array all_kinds{
     KindInfo{Kind::service, "Service", "v1", "services"},
     KindInfo{Kind::endpoint_slice, "EndpointSlice", "discovery.k8s.io/v1", "endpointslices"},
     KindInfo{Kind::pod, "Pod", "v1", "pods"},
+    KindInfo{Kind::stateful_set, "StatefulSet", "apps/v1", "statefulsets"},
+    KindInfo{Kind::controller_revision, "ControllerRevision", "apps/v1", "controllerrevisions"},
+    KindInfo{Kind::claim, "PersistentVolumeClaim", "v1", "persistentvolumeclaims"},
+    KindInfo{Kind::replica_set, "ReplicaSet", "apps/v1", "replicasets"},
+    KindInfo{Kind::deployment, "Deployment", "apps/v1", "deployments"},
+    KindInfo{Kind::event, "Event", "v1", "events"},
+    KindInfo{Kind::lease, "Lease", "coordination.k8s.io/v1", "leases"},
 };
 
 constexpr const KindInfo& info(Kind kind) {
   return all_kinds.at(static_cast<size_t>(kind));
 }
 std::string_view group_of(std::string_view api_version);
+constexpr bool is_workload(Kind kind) {
+  return kind == Kind::stateful_set || kind == Kind::replica_set || kind == Kind::deployment;
+}
+/// Whether objects.hpp has a slim view of it.
+constexpr bool has_view(Kind kind) {
+  return kind <= Kind::pod;
+}
 
 /// Names an object within its kind. A Namespace's own `space` is empty.
 struct Key {

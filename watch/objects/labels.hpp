@@ -12,6 +12,7 @@ namespace label {
 constexpr std::string_view service_name = "kubernetes.io/service-name";
 constexpr std::string_view namespace_name = "kubernetes.io/metadata.name";
 constexpr std::string_view pod_name = "statefulset.kubernetes.io/pod-name";
+constexpr std::string_view pod_index = "apps.kubernetes.io/pod-index";
 }  // namespace label
 
 /// An object's labels, packed into one string: a map would triple the size of a watched Pod.

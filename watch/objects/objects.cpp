@@ -14,6 +14,13 @@ std::string_view to_string(Protocol protocol) {
   return names.at(static_cast<size_t>(protocol));
 }
 
+const Owner* Meta::controller() const {
+  for (const Owner& owner : owners) {
+    if (owner.is_controller) return &owner;
+  }
+  return nullptr;
+}
+
 Pod::Phase parse_phase(std::string_view text) {
   if (text.empty() || text == "Pending") return Pod::Phase::pending;
   if (text == "Running") return Pod::Phase::running;

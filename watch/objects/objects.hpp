@@ -63,15 +63,41 @@ struct EndpointSlice {
   EndpointList endpoints;
   /// When the change happened that led to this version, if the slice's controller says.
   std::optional<WallTime> triggered;
+  uint64_t version = 0;
 
   friend bool operator==(const EndpointSlice&, const EndpointSlice&) = default;
 };
 
-struct Pod {
-  enum class Phase : uint8_t { pending, running, succeeded, failed, unknown };
-
+struct Owner {
+  std::string api_version;
+  std::string kind;
+  std::string name;
   std::string uid;
+  bool is_controller = false;
+  bool blocks_deletion = false;
+
+  friend bool operator==(const Owner&, const Owner&) = default;
+};
+
+/// What controllers read of any object's metadata.
+struct Meta {
+  std::string uid;
+  /// The resource version, which is ordered within a kind.
+  uint64_t version = 0;
   Labels labels;
+  std::vector<Owner> owners;
+  WallTime created;
+  /// When it is due to be gone. Set while it is being deleted.
+  std::optional<WallTime> deletion;
+
+  /// Null if it has none.
+  const Owner* controller() const;
+
+  friend bool operator==(const Meta&, const Meta&) = default;
+};
+
+struct Pod : Meta {
+  enum class Phase : uint8_t { pending, running, succeeded, failed, unknown };
   std::string hostname;
   std::string subdomain;
   /// The primary one first.
@@ -80,9 +106,8 @@ struct Pod {
   std::vector<Port> ports;
   Phase phase = Phase::pending;
   bool ready = false;
-  WallTime created;
-  /// When it is due to be gone. Set while it is terminating.
-  std::optional<WallTime> deletion;
+  std::optional<WallTime> started;
+  std::optional<WallTime> readiness_changed;
 
   bool has_finished() const { return phase == Phase::succeeded || phase == Phase::failed; }
 
@@ -96,6 +121,8 @@ using Json = nlohmann::json;
 using Document = std::shared_ptr<const Json>;
 
 struct Gone {
+  /// It was not deleted, but only stopped matching the watch's selector.
+  bool still_exists = false;
   friend bool operator==(const Gone&, const Gone&) = default;
 };
 

@@ -1,39 +1,104 @@
 #include "zones/publish/drafting.hpp"
 
 #include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "watch/objects/endpoint_rules.hpp"
 
 namespace rollcall::zones {
 namespace {
 
 using watch::Service;
 
-uint16_t port_set_index(ServiceDraft& draft, const std::vector<watch::Port>& ports) {
-  auto& sets = draft.port_sets;
-  const auto index = static_cast<size_t>(std::find(sets.begin(), sets.end(), ports) - sets.begin());
-  if (index == sets.size()) sets.push_back(ports);
-  return static_cast<uint16_t>(std::min<size_t>(index, UINT16_MAX));
-}
+/// Adds a Service's endpoints to its draft.
+class HostGatherer {
+ public:
+  HostGatherer(ServiceDraft& draft, const ServiceInputs& inputs, const RecordOptions& options)
+      : draft_(draft), inputs_(inputs), options_(options) {}
 
-ServiceDraft::Host name_endpoint(const watch::Endpoint& endpoint, uint16_t port_set, const RecordOptions& options) {
-  if (watch::is_dns_label(endpoint.hostname)) {
-    return {std::string(endpoint.hostname), endpoint.address, NameClass::hostname, port_set};
+  /// For a member the Pod is the authority, since its slices lag behind it.
+  void add_members(const std::string& service_name) {
+    if (!options_.pod_records || inputs_.service->selector.empty()) return;
+    pods_count_ = true;
+    inputs_.members.for_each(service_name, [&](const std::string& name, const watch::Pod& pod) {
+      if (!watch::selects(*inputs_.service, pod.labels)) return;
+      member_names_.insert(name);
+      const watch::PodEndpoint endpoint = watch::endpoint_of(pod, *inputs_.service, service_name);
+      for (const Address& address : endpoint.addresses)
+        add({address, endpoint.ready, endpoint.hostname, name}, port_set(endpoint.ports));
+    });
   }
-  if (options.endpoint_pod_names && watch::is_dns_label(endpoint.pod_name)) {
-    return {std::string(endpoint.pod_name), endpoint.address, NameClass::pod_name, port_set};
-  }
-  return {dashed(endpoint.address), endpoint.address, NameClass::dashed, port_set};
-}
 
-void add_slices(ServiceDraft& draft, const ServiceInputs& inputs, const RecordOptions& options) {
-  for (const auto& [name, slice] : inputs.slices) {
-    const uint16_t port_set = port_set_index(draft, slice.ports);
-    for (const watch::Endpoint& endpoint : slice.endpoints) {
-      if (endpoint.ready) draft.hosts.push_back(name_endpoint(endpoint, port_set, options));
+  void add_slices() {
+    const Incarnations latest = latest_incarnations();
+    for (const auto& [name, slice] : inputs_.slices) {
+      const uint16_t ports = port_set(slice.ports);
+      for (const watch::Endpoint& endpoint : slice.endpoints) {
+        if (pods_count_ && (member_names_.contains(endpoint.pod_name) || inputs_.members.was_deleted(endpoint.pod_uid)))
+          continue;
+        if (!has_identity(endpoint) || latest.at(endpoint.pod_name).second == endpoint.pod_uid) add(endpoint, ports);
+      }
     }
   }
-}
+
+ private:
+  /// By pod name: a slice's version, and the UID that it lists.
+  using Incarnations = std::unordered_map<std::string_view, std::pair<uint64_t, watch::UidDigest>>;
+
+  static bool has_identity(const watch::Endpoint& endpoint) {
+    return endpoint.pod_uid != 0 && !endpoint.hostname.empty();
+  }
+
+  /// While slices are rewritten, two can list different incarnations of one pod. The later slice wins.
+  Incarnations latest_incarnations() const {
+    Incarnations latest;
+    for (const auto& [name, slice] : inputs_.slices) {
+      for (const watch::Endpoint& endpoint : slice.endpoints) {
+        if (has_identity(endpoint))
+          latest[endpoint.pod_name] = std::max(latest[endpoint.pod_name], {slice.version, endpoint.pod_uid});
+      }
+    }
+    return latest;
+  }
+
+  uint16_t port_set(const std::vector<watch::Port>& ports) {
+    auto& sets = draft_.port_sets;
+    const auto index = static_cast<size_t>(std::find(sets.begin(), sets.end(), ports) - sets.begin());
+    if (index == sets.size()) sets.push_back(ports);
+    return static_cast<uint16_t>(std::min<size_t>(index, UINT16_MAX));
+  }
+
+  void add(const watch::Endpoint& endpoint, uint16_t ports) {
+    if (endpoint.ready) draft_.hosts.push_back(name(endpoint, ports));
+  }
+
+  ServiceDraft::Host name(const watch::Endpoint& endpoint, uint16_t ports) const {
+    if (watch::is_dns_label(endpoint.hostname))
+      return {std::string(endpoint.hostname), endpoint.address, NameClass::hostname, ports};
+    if (options_.endpoint_pod_names && watch::is_dns_label(endpoint.pod_name)) {
+      return {std::string(endpoint.pod_name), endpoint.address, NameClass::pod_name, ports};
+    }
+    return {dashed(endpoint.address), endpoint.address, NameClass::dashed, ports};
+  }
+
+  ServiceDraft& draft_;
+  const ServiceInputs& inputs_;
+  const RecordOptions& options_;
+  bool pods_count_ = false;
+  std::unordered_set<std::string_view> member_names_;
+};
 
 }  // namespace
+
+bool ServiceInputs::lists(watch::UidDigest uid) const {
+  for (const auto& [name, slice] : slices) {
+    for (const watch::Endpoint& endpoint : slice.endpoints) {
+      if (endpoint.pod_uid == uid) return true;
+    }
+  }
+  return false;
+}
 
 std::optional<ServiceDraft> draft_service(const watch::Key& key, const ServiceInputs& inputs,
                                           const RecordOptions& options) {
@@ -55,7 +120,9 @@ std::optional<ServiceDraft> draft_service(const watch::Key& key, const ServiceIn
     return draft;
   }
 
-  add_slices(draft, inputs, options);
+  HostGatherer hosts(draft, inputs, options);
+  hosts.add_members(key.name);
+  hosts.add_slices();
   if (options.ignore_empty_services && service.type == Service::Type::cluster_ip && draft.hosts.empty())
     return std::nullopt;
   return draft;

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "zones/catalog/service_records.hpp"
+#include "zones/publish/members.hpp"
 #include "zones/publish/record_options.hpp"
 
 namespace rollcall::zones {
@@ -11,8 +12,11 @@ namespace rollcall::zones {
 struct ServiceInputs {
   std::optional<watch::Service> service;
   std::map<std::string, watch::EndpointSlice> slices;
+  Members members;
 
-  bool empty() const { return !service && slices.empty(); }
+  bool empty() const { return !service && slices.empty() && members.empty(); }
+  /// Whether any slice does.
+  bool lists(watch::UidDigest uid) const;
 };
 
 /// The records that `inputs` make, or nothing if the Service has no name.

@@ -4,7 +4,7 @@ namespace rollcall::zones {
 
 using watch::Key;
 
-void Publisher::apply(watch::Change change) {
+void Publisher::apply(watch::Change change, WallTime now) {
   const Key& key = change.ref.key;
   switch (change.ref.kind) {
     case watch::Kind::namespace_object:
@@ -17,6 +17,7 @@ void Publisher::apply(watch::Change change) {
     case watch::Kind::endpoint_slice:
       return apply_slice(key, std::get_if<watch::EndpointSlice>(&change.object));
     case watch::Kind::pod:
+      apply_member(change, now);
       return apply_pod(key, std::get_if<watch::Pod>(&change.object));
     default:
       return;
@@ -59,6 +60,35 @@ void Publisher::apply_pod(const Key& key, const watch::Pod* pod) {
   changed_pods_.insert(key);
 }
 
+void Publisher::apply_member(const watch::Change& change, WallTime now) {
+  const Key& key = change.ref.key;
+  const auto* pod = std::get_if<watch::Pod>(&change.object);
+  const bool is_member = pod != nullptr && !pod->subdomain.empty() && pod->labels.find(watch::label::pod_name);
+  if (const auto owner = member_owners_.extract(key)) {
+    const Key service{key.space, owner.mapped()};
+    const bool lives_on = pod != nullptr ? !is_member : std::get<watch::Gone>(change.object).still_exists;
+    Members& members = edit_service(service).members;
+    members.erase(key.name, !lives_on, now);
+    if (pod == nullptr || pod->subdomain != service.name) reminders_.emplace_back(now + Members::memory, service);
+  }
+  if (!is_member || !options_.pod_records) return;
+  member_owners_.emplace(key, pod->subdomain);
+  edit_service({key.space, pod->subdomain}).members.put(key.name, *pod);
+}
+
+void Publisher::trust_pods(bool trusted) {
+  pods_trusted_ = trusted;
+  for (const auto& [key, entry] : services_) {
+    if (!entry.inputs.members.empty()) changed_services_.insert(key);
+  }
+}
+
+void Publisher::for_each_published(const std::function<void(const ServiceRecords&)>& visit) const {
+  for (const auto& [key, entry] : services_) {
+    if (entry.published) visit(*entry.published);
+  }
+}
+
 ServiceInputs& Publisher::edit_service(const Key& key) {
   changed_services_.insert(key);
   return services_[key].inputs;
@@ -81,7 +111,11 @@ bool Publisher::is_served(const std::string& space) const {
 
 void Publisher::publish(WallTime now) {
   for (const std::string& name : std::exchange(changed_namespaces_, {})) publish_namespace(name);
-  for (const Key& key : std::exchange(changed_services_, {})) publish_service(key);
+  for (; !reminders_.empty() && reminders_.front().first <= now; reminders_.pop_front())
+    edit_service(reminders_.front().second);
+  RecordOptions options = options_;
+  options.pod_records &= pods_trusted_;
+  for (const Key& key : std::exchange(changed_services_, {})) publish_service(key, options, now);
   for (const Key& key : std::exchange(changed_pods_, {})) publish_pod(key);
   catalog_.commit(now);
 }
@@ -94,9 +128,10 @@ void Publisher::publish_namespace(const std::string& name) {
   }
 }
 
-void Publisher::publish_service(const Key& key) {
+void Publisher::publish_service(const Key& key, const RecordOptions& options, WallTime now) {
   ServiceEntry& entry = services_.at(key);
-  auto draft = is_served(key.space) ? draft_service(key, entry.inputs, options_) : std::nullopt;
+  entry.inputs.members.forget_deleted(now, [&](watch::UidDigest uid) { return entry.inputs.lists(uid); });
+  auto draft = is_served(key.space) ? draft_service(key, entry.inputs, options) : std::nullopt;
   catalog_.replace(entry.published, draft ? ServiceRecords::pack(std::move(*draft)) : nullptr);
   if (entry.inputs.empty()) services_.erase(key);
 }

@@ -16,9 +16,13 @@ class Publisher {
   /// Null if there is none.
   const watch::Service* find_service(const watch::Key& key) const;
 
-  /// Nothing of these two shows until publish().
-  void apply(watch::Change change);
+  void for_each_published(const std::function<void(const ServiceRecords&)>& visit) const;
+
+  /// Nothing of these three shows until publish().
+  void apply(watch::Change change, WallTime now);
   void set_options(RecordOptions options);
+  /// Suspends `pod_records` while the Pods that we have may be out of date.
+  void trust_pods(bool trusted);
 
   void publish(WallTime now);
 
@@ -35,12 +39,13 @@ class Publisher {
   void apply_namespace(const std::string& name, bool exists);
   void apply_slice(const watch::Key& key, watch::EndpointSlice* slice);
   void apply_pod(const watch::Key& key, const watch::Pod* pod);
+  void apply_member(const watch::Change& change, WallTime now);
   ServiceInputs& edit_service(const watch::Key& key);
   void touch_namespace(const std::string& name);
   bool is_served(const std::string& space) const;
 
   void publish_namespace(const std::string& name);
-  void publish_service(const watch::Key& key);
+  void publish_service(const watch::Key& key, const RecordOptions& options, WallTime now);
   void publish_pod(const watch::Key& key);
 
   RecordOptions options_;
@@ -51,7 +56,11 @@ class Publisher {
   std::map<watch::Key, ServiceEntry> services_;
   /// Which Service each slice was last filed under.
   std::map<watch::Key, std::string> slice_owners_;
+  std::map<watch::Key, std::string> member_owners_;
   std::map<watch::Key, PodEntry> pods_;
+  /// Services to look at again when they may forget a deleted member.
+  std::deque<std::pair<WallTime, watch::Key>> reminders_;
+  bool pods_trusted_ = true;
 
   std::set<std::string> changed_namespaces_;
   std::set<watch::Key> changed_services_;

@@ -10,6 +10,8 @@ struct RecordOptions {
   bool endpoint_pod_names = false;
   bool ignore_empty_services = false;
   bool verified_pods = false;
+  /// Members' records come straight from their Pods.
+  bool pod_records = false;
   /// If not empty, the only namespaces to serve.
   std::set<std::string> namespaces;
   /// The Namespace watch has a selector, and what it does not report is not served.

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "watch/objects/objects.hpp"
+
+namespace rollcall::zones {
+
+/// The StatefulSet pods whose `subdomain` names one Service, and the UIDs of those that were deleted.
+///
+/// There can be very many, and the pods of a set differ in little but name and address. So they share the rest.
+class Members {
+ public:
+  /// How long a deleted pod is remembered, unless a slice lists it for longer.
+  static constexpr Duration memory = 10min;
+
+  /// An earlier pod of that name must be erased first. If this is the same one, it no longer counts as deleted.
+  void put(const std::string& name, const watch::Pod& pod);
+  /// `deleted` is false for a pod that lives on, but no longer counts as a member.
+  void erase(const std::string& name, bool deleted, WallTime now);
+
+  /// Visits each pod with as much as the endpoint rules look at.
+  void for_each(std::string_view service_name,
+                const std::function<void(const std::string& name, const watch::Pod&)>& visit) const;
+  bool was_deleted(watch::UidDigest uid) const { return deleted_.contains(uid); }
+  void forget_deleted(WallTime now, const std::function<bool(watch::UidDigest)>& is_listed);
+  bool empty() const { return pods_.empty() && deleted_.empty(); }
+
+ private:
+  struct Shape {
+    /// With marks in place of the pod's name and ordinal, also in `hostname`.
+    watch::Labels labels;
+    std::string hostname;
+    std::vector<watch::Port> ports;
+
+    friend bool operator==(const Shape&, const Shape&) = default;
+  };
+  struct Member {
+    std::shared_ptr<const Shape> shape;
+    watch::UidDigest uid;
+    std::array<Address, 2> addresses;
+    uint8_t address_count;
+    watch::Pod::Phase phase;
+    bool ready;
+    bool terminating;
+  };
+
+  std::map<std::string, Member> pods_;
+  std::shared_ptr<const Shape> latest_shape_;
+  std::map<watch::UidDigest, WallTime> deleted_;
+};
+
+}  // namespace rollcall::zones
