@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/scheduler.hpp"
-#include "watch/objects/objects.hpp"
+#include "watch/write.hpp"
 
 namespace rollcall::watch {
 
@@ -34,10 +34,14 @@ class Observer {
 /// A cluster, real or embedded. It lives on one scheduler, and calls back from there, never from within a call to it.
 class Source {
  public:
+  using WriteDone = std::function<void(WriteResult)>;
+
   virtual ~Source() = default;
 
   /// Reports every matching object, then every change, for as long as the handle lives.
   [[nodiscard]] virtual Handle watch(const Subscription& subscription, Observer& observer) = 0;
+  /// Dropping the handle does not undo a write that is already under way.
+  [[nodiscard]] virtual Handle write(const Write& write, WriteDone done) = 0;
 };
 
 }  // namespace rollcall::watch

@@ -9,13 +9,18 @@ namespace rollcall::watch::kube {
 /// A real cluster, through its API server.
 class ApiSource final : public Source {
  public:
-  ApiSource(std::unique_ptr<HttpClient> client, Scheduler& scheduler, Log log)
-      : client_(std::move(client)), scheduler_(scheduler), log_(std::move(log)) {}
+  /// Writes are recorded in objects' `managedFields` under the name `writer`.
+  ApiSource(std::unique_ptr<HttpClient> client, std::string writer, Scheduler& scheduler, Log log)
+      : client_(std::move(client)), writer_(std::move(writer)), scheduler_(scheduler), log_(std::move(log)) {}
 
   Handle watch(const Subscription& subscription, Observer& observer) override;
+  Handle write(const Write& write, WriteDone done) override;
 
  private:
+  HttpRequest request_for(const Write& write) const;
+
   std::unique_ptr<HttpClient> client_;
+  std::string writer_;
   Scheduler& scheduler_;
   Log log_;
 };

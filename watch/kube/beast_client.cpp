@@ -77,7 +77,7 @@ class Pool {
   /// An idle connection, or else one that is yet to connect.
   std::unique_ptr<Connection> take(const TlsSettings& settings) {
     if (!context_ || settings != settings_) {
-      context_ = make_tls_client_context(settings);
+      context_ = make_tls_client_context(access.server.secure ? settings : TlsSettings{.verify = false});
       settings_ = settings;
     }
     while (!idle_.empty()) {
@@ -236,6 +236,7 @@ class Call {
     // As with client-go, a token never travels in the clear.
     if (!token.empty() && is_secure()) message.set(http::field::authorization, "Bearer " + token);
     if (!request_.content_type.empty()) message.set(http::field::content_type, request_.content_type);
+    for (const auto& [name, value] : request_.headers) message.set(name, value);
     message.body() = std::move(request_.body);
     message.prepare_payload();
     std::ostringstream text;

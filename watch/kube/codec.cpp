@@ -52,7 +52,7 @@ class ProtobufCodec final : public Codec {
         page.resource_version = Fields::bytes_of(field.bytes(), 2);
         page.continuation = Fields::bytes_of(field.bytes(), 3);
       }
-      if (field.is(2)) page.items.push_back(read_item(field.bytes(), true));
+      if (field.is(2)) page.items.push_back(read_item(field.bytes()));
     }
     return page;
   }
@@ -72,19 +72,19 @@ class ProtobufCodec final : public Codec {
     if (event.type == Event::Type::error) {
       event.status = status_from_protobuf(object);
     } else {
-      event.item = read_item(object, event.type == Event::Type::changed);
+      event.item = read_item(object);
     }
     return event;
   }
 
  private:
-  Item read_item(std::string_view message, bool with_object) const {
+  Item read_item(std::string_view message) const {
     Item item;
     try {
       Identity identity = identity_from_protobuf(message);
       item.key = std::move(identity.key);
       item.resource_version = std::move(identity.resource_version);
-      if (with_object) item.object = object_from_protobuf(kind_, message);
+      item.object = object_from_protobuf(kind_, message);
     } catch (const std::exception& error) {
       item.fault = error.what();
     }
@@ -92,6 +92,48 @@ class ProtobufCodec final : public Codec {
   }
 
   Kind kind_;
+};
+
+class JsonCodec final : public Codec {
+ public:
+  std::string_view media_type() const override { return "application/json"; }
+
+  Page read_page(std::string_view body) const override {
+    Json list = Json::parse(body);
+    const Field metadata = Field(list)["metadata"];
+    Page page{metadata["resourceVersion"].string(), metadata["continue"].string()};
+    for (Json& object : list["items"]) page.items.push_back(read_item(std::move(object)));
+    return page;
+  }
+
+  std::optional<Event> take_event(std::string_view& stream) const override {
+    const size_t end = stream.find('\n');
+    check_event_size(std::min(end, stream.size()));
+    if (end == std::string_view::npos) return std::nullopt;
+    Json frame = Json::parse(stream.substr(0, end));
+    stream.remove_prefix(end + 1);
+
+    Event event{event_type(Field(frame)["type"].text())};
+    if (event.type == Event::Type::error) {
+      event.status = status_from_json(Field(frame)["object"]);
+    } else {
+      event.item = read_item(std::move(frame["object"]));
+    }
+    return event;
+  }
+
+ private:
+  static Item read_item(Json object) {
+    Item item;
+    try {
+      item.key = key_from_json(object);
+      item.resource_version = Field(object)["metadata"]["resourceVersion"].text();
+      item.object = std::make_shared<const Json>(std::move(object));
+    } catch (const FieldError& error) {
+      item.fault = error.what();
+    }
+    return item;
+  }
 };
 
 }  // namespace
@@ -109,6 +151,7 @@ Status read_status(int http_status, std::string_view body) {
 }
 
 std::unique_ptr<Codec> Codec::for_subscription(const Subscription& subscription) {
+  if (subscription.whole) return std::make_unique<JsonCodec>();
   return std::make_unique<ProtobufCodec>(subscription.kind);
 }
 

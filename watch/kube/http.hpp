@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "base/scheduler.hpp"
 
@@ -12,6 +13,7 @@ struct HttpRequest {
   std::string accept = "application/json";
   std::string content_type = {};
   std::string body = {};
+  std::vector<std::pair<std::string, std::string>> headers = {};
   /// For the whole exchange.
   Duration timeout = 30s;
 

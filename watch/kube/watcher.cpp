@@ -83,7 +83,8 @@ void Watcher::on_page(const HttpResponse& response) {
     const auto known = known_.find(item.key.to_string());
     if (known != known_.end()) known->second.last_list = list_number_;
     if (known == known_.end() || known->second.version_hash != hash_of(item.resource_version)) {
-      listing_.changed.push_back(std::move(item));
+      // Nobody acts on a first list until it is complete, so there is no need to hold it all.
+      ever_listed_ ? listing_.changed.push_back(std::move(item)) : report(std::move(item));
     }
   }
   listing_.continuation = page.continuation;
@@ -92,7 +93,7 @@ void Watcher::on_page(const HttpResponse& response) {
 }
 
 void Watcher::finish_list(std::string resource_version) {
-  for (Item& item : std::exchange(listing_.changed, {})) report(std::move(item));
+  for (; !listing_.changed.empty(); listing_.changed.pop_front()) report(std::move(listing_.changed.front()));
   std::erase_if(known_, [&](const auto& entry) {
     if (entry.second.last_list == list_number_) return false;
     observer_.on_change({{subscription_.kind, Key::parse(entry.first)}, Gone{}});
@@ -102,7 +103,7 @@ void Watcher::finish_list(std::string resource_version) {
   observer_.on_health(subscription_, Health::live);
 
   resource_version_ = std::move(resource_version);
-  paged_ = true;
+  paged_ = ever_listed_ = true;
   next_relist_ = scheduler_.now() + random_.between(relist_interval, relist_interval * 3 / 2);
   open_watch();
 }
@@ -149,7 +150,10 @@ void Watcher::apply(Event event) {
   if (!event.item.resource_version.empty()) resource_version_ = event.item.resource_version;
   if (event.type == Event::Type::changed) report(std::move(event.item));
   if (event.type == Event::Type::deleted && known_.erase(event.item.key.to_string()) > 0) {
-    observer_.on_change({{subscription_.kind, event.item.key}, Gone{}});
+    // A pod that is really deleted is marked so first, even by force.
+    const auto* pod = std::get_if<Pod>(&event.item.object);
+    const bool still_exists = pod != nullptr && !pod->deletion && !subscription_.selector.empty();
+    observer_.on_change({{subscription_.kind, event.item.key}, Gone{still_exists}});
   }
 }
 

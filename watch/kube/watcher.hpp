@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <unordered_map>
 
 #include "base/log.hpp"
@@ -29,7 +30,7 @@ class Watcher {
   /// A list under way.
   struct Listing {
     std::string continuation;
-    std::vector<Item> changed;
+    std::deque<Item> changed;
   };
 
   void step();
@@ -60,6 +61,7 @@ class Watcher {
   Listing listing_;
   uint32_t list_number_ = 0;
   bool paged_ = true;
+  bool ever_listed_ = false;
   Instant next_relist_;
 
   std::string unread_;

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "base/log.hpp"
+#include "watch/source.hpp"
+
+namespace rollcall::watch::controllers {
+
+/// Contends for a Lease, by client-go's rules. There is no fencing, so a holder stops counting itself leader five
+/// seconds before anyone else may take over.
+class Election {
+ public:
+  Election(Key lease, std::string identity, Source& source, Scheduler& scheduler, Log log, Scheduler::Task on_update);
+
+  /// By the clock, so it is right even straight after the process was paused.
+  bool is_leader() const { return scheduler_.now() < leader_until_; }
+  /// Stops contending, and hands the Lease on at once if we hold it.
+  void resign(Scheduler::Task done);
+
+ private:
+  void attempt();
+  void on_lease(const WriteResult& result);
+  void claim(const Document& lease);
+  void conclude(const WriteResult& result);
+
+  Ref lease_;
+  std::string identity_;
+  Source& source_;
+  Scheduler& scheduler_;
+  Log log_;
+  Scheduler::Task on_update_;
+  Instant leader_until_;
+  /// Expiry is timed on our own clock from the last change that we saw, so skew between machines does not matter.
+  uint64_t seen_version_ = 0;
+  Instant seen_at_;
+  std::string last_complaint_;
+  Handle pending_;
+};
+
+}  // namespace rollcall::watch::controllers

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <map>
+
+#include "base/log.hpp"
+#include "watch/source.hpp"
+
+namespace rollcall::watch::controllers {
+
+/// Finds out whether anything else reconciles StatefulSets. The API does not say, so it looks for two signs: an answer
+/// to its own canary, a set of no replicas whose spec it keeps changing, and status written by someone else.
+class RivalWatch final : public Observer {
+ public:
+  enum class Verdict {
+    /// It has not listened for long enough, or silence would prove nothing.
+    unsure,
+    rival,
+    clear,
+  };
+
+  /// `writer` is the name under which this installation's writes are recorded.
+  RivalWatch(Key canary, std::string writer, Source& source, Scheduler& scheduler, Log log, Scheduler::Task on_update);
+
+  Verdict verdict() const { return verdict_; }
+
+  void on_change(Change change) override;
+  void on_batch_end() override {}
+  void on_health(const Subscription& subscription, Health health) override;
+
+ private:
+  void poke_canary();
+  void on_canary_written(const WriteResult& result);
+  void check_manager();
+  void on_manager_lease(const WriteResult& result);
+  void note_sign(const std::string& sign);
+  void complain(std::string& last, const std::string& text);
+  void decide();
+
+  Ref canary_;
+  std::string writer_;
+  Source& source_;
+  Scheduler& scheduler_;
+  Log log_;
+  Scheduler::Task on_update_;
+
+  Verdict verdict_ = Verdict::unsure;
+  bool listed_ = false;
+  bool live_ = false;
+  /// For each set, who else has written its status and when.
+  std::map<Key, std::vector<std::string>> foreign_writes_;
+  /// The first generation that we gave the canary, and the last one that anybody answered.
+  std::optional<int> first_generation_;
+  int answered_generation_ = 0;
+  bool canary_is_out_ = false;
+  /// No silence counts before this.
+  Instant listen_until_;
+  Instant rival_until_;
+
+  bool manager_is_accounted_for_ = false;
+  std::optional<uint64_t> manager_version_;
+  Instant manager_expiry_;
+  std::string manager_holder_;
+  std::string canary_complaint_;
+  std::string manager_complaint_;
+
+  Handle watch_;
+  Handle canary_task_;
+  Handle manager_task_;
+};
+
+}  // namespace rollcall::watch::controllers
