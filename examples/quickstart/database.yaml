@@ -6,19 +6,37 @@ metadata:
   namespace: database
 spec:
   clusterIP: None
+  selector: {app: mariadb}
   ports:
     - {name: mysql, port: 3306}
 ---
-apiVersion: discovery.k8s.io/v1
-kind: EndpointSlice
+# While it is served, change `replicas` to scale, or `image` to roll. The pods are simulated: no containers run.
+apiVersion: apps/v1
+kind: StatefulSet
 metadata:
   name: mariadb
   namespace: database
-  labels: {kubernetes.io/service-name: mariadb-headless}
-addressType: IPv4
-ports:
-  - {name: mysql, port: 3306}
-endpoints:
-  - {hostname: mariadb-0, addresses: [10.244.1.10]}
-  - {hostname: mariadb-1, addresses: [10.244.2.11]}
-  - {hostname: mariadb-2, addresses: [10.244.3.12], conditions: {ready: false}}
+spec:
+  replicas: 3
+  serviceName: mariadb-headless
+  selector:
+    matchLabels: {app: mariadb}
+  template:
+    metadata:
+      labels: {app: mariadb}
+    spec:
+      containers:
+        - name: mariadb
+          image: mariadb:11.4
+          ports:
+            - {name: mysql, containerPort: 3306}
+          readinessProbe:
+            tcpSocket: {port: mysql}
+          volumeMounts:
+            - {name: data, mountPath: /var/lib/mysql}
+  volumeClaimTemplates:
+    - metadata: {name: data}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 1Gi}

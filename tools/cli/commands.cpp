@@ -9,6 +9,7 @@
 #include "tools/cli/coredns_form.hpp"
 #include "tools/cli/exit_code.hpp"
 #include "tools/cli/install.hpp"
+#include "tools/cli/local_commands.hpp"
 #include "tools/cli/serve.hpp"
 
 namespace rollcall::cli {
@@ -65,9 +66,49 @@ void add_serve(CLI::App& app, Action& action) {
   command.add_option("--zone", options.zone, "The cluster's domain (default: cluster.local)")->type_name("ZONE");
   command.add_option("--upstream", options.upstreams, "Forward other names here (default: refuse them)")
       ->type_name("ADDR[:PORT]");
+  command.add_option("--controllers", options.controllers, "statefulset, or statefulset,observe to write nothing")
+      ->type_name("LIST");
+  command
+      .add_option("--pod-startup", options.pod_startup, "How long a simulated pod takes to turn ready (default: 200ms)")
+      ->type_name("DURATION")
+      ->needs("--manifests");
+  command
+      .add_flag("--probes", options.probes, "Give simulated pods fixed addresses, and run their readiness probes there")
+      ->needs("--manifests");
   command.add_option("--workers", options.workers, "Threads that answer (default: one a core, at most 4)")
       ->type_name("N")
       ->check(CLI::Range(size_t{1}, dns::max_workers).description(""));
+}
+
+void add_status(CLI::App& app, Action& action) {
+  const auto [command, options] =
+      add_command(app, action, "status", "Show the workloads, pods and names of the running local server",
+                  "rollcall status --watch", status);
+  command.add_flag("-w,--watch", options.watch, "Keep showing changes");
+  command.add_flag("--json", options.json, "Print the whole objects");
+}
+
+void add_pod(CLI::App& app, Action& action) {
+  const auto [command, options] =
+      add_command(app, action, "pod", "Make trouble for a simulated pod", "rollcall pod unready mariadb-1", pod);
+  command.add_option("ACTION", options.action, "lose puts it on a dead node")
+      ->required()
+      ->type_name("")
+      ->check(CLI::IsMember({"delete", "ready", "unready", "lose"}));
+  command.add_option("NAME", options.name, "The pod")->required()->type_name("");
+  command.add_option("-n,--namespace", options.space, "Needed only if the name is not unique")->type_name("NS");
+  command.add_flag("--force", options.force, "Delete it at once, with no grace period");
+}
+
+void add_delete(CLI::App& app, Action& action) {
+  const auto [command, options] =
+      add_command(app, action, "delete", "Delete an object of the running local server, until its manifest changes",
+                  "rollcall delete statefulset/mariadb --cascade=orphan", delete_object);
+  command.add_option("KIND/NAME", options.object, "The object")->required()->type_name("");
+  command.add_option("-n,--namespace", options.space, "Needed only if the name is not unique")->type_name("NS");
+  command.add_option("--cascade", options.cascade, "What becomes of its dependents (default: background)")
+      ->type_name("")
+      ->check(CLI::IsMember({"background", "foreground", "orphan"}));
 }
 
 void add_install(CLI::App& app, Action& action) {
@@ -89,8 +130,7 @@ int dispatch(std::vector<std::string> arguments, const Environment& environment)
 
   CLI::App app("Rollcall: Kubernetes cluster DNS for stateful workloads", "rollcall");
   Action action;
-  add_serve(app, action);
-  add_install(app, action);
+  for (const auto add : {add_serve, add_status, add_pod, add_delete, add_install}) add(app, action);
   app.footer(coredns_help)->require_subcommand(0, 1);
 
   try {

@@ -23,6 +23,11 @@ Directive kubernetes_for(const ServeOptions& options) {
   const cluster::SourceSettings& source = options.source;
   if (!source.manifests.empty()) add(line("--manifests", "manifests", source.manifests));
   if (source.manifests.empty()) add(line("--kubeconfig", "kubeconfig", {source.kubeconfig, source.context}));
+  const std::string controllers = join(options.controllers, " ");
+  if (const auto words = split(controllers, ", "); !words.empty())
+    add(line("--controllers", "controllers", {words.begin(), words.end()}));
+  if (!options.pod_startup.empty()) add(line("--pod-startup", "pod_startup", {options.pod_startup}));
+  if (options.probes) add(line("--probes", "probes", {"on"}));
   if (!options.upstreams.empty()) add(line("--upstream", "fallthrough", {"in-addr.arpa", "ip6.arpa"}));
   return kubernetes;
 }
@@ -52,7 +57,7 @@ corefile::Corefile corefile_for(const ServeOptions& options) {
 
 int serve(const ServeOptions& options, const Environment& environment) {
   const auto zone = dns::Name::parse(options.zone);
-  if (!zone || !watch::is_dns_subdomain(zone->to_text().substr(0, zone->to_text().size() - 1))) {
+  if (!zone || !watch::is_dns_subdomain(zone->view().to_host_text())) {
     throw InputError("--zone: " + quote(options.zone) + " is not a domain name");
   }
   const Log log = Log::to_stream(stderr);

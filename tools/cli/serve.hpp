@@ -9,6 +9,9 @@ struct ServeOptions {
   std::vector<std::string> listen{"127.0.0.1:1053"};
   std::string zone = "cluster.local";
   std::vector<std::string> upstreams;
+  std::vector<std::string> controllers;
+  std::string pod_startup;
+  bool probes = false;
   std::optional<size_t> workers;
 };
 

@@ -1,36 +1,87 @@
 #include "tools/cluster/cluster.hpp"
 
+#include <future>
+
+#include <nlohmann/json.hpp>
+
+#include "tools/control/requests.hpp"
+#include "tools/control/socket.hpp"
 #include "watch/kube/api_source.hpp"
 #include "watch/kube/beast_client.hpp"
-#include "watch/local/local_cluster.hpp"
 
 namespace rollcall::cluster {
 namespace {
 
-std::unique_ptr<watch::Source> open_source(const SourceSettings& settings, const Environment& environment,
-                                           EventLoop& loop, const Log& log) {
-  if (!settings.manifests.empty()) return std::make_unique<watch::local::LocalCluster>(settings.manifests, loop, log);
-  const watch::kube::Access access = settings.access(environment);
-  auto client = watch::kube::make_http_client(loop, access);
-  log.info("watching the API server at {}", access.server.to_string());
-  if (!access.verify) log.warning("the kubeconfig turns off verification of the API server's certificate");
-  return std::make_unique<watch::kube::ApiSource>(std::move(client), loop, log);
-}
+/// Past this, the next leader just waits for the Lease to run out.
+constexpr Duration resign_timeout = 1s;
 
 }  // namespace
 
-Cluster::Cluster(const Settings& settings, const zones::RecordOptions& options, const Environment& environment,
+Cluster::Cluster(const Settings& settings, const zones::RecordOptions& records, const Environment& environment,
                  const Log& log)
     : settings_(settings),
-      options_(options),
-      publisher_(std::make_shared<zones::Publisher>(options)),
-      source_(open_source(settings.source, environment, loop_, log)),
-      feed_(settings, *source_, *publisher_, loop_, log) {
+      log_(log),
+      publisher_(std::make_shared<zones::Publisher>(records)),
+      source_(settings.source.manifests.empty() ? open_remote(environment) : open_local(environment)),
+      feed_(settings, *source_, *publisher_, loop_, log, [this] { after_publishing(); }) {
   loop_.start("cluster");
 }
 
 Cluster::~Cluster() {
+  const auto resigned = std::make_shared<std::promise<void>>();
+  const auto done = resigned->get_future();
+  loop_.post([this, resigned] {
+    options_.controller = ControllerMode::off;
+    takeover_ ? takeover_->resign([resigned] { resigned->set_value(); }) : resigned->set_value();
+  });
+  done.wait_for(resign_timeout);
   loop_.stop();
+}
+
+std::unique_ptr<watch::Source> Cluster::open_local(const Environment& environment) {
+  using watch::local::LocalCluster;
+  auto local = std::make_unique<LocalCluster>(settings_.source.manifests, settings_.simulation,
+                                              watch::local::make_prober(loop_), loop_, log_);
+  try {
+    control_socket_ = control::listen(loop_, environment, [this, &cluster = *local](const watch::Json& request) {
+      return control::answer_request(request, cluster, *publisher_, options_.zone);
+    });
+  } catch (const std::exception& error) {
+    log_.warning("`rollcall status` will not find this server: {}", error.what());
+  }
+  return local;
+}
+
+std::unique_ptr<watch::Source> Cluster::open_remote(const Environment& environment) {
+  const watch::kube::Access access = settings_.source.access(environment);
+  auto client = watch::kube::make_http_client(loop_, access);
+  log_.info("watching the API server at {}", access.server.to_string());
+  if (!access.verify) log_.warning("the kubeconfig turns off verification of the API server's certificate");
+
+  std::array<char, 256> hostname{};
+  ::gethostname(hostname.data(), hostname.size() - 1);
+  identity_ = {access.home_namespace, fmt::format("{}_{:x}", hostname.data(), unpredictable_number()),
+               "rollcall-" + access.home_namespace};
+  return std::make_unique<watch::kube::ApiSource>(std::move(client), identity_.writer, loop_, log_);
+}
+
+void Cluster::set_options(const Options& options) {
+  loop_.post([this, options] {
+    if (std::exchange(options_, options).controller != options.controller) {
+      takeover_.reset();
+      controller_state_ = -1;
+    }
+    publisher_->set_options(options.records);
+    feed_.on_batch_end();
+  });
+}
+
+void Cluster::after_publishing() {
+  ordered_source_.release();
+  if (takeover_ || options_.controller == ControllerMode::off) return;
+  identity_.observe = options_.controller == ControllerMode::observe;
+  takeover_.emplace(identity_, ordered_source_, loop_, log_,
+                    [this](Takeover::State state) { controller_state_ = static_cast<int>(state); });
 }
 
 void Cluster::expose(monitor::Exposition& out, const monitor::Labels& labels) const {
@@ -44,14 +95,13 @@ void Cluster::expose(monitor::Exposition& out, const monitor::Labels& labels) co
                 counters.update_delays);
   out.histogram({"coredns_kubernetes_dns_programming_duration_seconds", "Time from a change in a pod to its answers."},
                 {{"service_kind", "headless_with_selector"}}, counters.programming_delays);
-}
 
-void Cluster::set_options(const zones::RecordOptions& options) {
-  if (std::exchange(options_, options) == options) return;
-  loop_.post([this, options] {
-    publisher_->set_options(options);
-    feed_.on_batch_end();
-  });
+  const int state = controller_state_;
+  for (size_t i = 0; state >= 0 && i < Takeover::state_names.size(); ++i) {
+    out.gauge({"rollcall_controller_state", "1 for the state that the StatefulSet controller is in."},
+              labels + monitor::Labels{{"state", std::string(Takeover::state_names[i])}},
+              static_cast<int>(i) == state ? 1 : 0);
+  }
 }
 
 }  // namespace rollcall::cluster

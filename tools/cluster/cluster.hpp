@@ -1,22 +1,33 @@
 #pragma once
 
 #include "base/event_loop.hpp"
-#include "tools/cluster/feed.hpp"
+#include "tools/cluster/ordered_source.hpp"
 #include "tools/monitor/exposition.hpp"
+#include "watch/controllers/leadership/takeover.hpp"
 
 namespace rollcall::cluster {
 
-/// One watched cluster and its records, on a thread of its own.
+/// What a reload can change while the watches carry on.
+struct Options {
+  zones::RecordOptions records;
+  ControllerMode controller = ControllerMode::off;
+  /// For showing names, without the final dot.
+  std::string zone;
+
+  friend bool operator==(const Options&, const Options&) = default;
+};
+
+/// One watched cluster, with its records and its controller, on a thread of its own.
 class Cluster {
  public:
   /// Throws InputError for bad manifests or credentials.
-  Cluster(const Settings& settings, const zones::RecordOptions& options, const Environment& environment,
+  Cluster(const Settings& settings, const zones::RecordOptions& records, const Environment& environment,
           const Log& log);
   ~Cluster();
 
   const Settings& settings() const { return settings_; }
-  const zones::RecordOptions& options() const { return options_; }
-  void set_options(const zones::RecordOptions& options);
+  /// The controller starts only once this asks for it, and the records are synced.
+  void set_options(const Options& options);
 
   /// May outlive the cluster, and then stays as it was.
   std::shared_ptr<const zones::Catalog> catalog() const { return {publisher_, &publisher_->catalog()}; }
@@ -24,12 +35,25 @@ class Cluster {
   void expose(monitor::Exposition& out, const monitor::Labels& labels) const;
 
  private:
+  using Takeover = watch::controllers::Takeover;
+
+  std::unique_ptr<watch::Source> open_local(const Environment& environment);
+  std::unique_ptr<watch::Source> open_remote(const Environment& environment);
+  void after_publishing();
+
   Settings settings_;
-  zones::RecordOptions options_;
+  Log log_;
   EventLoop loop_;
+  Options options_;
+  Takeover::Options identity_;
   std::shared_ptr<zones::Publisher> publisher_;
+  Handle control_socket_;
   std::unique_ptr<watch::Source> source_;
   Feed feed_;
+  OrderedSource ordered_source_{*source_, feed_};
+  std::optional<Takeover> takeover_;
+  /// An index into Takeover::state_names, or -1 while there is no controller.
+  std::atomic<int> controller_state_{-1};
 };
 
 }  // namespace rollcall::cluster

@@ -3,25 +3,45 @@
 #include <algorithm>
 
 namespace rollcall::cluster {
+namespace {
 
+using watch::Health;
 using watch::Kind;
 
-Feed::Feed(const Settings& settings, watch::Source& source, zones::Publisher& publisher, Scheduler& scheduler, Log log)
-    : publisher_(publisher), scheduler_(scheduler), log_(std::move(log)), as_of_(scheduler.wall_time()) {
+/// How long the pod watch may fail, while the slice watch works, before the slices are the better guide.
+constexpr Duration pod_watch_patience = 30s;
+/// A resumed watch counts as live a moment before the events that it missed have come.
+constexpr Duration pod_catch_up_time = 1s;
+
+}  // namespace
+
+Feed::Feed(const Settings& settings, watch::Source& source, zones::Publisher& publisher, Scheduler& scheduler, Log log,
+           Scheduler::Task after_publishing)
+    : settings_(settings),
+      publisher_(publisher),
+      scheduler_(scheduler),
+      log_(std::move(log)),
+      after_publishing_(std::move(after_publishing)),
+      uses_pods_(settings.watch_members),
+      as_of_(scheduler.wall_time()) {
   const auto subscribe = [&](const watch::Subscription& subscription) {
     watches_[{subscription.kind, subscription.space}] = {.handle = source.watch(subscription, *this),
                                                          .confirmed = as_of_};
   };
+  watch::Selector pods = settings.labels;
+  if (!settings.watch_all_pods) pods.require({std::string(watch::label::pod_name), watch::Selector::Operator::exists});
+
   subscribe({Kind::namespace_object, "", settings.namespace_labels});
   subscribe({Kind::service, "", settings.labels});
   if (settings.watch_slices) subscribe({Kind::endpoint_slice, "", settings.labels});
-  if (settings.watch_all_pods) subscribe({Kind::pod, "", settings.labels});
+  if (settings.watch_all_pods || settings.watch_members) subscribe({Kind::pod, "", pods});
 }
 
 void Feed::on_change(watch::Change change) {
   if (synced_ && !batch_started_) batch_started_ = scheduler_.now();
   if (synced_) note_trigger(change);
-  publisher_.apply(std::move(change));
+  if (const auto* pod = std::get_if<watch::Pod>(&change.object)) newest_pod_ = std::max(newest_pod_, pod->version);
+  publisher_.apply(std::move(change), scheduler_.wall_time());
 }
 
 void Feed::note_trigger(const watch::Change& change) {
@@ -34,29 +54,74 @@ void Feed::note_trigger(const watch::Change& change) {
 }
 
 void Feed::on_batch_end() {
-  if (!synced_) return;
+  if (synced_) publish();
+}
+
+void Feed::publish() {
   publisher_.publish(scheduler_.wall_time());
   if (const auto started = std::exchange(batch_started_, std::nullopt))
     counters_.update_delays.record(scheduler_.now() - *started);
+  newest_published_pod_ = newest_pod_;
+  after_publishing_();
 }
 
-void Feed::on_health(const watch::Subscription& subscription, watch::Health health) {
-  Watch& changed = watches_.at({subscription.kind, subscription.space});
-  changed.live = health == watch::Health::live;
-  changed.listed |= changed.live;
-  if (changed.live) changed.confirmed = scheduler_.wall_time();
+bool Feed::has_yet_to_publish(const watch::Pod& pod) const {
+  return uses_pods_ && pod.version > newest_published_pod_ && pod.labels.find(watch::label::pod_name) &&
+         settings_.labels.matches(pod.labels);
+}
 
+void Feed::on_health(const watch::Subscription& subscription, Health health) {
+  Watch& changed = watches_.at({subscription.kind, subscription.space});
+  if (health == Health::live) {
+    changed.listed = true;
+    changed.confirmed = scheduler_.wall_time();
+  }
+  if (std::exchange(changed.health, health) == health) return;
+  if (settings_.watch_members) reconsider_pods();
+  take_stock();
+}
+
+bool Feed::are_all(Kind kind, Health health) const {
+  return std::all_of(watches_.begin(), watches_.end(),
+                     [&](const auto& entry) { return entry.first.first != kind || entry.second.health == health; });
+}
+
+void Feed::reconsider_pods() {
+  const bool pods_live = are_all(Kind::pod, Health::live);
+  // In an outage of everything, the answers just freeze.
+  const bool should_switch = uses_pods_ ? !pods_live && are_all(Kind::endpoint_slice, Health::live) : pods_live;
+  if (!should_switch) return pod_switch_.reset();
+  if (uses_pods_ && are_all(Kind::pod, Health::forbidden)) return use_pods(false);
+  if (!pod_switch_)
+    pod_switch_ =
+        scheduler_.after(uses_pods_ ? pod_watch_patience : pod_catch_up_time, [this] { use_pods(!uses_pods_); });
+}
+
+void Feed::use_pods(bool use) {
+  pod_switch_.reset();
+  uses_pods_ = use;
+  publisher_.trust_pods(use);
+  use ? log_.info("members' names follow their Pods again")
+      : log_.warning("Pods cannot be watched, so members' names follow EndpointSlices, which lag");
+  on_batch_end();
+  take_stock();
+}
+
+void Feed::take_stock() {
   WallTime as_of = WallTime::max();
+  bool listed = true;
   for (const auto& [key, watch] : watches_) {
-    if (!watch.live) as_of = std::min(as_of, watch.confirmed);
+    if (!is_needed(key.first)) continue;
+    listed &= watch.listed;
+    if (watch.health != Health::live) as_of = std::min(as_of, watch.confirmed);
   }
   as_of_ = as_of;
 
-  if (synced_ || !std::all_of(watches_.begin(), watches_.end(), [](const auto& entry) { return entry.second.listed; }))
-    return;
+  if (synced_ || !listed) return;
   publisher_.publish(scheduler_.wall_time());
   synced_ = true;
   log_.info("synced: {} names of Services and endpoints", publisher_.catalog().name_count());
+  publish();
 }
 
 std::optional<WallTime> Feed::current_as_of() const {

@@ -5,6 +5,7 @@
 
 #include "base/environment.hpp"
 #include "watch/kube/access.hpp"
+#include "watch/local/simulation.hpp"
 #include "watch/objects/labels.hpp"
 
 namespace rollcall::cluster {
@@ -26,6 +27,8 @@ struct SourceSettings {
   friend bool operator==(const SourceSettings&, const SourceSettings&) = default;
 };
 
+enum class ControllerMode { off, on, observe };
+
 /// What to watch. A reload that leaves these alone keeps the watches and all that they have gathered.
 struct Settings {
   SourceSettings source;
@@ -33,6 +36,9 @@ struct Settings {
   watch::Selector namespace_labels;
   bool watch_slices = true;
   bool watch_all_pods = false;
+  bool watch_members = true;
+  /// For the embedded cluster.
+  watch::local::Simulation simulation;
 
   friend bool operator==(const Settings&, const Settings&) = default;
 };

@@ -58,7 +58,7 @@ std::string server_label(const SocketAddress& address) {
   return "dns://" + (address.address == Address::any_v6() ? ":" + std::to_string(address.port) : address.to_string());
 }
 
-cluster::Cluster& Generation::use_cluster(const cluster::Settings& settings, const zones::RecordOptions& options,
+cluster::Cluster& Generation::use_cluster(const cluster::Settings& settings, const cluster::Options& options,
                                           Duration startup_timeout) {
   startup_timeout_ = std::max(startup_timeout_, startup_timeout);
   const auto same_watches = [&](const UsedCluster& used) { return used.cluster->settings() == settings; };
@@ -70,7 +70,7 @@ cluster::Cluster& Generation::use_cluster(const cluster::Settings& settings, con
   if (old == inherited_.end()) old = std::find_if(inherited_.begin(), inherited_.end(), same_watches);
   if (old == inherited_.end()) {
     clusters_.push_back(
-        {std::make_shared<cluster::Cluster>(settings, options, process_.environment, process_.log), options});
+        {std::make_shared<cluster::Cluster>(settings, options.records, process_.environment, process_.log), options});
   } else {
     clusters_.push_back({old->cluster, options});
     inherited_.erase(old);

@@ -49,13 +49,13 @@ class Generation {
   void run_while_active(std::function<Handle()> start) { tasks_.push_back(std::move(start)); }
   void repeat_while_active(Duration interval, Scheduler::Task task);
   /// Gives a running cluster with these settings, the previous generation's if possible.
-  cluster::Cluster& use_cluster(const cluster::Settings& settings, const zones::RecordOptions& options,
+  cluster::Cluster& use_cluster(const cluster::Settings& settings, const cluster::Options& options,
                                 Duration startup_timeout);
 
  private:
   struct UsedCluster {
     std::shared_ptr<cluster::Cluster> cluster;
-    zones::RecordOptions options;
+    cluster::Options options;
   };
 
   Config config_;

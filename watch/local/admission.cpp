@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "watch/local/service_rules.hpp"
+#include "watch/local/workload_rules.hpp"
 #include "watch/objects/from_json.hpp"
 
 namespace rollcall::watch::local {
@@ -19,8 +20,7 @@ void admit_metadata(Kind kind, Json& object) {
               " is not a valid name: use lower-case letters and digits, with - and . between them");
   }
   check_dns_label(metadata["namespace"]);
-  metadata["labels"].labels();
-  metadata["uid"].text();
+  meta_from_json(object);
 
   Json& stored = object["metadata"];
   // These can be most of a dumped object, and mean nothing here.
@@ -39,7 +39,9 @@ void admit(Kind kind, Json& object) {
   admit_metadata(kind, object);
   if (kind == Kind::service) admit_service(object);
   if (kind == Kind::endpoint_slice) admit_slice(object);
-  object_from_json(kind, object);
+  if (kind == Kind::pod && meta_from_json(object).uid.empty()) admit_pod(object);
+  if (is_workload(kind)) admit_workload(kind, object);
+  if (has_view(kind)) object_from_json(kind, object);
 }
 
 void set_default(Json& object, const char* name, Json value) {

@@ -1,25 +1,37 @@
 #pragma once
 
+#include "watch/controllers/runner.hpp"
+#include "watch/local/applier.hpp"
+#include "watch/local/kubelet.hpp"
 #include "watch/local/manifest_watcher.hpp"
-#include "watch/local/store.hpp"
 
 namespace rollcall::watch::local {
 
-/// The embedded cluster, kept in step with a set of manifests.
+/// The embedded cluster: a store, controllers and simulated pods, kept in step with a set of manifests.
 class LocalCluster final : public Source {
  public:
-  /// Throws InputError if a manifest is bad.
-  LocalCluster(std::vector<std::string> paths, Scheduler& scheduler, const Log& log);
+  using OnLoad = std::function<void(const ManifestSet&)>;
+
+  /// Throws InputError if a manifest is bad. `on_load` hears of each version that is applied.
+  LocalCluster(
+      std::vector<std::string> paths, const Simulation& simulation, Prober prober, Scheduler& scheduler, const Log& log,
+      OnLoad on_load = [](const ManifestSet&) {});
 
   Handle watch(const Subscription& subscription, Observer& observer) override {
     return store_.watch(subscription, observer);
   }
+  Handle write(const Write& write, WriteDone done) override { return api_.write(write, std::move(done)); }
+
+  const Store& store() const { return store_; }
+  Api& api() { return api_; }
+  Kubelet& kubelet() { return kubelet_; }
 
  private:
-  void apply(const ManifestSet& manifests, bool complete);
-
   Store store_;
-  std::map<Ref, Document> applied_;
+  Api api_;
+  Kubelet kubelet_;
+  controllers::Runner runner_;
+  Applier applier_;
   ManifestWatcher watcher_;
 };
 

@@ -14,7 +14,8 @@ std::optional<Kind> kind_of(const Field& object) {
   const Field kind = object["kind"];
   if (kind.text().empty()) kind.fail("is required; is this a Kubernetes manifest?");
   for (const KindInfo& known : all_kinds) {
-    if (to_lower(known.name) != to_lower(kind.text())) continue;
+    if (to_lower(known.name) != to_lower(kind.text()) || known.kind == Kind::event || known.kind == Kind::lease)
+      continue;
     const std::string_view version = object["apiVersion"].required().text();
     const std::string_view group = group_of(version);
     if (group != known.group() && group.find('.') != std::string_view::npos) continue;

@@ -7,15 +7,16 @@
 namespace rollcall::watch::local {
 namespace {
 
-Object view_of(const Subscription& subscription, const Document& object) {
-  if (!object) return Gone{};
-  return subscription.whole ? Object(object) : object_from_json(subscription.kind, *object);
+Object view_of(const Subscription& subscription, const Object& object) {
+  const auto* document = std::get_if<Document>(&object);
+  return document == nullptr || subscription.whole ? object : object_from_json(subscription.kind, **document);
 }
 
 }  // namespace
 
-bool Store::Watch::covers(const Key& key, const Document& object) const {
-  if (!object || (!subscription.space.empty() && subscription.space != key.space)) return false;
+bool Store::Watch::covers(const Key& key, const Document& object, bool dump) const {
+  if (!object || (dump && dumps == Dumps::hidden) || (!subscription.space.empty() && subscription.space != key.space))
+    return false;
   return subscription.selector.empty() || subscription.selector.matches(Field(*object)["metadata"]["labels"].labels());
 }
 
@@ -24,15 +25,17 @@ Document Store::find(const Ref& ref) const {
   return found == all(ref.kind).end() ? nullptr : found->second;
 }
 
-void Store::put(const Ref& ref, Document object) {
+void Store::put(const Ref& ref, Document object, bool dump) {
+  const bool was_dump = dumps_.erase(ref) > 0;
+  if (dump) dumps_.insert(ref);
   const Document before = find(ref);
   for (const auto& entry : watches_) {
     const auto watch = entry.lock();
     if (!watch || watch->subscription.kind != ref.kind) continue;
-    if (watch->covers(ref.key, object)) {
+    if (watch->covers(ref.key, object, dump)) {
       watch->queue.emplace_back(ref.key, object);
-    } else if (watch->covers(ref.key, before)) {
-      watch->queue.emplace_back(ref.key, nullptr);
+    } else if (watch->covers(ref.key, before, was_dump)) {
+      watch->queue.emplace_back(ref.key, Gone{.still_exists = object != nullptr});
     }
   }
   Objects& objects = objects_.at(static_cast<size_t>(ref.kind));
@@ -44,10 +47,10 @@ void Store::put(const Ref& ref, Document object) {
   schedule_delivery();
 }
 
-Handle Store::watch(const Subscription& subscription, Observer& observer) {
-  const auto watch = std::make_shared<Watch>(Watch{subscription, observer});
+Handle Store::watch(const Subscription& subscription, Observer& observer, Dumps dumps) {
+  const auto watch = std::make_shared<Watch>(Watch{subscription, observer, dumps});
   for (const auto& [key, object] : all(subscription.kind)) {
-    if (watch->covers(key, object)) watch->queue.emplace_back(key, object);
+    if (watch->covers(key, object, is_dump({subscription.kind, key}))) watch->queue.emplace_back(key, object);
   }
   std::erase_if(watches_, [](const auto& entry) { return entry.expired(); });
   watches_.push_back(watch);

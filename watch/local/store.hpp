@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "watch/source.hpp"
 
@@ -17,19 +18,23 @@ class Store {
   /// Null if there is none.
   Document find(const Ref& ref) const;
   const Objects& all(Kind kind) const { return objects_.at(static_cast<size_t>(kind)); }
-  /// A null `object` removes it.
-  void put(const Ref& ref, Document object);
+  /// A null `object` removes it. A dump is an object copied from a real cluster, which is only to be served.
+  void put(const Ref& ref, Document object, bool dump = false);
+  bool is_dump(const Ref& ref) const { return dumps_.contains(ref); }
 
-  [[nodiscard]] Handle watch(const Subscription& subscription, Observer& observer);
+  enum class Dumps { shown, hidden };
+  [[nodiscard]] Handle watch(const Subscription& subscription, Observer& observer, Dumps dumps = Dumps::shown);
 
  private:
   struct Watch {
     Subscription subscription;
     Observer& observer;
-    std::vector<std::pair<Key, Document>> queue = {};
+    Dumps dumps;
+    /// Each is a Document or Gone.
+    std::vector<std::pair<Key, Object>> queue = {};
     bool listed = false;
 
-    bool covers(const Key& key, const Document& object) const;
+    bool covers(const Key& key, const Document& object, bool dump) const;
   };
 
   void schedule_delivery();
@@ -37,6 +42,7 @@ class Store {
 
   Scheduler& scheduler_;
   std::array<Objects, all_kinds.size()> objects_;
+  std::set<Ref> dumps_;
   std::vector<std::weak_ptr<Watch>> watches_;
   Handle delivery_;
 };

@@ -14,11 +14,13 @@ namespace {
 constexpr uint32_t max_ttl = 3600;
 
 /// CoreDNS refuses these, so each can also come from the environment, which keeps a Corefile fit for rolling back.
-constexpr std::array own_options{"manifests", "member_ttl", "member_negative_ttl"};
+constexpr std::array own_options{"manifests",  "pod_startup",        "probes", "controllers", "pod_records",
+                                 "member_ttl", "member_negative_ttl"};
 
 struct Kubernetes {
   cluster::Settings cluster;
   zones::RecordOptions records;
+  cluster::ControllerMode controller = cluster::ControllerMode::off;
   zones::AnswerOptions answers;
   std::optional<uint32_t> member_ttl;
   std::optional<uint32_t> member_negative_ttl;
@@ -48,6 +50,18 @@ watch::Selector read_selector(Line line) {
 
 zones::PodMode read_pod_mode(Line line) {
   return static_cast<zones::PodMode>(line.exactly(1).index_of(0, {"disabled", "insecure", "verified"}));
+}
+
+bool read_on_off(Line line) {
+  return line.exactly(1).choice(0, {"on", "off"}) == "on";
+}
+
+cluster::ControllerMode read_controllers(Line line) {
+  line.expect_args(1, 2);
+  line.choice(0, {"statefulset"});
+  if (line.args.size() == 1) return cluster::ControllerMode::on;
+  line.choice(1, {"observe"});
+  return cluster::ControllerMode::observe;
 }
 
 uint32_t read_ttl(Line line) {
@@ -88,6 +102,10 @@ Setup::OptionReaders options_of(Kubernetes& k) {
       {"labels", [&](Line line) { k.cluster.labels = read_selector(line); }},
       {"namespace_labels", [&](Line line) { k.cluster.namespace_labels = read_selector(line); }},
       {"noendpoints", [&](Line line) { k.cluster.watch_slices = !line.is_switch(); }},
+      {"controllers", [&](Line line) { k.controller = read_controllers(line); }},
+      {"pod_records", [&](Line line) { k.cluster.watch_members = read_on_off(line); }},
+      {"pod_startup", [&](Line line) { k.cluster.simulation.startup = line.exactly(1).duration(0); }},
+      {"probes", [&](Line line) { k.cluster.simulation.probes = read_on_off(line); }},
       {"startup_timeout", [&](Line line) { k.startup_timeout = line.exactly(1).duration(0); }},
   };
   readers.merge(source_options(k.cluster.source));
@@ -133,11 +151,20 @@ void read_kubernetes(Line directive, Setup& setup) {
   k.answers.member_ttl = k.member_ttl.value_or(k.answers.ttl);
   k.answers.member_negative_ttl = k.member_negative_ttl.value_or(std::min(1U, k.answers.ttl));
   k.cluster.watch_all_pods = k.records.verified_pods = k.answers.pods == zones::PodMode::verified;
+  k.records.pod_records = k.cluster.watch_members = k.cluster.watch_members && k.cluster.watch_slices;
+  if (!k.cluster.source.manifests.empty()) {
+    if (k.controller == cluster::ControllerMode::observe)
+      directive.fail("with manifests the controllers always run, and cannot just observe");
+    k.controller = cluster::ControllerMode::off;  // The embedded cluster runs its own.
+  } else if (k.cluster.simulation != watch::local::Simulation()) {
+    directive.fail("pod_startup and probes are only for manifests");
+  }
   k.records.only_reported_namespaces = !k.cluster.namespace_labels.empty();
   if (k.records.verified_pods) setup.unserved_autopath.reset();
 
   setup.add([k](Assembly& assembly) {
-    const cluster::Cluster& cluster = assembly.generation.use_cluster(k.cluster, k.records, k.startup_timeout);
+    const cluster::Options options{k.records, k.controller, k.answers.primary_zone.view().to_host_text()};
+    const cluster::Cluster& cluster = assembly.generation.use_cluster(k.cluster, options, k.startup_timeout);
     zones::AnswerOptions answers = k.answers;
     answers.own_addresses = own_addresses(assembly.address);
     if (assembly.search_path)

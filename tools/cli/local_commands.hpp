@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+
+#include "base/environment.hpp"
+
+// The commands that talk to a running `rollcall serve --manifests`. Each returns the exit code.
+namespace rollcall::cli {
+
+struct StatusOptions {
+  bool watch = false;
+  bool json = false;
+};
+int status(const StatusOptions& options, const Environment& environment);
+
+struct PodOptions {
+  std::string action;
+  std::string name;
+  std::string space;
+  bool force = false;
+};
+int pod(const PodOptions& options, const Environment& environment);
+
+struct DeleteOptions {
+  /// `KIND/NAME`
+  std::string object;
+  std::string space;
+  std::string cascade = "background";
+};
+int delete_object(const DeleteOptions& options, const Environment& environment);
+
+}  // namespace rollcall::cli

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/environment.hpp"
+
+namespace rollcall::cli {
+
+/// Colours for standard output, if that is a terminal and NO_COLOR is not set.
+class Style {
+ public:
+  explicit Style(const Environment& environment);
+
+  bool is_terminal() const { return terminal_; }
+  std::string bold(std::string_view text) const { return paint("1", text); }
+  std::string good(std::string_view text) const { return paint("32", text); }
+  std::string warning(std::string_view text) const { return paint("33", text); }
+  std::string bad(std::string_view text) const { return paint("31", text); }
+
+ private:
+  std::string paint(std::string_view code, std::string_view text) const;
+
+  bool terminal_;
+  bool colours_;
+};
+
+using Row = std::vector<std::string>;
+
+/// Aligned columns and a blank line, or nothing if there are no rows.
+std::string format_table(const Style& style, const Row& heading, const std::vector<Row>& rows);
+
+}  // namespace rollcall::cli

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "base/environment.hpp"
+#include "base/event_loop.hpp"
+#include "watch/objects/objects.hpp"
+
+// How commands reach a server that has an embedded cluster: a line of JSON each way, over a Unix socket in a folder
+// that only its owner can enter. That is $XDG_RUNTIME_DIR/rollcall, or else /tmp/rollcall-UID.
+namespace rollcall::control {
+
+using watch::Json;
+
+/// `answer` may throw, and the client then throws an InputError with that text. Throws if no socket can be made.
+[[nodiscard]] Handle listen(EventLoop& loop, const Environment& environment, std::function<Json(const Json&)> answer);
+
+/// The sockets of the servers that are running, the one started last first. ROLLCALL_SOCKET names one instead.
+std::vector<std::string> find_servers(const Environment& environment);
+/// The first of those. Throws if there is none, and says so on standard error if there are several.
+std::string choose_server(const Environment& environment);
+
+Json ask(const std::string& socket_path, const Json& request);
+
+}  // namespace rollcall::control

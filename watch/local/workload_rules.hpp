@@ -1,0 +1,17 @@
+#pragma once
+
+#include "watch/objects/objects.hpp"
+
+namespace rollcall::watch::local {
+
+/// Above what one machine can usefully simulate.
+constexpr int max_replicas = 2000;
+
+/// The parts of admit() for Pods, and for the kinds that make them.
+void admit_pod(const Json& pod);
+void admit_workload(Kind kind, Json& workload);
+
+/// Throws FieldError if the API server would refuse to turn `before` into `after`.
+void check_edit(Kind kind, const Json& before, const Json& after);
+
+}  // namespace rollcall::watch::local
