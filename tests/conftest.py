@@ -2,6 +2,7 @@ import contextlib
 import itertools
 import os
 import secrets
+import tempfile
 
 import pytest
 
@@ -18,8 +19,10 @@ for variable in list(os.environ):
 
 
 @pytest.fixture(autouse=True)
-def private_home(tmp_path, monkeypatch):
+def private_home(tmp_path, monkeypatch, cleanup):
     monkeypatch.setenv("HOME", str(tmp_path))
+    # Short, since a socket's path is limited to 107 bytes.
+    monkeypatch.setenv("XDG_RUNTIME_DIR", cleanup.enter_context(tempfile.TemporaryDirectory()))
 
 
 @pytest.fixture

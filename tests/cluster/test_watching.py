@@ -165,7 +165,7 @@ def test_the_server_certificate_is_verified(plane, serve, change, cause):
 
 def test_a_missing_right_is_named_and_nothing_is_served_meanwhile(plane, space, run_corefile):
     plane.kubectl("create", "serviceaccount", "dns", "-n", space)
-    plane.kubectl("create", "clusterrole", space, "--verb=list,watch", "--resource=services,namespaces")
+    plane.kubectl("create", "clusterrole", space, "--verb=list,watch", "--resource=services,namespaces,pods")
     plane.kubectl("create", "clusterrolebinding", space, f"--clusterrole={space}", f"--serviceaccount={space}:dns")
     options = f"kubeconfig {plane.kubeconfig({'token': plane.token_for(space, 'dns')})}\nstartup_timeout 0s"
     server = run_corefile(f". {{\nbind 127.0.0.1\nkubernetes cluster.local {{\n{options}\n}}\n}}")

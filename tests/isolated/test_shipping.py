@@ -7,11 +7,14 @@ from pathlib import Path
 import pytest
 import yaml
 
+from rig.kubelet import Kubelet
+from rig.objects import stateful_set
 from rig.processes import BUILD, ROOT, find_program
-from support.monitoring import get
+from support.monitoring import get, metric
 from support.needs import need
 from support.pods import become_pod, render_chart
 from support.server import CONFORMANCE, ROLLCALL, run
+from support.workloads import LiveSet
 
 KUBERNETES = "kubernetes.default.svc.cluster.local"
 self_contained = pytest.mark.skipif(
@@ -95,3 +98,21 @@ def test_the_package_and_cmake_install_give_a_working_program(tmp_path):
             ["man", "--warnings", "-l", usr / "share/man/man1/rollcall.1"], capture_output=True, text=True
         )
         assert "rollcall serve" in page.stdout and "warning" not in page.stderr
+
+
+@pytest.mark.parametrize(("placement", "deployment"), [("separate", "rollcall-controller"), ("embedded", "rollcall")])
+def test_the_controller_runs_with_the_charts_rights(
+    plane, space, launch, node_resolver, cleanup, placement, deployment
+):
+    plane.kubectl("apply", "-f", "-", stdin=render_chart(f"controller.placement={placement}"))
+    cleanup.enter_context(Kubelet(plane.api))
+    server = launch(*become_pod(plane, deployment))
+    plane.api.create(stateful_set(space, "db", 2, persistentVolumeClaimRetentionPolicy={"whenScaled": "Delete"}))
+    db = LiveSet(plane, space)
+    db.settle(ready=2)
+    db.change("two", replicas=1, revisionHistoryLimit=0)
+    assert len(db.settle(total=1, updated=1)["revisions"]) == 1
+    assert "WARNING" not in server.log and metric(9153, "rollcall_controller_state", state="active") == 1
+    assert plane.api.get("Lease", "kube-system", "rollcall-controller") and "SuccessfulCreate" in db.reasons()
+    bound = plane.api.get("ClusterRoleBinding", "", "rollcall-controller")["subjects"]
+    assert [subject["name"] for subject in bound] == [deployment]

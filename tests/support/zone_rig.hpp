@@ -28,7 +28,8 @@ struct ZoneRig {
 
   /// Publishes one object of namespace `n`.
   void put(watch::Kind kind, const std::string& object_name, watch::Object object) {
-    publisher->apply({{kind, {kind == watch::Kind::namespace_object ? "" : "n", object_name}}, std::move(object)});
+    publisher->apply({{kind, {kind == watch::Kind::namespace_object ? "" : "n", object_name}}, std::move(object)},
+                     ask.scheduler.wall_time());
     publisher->publish(ask.scheduler.wall_time());
   }
 

@@ -70,10 +70,11 @@ struct ListedRig : Rig {
 
 }  // namespace
 
-TEST_CASE_METHOD(Rig, "a list is reported only when its last page is in") {
+TEST_CASE_METHOD(Rig, "a list counts only when its last page is in") {
   respond(page("10", "a/b=", {object("a", "1")}));
   CHECK(request.target == "/api/v1/namespaces?limit=500&continue=a%2Fb%3D");
-  CHECK(seen.empty());
+  CHECK(seen == "+a");
+  CHECK(health == Health::failing);
   respond(page("10", "", {object("b", "2")}));
   CHECK(seen == "+a+b;");
   CHECK(health == Health::live);
@@ -86,7 +87,7 @@ TEST_CASE_METHOD(Rig, "an expired continuation starts the list again, unpaged") 
   scheduler.advance(1s);
   CHECK(request.target == "/api/v1/namespaces?limit=0");
   respond(page("20", "", {object("b", "2")}));
-  CHECK(seen == "+b;");
+  CHECK(seen == "+a+b-a;");
 }
 
 TEST_CASE_METHOD(ListedRig, "events may be split anywhere, and a cut stream resumes from the last whole one") {
@@ -115,7 +116,9 @@ TEST_CASE_METHOD(ListedRig,
   scheduler.advance(1s);
   REQUIRE(request.target == "/api/v1/namespaces?limit=500");
   seen.clear();
-  respond(page("30", "", {object("a", "1"), object("b", "25"), object("d", "26")}));
+  respond(page("30", "more", {object("a", "1"), object("b", "25")}));
+  CHECK(seen.empty());
+  respond(page("30", "", {object("d", "26")}));
   CHECK(seen == "+b+d-c;");
 }
 

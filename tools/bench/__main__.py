@@ -1,8 +1,8 @@
 import argparse
 
-from bench import servers, serving
+from bench import readiness, servers, serving
 
-SUITES = {"serving": serving.run}
+SUITES = {"serving": serving.run, "readiness": readiness.run}
 
 
 def main() -> None:

@@ -71,10 +71,12 @@ class ControlPlane:
         except (ApiError, FileNotFoundError, ssl.SSLError):
             return False
 
-    def start_controllers(self, *names: str, leader_elect: bool = False) -> Process:
+    def start_controllers(self, *names: str, throttled: bool = False) -> Process:
+        """`throttled` leaves the default limit of 20 requests a second."""
         return self.spawn(
             "kube-controller-manager",
-            *(f"--kubeconfig={self.kubeconfig()}", f"--leader-elect={leader_elect}", "--secure-port=0"),
+            *(f"--kubeconfig={self.kubeconfig()}", "--leader-elect=false", "--secure-port=0"),
+            *([] if throttled else ["--kube-api-qps=1000", "--kube-api-burst=1000"]),
             f"--controllers={','.join(f'{name}-controller' for name in names)}",
             "--feature-gates=MaxUnavailableStatefulSet=true",
         )

@@ -29,3 +29,31 @@ def endpoint_slice(space: str, owner: str, endpoints: Sequence[Object], name: st
     labels = {"kubernetes.io/service-name": owner}
     ports = [{"name": "db", "port": 3306}]
     return make("EndpointSlice", space, name or owner, labels, addressType="IPv4", ports=ports, endpoints=endpoints)
+
+
+def pod_template(app: str, image: str = "one") -> Object:
+    return {
+        "metadata": {"labels": {"app": app}},
+        "spec": {"nodeName": "node", "containers": [{"name": "main", "image": image}]},
+    }
+
+
+def workload(kind: str, space: str, name: str, replicas: int, image: str = "one", **spec: object) -> Object:
+    common = {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": pod_template(name, image)}
+    return make(kind, space, name, spec=common | spec)
+
+
+def stateful_set(space: str, name: str, replicas: int, image: str = "one", **spec: object) -> Object:
+    storage = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    claims = [{"metadata": {"name": "data"}, "spec": storage}]
+    item = workload("StatefulSet", space, name, replicas, image, serviceName=name, volumeClaimTemplates=claims)
+    item["spec"] |= spec
+    return item
+
+
+def member(space: str, owner: str, ordinal: int) -> Object:
+    """A pod as a StatefulSet would make it."""
+    name = f"{owner}-{ordinal}"
+    labels = {"app": owner, "statefulset.kubernetes.io/pod-name": name, "apps.kubernetes.io/pod-index": str(ordinal)}
+    labels["controller-revision-hash"] = f"{owner}-5d4f8c7b9d"
+    return make("Pod", space, name, labels, spec=pod_template(owner)["spec"] | {"hostname": name, "subdomain": owner})

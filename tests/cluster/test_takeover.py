@@ -1,0 +1,167 @@
+"""Taking over from kube-controller-manager, sharing the work among replicas, and handing back."""
+
+import json
+import signal
+
+import pytest
+
+from rig.kubelet import Kubelet
+from rig.objects import make, namespace, service, stateful_set
+from rig.processes import wait_for
+from rig.proxy import FaultProxy
+from support.workloads import LiveSet
+
+
+@pytest.fixture(scope="module", autouse=True)
+def kubelet(plane):
+    with Kubelet(plane.api) as running:
+        yield running
+
+
+@pytest.fixture
+def control(plane, space, serve):
+    def start(mode="statefulset", until="active", port=None):
+        server = serve("--kubeconfig", plane.kubeconfig(port=port, namespace=space), "--controllers", mode)
+        server.wait_for_log(f"controller: {until}", timeout=10)
+        return server
+
+    return start
+
+
+def versions(db):
+    kinds = ("StatefulSet", "Pod", "PersistentVolumeClaim", "ControllerRevision")
+    return [item["metadata"]["resourceVersion"] for kind in kinds for item in db.api.items(kind, db.space)]
+
+
+def test_control_passes_both_ways_without_a_write(plane, space, control):
+    sets = {name: LiveSet(plane, f"{space}-{name}") for name in ("settled", "partition", "on-delete", "old")}
+    specs = {
+        "partition": {"updateStrategy": {"rollingUpdate": {"partition": 1}}},
+        "on-delete": {"updateStrategy": {"type": "OnDelete"}},
+    }
+    for name, db in sets.items():
+        plane.api.create(namespace(db.space))
+        template = plane.api.create(stateful_set(db.space, "db", 2, **specs.get(name, {})))["spec"]["template"]
+    # As Kubernetes 1.33 wrote it, with keys in order.
+    data = {
+        "spec": {
+            "template": {
+                "$patch": "replace",
+                "metadata": {"creationTimestamp": None, **template["metadata"]},
+                "spec": template["spec"],
+            }
+        }
+    }
+    plane.kubectl(
+        "create",
+        "-f",
+        "-",
+        stdin=sorted_json(
+            make("ControllerRevision", sets["old"].space, "db-from133", {"app": "db"}, data=data, revision=1)
+        ),
+    )
+
+    def all_settle(**status):
+        for db in sets.values():
+            db.settle(**status)
+
+    with plane.start_controllers("statefulset"):
+        all_settle(ready=2)
+        sets["partition"].change("two"), sets["on-delete"].change("two")
+        sets["partition"].settle(ready=2, updated=1)
+        sets["on-delete"].settle(ready=2, updated=0)
+    assert list(sets["old"].snapshot()["revisions"]) == ["db-from133"]
+    before = [versions(db) for db in sets.values()]
+
+    with control() as server:
+        plane.api.create(stateful_set(space, "db", 1))
+        LiveSet(plane, space).settle(ready=1)
+        assert [versions(db) for db in sets.values()] == before
+        sets["settled"].change("two")
+        for db in sets.values():
+            db.change(replicas=3)
+        all_settle(ready=3)
+        assert "WARNING" not in server.log
+    before = [versions(db) for db in sets.values()]
+
+    with plane.start_controllers("statefulset"):
+        LiveSet(plane, space).change(replicas=2)
+        LiveSet(plane, space).settle(ready=2)
+    assert [versions(db) for db in sets.values()] == before
+
+
+def sorted_json(item):
+    return json.dumps(item, sort_keys=True, separators=(",", ":"))
+
+
+def test_kubectl_stuck_pods_and_lost_nodes(plane, space, control):
+    control()
+    db = LiveSet(plane, space)
+    item = stateful_set(space, "db", 1)
+    item["metadata"]["annotations"] = {"rollcall.dev/replace-stuck-pods": "true"}
+    plane.api.create(item)
+
+    def kubectl(*arguments):
+        return plane.kubectl("-n", space, *arguments, "statefulset/db")
+
+    kubectl("scale", "--replicas=2")
+    assert "complete" in kubectl("rollout", "status")
+    first = db.uids()
+    kubectl("rollout", "restart")
+    kubectl("rollout", "status")
+    assert not set(first.values()) & set(db.uids().values())
+    db.change("bad")
+    db.settle(ready=1, updated=1)
+    kubectl("rollout", "undo")
+    db.settle(ready=2, updated=2)
+    assert [line.split()[0] for line in kubectl("rollout", "history").splitlines()[2:] if line] == ["1", "3", "4"]
+
+    plane.api.patch("Pod", space, "db-1", {"metadata": {"labels": {"lost": "true"}}})
+    lost = plane.api.delete("Pod", space, "db-1", gracePeriodSeconds=1)["metadata"]["uid"]
+    wait_for(lambda: db.reasons() == {"SuccessfulCreate", "SuccessfulDelete", "PodStuckTerminating"}, pause=0.2)
+    assert db.uids()["db-1"] == lost
+    plane.api.delete("Pod", space, "db-1", gracePeriodSeconds=0)
+    db.settle(ready=2)
+
+
+def test_observe_writes_nothing(plane, space, control):
+    plane.api.create(stateful_set(space, "db", 1))
+    server = control("statefulset,observe", "observing")
+    server.wait_for_log(f"observe: would create Pod {space}/db-0")
+    assert [
+        len(plane.api.items(kind, space)) for kind in ("StatefulSet", "Pod", "Lease", "ControllerRevision", "Event")
+    ] == [1, 0, 0, 0, 0]
+
+
+def test_a_lapsed_manager_lease_makes_it_wait(plane, control):
+    spec = {"holderIdentity": "gone", "leaseDurationSeconds": 15, "renewTime": "2020-01-01T00:00:00.000000Z"}
+    plane.api.create(make("Lease", "kube-system", "kube-controller-manager", spec=spec))
+    server = control(until="waiting")
+    server.wait_for_log("Lease has lapsed")
+    with pytest.raises(AssertionError):
+        server.wait_for_log("controller: active", timeout=6)
+    plane.api.delete("Lease", "kube-system", "kube-controller-manager")
+    server.wait_for_log("controller: active")
+
+
+@pytest.mark.parametrize("fault", ["stopped", "killed", "paused", "cut off"])
+def test_a_follower_finishes_the_rollout(plane, space, control, kubelet, cleanup, fault):
+    proxy = cleanup.enter_context(FaultProxy(plane.port))
+    leader, follower, db = control(port=proxy.port), control(until="standby"), LiveSet(plane, space)
+    plane.api.create(service(space, "db", selector={"app": "db"}))
+    plane.api.create(stateful_set(space, "db", 3))
+    db.settle(ready=3)
+    assert len(follower.lookup(f"db.{space}.svc.cluster.local")) == 3
+
+    db.change("two", minReadySeconds=1)
+    wait_for(lambda: "-db-2" in kubelet.history[space])
+    pause = lambda: leader.child.send_signal(signal.SIGSTOP)  # noqa: E731
+    {"stopped": leader.terminate, "killed": leader.kill, "paused": pause, "cut off": proxy.disconnect}[fault]()
+    follower.wait_for_log("controller: active", timeout=12 if fault == "stopped" else 40)
+    if fault in ("paused", "cut off"):
+        leader.child.send_signal(signal.SIGCONT)
+        proxy.reconnect()
+        leader.wait_for_log("controller: standby", 2)
+    db.settle(available=3, updated=3)
+    assert kubelet.history[space] == ["+db-0", "+db-1", "+db-2", "-db-2", "+db-2", "-db-1", "+db-1", "-db-0", "+db-0"]
+    assert len(follower.lookup(f"db.{space}.svc.cluster.local")) == 3
