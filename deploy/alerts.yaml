@@ -12,3 +12,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A Service has more endpoints than fit in a DNS message, so clients see only some of them.
+      - alert: RollcallNoActiveController
+        # The second half catches every controller pod being gone. Silence it for an hour after a hand-back.
+        expr: |
+          max(rollcall_controller_state{state="active"}) == 0 unless max(rollcall_controller_state{state="observing"}) == 1
+          or (max(max_over_time(rollcall_controller_state{state="active"}[1h])) == 1 unless max(rollcall_controller_state))
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No Rollcall is running StatefulSets. If the stock controller is off, lost pods are not replaced.

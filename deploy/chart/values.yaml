@@ -44,3 +44,19 @@ corefile: |
       reload
       loadbalance
   }
+
+# The StatefulSet controller. The stock one must be turned off first; see docs/statefulsets.md.
+controller:
+  # none; embedded, in the DNS pods; or separate, as a Deployment with its own ServiceAccount.
+  placement: none
+  # Only log the writes that it would make, with read-only rights.
+  observe: false
+  # For the separate Deployment. It answers on loopback only, so no packet reaches a process that may create pods.
+  corefile: |
+    CLUSTER_DOMAIN:53 {
+        bind 127.0.0.1
+        health
+        ready
+        prometheus :9153
+        kubernetes
+    }

@@ -109,3 +109,7 @@ spec:
         - name: config
           configMap: {name: {{ .name }}}
 {{- end }}
+
+{{- define "rollcall.controllers" -}}
+statefulset{{ if .Values.controller.observe }} observe{{ end }}
+{{- end }}

@@ -1,5 +1,8 @@
 {{- $dns := dict "root" . "name" .Release.Name "corefile" .Values.corefile "podLabels" .Values.podLabels }}
-{{- $_ := set $dns "options" (deepCopy .Values.options) -}}
+{{- $_ := set $dns "options" (deepCopy .Values.options) }}
+{{- if eq .Values.controller.placement "embedded" }}
+{{- $_ := set $dns.options "controllers" (include "rollcall.controllers" .) }}
+{{- end -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
