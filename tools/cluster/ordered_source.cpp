@@ -1,7 +1,5 @@
 #include "tools/cluster/ordered_source.hpp"
 
-#include "watch/objects/endpoint_rules.hpp"
-
 namespace rollcall::cluster {
 
 class OrderedSource::Gate final : public watch::Observer {
@@ -16,10 +14,7 @@ class OrderedSource::Gate final : public watch::Observer {
       held_.emplace(change.ref.key, std::move(*pod));
       return;
     }
-    // Most of a cluster's pods can be no set's, and need not be kept.
-    const bool owned_by_set =
-        pod != nullptr && pod->controller() != nullptr && pod->controller()->kind == "StatefulSet";
-    if (!owned_by_set && !watch::Ordinal::of(change.ref.key.name)) change.object = watch::Gone{};
+
     observer_.on_change(std::move(change));
   }
 

@@ -24,6 +24,8 @@ struct Controller {
 
 /// It leaves the set `ignored` alone.
 Controller stateful_set_controller(const Key& ignored = {});
+Controller replica_set_controller();
+Controller deployment_controller();
 Controller endpoint_slice_controller();
 /// One for each kind that can own or be owned.
 std::vector<Controller> garbage_collectors();

@@ -5,7 +5,8 @@ namespace {
 
 std::vector<controllers::Controller> all_controllers() {
   auto all = controllers::garbage_collectors();
-  all.insert(all.end(), {controllers::stateful_set_controller(), controllers::endpoint_slice_controller()});
+  all.insert(all.end(), {controllers::stateful_set_controller(), controllers::replica_set_controller(),
+                         controllers::deployment_controller(), controllers::endpoint_slice_controller()});
   return all;
 }
 

@@ -26,9 +26,9 @@ std::optional<Kind> kind_of(const Field& object) {
   return std::nullopt;
 }
 
-void collect(Json& object, const Origin& origin, std::vector<Manifest>& manifests);
+void collect(Json& object, const Origin& origin, const ParseOptions& options, std::vector<Manifest>& manifests);
 
-void collect_items(Json& list, const Origin& origin, std::vector<Manifest>& manifests) {
+void collect_items(Json& list, const Origin& origin, const ParseOptions& options, std::vector<Manifest>& manifests) {
   // The API's own lists, such as ServiceList, leave their items' kind implied.
   std::string item_kind = Field(list)["kind"].string();
   item_kind.resize(item_kind.size() - std::string_view("List").size());
@@ -42,17 +42,22 @@ void collect_items(Json& list, const Origin& origin, std::vector<Manifest>& mani
       item.emplace("apiVersion", version);
     }
     const std::string path = (origin.path.empty() ? "" : origin.path + ".") + "items[" + std::to_string(i) + "]";
-    if (!item.is_null()) collect(item, {origin.file, origin.lines, path}, manifests);
+    if (!item.is_null()) collect(item, {origin.file, origin.lines, path}, options, manifests);
   }
 }
 
-void collect(Json& object, const Origin& origin, std::vector<Manifest>& manifests) {
+void collect(Json& object, const Origin& origin, const ParseOptions& options, std::vector<Manifest>& manifests) {
   try {
     const Field root(object);
     if (root["kind"].text().ends_with("List") && object.contains("items"))
-      return collect_items(object, origin, manifests);
+      return collect_items(object, origin, options, manifests);
     const auto kind = kind_of(root);
-    if (!kind) return;
+    if (!kind) {
+      for (const std::string_view unrun : {"DaemonSet", "Job", "CronJob", "ReplicationController"}) {
+        if (root["kind"].text() == unrun) options.on_unrun(unrun, origin.place_of());
+      }
+      return;
+    }
     admit(*kind, object);
     Ref ref{*kind, key_from_json(object)};
     manifests.push_back({std::move(ref), std::make_shared<const Json>(std::move(object)), origin});
@@ -72,10 +77,10 @@ void Manifest::fail(const FieldError& error) const {
   throw InputError(origin.place_of(error.path()), ref.to_string() + ": " + error.what());
 }
 
-std::vector<Manifest> parse_manifests(const std::string& text, const std::string& file) {
+std::vector<Manifest> parse_manifests(const std::string& text, const std::string& file, const ParseOptions& options) {
   std::vector<Manifest> manifests;
   for (const ParsedDocument& document : parse_documents(text, file)) {
-    collect(*document.root, {file, document.lines, ""}, manifests);
+    collect(*document.root, {file, document.lines, ""}, options, manifests);
   }
   return manifests;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "watch/objects/field.hpp"
 #include "watch/yaml/document.hpp"
 
@@ -24,7 +26,13 @@ struct Manifest {
   [[noreturn]] void fail(const FieldError& error) const;
 };
 
+struct ParseOptions {
+  /// Hears of each workload of a kind that we do not run, such as a DaemonSet.
+  std::function<void(std::string_view kind, const Place&)> on_unrun = [](std::string_view, const Place&) {};
+};
+
 /// The objects in `text`, less those of kinds that we do not use. Throws InputError, naming `file` and the line.
-std::vector<Manifest> parse_manifests(const std::string& text, const std::string& file);
+std::vector<Manifest> parse_manifests(const std::string& text, const std::string& file,
+                                      const ParseOptions& options = {});
 
 }  // namespace rollcall::watch::local

@@ -29,11 +29,16 @@ ManifestLoader::Result ManifestLoader::load(const FileVersions& files) {
   std::erase_if(files_, [&](const auto& entry) { return !files.contains(entry.first); });
 
   Result result;
+  const ParseOptions options{.on_unrun = [&](std::string_view kind, const Place& place) {
+    if (unrun_kinds_.insert(kind).second)
+      result.warnings.push_back(place.to_string() + ": " + std::string(kind) +
+                                "s are not run here, so their pods have no names");
+  }};
   for (const auto& [path, version] : files) {
     File& file = files_[path];
     if (std::exchange(file.version, version) != version) {
       try {
-        file.manifests = parse_manifests(read_text_file(path), path);
+        file.manifests = parse_manifests(read_text_file(path), path, options);
         file.fault.clear();
       } catch (const InputError& error) {
         file.fault = error.what();

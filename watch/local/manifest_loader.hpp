@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "watch/local/cluster_ips.hpp"
 #include "watch/local/manifest_files.hpp"
 
@@ -12,6 +14,8 @@ class ManifestLoader {
     ManifestSet manifests;
     /// `file:line: cause` for each bad file. Its last good objects are among the manifests.
     std::vector<std::string> faults;
+    /// One for each kind of workload that we do not run, the first time that it is seen.
+    std::vector<std::string> warnings;
   };
 
   /// Throws InputError if files that are each good contradict one another.
@@ -26,6 +30,7 @@ class ManifestLoader {
 
   std::map<std::string, File> files_;
   ClusterIps cluster_ips_;
+  std::set<std::string_view> unrun_kinds_;
 };
 
 /// Adds `manifest` to `manifests`. Throws InputError if they define the same object differently.

@@ -22,6 +22,7 @@ ManifestWatcher::ManifestWatcher(std::vector<std::string> paths, Apply apply, Sc
   const ManifestLoader::Result result = loader_.load(loaded_);
   if (!result.faults.empty()) throw InputError(result.faults.front());
   if (loaded_.empty()) log_.warning("there are no .yaml, .yml or .json files in {} yet", paths_.front());
+  for (const std::string& warning : result.warnings) log_.warning("{}", warning);
   apply_(result.manifests, true);
   timer_ = scheduler.every(poll_interval, [this] {
     try {
@@ -45,6 +46,7 @@ void ManifestWatcher::reload() {
   last_complaint_.clear();
   const ManifestLoader::Result result = loader_.load(loaded_);
   for (const std::string& fault : result.faults) complain(fault);
+  for (const std::string& warning : result.warnings) log_.warning("{}", warning);
   apply_(result.manifests, result.faults.empty());
   if (result.faults.empty()) log_.info("manifests reloaded: {} objects", result.manifests.size());
 }

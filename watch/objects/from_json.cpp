@@ -97,6 +97,8 @@ EndpointSlice slice_from_json(const Json& object) {
 
 Pod pod_from_json(const Json& object) {
   Pod pod{meta_from_json(object)};
+  const Field cost = Field(object)["metadata"]["annotations"]["controller.kubernetes.io/pod-deletion-cost"];
+  pod.deletion_cost = parse_integer<int>(cost.text()).value_or(0);
 
   const Field spec = Field(object)["spec"];
   pod.hostname = spec["hostname"].text();

@@ -108,6 +108,8 @@ struct Pod : Meta {
   bool ready = false;
   std::optional<WallTime> started;
   std::optional<WallTime> readiness_changed;
+  /// Read from JSON only, since ReplicaSets are run only in the embedded cluster.
+  int deletion_cost = 0;
 
   bool has_finished() const { return phase == Phase::succeeded || phase == Phase::failed; }
 
