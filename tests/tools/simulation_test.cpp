@@ -10,6 +10,7 @@
 #include "watch/controllers/runner.hpp"
 #include "watch/local/kubelet.hpp"
 #include "watch/objects/endpoint_rules.hpp"
+#include "watch/objects/from_json.hpp"
 
 using namespace rollcall;
 using namespace rollcall::test;
@@ -18,6 +19,7 @@ using namespace rollcall::watch;
 namespace {
 
 constexpr int most_replicas = 5;
+constexpr int surge = 2;
 
 Json workload(const std::string& name) {
   const Json labels{{"app", name}};
@@ -40,6 +42,11 @@ class History {
     create({Kind::service, set_.key}, Json::parse(R"({"metadata": {"name": "db", "namespace": "n"},
         "spec": {"clusterIP": "None", "selector": {"app": "db"}, "ports": [{"port": 1}]}})"));
 
+    Json deployment = workload("web");
+    deployment["spec"]["strategy"] =
+        recreate_ ? Json{{"type", "Recreate"}} : Json{{"rollingUpdate", {{"maxSurge", surge}, {"maxUnavailable", 1}}}};
+    create(deployment_, deployment);
+
     for_dns_.on_delivery = [this](const Change& change) { note_seen_by_dns(change); };
     for_controllers_.on_write = [this](const Write& write) { check_write(write); };
     restart_controllers();
@@ -55,6 +62,7 @@ class History {
     for (const auto& [key, pod] : local::Store::Objects(store_.all(Kind::pod))) kubelet_.force_delete(key);
     scheduler_.advance(3min);
     check_convergence();
+    check_bounds_of_a_rollout();
   }
 
  private:
@@ -63,12 +71,13 @@ class History {
   }
 
   void restart_controllers() {
-    runner_.emplace(std::vector{controllers::stateful_set_controller()}, controllers::Runner::Options{},
-                    controllers_view_, scheduler_, log_);
+    runner_.emplace(std::vector{controllers::stateful_set_controller(), controllers::replica_set_controller(),
+                                controllers::deployment_controller()},
+                    controllers::Runner::Options{}, controllers_view_, scheduler_, log_);
   }
 
   void disturb() {
-    const Ref& target = set_;
+    const Ref& target = random_.below(2) == 0 ? set_ : deployment_;
     const auto& pods = store_.all(Kind::pod);
     const size_t choice = random_.below(pods.empty() ? 4 : 9);
     const Key pod =
@@ -134,13 +143,42 @@ class History {
     CHECK(status.at("updatedReplicas") == replicas);
     CHECK(status.at("currentRevision") == status.at("updateRevision"));
     CHECK(rig_.ask.ask("db.n.svc.z A").answer.size() == static_cast<size_t>(replicas));
-    CHECK(store_.all(Kind::pod).size() == static_cast<size_t>(replicas));
+    const Document deployment = store_.find(deployment_);
+    const int web_replicas = deployment->at("spec").at("replicas");
+    for (const char* count : {"replicas", "updatedReplicas", "availableReplicas"})
+      CHECK(deployment->at("status").at(count) == web_replicas);
+    CHECK(store_.all(Kind::pod).size() == static_cast<size_t>(replicas + web_replicas));
+  }
+
+  /// Views still lag and writes still fail, but the pods are left in peace.
+  void check_bounds_of_a_rollout() {
+    for_controllers_.faulty = true;
+    const int replicas = store_.find(deployment_)->at("spec").at("replicas");
+    api_.patch(deployment_, Json::parse(R"({"spec": {"template": {"spec": {"containers": [{"image": "last"}]}}}})"));
+    for (int tick = 0; tick < 400; ++tick) {
+      scheduler_.advance(50ms);
+      int alive = 0;
+      int ready = 0;
+      std::set<std::string> images;
+      for (const auto& [key, object] : store_.all(Kind::pod)) {
+        if (!key.name.starts_with("web-")) continue;
+        const Pod pod = pod_from_json(*object);
+        alive += pod.deletion ? 0 : 1;
+        ready += pod.ready && !pod.deletion ? 1 : 0;
+        images.insert(object->at("spec").at("containers").dump());
+      }
+      REQUIRE(alive <= replicas + (recreate_ ? 0 : surge));
+      REQUIRE((recreate_ ? images.size() <= 1 : ready >= replicas - 1));
+    }
+    scheduler_.advance(3min);
+    check_convergence();
   }
 
   /// Passes everything on, and notes which incarnation of each pod the controllers know.
   struct Tap final : Source, Observer {
     explicit Tap(Source& from) : inner(from) {}
     Handle watch(const Subscription& subscription, Observer& to) override {
+      if (subscription.kind != Kind::pod) return inner.watch(subscription, to);
       observer = &to;
       return inner.watch(subscription, *this);
     }
@@ -167,7 +205,9 @@ class History {
 
   Random random_;
   bool ordered_ = random_.below(3) != 0;
+  bool recreate_ = random_.below(3) == 0;
   Ref set_{Kind::stateful_set, {"n", "db"}};
+  Ref deployment_{Kind::deployment, {"n", "web"}};
   SimulatedScheduler scheduler_;
   Log log_{[](Log::Level, std::string_view) {}};
   local::Store store_{scheduler_};
