@@ -51,6 +51,14 @@ std::string Address::to_string() const {
   return text.data();
 }
 
+std::string to_dashed(const Address& address) {
+  std::string label = address.to_string();
+  std::replace_if(
+      label.begin(), label.end(), [](char c) { return c == '.' || c == ':'; }, '-');
+  if (label.ends_with('-')) label += '0';  // A host name cannot end in a dash.
+  return label;
+}
+
 std::optional<SocketAddress> SocketAddress::parse(std::string_view text, uint16_t default_port) {
   if (const auto bare = Address::parse(text)) return SocketAddress{*bare, default_port};
 

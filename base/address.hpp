@@ -35,6 +35,9 @@ class Address {
   std::array<uint8_t, 16> bytes_{};
 };
 
+/// As a host name: `10-1-2-3` or `fd00--5`.
+std::string to_dashed(const Address& address);
+
 struct SocketAddress {
   Address address;
   uint16_t port = 0;

@@ -17,6 +17,9 @@ class Log {
   explicit Log(Sink sink) : sink_(std::move(sink)) {}
   /// Writes CoreDNS's `[LEVEL] text` lines.
   static Log to_stream(std::FILE* stream);
+  static Log discarding() {
+    return Log([](Level, std::string_view) {});
+  }
 
   /// Always one line: control characters are spelled out.
   void write(Level level, std::string_view message) const;

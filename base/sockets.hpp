@@ -32,6 +32,8 @@ Descriptor bind_socket(int type, SocketAddress address, PortSharing sharing);
 SocketAddress local_address(int socket);
 void set_option(int socket, int level, int name, int value);
 
+std::string host_name();
+
 struct InterfaceAddress {
   std::string interface;
   Address address;

@@ -4,8 +4,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/sockets.hpp"
 #include "tools/control/requests.hpp"
 #include "tools/control/socket.hpp"
+#include "tools/diagnose/rules.hpp"
 #include "watch/kube/api_source.hpp"
 #include "watch/kube/beast_client.hpp"
 
@@ -14,6 +16,15 @@ namespace {
 
 /// Past this, the next leader just waits for the Lease to run out.
 constexpr Duration resign_timeout = 1s;
+
+void log_findings(const watch::local::ManifestSet& manifests, const Log& log) {
+  constexpr size_t most_shown = 50;
+  const diagnose::Findings findings = diagnose::check_everything(diagnose::Snapshot::of_manifests(manifests));
+  for (size_t i = 0; i < std::min(findings.size(), most_shown); ++i)
+    log.warning("{} (fix: {})", findings[i].headline(), findings[i].fix);
+  if (findings.size() > most_shown)
+    log.warning("`rollcall check` shows {} more findings", findings.size() - most_shown);
+}
 
 }  // namespace
 
@@ -40,8 +51,9 @@ Cluster::~Cluster() {
 
 std::unique_ptr<watch::Source> Cluster::open_local(const Environment& environment) {
   using watch::local::LocalCluster;
-  auto local = std::make_unique<LocalCluster>(settings_.source.manifests, settings_.simulation,
-                                              watch::local::make_prober(loop_), loop_, log_);
+  auto local =
+      std::make_unique<LocalCluster>(settings_.source.manifests, settings_.simulation, watch::local::make_prober(loop_),
+                                     loop_, log_, [this](const auto& manifests) { log_findings(manifests, log_); });
   try {
     control_socket_ = control::listen(loop_, environment, [this, &cluster = *local](const watch::Json& request) {
       return control::answer_request(request, cluster, *publisher_, options_.zone);
@@ -58,9 +70,7 @@ std::unique_ptr<watch::Source> Cluster::open_remote(const Environment& environme
   log_.info("watching the API server at {}", access.server.to_string());
   if (!access.verify) log_.warning("the kubeconfig turns off verification of the API server's certificate");
 
-  std::array<char, 256> hostname{};
-  ::gethostname(hostname.data(), hostname.size() - 1);
-  identity_ = {access.home_namespace, fmt::format("{}_{:x}", hostname.data(), unpredictable_number()),
+  identity_ = {access.home_namespace, fmt::format("{}_{:x}", host_name(), unpredictable_number()),
                "rollcall-" + access.home_namespace};
   return std::make_unique<watch::kube::ApiSource>(std::move(client), identity_.writer, loop_, log_);
 }

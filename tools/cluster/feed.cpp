@@ -31,10 +31,14 @@ Feed::Feed(const Settings& settings, watch::Source& source, zones::Publisher& pu
   watch::Selector pods = settings.labels;
   if (!settings.watch_all_pods) pods.require({std::string(watch::label::pod_name), watch::Selector::Operator::exists});
 
-  subscribe({Kind::namespace_object, "", settings.namespace_labels});
-  subscribe({Kind::service, "", settings.labels});
-  if (settings.watch_slices) subscribe({Kind::endpoint_slice, "", settings.labels});
-  if (settings.watch_all_pods || settings.watch_members) subscribe({Kind::pod, "", pods});
+  // A Role cannot grant a watch on Namespaces, so those that are named are taken to exist.
+  if (settings.namespaces.empty()) subscribe({Kind::namespace_object, "", settings.namespace_labels});
+  for (const std::string& space : settings.namespaces.empty() ? std::set<std::string>{""} : settings.namespaces) {
+    if (!space.empty()) publisher.apply({{Kind::namespace_object, {"", space}}, watch::Namespace{}}, as_of_);
+    subscribe({Kind::service, space, settings.labels});
+    if (settings.watch_slices) subscribe({Kind::endpoint_slice, space, settings.labels});
+    if (settings.watch_all_pods || settings.watch_members) subscribe({Kind::pod, space, pods});
+  }
 }
 
 void Feed::on_change(watch::Change change) {
@@ -116,6 +120,7 @@ void Feed::take_stock() {
     if (watch.health != Health::live) as_of = std::min(as_of, watch.confirmed);
   }
   as_of_ = as_of;
+  publisher_.set_current(as_of == WallTime::max());
 
   if (synced_ || !listed) return;
   publisher_.publish(scheduler_.wall_time());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,8 @@ enum class ControllerMode { off, on, observe };
 /// What to watch. A reload that leaves these alone keeps the watches and all that they have gathered.
 struct Settings {
   SourceSettings source;
+  /// Empty for the whole cluster.
+  std::set<std::string> namespaces;
   watch::Selector labels;
   watch::Selector namespace_labels;
   bool watch_slices = true;

@@ -43,6 +43,7 @@ struct ReloadTiming {
 struct Config {
   std::vector<BlockConfig> blocks;
   std::optional<size_t> workers;
+  bool is_sidecar = false;
   HttpPaths http;
   Duration lame_duck{};
   std::optional<ReloadTiming> reload;

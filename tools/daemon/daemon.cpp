@@ -33,7 +33,9 @@ class Daemon {
       : options_(options),
         log_(log),
         fingerprint_(std::move(fingerprint)),
-        process_(environment, log, options.workers.value_or(config.workers.value_or(default_worker_count())), loop_),
+        process_(environment, log,
+                 options.workers.value_or(config.workers.value_or(config.is_sidecar ? 1 : default_worker_count())),
+                 loop_),
         current_(std::make_unique<Generation>(std::move(config), process_, nullptr)),
         server_(dns::ServerOptions::for_workers(process_.workers, options.sharing), log) {}
   ~Daemon() { process_.upstream_loop.stop(); }  // It posts to the workers.
@@ -54,7 +56,7 @@ class Daemon {
       waiting_ = loop_.after(readiness_poll, [this, deadline] { start_when_ready(deadline); });
       return;
     }
-    if (!current_->is_ready()) log_.warning("starting before the cluster is synced");
+    if (!current_->is_ready() && !current_->config().is_sidecar) log_.warning("starting before the cluster is synced");
     server_.serve(current_->listeners());
     phase_ = Phase::serving;
     activate();

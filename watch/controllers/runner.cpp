@@ -70,6 +70,8 @@ Runner::~Runner() = default;
 
 void Runner::on_change(Change change) {
   const Ref ref = change.ref;
+  if (const auto* pod = std::get_if<Pod>(&change.object); pod != nullptr && !options_.keeps(ref.key, *pod))
+    change.object = Gone{};
   note_concerned(ref);
   try {
     world_.apply(std::move(change));

@@ -20,6 +20,8 @@ class Runner final : public Observer {
   struct Options {
     /// Logs what it would write, and writes nothing.
     bool dry_run = false;
+    /// Pods that fail this are treated as absent, which saves their memory.
+    std::function<bool(const Key&, const Pod&)> keeps = [](const Key&, const Pod&) { return true; };
     /// Asked before every write.
     std::function<bool()> may_write = [] { return true; };
   };

@@ -58,11 +58,14 @@ void collect(Json& object, const Origin& origin, const ParseOptions& options, st
       }
       return;
     }
+    if (root["metadata"].present() && root["metadata"]["namespace"].text().empty())
+      object["metadata"]["namespace"] = options.default_namespace;
     admit(*kind, object);
     Ref ref{*kind, key_from_json(object)};
     manifests.push_back({std::move(ref), std::make_shared<const Json>(std::move(object)), origin});
   } catch (const FieldError& error) {
-    throw InputError(origin.place_of(error.path()), error.what());
+    if (!options.on_refused) throw InputError(origin.place_of(error.path()), error.what());
+    options.on_refused(origin.place_of(error.path()), error.what());
   }
 }
 

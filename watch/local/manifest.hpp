@@ -29,6 +29,9 @@ struct Manifest {
 struct ParseOptions {
   /// Hears of each workload of a kind that we do not run, such as a DaemonSet.
   std::function<void(std::string_view kind, const Place&)> on_unrun = [](std::string_view, const Place&) {};
+  /// If set, hears of each object that the API server would refuse, which is then left out. If not, that throws.
+  std::function<void(const Place&, const std::string& cause)> on_refused = {};
+  std::string default_namespace = "default";
 };
 
 /// The objects in `text`, less those of kinds that we do not use. Throws InputError, naming `file` and the line.

@@ -9,6 +9,7 @@ constexpr int is_ready = 1;
 constexpr int is_ipv6 = 2;
 constexpr int has_uid = 4;
 constexpr int named_as_pod = 8;
+constexpr int is_terminating = 16;
 
 }  // namespace
 
@@ -27,7 +28,8 @@ void EndpointList::push_back(const Endpoint& endpoint) {
   };
   const bool same_name = endpoint.hostname == endpoint.pod_name;
   packed_ += static_cast<char>((endpoint.ready ? is_ready : 0) | (endpoint.address.is_v4() ? 0 : is_ipv6) |
-                               (endpoint.pod_uid != 0 ? has_uid : 0) | (same_name ? named_as_pod : 0));
+                               (endpoint.pod_uid != 0 ? has_uid : 0) | (same_name ? named_as_pod : 0) |
+                               (endpoint.terminating ? is_terminating : 0));
   packed_ += endpoint.address.bytes();
   if (endpoint.pod_uid != 0) packed_.append(reinterpret_cast<const char*>(&endpoint.pod_uid), sizeof(UidDigest));
   append_text(endpoint.hostname);
@@ -40,6 +42,7 @@ EndpointList::Iterator& EndpointList::Iterator::operator++() {
   const int flags = static_cast<uint8_t>(take(1)[0]);
   current_.ready = (flags & is_ready) != 0;
   current_.address = Address::from_bytes(take((flags & is_ipv6) != 0 ? 16 : 4));
+  current_.terminating = (flags & is_terminating) != 0;
   current_.pod_uid = 0;
   if ((flags & has_uid) != 0) std::memcpy(&current_.pod_uid, take(sizeof(UidDigest)).data(), sizeof(UidDigest));
   current_.hostname = take_text();

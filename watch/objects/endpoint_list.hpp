@@ -19,6 +19,7 @@ struct Endpoint {
   /// From its `targetRef`.
   std::string_view pod_name = {};
   UidDigest pod_uid = 0;
+  bool terminating = false;
 };
 
 /// Endpoints are most of a cluster's objects, so they are packed: about 30 bytes each instead of 130.

@@ -85,7 +85,8 @@ EndpointSlice slice_from_json(const Json& object) {
                       field["conditions"]["ready"].flag(true),
                       field["hostname"].text(),
                       target["name"].text(),
-                      digest_uid(target["uid"].text())};
+                      digest_uid(target["uid"].text()),
+                      field["conditions"]["terminating"].flag()};
     for (const Field& address : field["addresses"].items()) {
       endpoint.address = address.address();
       slice.endpoints.push_back(endpoint);

@@ -75,6 +75,7 @@ void add_endpoint(EndpointList& list, std::string_view message) {
   Endpoint endpoint;
   for (Fields field(message); field.next();) {
     if (field.is(2)) endpoint.ready = Fields::number_of(field.bytes(), 1, 1) != 0;
+    if (field.is(2)) endpoint.terminating = Fields::number_of(field.bytes(), 3) != 0;
     if (field.is(3)) endpoint.hostname = field.bytes();
     if (field.is(4)) {
       endpoint.pod_name = Fields::bytes_of(field.bytes(), 3);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "base/address.hpp"
 #include "dns/wire/zone_list.hpp"
 
@@ -20,6 +22,9 @@ struct AnswerOptions {
   uint32_t member_negative_ttl = 1;
   /// Where this server can be reached, for NS records.
   std::vector<Address> own_addresses;
+  bool explain_denials = true;
+  /// If not empty, we are a sidecar: we know only these namespaces, and the next handler knows more.
+  std::set<std::string, std::less<>> own_namespaces;
 };
 
 }  // namespace rollcall::zones

@@ -65,12 +65,45 @@ bool look_up(Lookup& lookup) {
   return look_up_about_zone(lookup);
 }
 
+void deny(Lookup& lookup, const dns::Query& query) {
+  const AnswerOptions& options = lookup.options;
+  lookup.reply.authority.push_back(
+      make_soa(lookup, lookup.headless != nullptr ? options.member_negative_ttl : options.ttl));
+  if (lookup.headless != nullptr && lookup.reply.rcode == dns::Rcode::name_error && options.explain_denials &&
+      query.edns()) {
+    lookup.reply.extended_error = explain_denial(lookup);
+  }
+}
+
 }  // namespace
 
 Outcome ClusterZone::serve(const dns::Question& question, dns::Exchange& exchange) const {
   const auto zone = options_.zones.match(question.name);
   if (!zone || question.klass != dns::Class::in) return pass_on(question, exchange);
+  return options_.own_namespaces.empty() ? answer(question, *zone, exchange)
+                                         : serve_as_sidecar(question, *zone, exchange);
+}
 
+Outcome ClusterZone::serve_as_sidecar(const dns::Question& question, NameView zone, dns::Exchange& exchange) const {
+  const Ancestors name(question.name, zone);
+  const auto subnet = dns::is_reverse(question.name) ? dns::subnet_of_reverse_name(question.name) : std::nullopt;
+  const bool ours =
+      subnet ? subnet->is_single()
+             : name.group.first_label() == "svc" && options_.own_namespaces.contains(name.space.first_label());
+  if (!ours || !catalog_->is_ready()) return pass_on(question, exchange);
+
+  if (!catalog_->is_current()) {
+    // The upstream is likely fresher than a broken watch. What we last knew is for when it fails too.
+    const Outcome outcome = pass_on(question, exchange);
+    const dns::Rcode rcode = exchange.reply.rcode;
+    if (outcome != Outcome::answered || rcode == dns::Rcode::no_error || rcode == dns::Rcode::name_error)
+      return outcome;
+    exchange.reply.discard();
+  }
+  return answer(question, zone, exchange);
+}
+
+Outcome ClusterZone::answer(const dns::Question& question, NameView zone, dns::Exchange& exchange) const {
   dns::Reply& reply = exchange.reply;
   if (!catalog_->is_ready()) {
     if (options_.fallthrough.contains(question.name)) return pass_on(question, exchange);
@@ -83,12 +116,16 @@ Outcome ClusterZone::serve(const dns::Question& question, dns::Exchange& exchang
   {
     // The view ends before any other handler runs, since an alias may lead back here.
     const Catalog::View view(*catalog_, exchange.worker.index);
-    Lookup lookup{question, *zone, view, options_, reply, exchange.worker.random};
+    Lookup lookup{question, zone, view, options_, reply, exchange.worker.random};
     reply.rcode = look_up(lookup) ? dns::Rcode::no_error : dns::Rcode::name_error;
     alias = lookup.alias;
-    if (reply.answer.empty() && !alias) reply.authority.push_back(make_soa(lookup, lookup.negative_ttl));
+    if (reply.answer.empty() && !alias) deny(lookup, exchange.query);
   }
-  if (reply.rcode == dns::Rcode::name_error && options_.fallthrough.contains(question.name)) {
+  const auto falls_through = [&] {
+    return options_.fallthrough.contains(question.name) ||
+           (!options_.own_namespaces.empty() && dns::is_reverse(question.name));
+  };
+  if (reply.rcode == dns::Rcode::name_error && falls_through()) {
     reply.discard();
     return pass_on(question, exchange);
   }

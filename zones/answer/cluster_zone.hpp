@@ -18,6 +18,8 @@ class ClusterZone final : public dns::Handler {
   dns::Outcome serve(const dns::Question& question, dns::Exchange& exchange) const override;
 
  private:
+  dns::Outcome serve_as_sidecar(const dns::Question& question, dns::NameView zone, dns::Exchange& exchange) const;
+  dns::Outcome answer(const dns::Question& question, dns::NameView zone, dns::Exchange& exchange) const;
   std::shared_ptr<const Catalog> catalog_;
   AnswerOptions options_;
 };

@@ -19,7 +19,8 @@ struct Lookup {
   dns::Reply& reply;
   Random& random;
 
-  uint32_t negative_ttl = options.ttl;
+  /// The headless Service at or below which the name lies, if any.
+  const ServiceRecords* headless = nullptr;
   /// Set instead of any records, if the name is an ExternalName.
   std::optional<dns::NameView> alias = {};
 
@@ -45,6 +46,8 @@ struct Lookup {
 
 /// A name at or below `service_name`, which is that of `service`.
 bool look_up_in_service(Lookup& lookup, const ServiceRecords& service, dns::NameView service_name);
+/// In a fixed phrase, why a name at or below `lookup.headless` does not exist.
+dns::ExtendedError explain_denial(const Lookup& lookup);
 /// A name within in-addr.arpa or ip6.arpa, below the zone's apex.
 bool look_up_reverse(Lookup& lookup);
 /// The apex, and the names that describe the server: `dns-version`, `dns` and `ns.dns`.

@@ -169,9 +169,21 @@ class ServiceAnswer {
 
 }  // namespace
 
+dns::ExtendedError explain_denial(const Lookup& lookup) {
+  constexpr uint16_t other_error = 0;
+  constexpr std::array<std::string_view, 3> phrases{"not ready", "terminating", "no such member"};
+  const ServiceRecords& service = *lookup.headless;
+  const NameView name = lookup.question.name;
+  const size_t service_size = service.key().size() + std::string_view("\3svc").size() + lookup.zone.size();
+  if (!service.exists() && (name.size() == service_size || name.first_label().starts_with('_')))
+    return {other_error, "no ready endpoints"};
+  const Absence why = name.parent().size() == service_size ? service.absence_of(name.first_label()) : Absence::unknown;
+  return {other_error, phrases.at(static_cast<size_t>(why))};
+}
+
 bool look_up_in_service(Lookup& lookup, const ServiceRecords& service, NameView service_name) {
   const NameView name = lookup.question.name;
-  if (service.is_headless()) lookup.negative_ttl = lookup.options.member_negative_ttl;
+  if (service.is_headless()) lookup.headless = &service;
   if (service.is_alias()) {
     if (name.size() == service_name.size()) lookup.alias = lookup.reply.keep(service.alias());
     return lookup.alias.has_value();

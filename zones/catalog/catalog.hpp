@@ -52,6 +52,9 @@ class Catalog {
 
   /// False until the first commit.
   bool is_ready() const { return ready_; }
+  /// False while a watch is broken.
+  bool is_current() const { return current_; }
+  void set_current(bool current) { current_ = current; }
   /// Names of Services and their endpoints.
   uint64_t name_count() const { return name_count_.get(); }
 
@@ -78,6 +81,7 @@ class Catalog {
   /// The partial reverse names that have addresses below them. Each is counted once for each child.
   CountedSet prefixes_{reclaimer_};
   std::atomic<bool> ready_{false};
+  std::atomic<bool> current_{true};
   std::atomic<uint32_t> serial_{0};
   alignas(64) Counter name_count_;
   bool changed_ = true;

@@ -80,6 +80,9 @@ std::shared_ptr<const ServiceRecords> ServiceRecords::pack(ServiceDraft draft) {
   std::stable_sort(order.begin(), order.end(),
                    [&](uint32_t a, uint32_t b) { return hosts[a].address < hosts[b].address; });
   header.by_address_ = packer.add<uint32_t>(order);
+  std::vector<Absentee> absentees;
+  for (const auto& [label, why] : draft.absentees) absentees.push_back({packer.add_label(label), why});
+  header.absentees_ = packer.add<Absentee>(absentees);
   header.alias_ = packer.add<char>(draft.alias);
   return packer.finish(header);
 }
@@ -96,6 +99,13 @@ std::span<const uint32_t> ServiceRecords::by_address(const Address& wanted) cons
   const auto first =
       std::partition_point(all.begin(), all.end(), [&](uint32_t i) { return hosts()[i].address < wanted; });
   return {first, std::find_if(first, all.end(), [&](uint32_t i) { return hosts()[i].address != wanted; })};
+}
+
+Absence ServiceRecords::absence_of(std::string_view wanted) const {
+  const auto all = view(absentees_);
+  const auto found = std::partition_point(all.begin(), all.end(),
+                                          [&](const Absentee& each) { return label_at(each.label_offset) < wanted; });
+  return found != all.end() && label_at(found->label_offset) == wanted ? found->why : Absence::unknown;
 }
 
 std::vector<Address> ServiceRecords::addresses() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <span>
 
@@ -10,6 +11,9 @@ namespace rollcall::zones {
 
 /// Where an endpoint's label comes from, in the order in which reverse lookups prefer them.
 enum class NameClass : uint8_t { hostname, pod_name, dashed };
+
+/// Why an endpoint's name does not answer.
+enum class Absence : uint32_t { not_ready, terminating, unknown };
 
 /// What goes into a ServiceRecords.
 struct ServiceDraft {
@@ -33,12 +37,14 @@ struct ServiceDraft {
   std::vector<std::vector<watch::Port>> port_sets;
   /// Ready ones only, in any order, repeats allowed.
   std::vector<Host> hosts;
+  /// The labels of the others.
+  std::map<std::string, Absence> absentees;
 };
 
 /// Everything that is served for one Service, immutable and in one block of memory. So one pointer swap publishes all
 /// of its names together, and a lookup touches few cache lines.
 ///
-///     header | key | cluster IPs | port sets | ports | hosts by label | hosts by address | labels, port names, alias
+///     header | key | cluster IPs | port sets | ports | hosts by label | hosts by address | absentees | text
 class ServiceRecords {
   /// A run of `T`s somewhere in the block.
   template <typename T>
@@ -82,6 +88,8 @@ class ServiceRecords {
   std::span<const uint32_t> by_address() const { return view(by_address_); }
   std::span<const uint32_t> by_address(const Address& wanted) const;
 
+  Absence absence_of(std::string_view wanted) const;
+
   /// Every address that it has, sorted and distinct.
   std::vector<Address> addresses() const;
   size_t name_count() const { return name_count_; }
@@ -89,6 +97,10 @@ class ServiceRecords {
 
  private:
   class Packer;
+  struct Absentee {
+    uint32_t label_offset;
+    Absence why;
+  };
 
   const char* at(uint32_t offset) const { return reinterpret_cast<const char*>(this) + offset; }
   template <typename T>
@@ -111,6 +123,7 @@ class ServiceRecords {
   Run<uint32_t> by_address_;
   Run<char> labels_;
   Run<char> alias_;
+  Run<Absentee> absentees_;
 };
 
 }  // namespace rollcall::zones

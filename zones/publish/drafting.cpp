@@ -26,7 +26,9 @@ class HostGatherer {
       member_names_.insert(name);
       const watch::PodEndpoint endpoint = watch::endpoint_of(pod, *inputs_.service, service_name);
       for (const Address& address : endpoint.addresses)
-        add({address, endpoint.ready, endpoint.hostname, name}, port_set(endpoint.ports));
+        add({address, endpoint.ready, endpoint.hostname, name, 0, endpoint.terminating}, port_set(endpoint.ports));
+      if (endpoint.addresses.empty() && !endpoint.hostname.empty())
+        add({{}, false, endpoint.hostname, name, 0, endpoint.terminating}, 0);
     });
   }
 
@@ -70,7 +72,10 @@ class HostGatherer {
   }
 
   void add(const watch::Endpoint& endpoint, uint16_t ports) {
-    if (endpoint.ready) draft_.hosts.push_back(name(endpoint, ports));
+    if (endpoint.ready) return draft_.hosts.push_back(name(endpoint, ports));
+    if (draft_.type != Service::Type::headless) return;
+    draft_.absentees.emplace(name(endpoint, ports).label,
+                             endpoint.terminating ? Absence::terminating : Absence::not_ready);
   }
 
   ServiceDraft::Host name(const watch::Endpoint& endpoint, uint16_t ports) const {
@@ -79,7 +84,7 @@ class HostGatherer {
     if (options_.endpoint_pod_names && watch::is_dns_label(endpoint.pod_name)) {
       return {std::string(endpoint.pod_name), endpoint.address, NameClass::pod_name, ports};
     }
-    return {dashed(endpoint.address), endpoint.address, NameClass::dashed, ports};
+    return {to_dashed(endpoint.address), endpoint.address, NameClass::dashed, ports};
   }
 
   ServiceDraft& draft_;
@@ -126,14 +131,6 @@ std::optional<ServiceDraft> draft_service(const watch::Key& key, const ServiceIn
   if (options.ignore_empty_services && service.type == Service::Type::cluster_ip && draft.hosts.empty())
     return std::nullopt;
   return draft;
-}
-
-std::string dashed(const Address& address) {
-  std::string label = address.to_string();
-  std::replace_if(
-      label.begin(), label.end(), [](char c) { return c == '.' || c == ':'; }, '-');
-  if (label.ends_with('-')) label += '0';  // A host name cannot end in a dash.
-  return label;
 }
 
 }  // namespace rollcall::zones

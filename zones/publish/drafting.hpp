@@ -23,7 +23,4 @@ struct ServiceInputs {
 std::optional<ServiceDraft> draft_service(const watch::Key& key, const ServiceInputs& inputs,
                                           const RecordOptions& options);
 
-/// `10-1-2-3` or `fd00--5`.
-std::string dashed(const Address& address);
-
 }  // namespace rollcall::zones

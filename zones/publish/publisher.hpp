@@ -13,6 +13,7 @@ class Publisher {
 
   const Catalog& catalog() const { return catalog_; }
 
+  void set_current(bool current) { catalog_.set_current(current); }
   /// Null if there is none.
   const watch::Service* find_service(const watch::Key& key) const;
 

@@ -14,8 +14,9 @@ namespace {
 constexpr uint32_t max_ttl = 3600;
 
 /// CoreDNS refuses these, so each can also come from the environment, which keeps a Corefile fit for rolling back.
-constexpr std::array own_options{"manifests",  "pod_startup",        "probes", "controllers", "pod_records",
-                                 "member_ttl", "member_negative_ttl"};
+constexpr std::array own_options{"manifests",   "pod_startup",      "probes",
+                                 "controllers", "watch_namespaces", "explain_denials",
+                                 "pod_records", "member_ttl",       "member_negative_ttl"};
 
 struct Kubernetes {
   cluster::Settings cluster;
@@ -41,6 +42,13 @@ Directive with_environment(Directive directive, const Environment& environment) 
 const std::vector<std::string>& some_args(Line line) {
   line.expect_args(1, Directive::unlimited);
   return line.args;
+}
+
+std::set<std::string> read_namespaces(Line line) {
+  for (const std::string& name : some_args(line)) {
+    if (!watch::is_dns_label(name)) line.fail(quote(name) + " is not a namespace's name");
+  }
+  return {line.args.begin(), line.args.end()};
 }
 
 watch::Selector read_selector(Line line) {
@@ -95,7 +103,7 @@ Setup::OptionReaders options_of(Kubernetes& k) {
       {"member_ttl", [&](Line line) { k.member_ttl = read_ttl(line); }},
       {"member_negative_ttl", [&](Line line) { k.member_negative_ttl = read_ttl(line); }},
       {"fallthrough", [&](Line line) { k.answers.fallthrough = line.fallthrough_zones(); }},
-      {"namespaces", [&](Line line) { k.records.namespaces.insert(some_args(line).begin(), line.args.end()); }},
+      {"namespaces", [&](Line line) { k.records.namespaces.merge(read_namespaces(line)); }},
       {"endpoint_pod_names", [&](Line line) { k.records.endpoint_pod_names = line.is_switch(); }},
       {"ignore",
        [&](Line line) { k.records.ignore_empty_services = !line.exactly(1).choice(0, {"empty_service"}).empty(); }},
@@ -103,6 +111,8 @@ Setup::OptionReaders options_of(Kubernetes& k) {
       {"namespace_labels", [&](Line line) { k.cluster.namespace_labels = read_selector(line); }},
       {"noendpoints", [&](Line line) { k.cluster.watch_slices = !line.is_switch(); }},
       {"controllers", [&](Line line) { k.controller = read_controllers(line); }},
+      {"explain_denials", [&](Line line) { k.answers.explain_denials = read_on_off(line); }},
+      {"watch_namespaces", [&](Line line) { k.cluster.namespaces.merge(read_namespaces(line)); }},
       {"pod_records", [&](Line line) { k.cluster.watch_members = read_on_off(line); }},
       {"pod_startup", [&](Line line) { k.cluster.simulation.startup = line.exactly(1).duration(0); }},
       {"probes", [&](Line line) { k.cluster.simulation.probes = read_on_off(line); }},
@@ -110,6 +120,16 @@ Setup::OptionReaders options_of(Kubernetes& k) {
   };
   readers.merge(source_options(k.cluster.source));
   return readers;
+}
+
+void settle_sidecar(Line directive, Setup& setup, Kubernetes& k) {
+  if (!k.cluster.namespace_labels.empty() || k.controller != cluster::ControllerMode::off) {
+    directive.fail(
+        "watch_namespaces cannot be combined with namespace_labels or controllers, which need the whole cluster");
+  }
+  k.answers.own_namespaces.insert(k.cluster.namespaces.begin(), k.cluster.namespaces.end());
+  if (!directive.has_option("startup_timeout")) k.startup_timeout = {};  // Until it is synced, it forwards.
+  setup.config.is_sidecar = true;
 }
 
 void settle_zones(Line directive, const Setup& setup, zones::AnswerOptions& answers) {
@@ -148,6 +168,7 @@ void read_kubernetes(Line directive, Setup& setup) {
     directive.fail("namespaces and namespace_labels cannot be combined");
   }
 
+  if (!k.cluster.namespaces.empty()) settle_sidecar(directive, setup, k);
   k.answers.member_ttl = k.member_ttl.value_or(k.answers.ttl);
   k.answers.member_negative_ttl = k.member_negative_ttl.value_or(std::min(1U, k.answers.ttl));
   k.cluster.watch_all_pods = k.records.verified_pods = k.answers.pods == zones::PodMode::verified;

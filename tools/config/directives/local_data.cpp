@@ -1,4 +1,4 @@
-#include <unistd.h>
+
 
 #include "base/text.hpp"
 #include "dns/handlers/chaos.hpp"
@@ -48,9 +48,7 @@ void read_chaos(Line directive, Setup& setup) {
   if (texts.empty()) texts.emplace_back("Rollcall-" ROLLCALL_VERSION);
   if (texts.size() == 1) texts.emplace_back("The Rollcall authors");
   setup.add([texts](Assembly& assembly) {
-    std::array<char, 256> hostname{};
-    ::gethostname(hostname.data(), hostname.size() - 1);
-    assembly.add<dns::Chaos>(texts[0], hostname.data(), std::vector(texts.begin() + 1, texts.end()));
+    assembly.add<dns::Chaos>(texts[0], host_name(), std::vector(texts.begin() + 1, texts.end()));
   });
 }
 

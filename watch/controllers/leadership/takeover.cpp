@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "watch/objects/endpoint_rules.hpp"
+
 namespace rollcall::watch::controllers {
 
 Takeover::Takeover(Options options, Source& source, Scheduler& scheduler, Log log, std::function<void(State)> on_state)
@@ -45,6 +47,10 @@ bool Takeover::enter(State state) {
 }
 
 void Takeover::run(Runner::Options options) {
+  // Most of a cluster's pods can be no set's.
+  options.keeps = [](const Key& key, const Pod& pod) {
+    return Ordinal::of(key.name) || (pod.controller() != nullptr && pod.controller()->kind == "StatefulSet");
+  };
   runner_.emplace(std::vector{stateful_set_controller(canary_)}, std::move(options), source_, scheduler_, log_);
 }
 
