@@ -6,10 +6,13 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "dns/pipeline/exchange.hpp"
+#include "tools/cli/completion.hpp"
 #include "tools/cli/coredns_form.hpp"
+#include "tools/cli/diagnosis.hpp"
 #include "tools/cli/exit_code.hpp"
 #include "tools/cli/install.hpp"
 #include "tools/cli/local_commands.hpp"
+#include "tools/cli/peers.hpp"
 #include "tools/cli/serve.hpp"
 
 namespace rollcall::cli {
@@ -66,6 +69,10 @@ void add_serve(CLI::App& app, Action& action) {
   command.add_option("--zone", options.zone, "The cluster's domain (default: cluster.local)")->type_name("ZONE");
   command.add_option("--upstream", options.upstreams, "Forward other names here (default: refuse them)")
       ->type_name("ADDR[:PORT]");
+  command.add_option("--namespace", options.namespaces, "Be a sidecar: watch only these, and forward every other name")
+      ->type_name("NS");
+  command.add_option("--health", options.health, "Serve /health here, from the moment that DNS is up")
+      ->type_name("ADDR:PORT");
   command.add_option("--controllers", options.controllers, "statefulset, or statefulset,observe to write nothing")
       ->type_name("LIST");
   command
@@ -78,6 +85,88 @@ void add_serve(CLI::App& app, Action& action) {
   command.add_option("--workers", options.workers, "Threads that answer (default: one a core, at most 4)")
       ->type_name("N")
       ->check(CLI::Range(size_t{1}, dns::max_workers).description(""));
+}
+
+void add_peers(CLI::App& app, Action& action) {
+  const auto [command, options] =
+      add_command(app, action, "peers", "List the members of a headless Service, as a database wants them",
+                  "rollcall peers etcd-peers --replicas 3 --format etcd --wait-self", peers);
+  const auto option = [&command = command](const std::string& flag, auto& value, const std::string& type,
+                                           const std::string& help) {
+    return command.add_option(flag, value, help)->type_name(type);
+  };
+  const auto up_to = [](int least, int most) { return CLI::Range(least, most).description(""); };
+  option("NAME", options.name, "", "The Service")->required();
+  option("--server", options.server, "ADDR:PORT",
+         "Ask here, for NAME as given (default: resolv.conf and its search list)");
+  option("--port", options.port, "NAME|NUMBER", "The port that formats show");
+  option("--format", options.format, "FORMAT",
+         "names, addresses, json, etcd, galera, kafka-bootstrap, kafka-voters, zookeeper,\nmongodb, cassandra, or a "
+         "template such as '{ordinal} {name}:{port}'");
+  option("--scheme", options.scheme, "", "Of etcd's URLs")->check(CLI::IsMember({"http", "https"}));
+  option("--replica-set", options.replica_set, "NAME", "MongoDB's name for it (default: the StatefulSet's)");
+  option("--replicas", options.replicas, "N", "List all N ordinals, ready or not")->check(up_to(1, 100'000));
+  option("--set", options.set, "NAME", "The StatefulSet (default: from the peers' names, or this host's)")
+      ->needs("--replicas");
+  option("--start", options.start, "N", "Its first ordinal (default: 0)")
+      ->needs("--replicas")
+      ->check(up_to(0, 1'000'000'000));
+  option("--min", options.minimum, "N", "Wait until this many are listed")->check(up_to(0, 100'000));
+  command.add_flag("--wait-self", options.wait_self, "Wait until this pod is listed");
+  option("--timeout", options.timeout, "DURATION", "Then give up (default: 5m)");
+  command.add_flag("--exclude-self", options.exclude_self, "Leave this pod out");
+  option("--self", options.self, "HOST", "This pod (default: HOSTNAME)");
+  command.add_flag("--watch", options.watch, "Print the list again whenever it changes");
+  option("--interval", options.interval, "DURATION", "Between looks (default: 1s)");
+  option("--output", options.output, "FILE", "Replace this file atomically, instead of printing");
+  option("--on-start", options.on_start, "COMMAND",
+         "Run this, without a shell, with the first list on its standard input");
+  option("--on-change", options.on_change, "COMMAND", "The same for each later list; implies --watch");
+}
+
+void add_explain(CLI::App& app, Action& action) {
+  const auto [command, options] = add_command(app, action, "explain", "Say what a name resolves to, or why it does not",
+                                              "rollcall explain mariadb-1.mariadb-headless -n database", explain);
+  command.add_option("NAME", options.name, "A full or short name, or an IP address")->required()->type_name("");
+  command.add_option("-n,--namespace", options.space, "Where a short name is asked from")->type_name("NS");
+  command.add_option("--zone", options.zone, "The cluster's domain (default: cluster.local)")->type_name("ZONE");
+  add_source_options(command, options.source);
+  command.add_option("--server", options.servers, "Compare this DNS server's answer; may be repeated")
+      ->type_name("ADDR:PORT")
+      ->allow_extra_args(false);
+  command.add_flag("--tcp", options.tcp, "Ask over TCP, as a port-forward needs");
+  command.add_flag("--json", options.json, "Print JSON");
+}
+
+void add_check(CLI::App& app, Action& action) {
+  const auto [command, options] =
+      add_command(app, action, "check", "Find what would keep names from resolving, before it ships",
+                  "helm template ./chart | rollcall check -", check);
+  command.add_option("PATH", options.paths, "Files and folders of manifests; - for standard input")->type_name("");
+  command.add_option("--kubeconfig", options.source.kubeconfig, "Check a cluster instead")->type_name("FILE");
+  command.add_option("--context", options.source.context, "The kubeconfig's context")->type_name("NAME");
+  command
+      .add_option("-n,--namespace", options.space, "Of objects that name none, or the only one of a cluster to check")
+      ->type_name("NS");
+  command.add_flag("--json", options.json, "Print JSON");
+}
+
+void add_completion(CLI::App& app, Action& action) {
+  CLI::App& command = *app.add_subcommand("completion", "Print a shell's completion script")
+                           ->footer("Example:\n  source <(rollcall completion bash)");
+  const CLI::Option* shell = command.add_option("SHELL")->required()->check(CLI::IsMember({"bash", "zsh", "fish"}));
+  command.callback([&app, &action, shell] {
+    std::map<std::string, std::string> words{{"pod", "delete ready unready lose "}, {"completion", "bash zsh fish "}};
+    for (const CLI::App* each : std::as_const(app).get_subcommands({})) {
+      for (const CLI::Option* option : each->get_options()) {
+        for (const std::string& name : option->get_lnames()) words[each->get_name()] += "--" + name + " ";
+      }
+    }
+    action = [script = completion_script(shell->as<std::string>(), words)](const Environment&) {
+      fmt::print("{}", script);
+      return exit_done;
+    };
+  });
 }
 
 void add_status(CLI::App& app, Action& action) {
@@ -130,7 +219,9 @@ int dispatch(std::vector<std::string> arguments, const Environment& environment)
 
   CLI::App app("Rollcall: Kubernetes cluster DNS for stateful workloads", "rollcall");
   Action action;
-  for (const auto add : {add_serve, add_status, add_pod, add_delete, add_install}) add(app, action);
+  for (const auto add :
+       {add_serve, add_peers, add_explain, add_check, add_status, add_pod, add_delete, add_install, add_completion})
+    add(app, action);
   app.footer(coredns_help)->require_subcommand(0, 1);
 
   try {

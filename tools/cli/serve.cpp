@@ -27,6 +27,7 @@ Directive kubernetes_for(const ServeOptions& options) {
   if (const auto words = split(controllers, ", "); !words.empty())
     add(line("--controllers", "controllers", {words.begin(), words.end()}));
   if (!options.pod_startup.empty()) add(line("--pod-startup", "pod_startup", {options.pod_startup}));
+  if (!options.namespaces.empty()) add(line("--namespace", "watch_namespaces", options.namespaces));
   if (options.probes) add(line("--probes", "probes", {"on"}));
   if (!options.upstreams.empty()) add(line("--upstream", "fallthrough", {"in-addr.arpa", "ip6.arpa"}));
   return kubernetes;
@@ -44,11 +45,19 @@ corefile::Corefile corefile_for(const ServeOptions& options) {
                         line("serve", "loadbalance"), kubernetes_for(options)};
     const auto zones = options.upstreams.empty() ? block.directives.back().args : std::vector<std::string>{"."};
     for (const std::string& zone : zones) block.keys.push_back(fmt::format("{}:{}", zone, address->port));
+    if (!options.health.empty()) block.directives.push_back(line("--health", "health", {options.health}));
     if (options.upstreams.empty()) continue;
 
     Directive forward = line("--upstream", "forward", options.upstreams);
     forward.args.insert(forward.args.begin(), ".");
-    block.directives.insert(block.directives.end(), {forward, line("serve", "cache", {"30"})});
+    Directive cache = line("serve", "cache", {"30"});
+    if (!options.namespaces.empty()) {
+      // A sidecar stays small, keeps the short TTLs of members, and turns to what it last knew without delay.
+      cache.options = {line("serve", "success", {"1024", "30", "0"}), line("serve", "denial", {"1024", "30", "0"}),
+                       line("serve", "servfail", {"0"})};
+      forward.options = {line("serve", "failfast_all_unhealthy_upstreams")};
+    }
+    block.directives.insert(block.directives.end(), {forward, cache});
   }
   return corefile;
 }

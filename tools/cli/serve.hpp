@@ -10,6 +10,8 @@ struct ServeOptions {
   std::string zone = "cluster.local";
   std::vector<std::string> upstreams;
   std::vector<std::string> controllers;
+  std::vector<std::string> namespaces;
+  std::string health;
   std::string pod_startup;
   bool probes = false;
   std::optional<size_t> workers;

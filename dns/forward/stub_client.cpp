@@ -1,0 +1,56 @@
+#include "dns/forward/stub_client.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "dns/wire/response.hpp"
+
+namespace rollcall::dns {
+namespace {
+
+std::vector<OwnedRecord> own(const std::vector<Record>& records) {
+  std::vector<OwnedRecord> owned;
+  for (const Record& record : records)
+    owned.push_back({Name(record.owner), record.type, record.ttl, std::string(record.data), record.klass});
+  return owned;
+}
+
+}  // namespace
+
+Answer Answer::read(const Fetched& fetched, const Question& question) {
+  Reply reply;
+  if (!read_response(fetched.message, question, reply)) return {.failure = fetched.failure};
+  keep_relevant_records(question, reply);
+  return {reply.rcode, own(reply.answer), own(reply.additional), "the server said " + to_text(reply.rcode)};
+}
+
+StubClient::StubClient(const std::vector<SocketAddress>& servers, Transport transport) : transport_(transport) {
+  std::vector<std::unique_ptr<Upstream>> upstreams;
+  for (const SocketAddress& server : servers) {
+    upstreams.push_back(std::make_unique<Upstream>(server.to_string(), make_plain_link(loop_, server, 10s),
+                                                   HealthCheck{.max_fails = 0}, std::make_shared<UpstreamCounters>(),
+                                                   loop_));
+  }
+  forwarder_ =
+      Forwarder::make(std::move(upstreams), {ForwardPolicy::Order::sequential, {Rcode::server_failure, Rcode::refused}},
+                      std::make_shared<ForwarderCounters>(), loop_, Log::discarding());
+}
+
+Answer StubClient::ask(NameView name, Type type) {
+  Answer answer;
+  forwarder_->reserve();
+  forwarder_->fetch({Name(name), type}, transport_, [&](const std::shared_ptr<const Fetched>& fetched) {
+    answer = Answer::read(*fetched, {name, type});
+    loop_.stop();
+  });
+  loop_.run();
+  return answer;
+}
+
+SocketAddress parse_server(const std::string& text) {
+  const auto server = SocketAddress::parse(text, 53);
+  if (!server || server->address.is_unspecified())
+    throw InputError("--server: " + quote(text) + " is not an address such as 10.96.0.10 or 127.0.0.1:1053");
+  return *server;
+}
+
+}  // namespace rollcall::dns

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "dns/forward/forwarder.hpp"
+#include "dns/wire/presentation.hpp"
+
+namespace rollcall::dns {
+
+/// A reply that owns its records.
+struct Answer {
+  Rcode rcode = Rcode::server_failure;
+  std::vector<OwnedRecord> records = {};
+  std::vector<OwnedRecord> additional = {};
+  /// Why there was no reply, if there was none.
+  std::string failure = {};
+
+  static Answer read(const Fetched& fetched, const Question& question);
+  /// Whether it says anything about the name. A failed lookup is not an absent name.
+  bool is_conclusive() const { return rcode == Rcode::no_error || rcode == Rcode::name_error; }
+};
+
+/// Asks servers in turn and waits for the answer, for commands. It goes to TCP for large replies.
+class StubClient {
+ public:
+  StubClient(const std::vector<SocketAddress>& servers, Transport transport);
+
+  Answer ask(NameView name, Type type);
+
+ private:
+  EventLoop loop_;
+  Transport transport_;
+  std::shared_ptr<Forwarder> forwarder_;
+};
+
+/// Reads the value of a `--server` flag. Throws InputError.
+SocketAddress parse_server(const std::string& text);
+
+}  // namespace rollcall::dns

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/environment.hpp"
+
+namespace rollcall::cli {
+
+struct PeersOptions {
+  std::string name;
+  std::string server;
+  std::string port;
+  std::string format = "names";
+  std::string scheme = "http";
+  std::string replica_set;
+
+  size_t minimum = 0;
+  bool wait_self = false;
+  std::string timeout = "5m";
+  bool exclude_self = false;
+  std::string self;
+
+  std::optional<int> replicas;
+  int start = 0;
+  std::string set;
+
+  bool watch = false;
+  std::string interval = "1s";
+  std::string output;
+  std::string on_start;
+  std::string on_change;
+};
+
+/// `rollcall peers`: lists a headless Service's members, as a database wants them. Returns the exit code.
+int peers(const PeersOptions& options, const Environment& environment);
+
+}  // namespace rollcall::cli

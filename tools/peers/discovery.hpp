@@ -1,0 +1,54 @@
+#pragma once
+
+#include <set>
+
+#include "dns/forward/stub_client.hpp"
+
+namespace rollcall::peers {
+
+struct Peer {
+  /// Without the final dot. An address, if that is all that is known.
+  std::string name;
+  std::vector<Address> addresses = {};
+  std::set<uint16_t> ports = {};
+
+  std::string host() const { return Address::parse(name) ? name : name.substr(0, name.find('.')); }
+  /// Nothing unless its first label is a StatefulSet pod's name.
+  std::optional<int> ordinal() const;
+};
+
+/// What one look at a headless Service showed.
+struct Sighting {
+  /// Its full name.
+  std::string service;
+  /// In ordinal order.
+  std::vector<Peer> peers = {};
+};
+
+/// A lookup got no conclusive answer, so nothing is known of who is there.
+class LookupFailure : public std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+class Discovery {
+ public:
+  /// With a `server`, `name` is taken as given. Otherwise resolv.conf gives the servers and the search list.
+  /// A `port_name` picks that port's SRV records.
+  Discovery(const std::string& name, const std::string& server, std::string port_name);
+
+  /// Throws LookupFailure, or InputError if the name is not a headless Service's.
+  Sighting look();
+
+ private:
+  dns::Answer ask(const dns::Name& name, dns::Type type);
+  std::vector<Address> addresses_of(const dns::Name& name);
+  std::vector<Peer> from_targets(const dns::Name& service, const dns::Answer& answer);
+  std::vector<Peer> from_addresses(const dns::Name& service);
+  dns::Answer ask_for_port(const dns::Name& service);
+
+  std::vector<dns::Name> candidates_;
+  std::string port_name_;
+  std::optional<dns::StubClient> client_;
+};
+
+}  // namespace rollcall::peers
