@@ -132,7 +132,7 @@ TEST_CASE("a cluster query takes no lock and allocates nothing, from socket to s
   const Environment environment(Environment::Variables{{"MANIFESTS", folder.write("cluster.yaml", manifests())}});
   const SocketAddress address =
       local_address(bind_socket(SOCK_STREAM, {ip("127.0.0.1"), 0}, PortSharing::exclusive).get());
-  const Log log([](Log::Level, std::string_view) {});
+  const Log log = Log::discarding();
   EventLoop main_loop;
   config::Process process(environment, log, 1, main_loop);
   const config::Generation generation(

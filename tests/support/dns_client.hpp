@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "dns/pipeline/responder.hpp"
-#include "support/simulated_scheduler.hpp"
+#include "support/recorded_log.hpp"
 
 namespace rollcall::test {
 

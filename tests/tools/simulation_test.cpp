@@ -209,7 +209,7 @@ class History {
   Ref set_{Kind::stateful_set, {"n", "db"}};
   Ref deployment_{Kind::deployment, {"n", "web"}};
   SimulatedScheduler scheduler_;
-  Log log_{[](Log::Level, std::string_view) {}};
+  Log log_ = Log::discarding();
   local::Store store_{scheduler_};
   local::Api api_{store_, scheduler_, random_, log_};
   local::Kubelet kubelet_{{}, nullptr, api_, store_, scheduler_, log_};

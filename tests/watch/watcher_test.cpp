@@ -4,7 +4,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "support/catch.hpp"
-#include "support/simulated_scheduler.hpp"
+#include "support/recorded_log.hpp"
 
 using namespace rollcall;
 using namespace rollcall::watch;
@@ -56,7 +56,7 @@ struct Rig : kube::HttpClient, Observer {
   int requests = 0;
   std::string seen;
   Health health = Health::failing;
-  test::SimulatedScheduler scheduler;
+  SimulatedScheduler scheduler;
   test::RecordedLog logged;
   kube::Watcher watcher{{Kind::namespace_object}, *this, *this, scheduler, Random(1), logged.log};
 };

@@ -1,0 +1,64 @@
+# Three etcd members that find each other through SRV records.
+# Peers must resolve before they are ready, and start together. Clients have a Service that lists only the ready.
+apiVersion: v1
+kind: Service
+metadata: {name: etcd-peers}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector: {app: etcd}
+  ports:
+    - {name: etcd-server, port: 2380} # The name that --discovery-srv looks for.
+---
+apiVersion: v1
+kind: Service
+metadata: {name: etcd}
+spec:
+  selector: {app: etcd}
+  ports:
+    - {name: client, port: 2379}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: etcd}
+spec:
+  replicas: 3
+  serviceName: etcd-peers
+  podManagementPolicy: Parallel
+  selector:
+    matchLabels: {app: etcd}
+  template:
+    metadata:
+      labels: {app: etcd}
+    spec:
+      initContainers:
+        # etcd takes the first SRV answer for the whole membership, so all three must be in it.
+        - name: wait-for-peers
+          image: rollcall:0.1.0
+          args: [peers, etcd-peers, --min=3]
+      containers:
+        - name: etcd
+          image: etcd:3.5 # Any image that has etcd in its PATH.
+          env:
+            - {name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+            - {name: NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+          command:
+            - etcd
+            - --name=$(POD)
+            - --data-dir=/data
+            - --discovery-srv=etcd-peers.$(NAMESPACE).svc.cluster.local
+            - --listen-peer-urls=http://$(POD_IP):2380
+            - --listen-client-urls=http://$(POD_IP):2379
+            - --initial-advertise-peer-urls=http://$(POD).etcd-peers.$(NAMESPACE).svc.cluster.local:2380
+            - --advertise-client-urls=http://$(POD).etcd-peers.$(NAMESPACE).svc.cluster.local:2379
+          readinessProbe:
+            httpGet: {path: /health, port: 2379}
+          volumeMounts:
+            - {name: data, mountPath: /data}
+  volumeClaimTemplates:
+    - metadata: {name: data}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 1Gi}

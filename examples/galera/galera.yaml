@@ -1,0 +1,66 @@
+# Three MariaDB Galera nodes. Add passwords and a state-transfer user before real use.
+#
+#     kubectl create configmap galera --from-file=examples/galera/start.sh --from-literal=bootstrap=galera-0
+#     kubectl apply -f examples/galera/galera.yaml
+#     kubectl rollout status statefulset/galera
+#     kubectl patch configmap galera -p '{"data": {"bootstrap": ""}}'
+apiVersion: v1
+kind: Service
+metadata: {name: galera-peers}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector: {app: galera}
+  ports:
+    - {name: galera, port: 4567}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: galera}
+spec:
+  selector: {app: galera}
+  ports:
+    - {name: mysql, port: 3306}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: galera}
+spec:
+  replicas: 3
+  serviceName: galera-peers
+  podManagementPolicy: Parallel
+  selector:
+    matchLabels: {app: galera}
+  template:
+    metadata:
+      labels: {app: galera}
+    spec:
+      securityContext: {runAsUser: 999, fsGroup: 999}
+      initContainers:
+        - name: install
+          image: rollcall:0.1.0
+          args: [install, /tools]
+          volumeMounts:
+            - {name: tools, mountPath: /tools}
+      containers:
+        - name: mariadb
+          image: mariadb:10.11
+          command: [bash, /recipe/start.sh]
+          env:
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+          # MariaDB opens this port only once it is part of the primary component.
+          readinessProbe:
+            tcpSocket: {port: 3306}
+          volumeMounts:
+            - {name: tools, mountPath: /tools}
+            - {name: recipe, mountPath: /recipe}
+            - {name: data, mountPath: /data}
+      volumes:
+        - {name: tools, emptyDir: {}}
+        - {name: recipe, configMap: {name: galera}}
+  volumeClaimTemplates:
+    - metadata: {name: data}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 1Gi}

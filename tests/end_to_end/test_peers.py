@@ -1,0 +1,107 @@
+"""rollcall peers."""
+
+import json
+
+import pytest
+
+from rig.objects import endpoint, endpoint_slice, service
+from rig.processes import Process, free_port, wait_for
+from support.server import CONFORMANCE, ROLLCALL, run, write_objects
+
+DB = "db.data.svc.cluster.local"
+
+
+@pytest.fixture
+def publish(tmp_path):
+    def write(*ordinals):
+        members = [endpoint(f"10.1.{i // 250}.{i % 250}", f"db-{i}") for i in ordinals]
+        return write_objects(tmp_path / "db.json", service("data", "db"), endpoint_slice("data", "db", members))
+
+    return write
+
+
+@pytest.fixture
+def server(serve, publish):
+    return serve("--manifests", publish(10, 2, 0), CONFORMANCE / "cluster.yaml")
+
+
+@pytest.fixture
+def peers(server):
+    return lambda *arguments, name=DB: run(
+        "peers", name, f"--server=127.0.0.1:{server.port}", *arguments, env={"HOSTNAME": "db-2"}
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("", "db-0.S\ndb-2.S\ndb-10.S"),
+        ("--exclude-self --format=addresses", "10.1.0.0\n10.1.0.10"),
+        (
+            "--format={ordinal}={host}@{address}:{port} --port=db --wait-self",
+            "0=db-0@10.1.0.0:3306\n2=db-2@10.1.0.2:3306\n10=db-10@10.1.0.10:3306",
+        ),
+        ("--format=galera", "gcomm://db-0.S,db-2.S,db-10.S"),
+        ("--format=galera --port=4567 --replicas=1", "gcomm://db-0.S:4567"),
+        ("--format=cassandra --replicas=2", "db-0.S,db-1.S"),
+        ("--format=kafka-bootstrap --replicas=2", "db-0.S:3306,db-1.S:3306"),
+        ("--format=kafka-voters --replicas=2 --start=3 --port=9093", "3@db-3.S:9093,4@db-4.S:9093"),
+        ("--format=etcd --replicas=2 --port=2380 --scheme=https", "db-0=https://db-0.S:2380,db-1=https://db-1.S:2380"),
+        (
+            "--format=zookeeper --replicas=2 --port=2181",
+            "server.1=db-0.S:2888:3888;2181\nserver.2=db-1.S:2888:3888;2181",
+        ),
+        (
+            "--format=mongodb --replicas=2",
+            '{"_id":"db","members":[{"_id":0,"host":"db-0.S:3306"},{"_id":1,"host":"db-1.S:3306"}]}',
+        ),
+    ],
+)
+def test_formats(peers, arguments, expected):
+    assert peers(*arguments.split()).stdout == expected.replace(".S", f".{DB}") + "\n"
+
+
+def test_json_portless_services_and_large_sets(peers, publish, server):
+    first = {"name": f"db-0.{DB}", "host": "db-0", "ordinal": 0, "addresses": ["10.1.0.0"], "ports": [3306]}
+    assert json.loads(peers("--format=json").stdout)[0] == first
+    assert peers(name="workers.shop.svc.cluster.local").stdout.split() == [
+        f"10-244-5-{i}.workers.shop.svc.cluster.local" for i in (1, 2)
+    ]
+    publish(*range(300))
+    assert peers("--min=300").stdout.split() == [f"db-{i}.{DB}" for i in range(300)]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "name", "code", "complaint"),
+    [
+        ("--min=4 --timeout=300ms", DB, 1, "3 of 4 peers; found db-0, db-2, db-10"),
+        ("--wait-self --self=db-1 --timeout=0", DB, 1, "publishNotReadyAddresses"),
+        ("--format=galera", "cold.shop.svc.cluster.local", 1, "no ready peers"),
+        ("--format=galera --exclude-self --replicas=1 --start=2", DB, 1, "an empty galera list is never printed"),
+        ("--replicas=3", "elsewhere.example", 1, "the server said REFUSED"),
+        ("--port=nope", DB, 1, 'has no port named "nope"'),
+        ("--format=etcd", DB, 2, "needs --replicas"),
+        ("--format=yaml", DB, 2, '"yaml" is not names'),
+        ("", "api.shop.svc.cluster.local", 2, "is not a headless Service"),
+    ],
+)
+def test_no_list_is_better_than_a_wrong_one(peers, arguments, name, code, complaint):
+    result = peers(*arguments.split(), name=name)
+    assert (result.returncode, result.stdout) == (code, "") and complaint in result.stderr
+
+
+def test_an_unreachable_server_is_not_an_empty_set():
+    result = run("peers", DB, f"--server=127.0.0.1:{free_port()}", "--format=json")
+    assert (result.returncode, result.stdout) == (1, "") and "cannot look up" in result.stderr
+
+
+def test_watching_writes_files_and_runs_commands_without_a_shell(server, publish, tmp_path, cleanup):
+    arguments = [DB, f"--server=127.0.0.1:{server.port}", "--interval=20ms", "--format={host}", "--output=list"]
+    arguments += ["--on-start=tee 'a $(start)'", "--on-change=tee -a changes"]
+    watcher = cleanup.enter_context(Process([ROLLCALL, "peers", *arguments], tmp_path / "peers.log"))
+    watcher.wait_for_log("db-10")
+    publish(1)
+    wait_for(lambda: (tmp_path / "changes").exists() and (tmp_path / "changes").read_text() == "db-1\n")
+    server.kill()
+    watcher.wait_for_log("keeping the last list")
+    assert [(tmp_path / name).read_text() for name in ("a $(start)", "list")] == ["db-0\ndb-2\ndb-10\n", "db-1\n"]
