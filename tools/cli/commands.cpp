@@ -73,6 +73,10 @@ void add_serve(CLI::App& app, Action& action) {
       ->type_name("NS");
   command.add_option("--health", options.health, "Serve /health here, from the moment that DNS is up")
       ->type_name("ADDR:PORT");
+  command
+      .add_option("--state-dir", options.state_dir,
+                  "Keep the last known objects here, to restart without the API server")
+      ->type_name("DIR");
   command.add_option("--controllers", options.controllers, "statefulset, or statefulset,observe to write nothing")
       ->type_name("LIST");
   command

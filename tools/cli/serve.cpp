@@ -28,6 +28,7 @@ Directive kubernetes_for(const ServeOptions& options) {
     add(line("--controllers", "controllers", {words.begin(), words.end()}));
   if (!options.pod_startup.empty()) add(line("--pod-startup", "pod_startup", {options.pod_startup}));
   if (!options.namespaces.empty()) add(line("--namespace", "watch_namespaces", options.namespaces));
+  if (!options.state_dir.empty()) add(line("--state-dir", "state_dir", {options.state_dir}));
   if (options.probes) add(line("--probes", "probes", {"on"}));
   if (!options.upstreams.empty()) add(line("--upstream", "fallthrough", {"in-addr.arpa", "ip6.arpa"}));
   return kubernetes;

@@ -12,6 +12,7 @@ struct ServeOptions {
   std::vector<std::string> controllers;
   std::vector<std::string> namespaces;
   std::string health;
+  std::string state_dir;
   std::string pod_startup;
   bool probes = false;
   std::optional<size_t> workers;

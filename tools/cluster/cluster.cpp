@@ -28,13 +28,18 @@ void log_findings(const watch::local::ManifestSet& manifests, const Log& log) {
 
 }  // namespace
 
-Cluster::Cluster(const Settings& settings, const zones::RecordOptions& records, const Environment& environment,
-                 const Log& log)
+Cluster::Cluster(const Settings& settings, const zones::RecordOptions& records, Duration startup_timeout,
+                 const Environment& environment, const Log& log)
     : settings_(settings),
       log_(log),
       publisher_(std::make_shared<zones::Publisher>(records)),
       source_(settings.source.manifests.empty() ? open_remote(environment) : open_local(environment)),
       feed_(settings, *source_, *publisher_, loop_, log, [this] { after_publishing(); }) {
+  if (!settings.state_dir.empty() && server_.empty())
+    log.warning("state_dir is not used, since manifests are always at hand");
+  if (!settings.state_dir.empty() && !server_.empty())
+    state_keeper_.emplace(settings, server_, feed_, *publisher_, loop_, log);
+  if (can_answer()) give_up_waiting_after(startup_timeout);
   loop_.start("cluster");
 }
 
@@ -67,7 +72,8 @@ std::unique_ptr<watch::Source> Cluster::open_local(const Environment& environmen
 std::unique_ptr<watch::Source> Cluster::open_remote(const Environment& environment) {
   const watch::kube::Access access = settings_.source.access(environment);
   auto client = watch::kube::make_http_client(loop_, access);
-  log_.info("watching the API server at {}", access.server.to_string());
+  server_ = access.server.to_string();
+  log_.info("watching the API server at {}", server_);
   if (!access.verify) log_.warning("the kubeconfig turns off verification of the API server's certificate");
 
   identity_ = {access.home_namespace, fmt::format("{}_{:x}", host_name(), unpredictable_number()),
@@ -86,7 +92,15 @@ void Cluster::set_options(const Options& options) {
   });
 }
 
+void Cluster::give_up_waiting_after(Duration delay) {
+  patience_ = loop_.after(delay, [this] {
+    gave_up_waiting_ = !feed_.has_reached_source();
+    if (!is_ready()) give_up_waiting_after(1s);
+  });
+}
+
 void Cluster::after_publishing() {
+  if (state_keeper_) state_keeper_->after_publishing();
   ordered_source_.release();
   if (takeover_ || options_.controller == ControllerMode::off) return;
   identity_.observe = options_.controller == ControllerMode::observe;

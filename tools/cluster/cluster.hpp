@@ -2,6 +2,7 @@
 
 #include "base/event_loop.hpp"
 #include "tools/cluster/ordered_source.hpp"
+#include "tools/cluster/state_keeper.hpp"
 #include "tools/monitor/exposition.hpp"
 #include "watch/controllers/leadership/takeover.hpp"
 
@@ -21,8 +22,8 @@ struct Options {
 class Cluster {
  public:
   /// Throws InputError for bad manifests or credentials.
-  Cluster(const Settings& settings, const zones::RecordOptions& records, const Environment& environment,
-          const Log& log);
+  Cluster(const Settings& settings, const zones::RecordOptions& records, Duration startup_timeout,
+          const Environment& environment, const Log& log);
   ~Cluster();
 
   const Settings& settings() const { return settings_; }
@@ -31,7 +32,9 @@ class Cluster {
 
   /// May outlive the cluster, and then stays as it was.
   std::shared_ptr<const zones::Catalog> catalog() const { return {publisher_, &publisher_->catalog()}; }
-  bool is_ready() const { return feed_.is_synced(); }
+  bool can_answer() const { return publisher_->catalog().is_ready(); }
+  /// Synced, or with saved state, out of reach of the API server for the whole start-up time.
+  bool is_ready() const { return feed_.is_synced() || gave_up_waiting_; }
   void expose(monitor::Exposition& out, const monitor::Labels& labels) const;
 
  private:
@@ -40,17 +43,22 @@ class Cluster {
   std::unique_ptr<watch::Source> open_local(const Environment& environment);
   std::unique_ptr<watch::Source> open_remote(const Environment& environment);
   void after_publishing();
+  void give_up_waiting_after(Duration delay);
 
   Settings settings_;
   Log log_;
   EventLoop loop_;
   Options options_;
   Takeover::Options identity_;
+  std::string server_;
   std::shared_ptr<zones::Publisher> publisher_;
   Handle control_socket_;
   std::unique_ptr<watch::Source> source_;
   Feed feed_;
   OrderedSource ordered_source_{*source_, feed_};
+  std::optional<StateKeeper> state_keeper_;
+  Handle patience_;
+  std::atomic<bool> gave_up_waiting_{false};
   std::optional<Takeover> takeover_;
   /// An index into Takeover::state_names, or -1 while there is no controller.
   std::atomic<int> controller_state_{-1};

@@ -41,7 +41,21 @@ Feed::Feed(const Settings& settings, watch::Source& source, zones::Publisher& pu
   }
 }
 
+void Feed::start_from(std::vector<watch::Change> objects, WallTime contact) {
+  for (auto& [key, watch] : watches_) watch.confirmed = contact;
+  take_stock();
+  publisher_.publish_provisionally(std::move(objects), contact);
+  for (const std::string& space : settings_.namespaces)
+    publisher_.apply({{Kind::namespace_object, {"", space}}, watch::Namespace{}}, contact);
+}
+
+bool Feed::has_reached_source() const {
+  return std::any_of(watches_.begin(), watches_.end(),
+                     [](const auto& entry) { return entry.second.health != Health::failing; });
+}
+
 void Feed::on_change(watch::Change change) {
+  ++change_count_;
   if (synced_ && !batch_started_) batch_started_ = scheduler_.now();
   if (synced_) note_trigger(change);
   if (const auto* pod = std::get_if<watch::Pod>(&change.object)) newest_pod_ = std::max(newest_pod_, pod->version);

@@ -25,6 +25,12 @@ class Feed final : public watch::Observer {
   void on_batch_end() override;
   void on_health(const watch::Subscription& subscription, watch::Health health) override;
 
+  /// Answers from saved objects until it is synced.
+  void start_from(std::vector<watch::Change> objects, WallTime contact);
+  /// Whether anything has been listed, or refused.
+  bool has_reached_source() const;
+  uint64_t change_count() const { return change_count_; }
+
   /// Whether this version of a member is still to come through our own watch.
   bool has_yet_to_publish(const watch::Pod& pod) const;
 
@@ -63,6 +69,7 @@ class Feed final : public watch::Observer {
   uint64_t newest_pod_ = 0;
   uint64_t newest_published_pod_ = 0;
 
+  uint64_t change_count_ = 0;
   std::optional<Instant> batch_started_;
   std::atomic<bool> synced_{false};
   std::atomic<WallTime> as_of_;

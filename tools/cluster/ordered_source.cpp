@@ -18,7 +18,10 @@ class OrderedSource::Gate final : public watch::Observer {
     observer_.on_change(std::move(change));
   }
 
-  void on_batch_end() override { observer_.on_batch_end(); }
+  void on_batch_end() override {
+    observer_.on_batch_end();
+    if (!listed_) report_health();  // The last pod held back may just have been deleted.
+  }
 
   void on_health(const watch::Subscription& /*subscription*/, watch::Health health) override {
     health_ = health;
@@ -31,9 +34,7 @@ class OrderedSource::Gate final : public watch::Observer {
       observer_.on_change({{watch::Kind::pod, entry.first}, entry.second});
       return true;
     });
-    if (released == 0) return;
-    observer_.on_batch_end();
-    report_health();
+    if (released > 0) on_batch_end();
   }
 
  private:

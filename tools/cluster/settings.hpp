@@ -40,6 +40,9 @@ struct Settings {
   bool watch_slices = true;
   bool watch_all_pods = false;
   bool watch_members = true;
+  /// Empty to save nothing.
+  std::string state_dir;
+  Duration state_max_age = 24h;
   /// For the embedded cluster.
   watch::local::Simulation simulation;
 

@@ -29,6 +29,11 @@ bool Generation::is_ready() const {
                      [](const UsedCluster& used) { return used.cluster->is_ready(); });
 }
 
+bool Generation::can_answer() const {
+  return std::all_of(clusters_.begin(), clusters_.end(),
+                     [](const UsedCluster& used) { return used.cluster->can_answer(); });
+}
+
 void Generation::activate() {
   for (const UsedCluster& used : clusters_) used.cluster->set_options(used.options);
   for (const auto& start : tasks_) running_.push_back(start());
@@ -69,8 +74,9 @@ cluster::Cluster& Generation::use_cluster(const cluster::Settings& settings, con
   auto old = std::find_if(inherited_.begin(), inherited_.end(), same);
   if (old == inherited_.end()) old = std::find_if(inherited_.begin(), inherited_.end(), same_watches);
   if (old == inherited_.end()) {
-    clusters_.push_back(
-        {std::make_shared<cluster::Cluster>(settings, options.records, process_.environment, process_.log), options});
+    clusters_.push_back({std::make_shared<cluster::Cluster>(settings, options.records, startup_timeout,
+                                                            process_.environment, process_.log),
+                         options});
   } else {
     clusters_.push_back({old->cluster, options});
     inherited_.erase(old);

@@ -37,7 +37,8 @@ class Generation {
   const Config& config() const { return config_; }
   const dns::Listeners& listeners() const { return listeners_; }
   bool is_ready() const;
-  /// How long to wait for is_ready() before serving all the same.
+  bool can_answer() const;
+  /// How long to wait for can_answer() before serving all the same.
   Duration startup_timeout() const { return startup_timeout_; }
   /// To be called as it replaces the previous generation.
   void activate();

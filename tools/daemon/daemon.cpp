@@ -52,11 +52,12 @@ class Daemon {
   enum class Phase { starting, serving, lame_duck };
 
   void start_when_ready(Instant deadline) {
-    if (!current_->is_ready() && loop_.now() < deadline) {
+    if (!current_->can_answer() && loop_.now() < deadline) {
       waiting_ = loop_.after(readiness_poll, [this, deadline] { start_when_ready(deadline); });
       return;
     }
-    if (!current_->is_ready() && !current_->config().is_sidecar) log_.warning("starting before the cluster is synced");
+    if (!current_->can_answer() && !current_->config().is_sidecar)
+      log_.warning("starting before the cluster is synced");
     server_.serve(current_->listeners());
     phase_ = Phase::serving;
     activate();

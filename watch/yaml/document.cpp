@@ -87,6 +87,15 @@ std::string_view line_at(std::string_view text, const YAML::Mark& mark) {
   return text.substr(start, text.find('\n', start) - start);
 }
 
+/// The slips that editors and pasting from web pages make, which yaml-cpp's messages do not name.
+std::optional<std::string> likely_cause(std::string_view text, std::string_view line) {
+  if (line.find('\t') < line.find_first_not_of(" \t")) return "YAML is indented with spaces, not tabs";
+  if (line.starts_with("```")) return "this is a Markdown code fence, not YAML";
+  if (text.find(":\u00a0") != std::string_view::npos)
+    return "not valid YAML: a colon is followed by a no-break space instead of a plain one";
+  return std::nullopt;
+}
+
 std::vector<ParsedDocument> parse_yaml(const std::string& text, const std::string& file) {
   // yaml-cpp takes a quote that is still open at the end of input as closed, and so would swallow the rest of the
   // file. A document marker inside quotes is an error that it does report.
@@ -102,9 +111,7 @@ std::vector<ParsedDocument> parse_yaml(const std::string& text, const std::strin
     const int line = std::min(error.mark.line + 1, static_cast<int>(lines));
     if (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR)
       tree.fail(line, "a quote opened on or before this line is never closed");
-    const std::string_view culprit = line_at(text, error.mark);
-    const bool tabbed = culprit.find('\t') < culprit.find_first_not_of(" \t");
-    tree.fail(line, tabbed ? "YAML is indented with spaces, not tabs" : "not valid YAML: " + error.msg);
+    tree.fail(line, likely_cause(text, line_at(text, error.mark)).value_or("not valid YAML: " + error.msg));
   }
   return tree.take();
 }

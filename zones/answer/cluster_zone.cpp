@@ -65,10 +65,11 @@ bool look_up(Lookup& lookup) {
   return look_up_about_zone(lookup);
 }
 
-void deny(Lookup& lookup, const dns::Query& query) {
+void deny(Lookup& lookup, const dns::Query& query, bool provisional) {
   const AnswerOptions& options = lookup.options;
-  lookup.reply.authority.push_back(
-      make_soa(lookup, lookup.headless != nullptr ? options.member_negative_ttl : options.ttl));
+  // Saved state may well lack a name. But SERVFAIL would end musl's search list, and so break outside names too.
+  const uint32_t usual_ttl = lookup.headless != nullptr ? options.member_negative_ttl : options.ttl;
+  lookup.reply.authority.push_back(make_soa(lookup, provisional ? 1 : usual_ttl));
   if (lookup.headless != nullptr && lookup.reply.rcode == dns::Rcode::name_error && options.explain_denials &&
       query.edns()) {
     lookup.reply.extended_error = explain_denial(lookup);
@@ -116,10 +117,11 @@ Outcome ClusterZone::answer(const dns::Question& question, NameView zone, dns::E
   {
     // The view ends before any other handler runs, since an alias may lead back here.
     const Catalog::View view(*catalog_, exchange.worker.index);
+    const bool provisional = catalog_->is_provisional();
     Lookup lookup{question, zone, view, options_, reply, exchange.worker.random};
     reply.rcode = look_up(lookup) ? dns::Rcode::no_error : dns::Rcode::name_error;
     alias = lookup.alias;
-    if (reply.answer.empty() && !alias) deny(lookup, exchange.query);
+    if (reply.answer.empty() && !alias) deny(lookup, exchange.query, provisional);
   }
   const auto falls_through = [&] {
     return options_.fallthrough.contains(question.name) ||

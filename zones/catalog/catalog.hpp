@@ -25,7 +25,10 @@ class Catalog {
     uint32_t serial() const { return catalog_.serial_; }
     /// `key` is the two labels `service` and `namespace` in wire format.
     const ServiceRecords* find_service(std::string_view key) const {
-      return catalog_.services_.find(hash_of(key), [&](const ServiceRecords* found) { return found->key() == key; });
+      return catalog_.services_.find(hash_of(key), [&](const ServiceRecords* found) {
+        found->prefetch();
+        return found->key() == key;
+      });
     }
     bool has_namespace(std::string_view name) const { return catalog_.namespaces_.contains(name); }
     /// Whether any address lies in `subnet`, which ends at a label of its reverse name.
@@ -35,7 +38,10 @@ class Catalog {
     template <typename Visit>
     void for_services_at(const Address& address, const Visit& visit) const {
       catalog_.reverse_.for_each(hash_of(address.bytes()), [&](uint32_t service_hash) {
-        catalog_.services_.for_each(service_hash, [&](const ServiceRecords* service) { visit(*service); });
+        catalog_.services_.for_each(service_hash, [&](const ServiceRecords* service) {
+          service->prefetch();
+          visit(*service);
+        });
       });
     }
     /// In any namespace, if `space` is empty.
@@ -52,6 +58,9 @@ class Catalog {
 
   /// False until the first commit.
   bool is_ready() const { return ready_; }
+  /// True while the records come from saved state.
+  bool is_provisional() const { return provisional_; }
+  void set_provisional(bool provisional) { provisional_ = provisional; }
   /// False while a watch is broken.
   bool is_current() const { return current_; }
   void set_current(bool current) { current_ = current; }
@@ -82,6 +91,7 @@ class Catalog {
   CountedSet prefixes_{reclaimer_};
   std::atomic<bool> ready_{false};
   std::atomic<bool> current_{true};
+  std::atomic<bool> provisional_{false};
   std::atomic<uint32_t> serial_{0};
   alignas(64) Counter name_count_;
   bool changed_ = true;

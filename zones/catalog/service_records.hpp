@@ -68,6 +68,13 @@ class ServiceRecords {
 
   static std::shared_ptr<const ServiceRecords> pack(ServiceDraft draft);
 
+  /// A search inside the block would miss the cache once at each step. This way the misses overlap.
+  void prefetch() const {
+    constexpr uint32_t cache_line = 64;
+    constexpr uint32_t typical_size = 12 * cache_line;  // Of a Service with 15 endpoints. Past its end, nothing faults.
+    for (uint32_t offset = 0; offset < typical_size; offset += cache_line) __builtin_prefetch(at(offset));
+  }
+
   std::string_view key() const { return text(key_); }
   bool is_headless() const { return type_ == watch::Service::Type::headless; }
   bool is_alias() const { return type_ == watch::Service::Type::external_name; }

@@ -118,6 +118,45 @@ void Publisher::publish(WallTime now) {
   for (const Key& key : std::exchange(changed_services_, {})) publish_service(key, options, now);
   for (const Key& key : std::exchange(changed_pods_, {})) publish_pod(key);
   catalog_.commit(now);
+  if (catalog_.is_provisional() && !std::exchange(publishing_saved_, false)) catalog_.set_provisional(false);
+}
+
+void Publisher::publish_provisionally(std::vector<watch::Change> objects, WallTime now) {
+  for (watch::Change& change : objects) apply(std::move(change), now);
+  catalog_.set_provisional(publishing_saved_ = true);
+  publish(now);
+
+  changed_namespaces_ = std::exchange(namespaces_, {});
+  for (auto& [key, entry] : services_) edit_service(key) = {};
+  for (auto& [key, entry] : pods_) apply_pod(key, nullptr);
+  slice_owners_.clear();
+  member_owners_.clear();
+}
+
+void Publisher::for_each_input(const std::function<void(watch::Change)>& visit) const {
+  using watch::Kind;
+  for (const std::string& name : namespaces_) visit({{Kind::namespace_object, {"", name}}, watch::Namespace{}});
+  for (const auto& [key, entry] : pods_) {
+    const bool saved_as_member = pods_trusted_ && member_owners_.contains(key);
+    if (entry.address && !saved_as_member) visit({{Kind::pod, key}, watch::Pod{{}, "", "", {*entry.address}}});
+  }
+  for (const auto& [key, entry] : services_) {
+    const ServiceInputs& inputs = entry.inputs;
+    const std::string& space = key.space;
+    if (inputs.service) visit({{Kind::service, key}, *inputs.service});
+    if (pods_trusted_)
+      inputs.members.for_each(key.name, [&](const std::string& name, const watch::Pod& pod) {
+        visit({{Kind::pod, {space, name}}, pod});
+      });
+    for (const auto& [name, slice] : inputs.slices) {
+      // Deleted members are not saved, so neither are the endpoints that they hide.
+      watch::EndpointSlice kept{.service = slice.service, .ports = slice.ports, .version = slice.version};
+      for (const watch::Endpoint& endpoint : slice.endpoints) {
+        if (!pods_trusted_ || !inputs.members.was_deleted(endpoint.pod_uid)) kept.endpoints.push_back(endpoint);
+      }
+      visit({{Kind::endpoint_slice, {space, name}}, std::move(kept)});
+    }
+  }
 }
 
 void Publisher::publish_namespace(const std::string& name) {

@@ -27,6 +27,11 @@ class Publisher {
 
   void publish(WallTime now);
 
+  /// Objects that give the present records, for saving.
+  void for_each_input(const std::function<void(watch::Change)>& visit) const;
+  /// Serves saved `objects`, and forgets them: the next publish() replaces their records with those of what is applied.
+  void publish_provisionally(std::vector<watch::Change> objects, WallTime now);
+
  private:
   struct ServiceEntry {
     ServiceInputs inputs;
@@ -62,6 +67,7 @@ class Publisher {
   /// Services to look at again when they may forget a deleted member.
   std::deque<std::pair<WallTime, watch::Key>> reminders_;
   bool pods_trusted_ = true;
+  bool publishing_saved_ = false;
 
   std::set<std::string> changed_namespaces_;
   std::set<watch::Key> changed_services_;

@@ -14,9 +14,9 @@ namespace {
 constexpr uint32_t max_ttl = 3600;
 
 /// CoreDNS refuses these, so each can also come from the environment, which keeps a Corefile fit for rolling back.
-constexpr std::array own_options{"manifests",   "pod_startup",      "probes",
-                                 "controllers", "watch_namespaces", "explain_denials",
-                                 "pod_records", "member_ttl",       "member_negative_ttl"};
+constexpr std::array own_options{
+    "manifests", "pod_startup",   "probes",      "controllers", "watch_namespaces",   "explain_denials",
+    "state_dir", "state_max_age", "pod_records", "member_ttl",  "member_negative_ttl"};
 
 struct Kubernetes {
   cluster::Settings cluster;
@@ -111,6 +111,8 @@ Setup::OptionReaders options_of(Kubernetes& k) {
       {"namespace_labels", [&](Line line) { k.cluster.namespace_labels = read_selector(line); }},
       {"noendpoints", [&](Line line) { k.cluster.watch_slices = !line.is_switch(); }},
       {"controllers", [&](Line line) { k.controller = read_controllers(line); }},
+      {"state_dir", [&](Line line) { k.cluster.state_dir = line.exactly(1).text(0); }},
+      {"state_max_age", [&](Line line) { k.cluster.state_max_age = line.exactly(1).duration(0); }},
       {"explain_denials", [&](Line line) { k.answers.explain_denials = read_on_off(line); }},
       {"watch_namespaces", [&](Line line) { k.cluster.namespaces.merge(read_namespaces(line)); }},
       {"pod_records", [&](Line line) { k.cluster.watch_members = read_on_off(line); }},
