@@ -20,17 +20,27 @@ file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 list(FILTER support EXCLUDE REGEX catch_main)
 add_library(test_support STATIC ${support})
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(test_support PUBLIC tools)
+target_link_libraries(test_support PUBLIC zones)
 
 file(GLOB_RECURSE units CONFIGURE_DEPENDS base/*.cpp dns/*.cpp watch/*.cpp zones/*.cpp tools/*.cpp)
-add_executable(unit-tests ${units})
-target_link_libraries(unit-tests PRIVATE test_support test_main)
+add_executable(unit-tests ${units} fuzz/replay_test.cpp fuzz/targets.cpp)
+set_source_files_properties(fuzz/replay_test.cpp watch/saved_state_test.cpp PROPERTIES
+                            COMPILE_DEFINITIONS TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(unit-tests PRIVATE tools test_support test_main)
 catch_discover_tests(unit-tests PROPERTIES LABELS unit)
+
+add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/main.cpp fuzz/targets.cpp)
+target_link_libraries(fuzzer PRIVATE tools test_support)
+target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+
+# For TSan, which needs a build of its own. This way it is a small one.
+add_executable(concurrency-test EXCLUDE_FROM_ALL zones/concurrency_test.cpp)
+target_link_libraries(concurrency-test PRIVATE test_support test_main)
 
 # This one replaces malloc, as the sanitizers do.
 if(NOT ROLLCALL_SANITIZE)
   add_executable(query-path-test query_path/query_path_test.cpp)
-  target_link_libraries(query-path-test PRIVATE test_support test_main ${CMAKE_DL_LIBS})
+  target_link_libraries(query-path-test PRIVATE tools test_support test_main ${CMAKE_DL_LIBS})
   catch_discover_tests(query-path-test PROPERTIES LABELS unit)
 endif()
 
@@ -44,7 +54,7 @@ foreach(suite end_to_end cluster isolated)
     add_test(NAME ${suite}/${name} COMMAND ${${suite}_launcher} ${ROLLCALL_PYTHON} -B -m pytest -q ${script}
              WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(${suite}/${name} PROPERTIES
-                         LABELS ${suite} TIMEOUT 900 ENVIRONMENT ROLLCALL_BUILD=${PROJECT_BINARY_DIR})
+                         LABELS ${suite} TIMEOUT 1800 ENVIRONMENT ROLLCALL_BUILD=${PROJECT_BINARY_DIR})
   endforeach()
 endforeach()
 

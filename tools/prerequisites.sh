@@ -3,6 +3,9 @@
 
 build_packages=(g++ cmake ninja-build ccache mold pkg-config libboost1.81-dev libssl-dev libc-ares-dev libldns-dev
   nlohmann-json3-dev libprotozero-dev libyaml-cpp-dev libcli11-dev libspdlog-dev libfmt-dev libre2-dev)
+test_packages=("${build_packages[@]}" catch2 bind9-dnsutils openssl python3-pytest python3-dnspython python3-yaml unbound
+  prometheus musl-tools iproute2 man-db)
+export test_packages
 tool_cache=${XDG_CACHE_HOME:-$HOME/.cache}/rollcall
 
 # need_packages PACKAGE...: installs the missing ones on Debian 12, and lists them all anywhere else.
@@ -60,6 +63,12 @@ build() {
   if [[ ! -e $folder/CMakeCache.txt ]] && command -v ninja >/dev/null; then generator=(-G Ninja); fi
   cmake -B "$folder" "${generator[@]}" --log-level=WARNING "$@" >&2
   cmake --build "$folder" --target "$target" --parallel "$(nproc)" >&2
+}
+
+# build_sanitized TARGET: with ASan and UBSan, and instrumented for libFuzzer too, so that one build serves both.
+build_sanitized() {
+  need_packages "${build_packages[@]}" catch2 clang libclang-rt-14-dev
+  CXX=clang++ build build-sanitized "$1" -DROLLCALL_TESTS=ON -DROLLCALL_SANITIZE=address,undefined,fuzzer-no-link
 }
 
 # The system's Python, since that is the one that the distribution's modules are installed for.

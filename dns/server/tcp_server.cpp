@@ -191,7 +191,11 @@ class TcpServer::Listener : public std::enable_shared_from_this<Listener> {
         break;
       } else if (errno != ECONNABORTED) {
         // Out of descriptors or memory. The kernel says so even if nobody waits, which only the first turn rules out.
-        if (turn > 0 || server_.close_idlest()) break;
+        // A few more than this client needs are freed, for upstreams, watches and probes.
+        if (turn > 0) break;
+        int freed = 0;
+        while (freed < accepts_per_turn && server_.close_idlest()) ++freed;
+        if (freed > 0) break;
         retry_ = server_.loop_.after(accept_retry_delay, [this] { await_clients(); });
         return;
       }

@@ -14,7 +14,7 @@ namespace asio = boost::asio;
 
 /// Past this the saving in system calls is too small to measure, while the first of a batch waits longer.
 constexpr size_t batch_size = 32;
-/// After this many full batches in a row, TCP clients and upstream replies get their turn.
+/// After this many batches in a row, TCP clients and upstream replies get their turn.
 constexpr int batches_per_turn = 8;
 /// Holds about ten milliseconds of queries at full speed, where the kernel allows as much.
 constexpr int socket_buffer_size = 1 << 20;
@@ -90,7 +90,8 @@ class UdpServer::Socket : public std::enable_shared_from_this<Socket> {
       const auto self = weak.lock();
       if (!self || !self->route_->router) return;
       for (int turn = 0; turn < batches_per_turn; ++turn) {
-        if (self->serve_batch() < batch_size) break;
+        // While several were answered more have likely come, and asking for them costs less than waiting again.
+        if (self->serve_batch() <= 1) break;
       }
       self->await_queries();
     });

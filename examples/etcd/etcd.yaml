@@ -8,7 +8,7 @@ spec:
   publishNotReadyAddresses: true
   selector: {app: etcd}
   ports:
-    - {name: etcd-server, port: 2380} # The name that --discovery-srv looks for.
+    - {name: etcd-server-ssl, port: 2380} # The name that --discovery-srv looks for.
 ---
 apiVersion: v1
 kind: Service
@@ -47,10 +47,11 @@ spec:
             - etcd
             - --name=$(POD)
             - --data-dir=/data
+            - --peer-auto-tls # Encrypts, but does not authenticate. Use certificates of your own in production.
             - --discovery-srv=etcd-peers.$(NAMESPACE).svc.cluster.local
-            - --listen-peer-urls=http://$(POD_IP):2380
+            - --listen-peer-urls=https://$(POD_IP):2380
             - --listen-client-urls=http://$(POD_IP):2379
-            - --initial-advertise-peer-urls=http://$(POD).etcd-peers.$(NAMESPACE).svc.cluster.local:2380
+            - --initial-advertise-peer-urls=https://$(POD).etcd-peers.$(NAMESPACE).svc.cluster.local:2380
             - --advertise-client-urls=http://$(POD).etcd-peers.$(NAMESPACE).svc.cluster.local:2379
           readinessProbe:
             httpGet: {path: /health, port: 2379}

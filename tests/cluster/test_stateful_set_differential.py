@@ -80,6 +80,8 @@ def finished_pods(db):
 
 
 def adoption_and_release(db):
+    storage = stateful_set(db.space, "db", 2)["spec"]["volumeClaimTemplates"][0]["spec"]
+    db.api.create(make("PersistentVolumeClaim", db.space, "data-db-1", spec=storage))
     volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data-db-1"}}]
     db.api.create(
         make("Pod", db.space, "db-1", {"app": "db"}, spec=pod_template("db", "stray")["spec"] | {"volumes": volumes})

@@ -1,7 +1,6 @@
 """Taking over from kube-controller-manager, sharing the work among replicas, and handing back."""
 
 import json
-import signal
 
 import pytest
 
@@ -9,6 +8,7 @@ from rig.kubelet import Kubelet
 from rig.objects import make, namespace, service, stateful_set
 from rig.processes import wait_for
 from rig.proxy import FaultProxy
+from support.monitoring import assert_all_right, start_load
 from support.workloads import LiveSet
 
 
@@ -145,7 +145,7 @@ def test_a_lapsed_manager_lease_makes_it_wait(plane, control):
 
 
 @pytest.mark.parametrize("fault", ["stopped", "killed", "paused", "cut off"])
-def test_a_follower_finishes_the_rollout(plane, space, control, kubelet, cleanup, fault):
+def test_a_follower_finishes_the_rollout(plane, space, control, kubelet, cleanup, tmp_path, fault):
     proxy = cleanup.enter_context(FaultProxy(plane.port))
     leader, follower, db = control(port=proxy.port), control(until="standby"), LiveSet(plane, space)
     plane.api.create(service(space, "db", selector={"app": "db"}))
@@ -153,15 +153,23 @@ def test_a_follower_finishes_the_rollout(plane, space, control, kubelet, cleanup
     db.settle(ready=3)
     assert len(follower.lookup(f"db.{space}.svc.cluster.local")) == 3
 
+    rows = ["kubernetes.default.svc.cluster.local A NOERROR 10.96.0.1"]
+    serving = [follower, leader] if fault == "cut off" else [follower]
+    loads = [
+        start_load(each.port, tmp_path, rows, "duration=5m", "sockets=1", "rate=100", "patient") for each in serving
+    ]
+    for load in loads:
+        cleanup.callback(load.kill)
     db.change("two", minReadySeconds=1)
     wait_for(lambda: "-db-2" in kubelet.history[space])
-    pause = lambda: leader.child.send_signal(signal.SIGSTOP)  # noqa: E731
-    {"stopped": leader.terminate, "killed": leader.kill, "paused": pause, "cut off": proxy.disconnect}[fault]()
+    {"stopped": leader.terminate, "killed": leader.kill, "paused": leader.pause, "cut off": proxy.disconnect}[fault]()
     follower.wait_for_log("controller: active", timeout=12 if fault == "stopped" else 40)
     if fault in ("paused", "cut off"):
-        leader.child.send_signal(signal.SIGCONT)
+        leader.resume()
         proxy.reconnect()
         leader.wait_for_log("controller: standby", 2)
     db.settle(available=3, updated=3)
+    for load in loads:
+        assert_all_right(load)
     assert kubelet.history[space] == ["+db-0", "+db-1", "+db-2", "-db-2", "+db-2", "-db-1", "+db-1", "-db-0", "+db-0"]
     assert len(follower.lookup(f"db.{space}.svc.cluster.local")) == 3

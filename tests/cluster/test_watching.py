@@ -2,13 +2,10 @@
 
 import base64
 import json
-import subprocess
 
 import pytest
 
 from rig.objects import endpoint, endpoint_slice, make, namespace, service
-from rig.processes import find_program
-from rig.proxy import FaultProxy
 from support.server import CONFORMANCE, check_conformance, run
 
 KUBERNETES = "kubernetes.default.svc.cluster.local"
@@ -174,24 +171,3 @@ def test_a_missing_right_is_named_and_nothing_is_served_meanwhile(plane, space, 
     rule = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["list", "watch"]}
     plane.api.patch("ClusterRole", "", space, {"rules": [rule]})
     server.expect(KUBERNETES, ["10.96.0.1"])
-
-
-def test_changes_during_an_outage_are_found_by_a_relist(plane, space, serve, cleanup):
-    proxy = cleanup.enter_context(FaultProxy(plane.port))
-    for name in ("kept", "deleted"):
-        plane.api.create(service(space, name, ""))
-    server = serve("--kubeconfig", plane.kubeconfig(port=proxy.port))
-    kept = server.lookup(f"kept.{space}.svc.cluster.local")
-
-    proxy.disconnect()
-    plane.api.delete("Service", space, "deleted")
-    revision = plane.api.create(service(space, "added", "10.96.0.99"))["metadata"]["resourceVersion"]
-    subprocess.run([find_program("etcdctl"), f"--endpoints={plane.etcd_url}", "compact", revision], check=True)
-    plane.api_server.kill()
-    plane.start_api_server()
-    assert server.dig(f"deleted.{space}.svc.cluster.local").status == "NOERROR"
-
-    proxy.reconnect()
-    server.expect(f"deleted.{space}.svc.cluster.local", "NXDOMAIN")
-    assert server.lookup(f"added.{space}.svc.cluster.local") == ["10.96.0.99"]
-    assert server.lookup(f"kept.{space}.svc.cluster.local") == kept != "NXDOMAIN"

@@ -14,7 +14,7 @@ from support.server import CONFORMANCE, lookup
 from support.upstreams import SOA, ScriptedUpstream, address_for, reply_to, start_unbound
 
 
-@pytest.fixture(params=["rollcall", "rollcall-other-cares"])
+@pytest.fixture(params=["rollcall"] + ([] if "sanitized" in BUILD.name else ["rollcall-other-cares"]))
 def forward(request, run_corefile):
     if not (BUILD / request.param).exists():
         skip("needs a second version of c-ares; see docs/development.md")

@@ -43,7 +43,7 @@ def test_etcd_forms_and_a_member_rejoins_from_a_new_address(cluster_dns, tmp_pat
             for flag in recipe["spec"]["template"]["spec"]["containers"][0]["command"][1:]
         ]
         if discovery == "peers":
-            members = run("peers", "etcd-peers", "--replicas=3", "--format=etcd").stdout.strip()
+            members = run("peers", "etcd-peers", "--replicas=3", "--format=etcd", "--scheme=https").stdout.strip()
             flags = [flag for flag in flags if "discovery" not in flag] + [f"--initial-cluster={members}"]
         return cleanup.enter_context(
             Process([find_program("etcd"), *flags, f"--data-dir={tmp_path / pod}"], tmp_path / f"{pod}.log")
@@ -54,16 +54,16 @@ def test_etcd_forms_and_a_member_rejoins_from_a_new_address(cluster_dns, tmp_pat
         return subprocess.run(command, capture_output=True, text=True).stdout
 
     members = [start(f"etcd-{i}") for i in range(3)]
-    wait_for(lambda: control("etcd-0", "put", "k", "one") == "OK\n", timeout=60)
+    wait_for(lambda: control("etcd-0", "put", "k", "one") == "OK\n", timeout=30)
     wait_for(lambda: control("etcd-2", "member", "list").count("started") == 3)
 
     old = address_of("etcd-1")
     members[1].kill()
     run("pod", "delete", "etcd-1")
     wait_for(lambda: address_of("etcd-1") != old)
-    wait_for(lambda: control("etcd-0", "put", "k", "two") == "OK\n", timeout=60)
+    wait_for(lambda: control("etcd-0", "put", "k", "two") == "OK\n", timeout=30)
     start("etcd-1")
-    wait_for(lambda: control("etcd-1", "get", "k", "--print-value-only") == "two\n", timeout=60)
+    wait_for(lambda: control("etcd-1", "get", "k", "--print-value-only") == "two\n", timeout=30)
 
 
 if os.environ.get("GALERA"):

@@ -87,7 +87,7 @@ class Server(Process):
     def __exit__(self, *_):
         try:
             if self.running():
-                self.child.send_signal(signal.SIGCONT)
+                self.resume()
                 self.child.send_signal(signal.SIGINT)
                 self.child.wait(30)
         finally:

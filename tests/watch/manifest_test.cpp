@@ -75,6 +75,8 @@ TEST_CASE("a bad manifest is refused by line and cause") {
       {service_with("  clusterIP: None\n") + service_with(""), "f:8: \"kind\" appears twice; is a --- missing"},
       {"kind: List\nitems:\n- {kind: Service, apiVersion: v1, metadata: {name: Web}}",
        "f:3: metadata.name: \"Web\" is not"},
+      {"```yaml\nkind: Service\n```", "f:1: this is a Markdown code fence"},
+      {"apiVersion:\u00a0v1\nkind: Service", "a colon is followed by a no-break space"},
       {"\n\nreplicas: 3", "f:3: kind: is required; is this a Kubernetes manifest?"},
       {"apiVersion: v1\nkind: service", "f:2: kind: expected one of Service"},
       {"apiVersion: discovery.k8s.io/v1beta1\nkind: EndpointSlice",

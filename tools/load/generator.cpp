@@ -85,7 +85,10 @@ class Generator {
 
       std::array<epoll_event, max_batch> events{};
       // A paced run spins, so that the load's own wake-ups stay out of the latencies.
-      const int count = ::epoll_wait(poller_.get(), events.data(), events.size(), plan_.rate > 0 ? 0 : 10);
+      const int count = ::epoll_wait(poller_.get(), events.data(), events.size(),
+                                     plan_.rate == 0 ? 10
+                                     : plan_.patient ? 1
+                                                     : 0);
       for (const epoll_event& event : std::span(events).first(static_cast<size_t>(std::max(count, 0)))) {
         Client& client = clients_[event.data.u64];
         plan_.tcp ? read_stream(client) : read_datagrams(client);

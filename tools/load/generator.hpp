@@ -21,6 +21,8 @@ struct Plan {
   size_t offset = 0;
   /// The server is an echo, so replies are not judged.
   bool echo = false;
+  /// A paced run sleeps between queries, for when latency is not being measured.
+  bool patient = false;
 };
 
 struct Tally {

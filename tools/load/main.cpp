@@ -51,7 +51,8 @@ void run(Arguments given) {
                   number("rate"),
                   duration,
                   number("offset"),
-                  given.contains("echo")};
+                  given.contains("echo"),
+                  given.contains("patient")};
   print(generate_load(plan, read_workload(given["workload"], given.contains("edns"))));
 }
 

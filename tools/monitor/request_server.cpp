@@ -70,8 +70,11 @@ class Listener : public std::enable_shared_from_this<Listener> {
  private:
   void accept() {
     std::erase_if(clients_, [](const auto& client) { return client.expired(); });
+    // Giving up a descriptor that was kept for this lets a probe in even when others have taken all the rest.
+    spare_ = Descriptor();
     Descriptor socket(::accept4(socket_.native_handle(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
     const bool starved = !socket && errno != EAGAIN && errno != ECONNABORTED;
+    spare_ = Descriptor(::fcntl(socket_.native_handle(), F_DUPFD_CLOEXEC, 0));
     if (starved && clients_.empty()) {
       retry_ = loop_.after(accept_retry_delay, [this] { await_client(); });
       return;
@@ -94,6 +97,7 @@ class Listener : public std::enable_shared_from_this<Listener> {
   asio::posix::stream_descriptor socket_;
   Respond respond_;
   std::deque<std::weak_ptr<Client>> clients_;
+  Descriptor spare_{::fcntl(socket_.native_handle(), F_DUPFD_CLOEXEC, 0)};
   Handle retry_;
 };
 

@@ -71,6 +71,14 @@ class ControlPlane:
         except (ApiError, FileNotFoundError, ssl.SSLError):
             return False
 
+    def compact_history(self) -> None:
+        """Drops etcd's history, and restarts the API server so that its cache has none either."""
+        marker = self.api.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"generateName": "marker-"}})
+        command = [str(find_program("etcdctl")), f"--endpoints={self.etcd_url}", "compact"]
+        subprocess.run([*command, marker["metadata"]["resourceVersion"]], check=True, capture_output=True)
+        self.api_server.kill()
+        self.start_api_server()
+
     def start_controllers(self, *names: str, throttled: bool = False) -> Process:
         """`throttled` leaves the default limit of 20 requests a second."""
         return self.spawn(

@@ -83,6 +83,12 @@ class Process:
             os.killpg(self.child.pid, signal.SIGKILL)
         self.child.wait()
 
+    def pause(self) -> None:
+        self.child.send_signal(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        self.child.send_signal(signal.SIGCONT)
+
     def terminate(self, timeout: float = 30) -> int:
         self.child.terminate()
         return self.child.wait(timeout)

@@ -1,0 +1,119 @@
+"""state_dir."""
+
+import stat
+import time
+
+import pytest
+
+from rig.kubelet import pod_status
+from rig.objects import member, service
+from rig.processes import free_port, wait_for
+from rig.proxy import FaultProxy
+from support.monitoring import get, metric
+from support.server import CONFORMANCE, check_conformance
+
+API = "api.shop.svc.cluster.local"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def objects(plane):
+    plane.kubectl("create", "-f", CONFORMANCE / "cluster.yaml")
+    plane.api.create(service("shop", "db", selector={"app": "db"}))
+    plane.api.create(member("shop", "db", 0))
+    plane.api.patch("Pod", "shop", "db-0/status", pod_status("10.9.0.1", True))
+
+
+@pytest.fixture
+def proxy(plane, cleanup):
+    return cleanup.enter_context(FaultProxy(plane.port))
+
+
+@pytest.fixture
+def state(tmp_path):
+    return tmp_path / "new/folder/objects.state"
+
+
+@pytest.fixture
+def start(plane, proxy, run_corefile, state):
+    def start_with(*options, folder=state.parent):
+        http = free_port()
+        lines = [
+            f"kubeconfig {plane.kubeconfig(port=proxy.port)}",
+            f"state_dir {folder}",
+            "pods insecure",
+            "ttl 30",
+            "startup_timeout 2s",
+            *options,
+        ]
+        kubernetes = "kubernetes cluster.local in-addr.arpa ip6.arpa {\n" + "\n".join(lines) + "\n}"
+        server = run_corefile(
+            f". {{\nbind 127.0.0.1\nready 127.0.0.1:{http}\nprometheus 127.0.0.1:{http}\n{kubernetes}\n}}"
+        )
+        server.http = http
+        return server
+
+    return start_with
+
+
+def test_after_a_kill_in_an_outage_it_answers_as_it_did_and_then_catches_up(plane, start, proxy, state):
+    first = start()
+    plane.api.create(service("shop", "late", "10.96.0.77"))
+    wait_for(lambda: state.exists() and b"late" in state.read_bytes(), timeout=10)
+    assert stat.S_IMODE(state.stat().st_mode) == 0o600 and plane.token.encode() not in state.read_bytes()
+    first.kill()
+    proxy.disconnect()
+    plane.api.delete("Service", "shop", "late")
+
+    server = start("controllers statefulset")
+    assert get(server.http, "/ready")[0] == 503
+    check_conformance(server)
+    assert server.lookup("late.shop.svc.cluster.local") + server.lookup("db-0.db.shop.svc.cluster.local") == [
+        "10.96.0.77",
+        "10.9.0.1",
+    ]
+    assert server.dig(API).ttls + server.dig("nothing.cluster.local").ttls + server.dig(API, "MX").ttls == [30, 1, 1]
+    wait_for(lambda: get(server.http, "/ready")[0] == 200)
+    assert metric(server.http, "rollcall_watch_age_seconds") >= 2 and "controller:" not in server.log
+
+    proxy.reconnect()
+    server.expect("late.shop.svc.cluster.local", "NXDOMAIN", timeout=10)
+    wait_for(
+        lambda: (
+            server.dig("nothing.cluster.local").ttls == [30] and metric(server.http, "rollcall_watch_age_seconds") == 0
+        )
+    )
+
+
+@pytest.mark.parametrize(
+    ("damage", "option", "cause"),
+    [
+        (lambda data: data[:-1], "", "it is damaged"),
+        (lambda data: b"", "", "it is damaged"),
+        (lambda data: data[:7] + b"\2" + data[8:], "", "it is in a newer format"),
+        (bytes, "labels app=db", "it is from another source"),
+        (bytes, "state_max_age 1ms", "more than state_max_age"),
+    ],
+)
+def test_unfit_state_is_set_aside(start, proxy, state, damage, option, cause):
+    start().terminate()
+    state.write_bytes(damage(state.read_bytes()))
+    proxy.disconnect()
+    server = start(option, "startup_timeout 0")
+    assert (server.lookup(API), server.log.count(cause), state.exists()) == ("SERVFAIL", 1, False)
+
+
+def test_an_unwritable_folder_does_not_stop_dns(start):
+    server = start(folder="/proc/nowhere")
+    server.wait_for_log("the state is not being saved")
+    assert (server.lookup(API), server.terminate()) == (["10.96.10.1"], 0)
+
+
+def test_it_saves_at_most_every_five_seconds_and_at_shutdown(plane, start, state):
+    server, versions, began = start(), set(), time.monotonic()
+    for i in range(50):
+        plane.api.create(service("vacant", f"burst-{i}", ""))
+        wait_for(lambda i=i: server.lookup(f"burst-{i}.vacant.svc.cluster.local") != "NXDOMAIN")
+        versions.add(wait_for(state.exists) and state.stat().st_ctime_ns)
+    assert len(versions) <= 2 + (time.monotonic() - began) // 5
+    server.terminate()
+    assert b"burst-49" in state.read_bytes()

@@ -1,0 +1,153 @@
+#include "fuzz/targets.hpp"
+
+#include "base/text.hpp"
+#include "dns/wire/reader.hpp"
+#include "dns/wire/response.hpp"
+#include "support/zone_rig.hpp"
+#include "tools/config/config.hpp"
+#include "tools/diagnose/rules.hpp"
+#include "watch/kube/codec.hpp"
+#include "watch/local/manifest_loader.hpp"
+#include "watch/saved/state_format.hpp"
+
+namespace rollcall::test {
+namespace {
+
+void require(bool holds) {
+  if (!holds) throw std::logic_error("a fuzz target's expectation failed");
+}
+
+/// Objects that were accepted must also be safe to publish and to answer from.
+void serve(const std::vector<watch::Change>& objects) {
+  ZoneRig rig({.endpoint_pod_names = true, .verified_pods = true, .pod_records = true});
+  for (const watch::Change& change : objects) rig.publisher->apply(change, {});
+  rig.service("db");
+  rig.slice("own", "db", {{ip("10.0.0.1"), true, "db-0"}});
+  for (const char* question : {"db.n.svc.z SRV", "web.n.svc.z A", "1.0.0.10.in-addr.arpa PTR"}) rig.ask(question);
+}
+
+void query(std::string_view input) {
+  ZoneRig rig;
+  rig.service("db");
+  rig.slice("a", "db", {{ip("10.0.0.1"), true, "db-0"}, {ip("fd00::1")}, {ip("10.0.0.2"), false, "db-1"}});
+  const std::string reply = rig.ask.send(input);
+  require(reply.empty() != dns::Query::is_answerable(input) && reply.size() <= dns::max_udp_size &&
+          rig.ask.counters().panics.get() == 0);
+  if (!reply.empty()) decode(reply);
+}
+
+void upstream_reply(std::string_view input) {
+  const dns::Name asked = name("a.example");
+  const dns::Question question{asked, dns::Type::srv};
+  dns::Reply reply;
+  if (!dns::read_response(input, question, reply)) return;
+  dns::keep_relevant_records(question, reply);
+
+  // As the cache stores it and reads it back.
+  const std::string packet = dns::make_query(0, 0, question, std::nullopt);
+  std::string out(dns::max_message_size, '\0');
+  const dns::Encoded encoded = dns::encode_reply(dns::Query(packet), reply, dns::Transport::tcp, out);
+  dns::Reply again;
+  require(dns::read_response(out.substr(0, encoded.size), question, again) &&
+          (encoded.incomplete || again.answer.size() == reply.answer.size()));
+}
+
+/// The input picks the size limit, and the labels of a series of owners and targets.
+void reply_writer(std::string_view input) {
+  dns::Reader reader(input);
+  const std::string packet = query_for("b.A.example A", dns::Edns{reader.u16()});
+  dns::Reply reply;
+  const auto next_name = [&] {
+    dns::NameBuffer buffer;
+    for (unsigned bits = reader.u16(); bits > 1; bits /= 4)
+      buffer.add_label(std::string(bits % 4 == 3 ? 40 : 1, static_cast<char>('a' + bits % 4)));
+    if (!buffer.end_with(name("example"))) buffer.end_with({});
+    return reply.keep(buffer.view());
+  };
+  std::vector<std::string> lines;
+  while (reader.ok() && !reader.at_end()) {
+    const dns::NameView owner = next_name();
+    const dns::NameView target = next_name();
+    const bool mail = owner.size() % 2 == 0;
+    reply.answer.push_back(
+        {owner, mail ? dns::Type::mx : dns::Type::cname, 9, reply.keep({mail ? "\1\1" : "", target.wire()})});
+    lines.push_back(to_lower(owner.to_text() + (mail ? " 9 MX 257 " : " 9 CNAME ") + target.to_text()));
+  }
+
+  const dns::Query parsed(packet);
+  std::string out(dns::reply_size_limit(parsed, dns::Transport::udp), '\0');
+  const dns::Encoded encoded = dns::encode_reply(parsed, reply, dns::Transport::udp, out);
+  const Decoded decoded = decode(out.substr(0, encoded.size));
+  require(decoded.edns && encoded.incomplete == (decoded.answer.size() < lines.size()));
+  for (size_t i = 0; i < decoded.answer.size(); ++i) require(to_lower(decoded.answer[i]) == lines[i]);
+}
+
+void corefile_text(std::string_view input) {
+  // Imports must not leave a folder that does not exist. An unset variable could hide the word.
+  const auto holds = [&](std::string_view part) { return input.find(part) != std::string_view::npos; };
+  if (holds("/") && (holds("import") || holds("{$") || holds("{%"))) return;
+  try {
+    const Environment environment;
+    config::make_config(corefile::parse_corefile(std::string(input), "/nonexistent/Corefile", environment), 53,
+                        environment);
+  } catch (const InputError&) {
+    return;
+  }
+}
+
+void watch_stream(std::string_view input) {
+  std::vector<watch::Change> objects;
+  for (const watch::Kind kind :
+       {watch::Kind::service, watch::Kind::endpoint_slice, watch::Kind::pod, watch::Kind::stateful_set}) {
+    const auto codec = watch::kube::Codec::for_subscription({.kind = kind, .whole = !has_view(kind)});
+    try {
+      std::string_view stream = input;
+      if (input.starts_with("k8s")) {
+        for (const auto& item : codec->read_page(input).items) objects.push_back({{kind, item.key}, item.object});
+      }
+      while (const auto event = codec->take_event(stream))
+        objects.push_back({{kind, event->item.key}, event->item.object});
+    } catch (const std::exception&) {
+      continue;  // As a Watcher does.
+    }
+  }
+  watch::kube::read_status(500, input);
+  serve(objects);
+}
+
+void manifest_text(std::string_view input) {
+  try {
+    watch::local::ManifestSet manifests;
+    for (const auto& manifest : watch::local::parse_manifests(std::string(input), "f"))
+      watch::local::add_manifest(manifests, manifest);
+    watch::local::ClusterIps().assign(manifests);
+    diagnose::check_everything(diagnose::Snapshot::of_manifests(manifests));
+  } catch (const InputError&) {
+    return;
+  }
+}
+
+void state_file(std::string_view input) {
+  watch::saved::State state;
+  try {
+    state = input.starts_with("RCST") ? watch::saved::decode_state(input) : watch::saved::decode_state_body(input);
+  } catch (const std::exception&) {
+    return;
+  }
+  serve(state.objects);
+}
+
+}  // namespace
+
+const std::map<std::string_view, void (*)(std::string_view)>& fuzz_targets() {
+  static const std::map<std::string_view, void (*)(std::string_view)> targets{{"query", query},
+                                                                              {"upstream_reply", upstream_reply},
+                                                                              {"reply_writer", reply_writer},
+                                                                              {"corefile", corefile_text},
+                                                                              {"watch_stream", watch_stream},
+                                                                              {"manifest", manifest_text},
+                                                                              {"state_file", state_file}};
+  return targets;
+}
+
+}  // namespace rollcall::test
