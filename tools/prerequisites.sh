@@ -41,19 +41,24 @@ need_conda() {
   echo "$prefix"
 }
 
+have() {
+  local program
+  for program; do
+    [[ -x ${KUBEBUILDER_ASSETS:-}/$program ]] || command -v "$program" >/dev/null || return 1
+  done
+}
+
 # Makes etcd, kube-apiserver and their companions findable through KUBEBUILDER_ASSETS or PATH.
 need_control_plane() {
   local prefix
-  if (PATH=${KUBEBUILDER_ASSETS:-}:$PATH && hash etcd etcdctl kube-apiserver kube-controller-manager kubectl helm) 2>/dev/null; then
-    return
-  fi
+  have etcd etcdctl kube-apiserver kube-controller-manager kubectl helm && return
   if prefix=$(need_conda control-plane kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd kubernetes-helm); then
     # Only these, since the environment also holds a Python and an OpenSSL of its own.
     mkdir -p "$prefix/assets"
     ln -sf "$prefix"/bin/{etcd,etcdctl,kube-apiserver,kube-controller-manager,kubectl,helm} "$prefix/assets"
     PATH=$PATH:$prefix/assets
   fi
-  (PATH=${KUBEBUILDER_ASSETS:-}:$PATH && hash etcd kube-apiserver) 2>/dev/null
+  have etcd kube-apiserver
 }
 
 # build FOLDER TARGET [CMAKE_OPTION...]
@@ -73,5 +78,5 @@ build_sanitized() {
 
 # The system's Python, since that is the one that the distribution's modules are installed for.
 python() {
-  "$(PATH=/usr/bin:$PATH && command -v python3)" -B "$@"
+  if [[ -x /usr/bin/python3 ]]; then /usr/bin/python3 -B "$@"; else python3 -B "$@"; fi
 }

@@ -1,4 +1,4 @@
-"""Faults of the API server and the way to it, under constant checked load. SOAK=1200 adds a soak of that many seconds."""
+"""Faults of the API server and the way to it, under constant checked load. SOAK=SECONDS adds a soak."""
 
 import contextlib
 import os
@@ -155,7 +155,5 @@ if os.environ.get("SOAK"):
             samples.append(rig.server.memory_mib())
             i += 1
             time.sleep(0.1)  # Paces the churn.
-        print(
-            f"{i} Services came and went; {samples[i // 4]:.1f} MiB after a quarter of the time, {samples[-1]:.1f} MiB at the end"
-        )
+        print(f"{i} Services: {samples[i // 4]:.1f} MiB after a quarter, {samples[-1]:.1f} MiB at the end")
         assert samples[-1] - samples[i // 4] < 1

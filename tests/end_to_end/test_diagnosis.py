@@ -121,7 +121,8 @@ def test_our_own_manifests_are_sound_and_a_fault_has_its_line(tmp_path):
 
 
 def test_every_command_has_an_example_and_completes():
-    script = f"source <({ROLLCALL} completion bash); COMP_WORDS=(rollcall $1); COMP_CWORD=$2; _rollcall; echo ${{COMPREPLY[@]}}"
+    script = f"source <({ROLLCALL} completion bash); "
+    script += "COMP_WORDS=(rollcall $1); COMP_CWORD=$2; _rollcall; echo ${COMPREPLY[@]}"
 
     def complete(words, position):
         return subprocess.check_output(["bash", "-c", script, "-", words, str(position)], text=True).split()

@@ -47,7 +47,8 @@ def test_rewrite(start):
         "rewrite name suffix .shop.test .shop.svc.cluster.local answer auto",
         "rewrite name substring .raw.test .shop.svc.cluster.local",
         "rewrite continue ttl prefix db. 99-",
-        "rewrite stop {\nname regex ^db\\.(.*)\\.test {1}.database.svc.cluster.local\nanswer name (.*)\\.database.* db.{1}.test\n}",
+        "rewrite stop {\nname regex ^db\\.(.*)\\.test {1}.database.svc.cluster.local",
+        "answer name (.*)\\.database.* db.{1}.test\n}",
         "rewrite type ANY A",
     )
     assert server.dig("Exact.test").section("ANSWER") == [["Exact.test.", "5", "IN", "A", "10.96.10.1"]]

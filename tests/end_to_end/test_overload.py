@@ -25,7 +25,8 @@ def server(run_corefile, tmp_path, cleanup):
     dead = cleanup.enter_context(socket.socket(type=socket.SOCK_DGRAM))
     dead.bind(("127.0.0.1", 0))
     http = free_port()
-    lines = f"bind 127.0.0.1\nhealth 127.0.0.1:{http}\nprometheus 127.0.0.1:{http}\ncache\nforward . 127.0.0.1:{dead.getsockname()[1]}"
+    lines = f"bind 127.0.0.1\nhealth 127.0.0.1:{http}\nprometheus 127.0.0.1:{http}\n"
+    lines += f"cache\nforward . 127.0.0.1:{dead.getsockname()[1]}"
     server = run_corefile(f". {{\n{lines}\nkubernetes cluster.local {{\nmanifests {path}\n}}\n}}")
     server.http = http
     yield server

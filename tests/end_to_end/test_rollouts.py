@@ -25,7 +25,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 
 class Site:
-    """Runs a web server at each pod's address for as long as the pod exists, and a client that resolves before each request."""
+    """A web server at each pod's address while the pod exists, and a client that resolves before each request."""
 
     def __init__(self, serve, folder):
         self.port, self.servers, self.done = free_port(), {}, threading.Event()

@@ -9,7 +9,7 @@ from support.server import run
 
 
 def quietly(snapshot, condition, quiet=0.8, timeout=90):
-    """Waits until `condition` holds of a snapshot that has stopped changing, since doing nothing more is under test too."""
+    """Waits until `condition` holds of a snapshot that has stopped changing: doing no more is under test too."""
     last, since = None, 0
 
     def check():

@@ -10,6 +10,8 @@ from pathlib import Path
 from bench.servers import LOAD_CORE, Contestant
 from rig.processes import BUILD
 
+PER_CPU = "answers per CPU-second"
+
 
 @dataclass
 class Figures:

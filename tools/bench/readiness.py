@@ -42,16 +42,15 @@ def name_delays(plane: ControlPlane, server: servers.Contestant, space: str) -> 
         return sorted(pool.map(turn_ready, range(SETS)))
 
 
+def wait_for_status(plane: ControlPlane, space: str, name: str, field: str, value: int) -> None:
+    wait_for(lambda: bool(plane.api.get("StatefulSet", space, name)["status"].get(field) == value), field, 300, 0.05)
+
+
 def start_time(plane: ControlPlane, space: str) -> float:
     plane.api.create(objects.namespace(space))
     start = time.monotonic()
     plane.api.create(objects.stateful_set(space, "db", REPLICAS))
-    wait_for(
-        lambda: plane.api.get("StatefulSet", space, "db")["status"].get("readyReplicas") == REPLICAS,
-        "the set",
-        300,
-        0.05,
-    )
+    wait_for_status(plane, space, "db", "readyReplicas", REPLICAS)
     return time.monotonic() - start
 
 
@@ -78,11 +77,8 @@ def run(_: Namespace) -> Iterator[Figures]:
             starts.add("Rollcall", start_time(plane, "ours"))
         for label, throttled in (("stock", True), ("stock, no rate limit", False)):
             with plane.start_controllers("statefulset", throttled=throttled):
-                warm_up = plane.api.create(objects.stateful_set("default", f"warm-up-{throttled}".lower(), 0))[
-                    "metadata"
-                ]["name"]
-                wait_for(
-                    lambda name=warm_up: plane.api.get("StatefulSet", "default", name)["status"].get("updateRevision")
-                )  # type: ignore[misc]
+                warm_up = f"warm-up-{throttled}".lower()
+                plane.api.create(objects.stateful_set("default", warm_up, 0))
+                wait_for_status(plane, "default", warm_up, "observedGeneration", 1)
                 starts.add(label, start_time(plane, f"stock-{throttled}".lower()))
         yield starts

@@ -5,13 +5,15 @@ import socket
 import struct
 import subprocess
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
+from rig.control_plane import ControlPlane
 from rig.processes import BUILD, Process, find_program, free_port, wait_for
 
 SERVER_CORE, LOAD_CORE = sorted(os.sched_getaffinity(0))[:2]
 PROGRAMS = {"Rollcall": str(BUILD / "rollcall"), "CoreDNS": os.environ.get("COREDNS", "coredns")}
-ZONES = ["cluster.local", "in-addr.arpa"]
+ZONES = ("cluster.local", "in-addr.arpa")
 
 
 class Contestant(Process):
@@ -38,23 +40,33 @@ def has_address(port: int, name: str) -> bool:
 
 
 def start_with_corefile(name: str, folder: Path, body: str, cores: str = "") -> Contestant:
+    """METRICS in `body` stands for an address on the port after the server's own."""
     port = free_port()
     corefile = folder / f"Corefile-{port}"
-    corefile.write_text(f".:{port} {{\nbind 127.0.0.1\n{body}\n}}\n")
+    corefile.write_text(f".:{port} {{\nbind 127.0.0.1\n{body.replace('METRICS', f'127.0.0.1:{port + 1}')}\n}}\n")
     return Contestant(name, port, [PROGRAMS[name], "-conf", corefile], folder, cores)
 
 
-def cluster_corefile(kubeconfig: Path) -> str:
-    return f"""errors
-kubernetes cluster.local in-addr.arpa ip6.arpa {{
-  kubeconfig {kubeconfig} test
-  pods insecure
-  ttl 30
-}}
-loadbalance"""
+def start_for_cluster(name: str, plane: ControlPlane, more: str = "", cores: str = "") -> Contestant:
+    """With kubeadm's Corefile, less the forwarding, which these questions never reach."""
+    options = f"kubeconfig {plane.kubeconfig()} test\npods insecure\nttl 30"
+    kubernetes = f"kubernetes cluster.local in-addr.arpa ip6.arpa {{\n{options}\n}}"
+    return start_with_corefile(
+        name, plane.folder, f"errors\n{kubernetes}\nprometheus METRICS\ncache 30\nloadbalance\n{more}", cores
+    )
 
 
-def start_knot(folder: Path, zones: list[str]) -> Contestant:
+def start_unbound(folder: Path, upstream_port: int) -> Contestant:
+    port = free_port()
+    (folder / "unbound.conf").write_text(
+        f'server:\n interface: 127.0.0.1@{port}\n username: ""\n chroot: ""\n pidfile: ""\n use-syslog: no\n'
+        ' module-config: "iterator"\n do-not-query-localhost: no\n'
+        f"forward-zone:\n name: .\n forward-addr: 127.0.0.1@{upstream_port}\n"
+    )
+    return Contestant("Unbound", port, [find_program("unbound"), "-d", "-c", folder / "unbound.conf"], folder)
+
+
+def start_knot(folder: Path, zones: Sequence[str] = ZONES, cores: str = "") -> Contestant:
     port = free_port()
     home = folder / f"knot-{port}"
     home.mkdir()
@@ -63,15 +75,15 @@ def start_knot(folder: Path, zones: list[str]) -> Contestant:
         f"  background-workers: 1\ndatabase:\n  storage: {home}\nzone:\n"
         + "".join(f"  - domain: {zone}\n    file: {folder}/{zone}.zone\n" for zone in zones)
     )
-    return Contestant("Knot", port, [find_program("knotd"), "-c", home / "conf"], folder)
+    return Contestant("Knot", port, [find_program("knotd"), "-c", home / "conf"], folder, cores)
 
 
 def start_nsd(folder: Path) -> Contestant:
     port = free_port()
     (folder / "nsd.conf").write_text(
-        f'server:\n ip-address: 127.0.0.1@{port}\n server-count: 1\n username: ""\n zonesdir: {folder}\n database: ""\n'
-        f' pidfile: ""\n zonelistfile: zone.list\n xfrdfile: ""\n xfrdir: {folder}\n rrl-ratelimit: 0\n tcp-count: 500\n'
-        " minimal-responses: yes\nremote-control:\n control-enable: no\n"
+        f'server:\n ip-address: 127.0.0.1@{port}\n server-count: 1\n username: ""\n zonesdir: {folder}\n'
+        f' database: ""\n pidfile: ""\n zonelistfile: zone.list\n xfrdfile: ""\n xfrdir: {folder}\n'
+        " rrl-ratelimit: 0\n tcp-count: 500\n minimal-responses: yes\nremote-control:\n control-enable: no\n"
         + "".join(f"zone:\n name: {zone}\n zonefile: {zone}.zone\n" for zone in ZONES)
     )
     return Contestant("NSD", port, [find_program("nsd"), "-d", "-c", folder / "nsd.conf"], folder)
@@ -84,6 +96,10 @@ def start_echo(folder: Path) -> Contestant:
 
 def versions() -> list[str]:
     commands = [[program, "-version"] for program in PROGRAMS.values()]
-    commands += [[str(find_program("knotd")), "-V"], [str(find_program("nsd")), "-v"]]
+    commands += [
+        [str(find_program("knotd")), "-V"],
+        [str(find_program("nsd")), "-v"],
+        [str(find_program("unbound")), "-V"],
+    ]
     outputs = (subprocess.run(command, capture_output=True, text=True) for command in commands)
     return [(output.stdout + output.stderr).splitlines()[0] for output in outputs]

@@ -3,13 +3,16 @@
 import ipaddress
 import random
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from rig import objects
 from rig.api import Api, Object
+
+T = TypeVar("T")
 
 ENDPOINTS = 15
 NAMESPACES = 100
@@ -96,10 +99,14 @@ def reverse(address: str) -> str:
     return ".".join(reversed(address.split("."))) + ".in-addr.arpa."
 
 
-def create_all(api: Api, items: Iterator[Object]) -> None:
+def in_parallel(work: Callable[[T], object], items: Iterable[T]) -> None:
     with ThreadPoolExecutor(8) as pool:
-        for _ in pool.map(api.create, items):
+        for _ in pool.map(work, items):
             pass
+
+
+def create_all(api: Api, items: Iterable[Object]) -> None:
+    in_parallel(api.create, items)
 
 
 def write_zone(path: Path, zone: str, records: Iterator[str]) -> None:
@@ -133,13 +140,15 @@ def write_questions(path: Path, rows: Iterator[list[str]]) -> Path:
     return path
 
 
-def prepare(api: Api, folder: Path, count: int) -> list[Service]:
-    services = [Service(number) for number in range(count)]
-    create_all(api, (objects.namespace(name) for name in {service.space for service in services}))
+def load(api: Api, services: list[Service]) -> None:
+    spaces = {service.space for service in services}
+    create_all(api, [objects.namespace(name) for name in spaces if not api.get("Namespace", "", name)])
     create_all(api, (item for service in services for item in service.objects()))
+
+
+def write_files(folder: Path, services: list[Service]) -> None:
     write_zone(folder / "cluster.local.zone", "cluster.local", (r for s in services for r in s.records()))
     write_zone(folder / "in-addr.arpa.zone", "in-addr.arpa", (r for s in services for r in s.pointers()))
     chance = random.Random(1)
     kinds = chance.choices(list(MIX), list(MIX.values()), k=QUESTIONS)
     write_questions(folder / "mix.tsv", (question(kind, services, chance) for kind in kinds))
-    return services

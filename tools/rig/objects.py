@@ -17,7 +17,8 @@ def namespace(name: str, labels: dict[str, str] | None = None) -> Object:
 
 
 def service(space: str, name: str, ip: str = "None", **spec: object) -> Object:
-    return make("Service", space, name, spec={"clusterIP": ip, "ports": [{"name": "db", "port": 3306}], **spec})
+    usual: Object = {"clusterIP": ip, "ports": [{"name": "db", "port": 3306}]}
+    return make("Service", space, name, spec=usual | spec)
 
 
 def endpoint(address: str, hostname: str = "", ready: bool = True, **fields: object) -> Object:

@@ -124,7 +124,10 @@ class Pass {
     if (pod.phase == Pod::Phase::pending) claims.create_missing(plan_);
     claims.assign_owners(pod, plan_);
     if (const Key key = set_.pod_key(ordinal); pod.labels.find(label::pod_name) != key.name) {
-      plan_.patch({Kind::pod, key}, pod, {{"metadata", {{"labels", {{label::pod_name, key.name}, {label::pod_index, std::to_string(ordinal)}}}}}}, "Update");
+      plan_.patch(
+          {Kind::pod, key}, pod,
+          {{"metadata", {{"labels", {{label::pod_name, key.name}, {label::pod_index, std::to_string(ordinal)}}}}}},
+          "Update");
     }
   }
 
