@@ -9,11 +9,10 @@ Outcome Hosts::serve(const Question& question, Exchange& exchange) const {
   const HostsTable& table = table_->get(exchange.worker.index);
   Reply& reply = exchange.reply;
 
+  if (question.type != Type::ptr && !options_.zones.contains(question.name)) return pass_on(question, exchange);
   if (question.type == Type::ptr) {
     if (options_.reverse) add_pointers(table, question.name, reply);
     if (reply.answer.empty()) return pass_on(question, exchange);
-  } else if (!options_.zones.contains(question.name)) {
-    return pass_on(question, exchange);
   } else if (const auto* addresses = table.addresses_of(question.name)) {
     for (const Address& address : *addresses) {
       if (address_type(address) == question.type)

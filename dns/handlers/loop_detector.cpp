@@ -30,7 +30,8 @@ Outcome LoopDetector::serve(const Question& question, Exchange& exchange) const 
   return outcome;
 }
 
-Handle send_loop_probes(std::shared_ptr<LoopDetector::Probes> probes, SocketAddress server, Scheduler& scheduler) {
+Handle send_loop_probes(const std::shared_ptr<LoopDetector::Probes>& probes, SocketAddress server,
+                        Scheduler& scheduler) {
   if (server.address.is_unspecified()) server.address = Address::parse("127.0.0.1").value();
   auto timers = std::make_shared<std::vector<Handle>>();
   for (size_t i = 0; i < probes->names.size(); ++i) {

@@ -31,7 +31,7 @@ class LoopDetector final : public Handler {
 };
 
 /// Sends the probes to `server`, 5 s apart, until an upstream has answered one.
-[[nodiscard]] Handle send_loop_probes(std::shared_ptr<LoopDetector::Probes> probes, SocketAddress server,
+[[nodiscard]] Handle send_loop_probes(const std::shared_ptr<LoopDetector::Probes>& probes, SocketAddress server,
                                       Scheduler& scheduler);
 
 }  // namespace rollcall::dns

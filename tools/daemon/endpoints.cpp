@@ -14,11 +14,12 @@ Endpoints::Sockets Endpoints::bind(const config::HttpPaths& paths) const {
 void Endpoints::serve(config::HttpPaths paths, Sockets sockets) {
   paths_ = std::move(paths);
   std::erase_if(listeners_, [&](const auto& entry) { return !paths_.contains(entry.first); });
-  for (auto& [address, socket] : sockets) {
-    const auto page_here = [this, here = address](std::string_view path) {
+  for (auto& entry : sockets) {
+    const auto page_here = [this, here = entry.first](std::string_view path) {
       return paths_.at(here).contains(path) ? page_at_(path) : monitor::Page{404, "404 page not found\n"};
     };
-    listeners_[address] = monitor::serve_requests(loop_, std::move(socket), monitor::respond_with_http(page_here));
+    listeners_[entry.first] =
+        monitor::serve_requests(loop_, std::move(entry.second), monitor::respond_with_http(page_here));
   }
 }
 

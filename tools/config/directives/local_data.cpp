@@ -75,7 +75,7 @@ void read_hosts(Line directive, Setup& setup) {
 }
 
 void read_file(Line directive, Setup& setup) {
-  const std::string path = directive.text(0);
+  const std::string& path = directive.text(0);
   Duration interval = 1min;
   dns::ZoneList fallthrough;
   setup.read_options(directive, {{"reload", [&](Line line) { interval = line.exactly(1).duration(0); }},

@@ -35,7 +35,7 @@ bool has_progressed(const Field& before, const Field& after) {
 
 Json progressing(const Rollout& rollout, const Field& after, WallTime now, Plan& plan) {
   const Field before = rollout.deployment.root()["status"];
-  const Json old = find_condition(before, "Progressing");
+  Json old = find_condition(before, "Progressing");
   const std::string_view reason = Field(old)["reason"].text();
   const auto say = [&](std::string_view verdict, std::string_view why, bool renewed = false) {
     return revise(old, "Progressing", verdict, why, now, renewed);
