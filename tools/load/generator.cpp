@@ -5,6 +5,7 @@
 #include <sys/epoll.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <csignal>
 #include <memory>
 #include <span>
@@ -58,16 +59,7 @@ class Generator {
  public:
   Generator(const Plan& plan, const std::vector<Probe>& probes)
       : plan_(plan), probes_(probes), next_probe_(plan.offset % probes.size()) {
-    const NativeAddress server = to_native(plan.server);
-    for (size_t i = 0; i < plan.sockets; ++i) {
-      Descriptor socket(::socket(server.any.sa_family, plan.tcp ? SOCK_STREAM : SOCK_DGRAM, 0));
-      if (::connect(socket.get(), &server.any, server.size()) != 0)
-        throw_errno("cannot reach " + plan.server.to_string());
-      if (plan.tcp) set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
-      epoll_event interest{EPOLLIN, {.u64 = i}};
-      ::epoll_ctl(poller_.get(), EPOLL_CTL_ADD, socket.get(), &interest);
-      clients_.push_back({std::move(socket), std::vector<Flight>(plan.window)});
-    }
+    for (size_t i = 0; i < plan.sockets; ++i) clients_.push_back(connect(i));
   }
 
   Tally run() {
@@ -99,6 +91,24 @@ class Generator {
   }
 
  private:
+  Client connect(size_t index) {
+    const NativeAddress server = to_native(plan_.server);
+    Descriptor socket(::socket(server.any.sa_family, plan_.tcp ? SOCK_STREAM : SOCK_DGRAM, 0));
+    if (::connect(socket.get(), &server.any, server.size()) != 0)
+      throw_errno("cannot reach " + plan_.server.to_string());
+    if (plan_.tcp) set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
+    epoll_event interest{EPOLLIN, {.u64 = index}};
+    ::epoll_ctl(poller_.get(), EPOLL_CTL_ADD, socket.get(), &interest);
+    return {std::move(socket), std::vector<Flight>(plan_.window)};
+  }
+
+  /// CoreDNS hangs up after 128 queries. A paced run may have nothing in flight to lose, so it must fail instead.
+  void reconnect(Client& client) {
+    if (plan_.rate > 0) throw std::runtime_error("the server closed a connection");
+    for (const Flight& flight : client.flights) tally_.lost += flight.probe != nullptr ? 1 : 0;
+    client = connect(static_cast<size_t>(&client - clients_.data()));
+  }
+
   void sweep(Client& client) {
     for (Flight& flight : client.flights) {
       if (flight.probe == nullptr || now_ - flight.sent < patience) continue;
@@ -147,7 +157,7 @@ class Generator {
 
   void read_stream(Client& client) {
     const ssize_t size = ::recv(client.socket.get(), batch_.data.data(), sizeof batch_.data, MSG_DONTWAIT);
-    if (size == 0) throw std::runtime_error("the server closed a connection");
+    if (size == 0 || (size < 0 && errno == ECONNRESET)) return reconnect(client);
     if (size > 0) client.unread.append(batch_.data[0].data(), static_cast<size_t>(size));
     std::string_view rest = client.unread;
     while (rest.size() >= 2 && rest.size() >= 2U + dns::load16(rest.data())) {
