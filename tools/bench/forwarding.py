@@ -30,7 +30,7 @@ def run(options: Namespace) -> Iterator[Figures]:
         popular, unique, offsets = questions(2000), questions(300_000), itertools.count(0, 50_000)
         for server in (*forwarders, unbound):
             server.wait_until_answering("a.example")
-            send_load(server, popular, 1.5, "rate=2000")  # Gently: a cold Unbound fails some of a burst.
+            send_load(server, popular, 1.5)
         yield interleave(
             Figures("Cache hits", PER_CPU),
             [*forwarders, unbound],

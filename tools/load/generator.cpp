@@ -129,7 +129,10 @@ class Generator {
     stream_.clear();
     for (Flight& flight : client.flights) {
       if (!sending_ || flight.probe != nullptr || count == most) continue;
-      flight = {&probes_[next_probe_], static_cast<uint16_t>(++tally_.sent), now_};
+      // The slot is part of the ID, so that a slow query cannot share its ID with a later one on its socket.
+      const auto slot = static_cast<size_t>(&flight - client.flights.data());
+      flight = {&probes_[next_probe_], static_cast<uint16_t>((flight.id / max_batch + 1) * max_batch + slot), now_};
+      ++tally_.sent;
       if (++next_probe_ == probes_.size()) next_probe_ = 0;
 
       const std::string& query = flight.probe->query;
