@@ -26,7 +26,6 @@ struct Releaser {
 };
 using LdnsRecord = std::unique_ptr<ldns_rr, Releaser<ldns_rr_free>>;
 using LdnsField = std::unique_ptr<ldns_rdf, Releaser<ldns_rdf_deep_free>>;
-using LdnsZone = std::unique_ptr<ldns_zone, Releaser<ldns_zone_deep_free>>;
 
 std::string take(char* text) {
   const std::unique_ptr<char, Releaser<std::free>> owner(text);
@@ -38,7 +37,7 @@ std::string_view bytes_of(const ldns_rdf* field) {
 }
 
 /// ldns takes any bytes in the `\#` notation, while the encoder trusts names in record data to be whole.
-OwnedRecord own(const ldns_rr* record, const Place& place) {
+OwnedRecord own(const ldns_rr* record) {
   OwnedRecord result{Name(NameView(bytes_of(ldns_rr_owner(record)))),
                      Type{static_cast<uint16_t>(ldns_rr_get_type(record))}, ldns_rr_ttl(record), "",
                      Class{static_cast<uint16_t>(ldns_rr_get_class(record))}};
@@ -49,11 +48,44 @@ OwnedRecord own(const ldns_rr* record, const Place& place) {
   }
   const size_t needed_fields = ldns_rr_descriptor_minimum(ldns_rr_descript(static_cast<uint16_t>(result.type)));
   if (names < layout_of(result.type).names || ldns_rr_rd_count(record) < needed_fields) {
-    const std::string cause = "the " + to_text(result.type) + " record of " + result.owner.to_text() + " is incomplete";
-    throw place.file.empty() ? InputError(cause) : InputError(place, cause);
+    throw InputError("the " + to_text(result.type) + " record of " + result.owner.to_text() + " is incomplete");
   }
   return result;
 }
+
+/// Reads a zone file line by line. ldns can read a whole one, but then leaks all that came before an error.
+class ZoneReader {
+ public:
+  ZoneReader(std::FILE* stream, NameView origin)
+      : stream_(stream), origin_(ldns_dname_new_frm_data(static_cast<uint16_t>(origin.size()), origin.wire().data())) {}
+
+  /// Nothing for a line without a record.
+  std::optional<OwnedRecord> read_line() {
+    ldns_rr* parsed = nullptr;
+    ldns_rdf* origin = origin_.release();
+    ldns_rdf* last_owner = last_owner_.release();
+    const ldns_status status = ldns_rr_new_frm_fp(&parsed, stream_, &ttl_, &origin, &last_owner);
+    origin_.reset(origin);
+    last_owner_.reset(last_owner);
+
+    has_default_ttl_ |= status == LDNS_STATUS_SYNTAX_TTL;
+    if (status == LDNS_STATUS_SYNTAX_TTL || status == LDNS_STATUS_SYNTAX_ORIGIN || status == LDNS_STATUS_SYNTAX_EMPTY)
+      return std::nullopt;
+    if (status == LDNS_STATUS_SYNTAX_INCLUDE) throw InputError("$INCLUDE is not supported");
+    if (status != LDNS_STATUS_OK) throw InputError(ldns_get_errorstr_by_id(status));
+    OwnedRecord record = own(LdnsRecord(parsed).get());
+    // Until a $TTL, an omitted TTL is the last one stated (RFC 1035 section 5.1, RFC 2308 section 4).
+    if (!has_default_ttl_) ttl_ = record.ttl;
+    return record;
+  }
+
+ private:
+  std::FILE* stream_;
+  LdnsField origin_;
+  LdnsField last_owner_;
+  uint32_t ttl_ = default_ttl;
+  bool has_default_ttl_ = false;
+};
 
 }  // namespace
 
@@ -115,31 +147,30 @@ OwnedRecord parse_record(const std::string& text) {
   ldns_rr* parsed = nullptr;
   const ldns_status status = ldns_rr_new_frm_str(&parsed, text.c_str(), default_ttl, nullptr, nullptr);
   if (status != LDNS_STATUS_OK) throw InputError(quote(text) + " is not a record: " + ldns_get_errorstr_by_id(status));
-  return own(LdnsRecord(parsed).get(), {});
+  return own(LdnsRecord(parsed).get());
 }
 
 std::vector<OwnedRecord> parse_zone_file(std::string text, NameView origin, const std::string& path) {
   text += '\n';
   const std::unique_ptr<std::FILE, Releaser<std::fclose>> stream(::fmemopen(text.data(), text.size(), "r"));
   if (!stream) throw_errno("cannot read " + path);
-  const LdnsField origin_field(ldns_dname_new_frm_data(static_cast<uint16_t>(origin.size()), origin.wire().data()));
 
-  ldns_zone* parsed = nullptr;
-  const ldns_status status =
-      ldns_zone_new_frm_fp(&parsed, stream.get(), origin_field.get(), default_ttl, LDNS_RR_CLASS_IN);
-  if (status != LDNS_STATUS_OK) {
+  std::vector<OwnedRecord> records;
+  try {
+    for (ZoneReader reader(stream.get(), origin); std::feof(stream.get()) == 0;) {
+      if (auto record = reader.read_line()) records.push_back(std::move(*record));
+    }
+  } catch (const InputError& error) {
     // ldns's own count includes the blank lines after the bad one.
     const size_t end = text.find_last_not_of(" \t\n", static_cast<size_t>(std::ftell(stream.get())) - 1);
     const std::string_view read = std::string_view(text).substr(0, end);
-    throw InputError({path, 1 + static_cast<int>(std::count(read.begin(), read.end(), '\n'))},
-                     ldns_get_errorstr_by_id(status));
+    throw InputError({path, 1 + static_cast<int>(std::count(read.begin(), read.end(), '\n'))}, error.what());
   }
-  const LdnsZone zone(parsed);
 
-  std::vector<OwnedRecord> records;
-  if (const ldns_rr* soa = ldns_zone_soa(parsed)) records.push_back(own(soa, {path}));
-  const ldns_rr_list* rest = ldns_zone_rrs(parsed);
-  for (size_t i = 0; i < ldns_rr_list_rr_count(rest); ++i) records.push_back(own(ldns_rr_list_rr(rest, i), {path}));
+  // A saved zone transfer ends with its SOA again.
+  const auto is_soa = [](const OwnedRecord& record) { return record.type == Type::soa; };
+  const auto others = std::stable_partition(records.begin(), records.end(), is_soa);
+  if (others != records.begin()) records.erase(records.begin() + 1, others);
   return records;
 }
 
