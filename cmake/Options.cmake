@@ -37,6 +37,9 @@ endif()
 if(ROLLCALL_SANITIZE)
   add_compile_options(-O1 -fsanitize=${ROLLCALL_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${ROLLCALL_SANITIZE})
+  # Clang 14 cannot compile this one check into a coroutine.
+  set_source_files_properties(watch/kube/beast_client.cpp PROPERTIES
+                              COMPILE_OPTIONS $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 else()
   add_compile_options($<$<CONFIG:Release>:-U_FORTIFY_SOURCE> $<$<CONFIG:Release>:-D_FORTIFY_SOURCE=2>)
 endif()
