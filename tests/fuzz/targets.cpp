@@ -27,9 +27,11 @@ void serve(const std::vector<watch::Change>& objects) {
 }
 
 void query(std::string_view input) {
-  ZoneRig rig;
-  rig.service("db");
-  rig.slice("a", "db", {{ip("10.0.0.1"), true, "db-0"}, {ip("fd00::1")}, {ip("10.0.0.2"), false, "db-1"}});
+  static ZoneRig rig;  // Making it takes far longer than a query.
+  if (!rig.publisher->catalog().is_ready()) {
+    rig.service("db");
+    rig.slice("a", "db", {{ip("10.0.0.1"), true, "db-0"}, {ip("fd00::1")}, {ip("10.0.0.2"), false, "db-1"}});
+  }
   const std::string reply = rig.ask.send(input);
   require(reply.empty() != dns::Query::is_answerable(input) && reply.size() <= dns::max_udp_size &&
           rig.ask.counters().panics.get() == 0);
@@ -103,7 +105,8 @@ void watch_stream(std::string_view input) {
     try {
       std::string_view stream = input;
       if (input.starts_with("k8s")) {
-        for (const auto& item : codec->read_page(input).items) objects.push_back({{kind, item.key}, item.object});
+        for (const auto& item : codec->read_page(input, [](std::string_view) {}).items)
+          objects.push_back({{kind, item.key}, item.object});
       }
       while (const auto event = codec->take_event(stream))
         objects.push_back({{kind, event->item.key}, event->item.object});

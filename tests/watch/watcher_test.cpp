@@ -81,6 +81,13 @@ TEST_CASE_METHOD(Rig, "a list counts only when its last page is in") {
   CHECK_THAT(request.target, has("watch=true&allowWatchBookmarks=true") && has("resourceVersion=10"));
 }
 
+TEST_CASE_METHOD(Rig, "a page that is damaged after its continuation starts the list again") {
+  respond({200, "", wrap(field(1, field(2, "10") + field(3, "more")) + "\x10\x01")});
+  scheduler.advance(1s);
+  CHECK(request.target == "/api/v1/namespaces?limit=500");
+  CHECK(health == Health::failing);
+}
+
 TEST_CASE_METHOD(Rig, "an expired continuation starts the list again, unpaged") {
   respond(page("10", "more", {object("a", "1")}));
   respond({410});

@@ -56,7 +56,7 @@ bool Feed::has_reached_source() const {
 
 void Feed::on_change(watch::Change change) {
   ++change_count_;
-  if (synced_ && !batch_started_) batch_started_ = scheduler_.now();
+  if (synced_ && !batch_started_) batch_started_ = change.arrived.value_or(scheduler_.now());
   if (synced_) note_trigger(change);
   if (const auto* pod = std::get_if<watch::Pod>(&change.object)) newest_pod_ = std::max(newest_pod_, pod->version);
   publisher_.apply(std::move(change), scheduler_.wall_time());

@@ -8,6 +8,7 @@
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
 #include <boost/asio/redirect_error.hpp>
 #include <boost/asio/ssl/error.hpp>
 #include <boost/asio/ssl/stream.hpp>
@@ -39,6 +40,8 @@ constexpr Duration connect_timeout = 4s;
 constexpr Duration max_idle_time = 30s;
 constexpr size_t max_idle_connections = 16;
 constexpr size_t read_size = 16 << 10;
+/// Room that stays untouched costs nothing, while each doubling of a large string faults in fresh pages.
+constexpr size_t usual_page_size = 4 << 20;
 /// A page of 500 objects. Even Pods with huge annotations stay far below this.
 constexpr size_t max_body_size = size_t{256} << 20;
 
@@ -122,6 +125,8 @@ class Call {
       response.failure = error.what();
     }
     call->deadline_.reset();
+    // A call starts within send(), but must not fail before that has returned.
+    if (response.status == 0) co_await asio::post(call->pool_->loop.context(), use_awaitable);
     if (call->abandoned_) co_return;
     if (response.status == 0) call->pool_->drop_idle();
     if (response.status == 401) call->pool_->credentials.invalidate();
@@ -223,6 +228,8 @@ class Call {
       body.clear();
     } else if (body.size() > max_body_size) {
       throw std::runtime_error("the response is larger than the limit of 256 MiB");
+    } else if (body.size() > read_size && body.capacity() < usual_page_size) {
+      body.reserve(usual_page_size);
     }
   }
 
@@ -283,11 +290,8 @@ class BeastClient final : public HttpClient {
 
   Handle send(HttpRequest request, Done done) override {
     const auto call = std::make_shared<Call>(pool_, std::move(request));
-    // Posted, since co_spawn may start at once, and a failure would then be reported before we return.
-    pool_->loop.post([&io = pool_->loop.context(), call, done = std::move(done)] {
-      asio::co_spawn(io, Call::run(call, done), [](const std::exception_ptr& error) {
-        if (error) std::rethrow_exception(error);
-      });
+    asio::co_spawn(pool_->loop.context(), Call::run(call, std::move(done)), [](const std::exception_ptr& error) {
+      if (error) std::rethrow_exception(error);
     });
     return {call.get(), [call](void*) { call->abandon(); }};
   }

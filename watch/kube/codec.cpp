@@ -24,6 +24,12 @@ void check_event_size(size_t size) {
   if (size > Codec::max_event_size) throw std::runtime_error("a watch event is larger than the limit of 16 MiB");
 }
 
+Page begin_page(std::string_view resource_version, std::string_view continuation, const Codec::OnMore& on_more) {
+  if (resource_version.empty()) throw std::runtime_error("the list has no resourceVersion");
+  if (!continuation.empty()) on_more(continuation);
+  return {std::string(resource_version), continuation.empty()};
+}
+
 /// Strips the magic number and the runtime.Unknown envelope.
 std::string_view unwrap(std::string_view bytes) {
   if (!bytes.starts_with(protobuf_magic)) throw std::runtime_error("the response is not Kubernetes protobuf");
@@ -45,13 +51,11 @@ class ProtobufCodec final : public Codec {
 
   std::string_view media_type() const override { return "application/vnd.kubernetes.protobuf"; }
 
-  Page read_page(std::string_view body) const override {
-    Page page;
-    for (Fields field(unwrap(body)); field.next();) {
-      if (field.is(1)) {
-        page.resource_version = Fields::bytes_of(field.bytes(), 2);
-        page.continuation = Fields::bytes_of(field.bytes(), 3);
-      }
+  Page read_page(std::string_view body, const OnMore& on_more) const override {
+    const std::string_view list = unwrap(body);
+    const std::string_view metadata = Fields::bytes_of(list, 1);
+    Page page = begin_page(Fields::bytes_of(metadata, 2), Fields::bytes_of(metadata, 3), on_more);
+    for (Fields field(list); field.next();) {
       if (field.is(2)) page.items.push_back(read_item(field.bytes()));
     }
     return page;
@@ -98,10 +102,10 @@ class JsonCodec final : public Codec {
  public:
   std::string_view media_type() const override { return "application/json"; }
 
-  Page read_page(std::string_view body) const override {
+  Page read_page(std::string_view body, const OnMore& on_more) const override {
     Json list = Json::parse(body);
     const Field metadata = Field(list)["metadata"];
-    Page page{metadata["resourceVersion"].string(), metadata["continue"].string()};
+    Page page = begin_page(metadata["resourceVersion"].text(), metadata["continue"].text(), on_more);
     for (Json& object : list["items"]) page.items.push_back(read_item(std::move(object)));
     return page;
   }

@@ -31,7 +31,7 @@ struct Item {
 
 struct Page {
   std::string resource_version;
-  std::string continuation;
+  bool is_last = true;
   std::vector<Item> items;
 };
 
@@ -46,6 +46,8 @@ struct Event {
 /// A wire format of the API. An odd object becomes an Item with a fault, while damage around it throws.
 class Codec {
  public:
+  using OnMore = std::function<void(std::string_view continuation)>;
+
   /// etcd stores objects of at most 1.5 MiB, unless told otherwise.
   static constexpr size_t max_event_size = size_t{16} << 20;
 
@@ -54,7 +56,8 @@ class Codec {
   virtual ~Codec() = default;
 
   virtual std::string_view media_type() const = 0;
-  virtual Page read_page(std::string_view body) const = 0;
+  /// If the list goes on, `on_more` hears so before the items are read.
+  virtual Page read_page(std::string_view body, const OnMore& on_more) const = 0;
   /// Takes the first event off `stream`, if it is complete.
   virtual std::optional<Event> take_event(std::string_view& stream) const = 0;
 };

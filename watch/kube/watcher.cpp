@@ -50,15 +50,14 @@ Watcher::Watcher(Subscription subscription, Observer& observer, HttpClient& clie
 
 void Watcher::step() {
   if (!resource_version_.empty() && scheduler_.now() < next_relist_) return open_watch();
-  listing_ = {};
   ++list_number_;
-  request_page();
+  request_page("");
 }
 
-void Watcher::request_page() {
+void Watcher::request_page(std::string_view continuation) {
   // No resourceVersion: anything else may come from a cache that is older than what we have already served.
   std::string parameters = fmt::format("limit={}", paged_ ? page_size : 0);
-  if (!listing_.continuation.empty()) parameters += "&continue=" + url_escape(listing_.continuation);
+  if (!continuation.empty()) parameters += "&continue=" + url_escape(continuation);
   pending_ =
       client_.send({.target = target(parameters), .accept = std::string(codec_->media_type()), .timeout = list_timeout},
                    [this](const HttpResponse& response) { on_page(response); });
@@ -73,8 +72,8 @@ void Watcher::on_page(const HttpResponse& response) {
 
   Page page;
   try {
-    page = codec_->read_page(response.body);
-    if (page.resource_version.empty()) throw std::runtime_error("the list has no resourceVersion");
+    // The server prepares the next page while we read this one.
+    page = codec_->read_page(response.body, [this](std::string_view continuation) { request_page(continuation); });
   } catch (const std::exception& error) {
     return retry("list", {0, error.what()}, {});
   }
@@ -84,16 +83,14 @@ void Watcher::on_page(const HttpResponse& response) {
     if (known != known_.end()) known->second.last_list = list_number_;
     if (known == known_.end() || known->second.version_hash != hash_of(item.resource_version)) {
       // Nobody acts on a first list until it is complete, so there is no need to hold it all.
-      ever_listed_ ? listing_.changed.push_back(std::move(item)) : report(std::move(item));
+      ever_listed_ ? changed_.push_back(std::move(item)) : report(std::move(item));
     }
   }
-  listing_.continuation = page.continuation;
-  if (listing_.continuation.empty()) return finish_list(std::move(page.resource_version));
-  request_page();
+  if (page.is_last) finish_list(std::move(page.resource_version));
 }
 
 void Watcher::finish_list(std::string resource_version) {
-  for (; !listing_.changed.empty(); listing_.changed.pop_front()) report(std::move(listing_.changed.front()));
+  for (; !changed_.empty(); changed_.pop_front()) report(std::move(changed_.front()));
   std::erase_if(known_, [&](const auto& entry) {
     if (entry.second.last_list == list_number_) return false;
     observer_.on_change({{subscription_.kind, Key::parse(entry.first)}, Gone{}});
@@ -125,10 +122,11 @@ void Watcher::open_watch() {
 }
 
 void Watcher::on_watch_data(std::string_view data) {
+  const Instant arrived = scheduler_.now();
   unread_ += data;
   std::string_view stream = unread_;
   try {
-    while (auto event = stream_error_ ? std::nullopt : codec_->take_event(stream)) apply(std::move(*event));
+    while (auto event = stream_error_ ? std::nullopt : codec_->take_event(stream)) apply(std::move(*event), arrived);
   } catch (const std::exception& error) {
     // Resuming would meet the same bytes again.
     resource_version_.clear();
@@ -141,28 +139,28 @@ void Watcher::on_watch_data(std::string_view data) {
   mark_live();
 }
 
-void Watcher::apply(Event event) {
+void Watcher::apply(Event event, Instant arrived) {
   if (event.type == Event::Type::error) {
     stream_error_ = std::move(event.status);
     return;
   }
   watch_had_events_ = true;
   if (!event.item.resource_version.empty()) resource_version_ = event.item.resource_version;
-  if (event.type == Event::Type::changed) report(std::move(event.item));
+  if (event.type == Event::Type::changed) report(std::move(event.item), arrived);
   if (event.type == Event::Type::deleted && known_.erase(event.item.key.to_string()) > 0) {
     // A pod that is really deleted is marked so first, even by force.
     const auto* pod = std::get_if<Pod>(&event.item.object);
     const bool still_exists = pod != nullptr && !pod->deletion && !subscription_.selector.empty();
-    observer_.on_change({{subscription_.kind, event.item.key}, Gone{still_exists}});
+    observer_.on_change({{subscription_.kind, event.item.key}, Gone{still_exists}, arrived});
   }
 }
 
-void Watcher::report(Item item) {
+void Watcher::report(Item item, std::optional<Instant> arrived) {
   Ref ref{subscription_.kind, std::move(item.key)};
   // An odd object counts as absent. Keeping its last sound version would set us apart from a replica started later.
   if (!item.fault.empty()) log_.warning("skipping {}: {}", ref.to_string(), item.fault);
   known_[ref.key.to_string()] = {hash_of(item.resource_version), list_number_};
-  observer_.on_change({std::move(ref), std::move(item.object)});
+  observer_.on_change({std::move(ref), std::move(item.object), arrived});
 }
 
 void Watcher::on_watch_end(const HttpResponse& response) {
@@ -208,7 +206,7 @@ void Watcher::retry(std::string_view verb, const HttpResponse& response, const S
   if (cause != std::exchange(last_complaint_, cause))
     log_.warning("cannot {} {}, retrying: {}", verb, about.plural, cause);
 
-  listing_ = {};
+  changed_.clear();
   const Duration ceiling = first_backoff * (1 << std::min(failures_++, backoff_doublings));
   const Duration delay =
       std::max(random_.between(ceiling / 2, ceiling), std::min(response.retry_after, longest_retry_after));

@@ -27,21 +27,16 @@ class Watcher {
     size_t version_hash = 0;
     uint32_t last_list = 0;
   };
-  /// A list under way.
-  struct Listing {
-    std::string continuation;
-    std::deque<Item> changed;
-  };
 
   void step();
-  void request_page();
+  void request_page(std::string_view continuation);
   void on_page(const HttpResponse& response);
   void finish_list(std::string resource_version);
   void open_watch();
   void on_watch_data(std::string_view data);
   void on_watch_end(const HttpResponse& response);
-  void apply(Event event);
-  void report(Item item);
+  void apply(Event event, Instant arrived);
+  void report(Item item, std::optional<Instant> arrived = {});
 
   std::string target(const std::string& parameters) const;
   void mark_live();
@@ -58,7 +53,8 @@ class Watcher {
   std::unordered_map<std::string, Known> known_;
   /// Empty when a list is due.
   std::string resource_version_;
-  Listing listing_;
+  /// The differences that a relist has found so far.
+  std::deque<Item> changed_;
   uint32_t list_number_ = 0;
   bool paged_ = true;
   bool ever_listed_ = false;

@@ -134,6 +134,8 @@ using Object = std::variant<Gone, Namespace, Service, EndpointSlice, Pod, Docume
 struct Change {
   Ref ref;
   Object object;
+  /// When a watch read it from the network.
+  std::optional<Instant> arrived = {};
 
   bool is_deletion() const { return std::holds_alternative<Gone>(object); }
 };
