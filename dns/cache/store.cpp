@@ -1,5 +1,7 @@
 #include "dns/cache/store.hpp"
 
+#include <utility>
+
 #include "dns/wire/protocol.hpp"
 
 namespace rollcall::dns {
@@ -18,24 +20,31 @@ CacheStore::CacheStore(size_t capacity)
 CacheStore::Entry* CacheStore::find(std::string_view key) {
   const auto found = index_.find(key);
   if (found == index_.end()) return nullptr;
-  entries_.splice(entries_.begin(), entries_, found->second);
-  return &entries_.front();
+  found->second->used = true;
+  return &*found->second;
 }
 
 size_t CacheStore::insert(Entry entry) {
   bytes_ += weight_of(entry);
+  size_t evicted = 0;
+  for (; !entries_.empty() && (index_.size() >= capacity_ || bytes_ > max_bytes_); ++evicted) evict();
   entries_.push_front(std::move(entry));
   index_.emplace(entries_.front().key, entries_.begin());
-  size_t evicted = 0;
-  for (; index_.size() > capacity_ || bytes_ > max_bytes_; ++evicted) erase(entries_.back().key);
   return evicted;
 }
 
+void CacheStore::evict() {
+  while (std::exchange(entries_.back().used, false)) entries_.splice(entries_.begin(), entries_, --entries_.end());
+  erase(entries_.back().key);
+}
+
 void CacheStore::erase(std::string_view key) {
-  if (const auto node = index_.extract(key)) {
-    bytes_ -= weight_of(*node.mapped());
-    entries_.erase(node.mapped());
-  }
+  const auto found = index_.find(key);
+  if (found == index_.end()) return;
+  const auto entry = found->second;
+  index_.erase(found);
+  bytes_ -= weight_of(*entry);
+  entries_.erase(entry);
 }
 
 }  // namespace rollcall::dns

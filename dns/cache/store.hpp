@@ -2,13 +2,17 @@
 
 #include <list>
 #include <string>
-#include <unordered_map>
+
+#include <boost/unordered/unordered_flat_map.hpp>
 
 #include "base/time.hpp"
 
 namespace rollcall::dns {
 
-/// Replies in wire format, bounded in number and in bytes. The least recently used make way.
+/// Replies in wire format, bounded in number and in bytes.
+///
+/// The oldest makes way, unless it has been used since it last came up (the second-chance rule). Unlike an exact order
+/// of use, that costs a hit no more than setting a flag.
 class CacheStore {
  public:
   struct Entry {
@@ -21,6 +25,7 @@ class CacheStore {
     Instant last_hit = {};
     /// Until then a refresh is under way.
     Instant refreshing_until = {};
+    bool used = false;
   };
 
   /// Most entries take about 300 bytes. The allowance keeps large replies from multiplying that by two hundred.
@@ -38,12 +43,13 @@ class CacheStore {
   size_t bytes() const { return bytes_; }
 
  private:
+  void evict();
   size_t capacity_;
   size_t max_bytes_;
   size_t bytes_ = 0;
-  /// The most recently used first.
+  /// The next to come up for eviction last.
   std::list<Entry> entries_;
-  std::unordered_map<std::string_view, std::list<Entry>::iterator> index_;
+  boost::unordered_flat_map<std::string_view, std::list<Entry>::iterator, std::hash<std::string_view>> index_;
 };
 
 }  // namespace rollcall::dns
