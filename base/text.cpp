@@ -1,10 +1,34 @@
 #include "base/text.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include <fmt/core.h>
 
 namespace rollcall {
+
+void copy_in_lower_case(std::string_view text, std::span<char> out) {
+  char* const to = out.first(text.size()).data();
+  constexpr size_t word_size = sizeof(uint64_t);
+  if (text.size() < word_size) {
+    std::transform(text.begin(), text.end(), to, [](char c) { return to_lower(c); });
+    return;
+  }
+
+  // Eight bytes at a time, since every query's name comes through here. The sums carry into each byte's top bit.
+  const auto fold_word = [&](size_t at) {
+    constexpr uint64_t each = 0x0101010101010101;
+    uint64_t word = 0;
+    std::memcpy(&word, text.data() + at, word_size);
+    const uint64_t ascii = word & 0x7f * each;
+    const uint64_t from_a = ascii + (0x80 - 'A') * each;
+    const uint64_t past_z = ascii + (0x7f - 'Z') * each;
+    word |= (from_a & ~past_z & ~word & 0x80 * each) >> 2;
+    std::memcpy(to + at, &word, word_size);
+  };
+  for (size_t at = 0; at + word_size < text.size(); at += word_size) fold_word(at);
+  fold_word(text.size() - word_size);
+}
 
 std::string to_lower(std::string_view text) {
   std::string result(text);

@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,8 @@ constexpr bool is_digit(char c) {
   return c >= '0' && c <= '9';
 }
 
+/// `out` may be `text` itself.
+void copy_in_lower_case(std::string_view text, std::span<char> out);
 std::string to_lower(std::string_view text);
 std::string to_upper(std::string_view text);
 std::string_view trim(std::string_view text);

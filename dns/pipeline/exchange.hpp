@@ -12,6 +12,8 @@ class Router;
 
 /// Bounds the tables that have a slot for each worker.
 constexpr size_t max_workers = 256;
+/// Queries read at once. Twice this saves too little in system calls to measure, while the first waits longer.
+constexpr size_t batch_size = 32;
 
 /// Where and when a query came in.
 struct Arrival {

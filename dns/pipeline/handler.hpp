@@ -19,6 +19,9 @@ class Handler {
  public:
   virtual ~Handler() = default;
   virtual Outcome serve(const Question& question, Exchange& exchange) const = 0;
+  /// A hint that these names, as clients spelled them, are about to be asked. Memory that is fetched for all of them
+  /// now arrives side by side, instead of stalling each query in turn.
+  virtual void anticipate(std::span<const NameView> /*names*/, const WorkerContext& /*worker*/) const {}
 
  protected:
   Outcome pass_on(const Question& question, Exchange& exchange) const {

@@ -1,9 +1,19 @@
 #include "dns/pipeline/responder.hpp"
 
+#include "dns/wire/reader.hpp"
+
 namespace rollcall::dns {
 
 Responder::Responder(WorkerContext worker, Log log)
     : worker_(worker), log_(std::move(log)), late_reply_(std::make_unique_for_overwrite<char[]>(max_message_size)) {}
+
+void Responder::anticipate(const Router& router, std::span<const std::string_view> packets) const {
+  std::array<NameView, batch_size> names;
+  for (size_t i = 0; i < packets.size(); ++i) {
+    if (packets[i].size() > header_size) names[i] = Reader(packets[i], header_size).plain_name();
+  }
+  router.anticipate(std::span(names).first(packets.size()), worker_);
+}
 
 std::optional<size_t> Responder::attempt(const Router& router, std::string_view packet, const Arrival& arrival,
                                          Detours& detours, std::span<char> out) {

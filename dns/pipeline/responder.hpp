@@ -40,6 +40,9 @@ class Responder {
     return size.value_or(0);
   }
 
+  /// Makes respond() quicker for `packets`, of which there are at most `batch_size`.
+  void anticipate(const Router& router, std::span<const std::string_view> packets) const;
+
   /// How many queries await another server.
   size_t waiting() const { return parked_.size(); }
   const ResponderCounters& counters() const { return counters_; }

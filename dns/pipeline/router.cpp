@@ -33,6 +33,10 @@ Outcome Block::serve(const Question& question, Exchange& exchange) const {
   return Outcome::answered;
 }
 
+void Block::anticipate(std::span<const NameView> names, const WorkerContext& worker) const {
+  for (const auto& handler : handlers_) handler->anticipate(names, worker);
+}
+
 void Block::notify(const Exchange& exchange, std::string_view sent) const {
   for (const auto& observer : observers_) observer->observe(exchange, sent);
 }
@@ -48,6 +52,10 @@ const Block* Router::find(NameView name) const {
     if (name.is_within(block->zone())) return block.get();
   }
   return nullptr;
+}
+
+void Router::anticipate(std::span<const NameView> names, const WorkerContext& worker) const {
+  for (const auto& block : blocks_) block->anticipate(names, worker);
 }
 
 Outcome answer_with_alias(Record alias, const Question& question, Exchange& exchange) {

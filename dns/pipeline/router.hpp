@@ -28,6 +28,7 @@ class Block {
   NameView zone() const { return zone_; }
   const Options& options() const { return options_; }
   Outcome serve(const Question& question, Exchange& exchange) const;
+  void anticipate(std::span<const NameView> names, const WorkerContext& worker) const;
   void notify(const Exchange& exchange, std::string_view sent) const;
 
  private:
@@ -43,6 +44,8 @@ class Router {
   void add(std::shared_ptr<const Block> block);
   /// The block with the longest zone that holds `name`, or null.
   const Block* find(NameView name) const;
+  /// See Handler.
+  void anticipate(std::span<const NameView> names, const WorkerContext& worker) const;
 
  private:
   std::vector<std::shared_ptr<const Block>> blocks_;

@@ -4,6 +4,7 @@
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/post.hpp>
 
 #include "base/sockets.hpp"
 
@@ -12,8 +13,6 @@ namespace {
 
 namespace asio = boost::asio;
 
-/// Past this the saving in system calls is too small to measure, while the first of a batch waits longer.
-constexpr size_t batch_size = 32;
 /// After this many batches in a row, TCP clients and upstream replies get their turn.
 constexpr int batches_per_turn = 8;
 /// Holds about ten milliseconds of queries at full speed, where the kernel allows as much.
@@ -55,18 +54,22 @@ void configure(int socket) {
 
 }  // namespace
 
+/// The large buffers lie apart, so that the rest shares few cache lines, and pages that no batch reaches cost nothing.
 struct UdpServer::Batch {
   struct Slot {
     Path path;
     iovec query_data;
     iovec reply_data;
-    std::array<char, max_udp_size> reply;
-    std::array<char, max_query_size> query;
   };
 
   std::array<mmsghdr, batch_size> received;
+  std::array<std::string_view, batch_size> queries;
   std::array<mmsghdr, batch_size> replies;
   std::array<Slot, batch_size> slots;
+  /// Back to back.
+  std::array<char, batch_size * max_udp_size> reply_bytes;
+  /// A cache line longer than need be, or the starts of all would compete for the same set of the cache.
+  std::array<std::array<char, max_query_size + 64>, batch_size> query_bytes;
 
   /// The kernel overwrites the sizes in each header that it fills.
   void reset(size_t count) {
@@ -74,7 +77,7 @@ struct UdpServer::Batch {
       Slot& slot = slots[i];
       slot.path.peer_size = sizeof slot.path.peer;
       slot.path.control_size = slot.path.control.size();
-      slot.query_data = {slot.query.data(), slot.query.size()};
+      slot.query_data = {query_bytes[i].data(), max_query_size};
       received[i].msg_hdr = slot.path.header(slot.query_data);
     }
   }
@@ -83,37 +86,57 @@ struct UdpServer::Batch {
 class UdpServer::Socket : public std::enable_shared_from_this<Socket> {
  public:
   Socket(UdpServer& server, Descriptor socket, std::shared_ptr<const Route> route)
-      : server_(server), socket_(server.loop_.context(), socket.release()), route_(std::move(route)) {}
+      : server_(server), socket_(std::move(socket)), watch_(server.loop_.context()), route_(std::move(route)) {}
+  Socket(const Socket&) = delete;
+  Socket& operator=(const Socket&) = delete;
+  ~Socket() { watch_.release(); }
 
   void await_queries() {
-    socket_.async_wait(asio::posix::descriptor_base::wait_read, [weak = weak_from_this()](boost::system::error_code) {
-      const auto self = weak.lock();
-      if (!self || !self->route_->router) return;
-      for (int turn = 0; turn < batches_per_turn; ++turn) {
-        // While several were answered more have likely come, and asking for them costs less than waiting again.
-        if (self->serve_batch() <= 1) break;
-      }
-      self->await_queries();
+    boost::system::error_code error;
+    if (!watch_.is_open()) watch_.assign(socket_.get(), error);
+    if (error) return take_another_turn();  // The kernel is short of memory, and polling beats going deaf.
+    watch_.async_wait(asio::posix::descriptor_base::wait_read, [weak = weak_from_this()](boost::system::error_code) {
+      if (const auto self = weak.lock()) self->take_turn();
     });
   }
 
  private:
+  void take_turn() {
+    if (!route_->router) return;
+    for (int batch = 0; batch < batches_per_turn; ++batch) {
+      // While several were answered more have likely come, and asking for them costs less than waiting again.
+      if (serve_batch() <= 1) return await_queries();
+    }
+    // The kernel calls on epoll for each datagram in and out of a watched socket. A busy one needs no watching.
+    watch_.release();
+    take_another_turn();
+  }
+
+  void take_another_turn() {
+    asio::post(server_.loop_.context(), [weak = weak_from_this()] {
+      if (const auto self = weak.lock()) self->take_turn();
+    });
+  }
   size_t serve_batch() {
     Batch& batch = *server_.batch_;
-    const int result = ::recvmmsg(socket_.native_handle(), batch.received.data(), batch_size, MSG_DONTWAIT, nullptr);
+    const int result = ::recvmmsg(socket_.get(), batch.received.data(), batch_size, MSG_DONTWAIT, nullptr);
     if (result <= 0) return 0;
     const auto count = static_cast<size_t>(result);
 
     const Instant now = server_.loop_.now();
+    for (size_t i = 0; i < count; ++i) batch.queries[i] = {batch.query_bytes[i].data(), batch.received[i].msg_len};
+    if (count > 1) server_.responder_.anticipate(*route_->router, std::span(batch.queries).first(count));
     size_t reply_count = 0;
+    std::span<char> room = batch.reply_bytes;
     for (size_t i = 0; i < count; ++i) {
       Batch::Slot& slot = batch.slots[i];
       slot.path.turn_around(batch.received[i].msg_hdr);
       const Arrival arrival{from_native(slot.path.peer), Transport::udp, now};
-      const size_t size = server_.responder_.respond(route_->router, {slot.query.data(), batch.received[i].msg_len},
-                                                     arrival, slot.reply, [&] { return send_later(slot.path); });
+      const size_t size = server_.responder_.respond(route_->router, batch.queries[i], arrival, room,
+                                                     [&] { return send_later(slot.path); });
       if (size == 0) continue;
-      slot.reply_data = {slot.reply.data(), size};
+      slot.reply_data = {room.data(), size};
+      room = room.subspan(size);
       batch.replies[reply_count++].msg_hdr = slot.path.header(slot.reply_data);
     }
     send(std::span(batch.replies).first(reply_count));
@@ -123,8 +146,7 @@ class UdpServer::Socket : public std::enable_shared_from_this<Socket> {
 
   void send(std::span<mmsghdr> replies) {
     while (!replies.empty()) {
-      const int sent =
-          ::sendmmsg(socket_.native_handle(), replies.data(), static_cast<unsigned>(replies.size()), MSG_DONTWAIT);
+      const int sent = ::sendmmsg(socket_.get(), replies.data(), static_cast<unsigned>(replies.size()), MSG_DONTWAIT);
       // An error is about the first reply alone, say an unreachable client. The others still go.
       replies = replies.subspan(static_cast<size_t>(std::max(sent, 1)));
     }
@@ -140,7 +162,9 @@ class UdpServer::Socket : public std::enable_shared_from_this<Socket> {
   }
 
   UdpServer& server_;
-  asio::posix::stream_descriptor socket_;
+  Descriptor socket_;
+  /// Borrows the socket for as long as epoll watches it.
+  asio::posix::stream_descriptor watch_;
   std::shared_ptr<const Route> route_;
 };
 

@@ -90,9 +90,9 @@ bool NameBuffer::end_with(NameView suffix) {
   return true;
 }
 
-void NameBuffer::fold_case() {
-  const size_t size = size_;  // A local, so that the compiler can tell that the stores below leave it alone.
-  for (size_t i = 0; i < size; ++i) bytes_[i] = to_lower(bytes_[i]);
+void NameBuffer::assign_folded(NameView name) {
+  copy_in_lower_case(name.wire(), bytes_);
+  size_ = name.size();
 }
 
 }  // namespace rollcall::dns

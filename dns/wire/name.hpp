@@ -31,9 +31,12 @@ class NameView {
 
   /// Whether this is `zone` or lies below it.
   bool is_within(NameView zone) const {
-    NameView tail = *this;
-    while (tail.size() > zone.size()) tail = tail.parent();
-    return tail == zone;
+    if (zone.is_root()) return true;
+    if (!wire_.ends_with(zone.wire_)) return false;
+    // The zone's bytes may still begin in the middle of a label.
+    size_t start = 0;
+    while (start + zone.size() < size()) start += 1U + static_cast<uint8_t>(wire_[start]);
+    return start + zone.size() == size();
   }
 
   /// Presentation format (RFC 1035 section 5.1) with the final dot. Anything but plain characters is escaped.
@@ -88,7 +91,9 @@ class NameBuffer {
   bool assign_text(std::string_view text);
 
   void clear() { size_ = 0; }
-  void fold_case();
+  /// `name` may be this buffer's own.
+  void assign_folded(NameView name);
+  void fold_case() { assign_folded(view()); }
   /// Only after end_with().
   NameView view() const { return NameView({bytes_.data(), size_}); }
 

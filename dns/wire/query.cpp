@@ -49,8 +49,7 @@ Rcode Query::read() {
     class_ = Class{reader.u16()};
     if (!reader.ok()) return Rcode::format_error;
     question_bytes_ = packet_.substr(header_size, reader.position() - header_size);
-    name_.end_with(name);
-    name_.fold_case();
+    name_.assign_folded(name);
   }
 
   unsigned version = 0;

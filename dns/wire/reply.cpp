@@ -48,7 +48,7 @@ std::string_view Reply::keep(std::initializer_list<std::string_view> pieces) {
 
 NameView Reply::keep_folded(NameView name) {
   const std::span<char> bytes = allocate(name.size());
-  std::transform(name.wire().begin(), name.wire().end(), bytes.begin(), [](char c) { return to_lower(c); });
+  copy_in_lower_case(name.wire(), bytes);
   return NameView({bytes.data(), bytes.size()});
 }
 

@@ -25,6 +25,35 @@ void add(Reply& reply, std::vector<Record>& section, const std::string& line) {
 
 }  // namespace
 
+TEST_CASE("folding case changes capitals alone, wherever they stand") {
+  for (size_t size = 1; size <= 20; ++size) {
+    std::string text(size, '\0');
+    std::string folded(size, '\0');
+    for (size_t first = 0; first < 256; ++first) {
+      for (size_t i = 0; i < size; ++i) text[i] = static_cast<char>(first + i * 37);
+      copy_in_lower_case(text, folded);
+      REQUIRE(folded == to_lower(text));
+    }
+  }
+}
+
+TEST_CASE("a zone's bytes inside a label do not put a name within it") {
+  CHECK(name("a.b.z").view().is_within(name("b.z")));
+  CHECK_FALSE(name("a\\001b.z").view().is_within(name("b.z")));
+  CHECK_FALSE(name("z").view().is_within(name("b.z")));
+}
+
+TEST_CASE("a zone file's omitted TTL is the last one stated, until there is a $TTL") {
+  const std::string soa = "@ 70 SOA ns me 1 2 3 4 5\n";
+  Lines lines;
+  for (const OwnedRecord& record : parse_zone_file(
+           "a 60 A 192.0.2.1\n A 192.0.2.2\n" + soa + "$TTL 9\n$ORIGIN in.z.\nb 8 A 192.0.2.3\nc A 192.0.2.4\n" + soa,
+           name("z"), "db"))
+    lines.push_back(record.owner.to_text() + " " + std::to_string(record.ttl));
+  CHECK(lines == Lines{"z. 70", "a.z. 60", "a.z. 60", "b.in.z. 8", "c.in.z. 9"});
+  CHECK_THROWS_WITH(parse_zone_file(soa + "\n$INCLUDE more\n\n", name("z"), "db"), "db:3: $INCLUDE is not supported");
+}
+
 TEST_CASE("names round-trip through text, with odd bytes escaped") {
   CHECK(name("WWW.Example.org").to_text() == "www.example.org.");
   CHECK(name("a\\.b\\010\\\"c.d").to_text() == "a\\.b\\010\\\"c.d.");

@@ -24,6 +24,9 @@ struct Ancestors {
   Ancestors(NameView name, NameView zone) {
     for (; name.size() > zone.size(); name = name.parent()) leaf = std::exchange(space, std::exchange(group, name));
   }
+
+  /// As the catalog takes it. There must be a leaf.
+  std::string_view service_key() const { return leaf.wire().substr(0, leaf.size() - group.size()); }
 };
 
 std::optional<Address> parse_dashed(std::string_view label) {
@@ -51,8 +54,7 @@ bool look_up_pod(Lookup& lookup, const Ancestors& name) {
 bool look_up_service(Lookup& lookup, const Ancestors& name) {
   if (name.space.is_root()) return true;
   if (name.leaf.is_root()) return lookup.view.has_namespace(name.space.first_label());
-  const ServiceRecords* service =
-      lookup.view.find_service(name.leaf.wire().substr(0, name.leaf.size() - name.group.size()));
+  const ServiceRecords* service = lookup.view.find_service(name.service_key());
   return service != nullptr && look_up_in_service(lookup, *service, name.leaf);
 }
 
@@ -83,6 +85,17 @@ Outcome ClusterZone::serve(const dns::Question& question, dns::Exchange& exchang
   if (!zone || question.klass != dns::Class::in) return pass_on(question, exchange);
   return options_.own_namespaces.empty() ? answer(question, *zone, exchange)
                                          : serve_as_sidecar(question, *zone, exchange);
+}
+
+void ClusterZone::anticipate(std::span<const NameView> names, const dns::WorkerContext& worker) const {
+  std::array<uint32_t, dns::batch_size> hashes;
+  size_t count = 0;
+  for (const NameView asked : names) {
+    // Nearly every lookup is of a Service in the first zone, and a wrong guess costs only time.
+    const Ancestors name(asked, options_.primary_zone);
+    if (!name.leaf.is_root() && name.group.first_label() == "svc") hashes[count++] = hash_of(name.service_key());
+  }
+  Catalog::View(*catalog_, worker.index).prefetch_services(std::span(hashes).first(count));
 }
 
 Outcome ClusterZone::serve_as_sidecar(const dns::Question& question, NameView zone, dns::Exchange& exchange) const {

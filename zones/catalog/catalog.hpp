@@ -30,6 +30,12 @@ class Catalog {
         return found->key() == key;
       });
     }
+    /// Starts loading what find_service() reads, for the keys with these hashes.
+    void prefetch_services(std::span<const uint32_t> hashes) const {
+      for (const uint32_t hash : hashes) catalog_.services_.prefetch(hash);
+      for (const uint32_t hash : hashes)
+        catalog_.services_.for_each(hash, [](const ServiceRecords* service) { service->prefetch(); });
+    }
     bool has_namespace(std::string_view name) const { return catalog_.namespaces_.contains(name); }
     /// Whether any address lies in `subnet`, which ends at a label of its reverse name.
     bool is_populated(const Subnet& subnet) const;

@@ -43,6 +43,12 @@ class HashIndex {
     });
   }
 
+  void prefetch(uint32_t hash) const {
+    const Table& table = *published_.load();
+    __builtin_prefetch(&table.hashes[hash & table.mask]);
+    __builtin_prefetch(&table.values[hash & table.mask]);
+  }
+
   // The rest is for the writer.
 
   template <typename Visit>
