@@ -77,6 +77,5 @@ build_sanitized() {
 }
 
 # The system's Python, since that is the one that the distribution's modules are installed for.
-python() {
-  if [[ -x /usr/bin/python3 ]]; then /usr/bin/python3 -B "$@"; else python3 -B "$@"; fi
-}
+python=("$(command -v /usr/bin/python3 || echo python3)" -B)
+export python

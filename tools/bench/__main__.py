@@ -1,32 +1,49 @@
 import argparse
+import contextlib
+import functools
+import signal
+import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from bench import forwarding, plot, readiness, scale, servers, serving
+from bench import changes, forwarding, plot, readiness, scale, servers, serving, workload
+from bench.measure import Figures
 
-SUITES = {
-    "serving": serving.run,
-    "forwarding": forwarding.run,
-    "readiness": readiness.run,
-    "extremes": scale.extremes,
-    "pods": scale.pods,
-}
+ON_THEIR_OWN = {"forwarding": forwarding.run, "readiness": readiness.run, "extremes": scale.extremes}
+# These share the large cluster, which takes minutes to load. `pods` adds to it, so it comes last.
+ON_THE_CLUSTER = {"serving": serving.run, "changes": changes.run, "pods": scale.pods}
+SUITES = [*ON_THEIR_OWN, *ON_THE_CLUSTER]
 
 
-def main() -> None:
+def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser("tools/benchmark", description="Measures Rollcall beside its peers.")
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)} (default: all)")
     parser.add_argument("--services", type=int, default=10_000, help="with 15 endpoints each (default: 10000)")
-    parser.add_argument("--rounds", type=int, default=5, help="figures are medians of these (default: 5)")
-    parser.add_argument("--seconds", type=float, default=2, help="of load in each round (default: 2)")
+    parser.add_argument("--rounds", type=int, default=35, help="figures are medians of these (default: 35)")
+    parser.add_argument("--seconds", type=float, default=0.4, help="of load in each round (default: 0.4)")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the comparisons with CoreDNS here, as SVG")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"there is no suite {min(unknown)}")
+    return options
+
+
+def measure(options: argparse.Namespace, cluster: Callable[[], workload.Cluster]) -> Iterator[Figures]:
+    for name in filter((options.suites or SUITES).count, SUITES):
+        yield from ON_THEIR_OWN[name](options) if name in ON_THEIR_OWN else ON_THE_CLUSTER[name](options, cluster())
+
+
+def main() -> None:
+    options = parse_options()
+    # The servers are in sessions of their own, so only unwinding ends them.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
 
     print("; ".join(servers.versions()), end="\n\n", flush=True)
     compared = []
-    for name in options.suites or SUITES:
-        for figures in SUITES[name](options):
+    with contextlib.ExitStack() as stack:
+        cluster = functools.cache(lambda: stack.enter_context(workload.large_cluster(options.services)))
+        for figures in measure(options, cluster):
             print(figures, flush=True)
             compared += [figures] if "CoreDNS" in figures.rounds else []
     if options.plot:

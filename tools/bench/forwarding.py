@@ -1,7 +1,6 @@
 """Outside names: from the cache, and from an upstream."""
 
 import contextlib
-import itertools
 import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
@@ -27,13 +26,13 @@ def run(options: Namespace) -> Iterator[Figures]:
                 folder / f"{count}.tsv", ([f"host-{i}.example.", "A", "NOERROR", "192.0.2.1"] for i in range(count))
             )
 
-        popular, unique, offsets = questions(2000), questions(300_000), itertools.count(0, 50_000)
+        popular, unique = questions(2000), questions(300_000)
         for server in (*forwarders, unbound):
             server.wait_until_answering("a.example")
             send_load(server, popular, 1.5)
         yield interleave(
             Figures("Cache hits", PER_CPU),
-            [*forwarders, unbound],
+            [*forwarders, unbound, stack.enter_context(servers.start_echo(folder))],
             options.rounds,
             lambda server: per_cpu_second(server, popular, options.seconds),
         )
@@ -41,5 +40,5 @@ def run(options: Namespace) -> Iterator[Figures]:
             Figures("Forwarded misses", PER_CPU),
             forwarders,
             options.rounds,
-            lambda server: per_cpu_second(server, unique, options.seconds, f"offset={next(offsets)}"),
+            lambda server: per_cpu_second(server, unique, options.seconds),
         )

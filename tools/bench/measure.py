@@ -1,8 +1,10 @@
 """Running load, and showing figures."""
 
+import functools
 import json
 import statistics
 import subprocess
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,12 +29,16 @@ class Figures:
     def median(self, name: str) -> float:
         return statistics.median(self.rounds[name])
 
+    def ratio(self, name: str, other: str) -> float:
+        """Round by round, since the machine's speed drifts less between neighbours than over a run."""
+        return statistics.median(a / b for a, b in zip(self.rounds[name], self.rounds[other], strict=True))
+
     def __str__(self) -> str:
         first = next(iter(self.rounds))
         lines = [f"{self.title} ({self.unit})"]
         for name, values in self.rounds.items():
             spread = f"{shown(min(values))} to {shown(max(values))}" if len(values) > 1 else ""
-            ratio = f"{first} / this = {self.median(first) / self.median(name):.2f}" if name != first else ""
+            ratio = f"{first} / this = {self.ratio(first, name):.3g}" if name != first else ""
             lines.append(f"  {name:<26}{shown(self.median(name)):>10}   {spread:<24}{ratio}".rstrip())
         return "\n".join(lines) + "\n"
 
@@ -41,10 +47,22 @@ def shown(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
+@functools.cache
+def generator() -> subprocess.Popen[str]:
+    """One for all runs, since it takes seconds to read a workload. It ends with its input."""
+    command = ["taskset", "-c", str(LOAD_CORE), str(BUILD / "rollcall-load")]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+
 def send_load(server: Contestant, questions: Path, seconds: float, *options: str) -> dict[str, float]:
-    command = ["taskset", "-c", str(LOAD_CORE), str(BUILD / "rollcall-load"), f"server=127.0.0.1:{server.port}"]
-    command += [f"workload={questions}", f"duration={seconds}s", *options, *(["echo"] if server.name == "echo" else [])]
-    tally: dict[str, float] = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    """Goes on from where this server's last run ended. Starting over would measure only its cache."""
+    arguments = [f"server=127.0.0.1:{server.port}", f"workload={questions}", f"offset={server.asked}"]
+    arguments += [f"duration={seconds}s", *options, *(["echo"] if server.name == "echo" else [])]
+    load = generator()
+    assert load.stdin and load.stdout
+    print(*arguments, sep="\t", file=load.stdin, flush=True)
+    tally: dict[str, float] = json.loads(load.stdout.readline() or sys.exit("the load generator failed"))
+    server.asked += int(tally["sent"])
     if tally["wrong"]:
         raise SystemExit(f"{server.name} gave {tally['wrong']} wrong answers of {tally['sent']}")
     return tally

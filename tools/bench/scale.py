@@ -103,14 +103,13 @@ def extremes(options: Namespace) -> Iterator[Figures]:
         yield one_large_service(plane)
 
 
-def pods(options: Namespace) -> Iterator[Figures]:
-    with ControlPlane() as plane:
-        services = [workload.Service(number) for number in range(options.services)]
-        workload.load(plane.api, services)
-        add_pods(plane, services)
-        figures = Figures(f"Peak memory with {len(services) // 2 * workload.ENDPOINTS:,} StatefulSet pods", "MiB")
-        for name in servers.PROGRAMS:
-            with servers.start_for_cluster(name, plane) as server:
-                server.wait_until_answering(services[-2].host(0))
-                figures.add(name, server.memory_mib("VmHWM"))
-        yield figures
+def pods(_: Namespace, cluster: workload.Cluster) -> Iterator[Figures]:
+    add_pods(cluster.plane, cluster.services)
+    count = len(cluster.services) // 2 * workload.ENDPOINTS
+    figures = Figures(f"Peak memory with {count:,} StatefulSet pods", "MiB")
+    for name in servers.PROGRAMS:
+        with servers.start_for_cluster(name, cluster.plane) as server:
+            server.wait_until_answering(cluster.probe)
+            send_load(server, cluster.mix, 5)
+            figures.add(name, server.memory_mib("VmHWM"))
+    yield figures

@@ -1,11 +1,12 @@
 """The contestants, each on one core."""
 
+import contextlib
 import os
 import socket
 import struct
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rig.control_plane import ControlPlane
@@ -21,6 +22,7 @@ class Contestant(Process):
         self.name = name
         self.port = port
         self.started = time.monotonic()
+        self.asked = 0
         super().__init__(["taskset", "-c", cores or SERVER_CORE, *arguments], folder / f"{name}-{port}.log")
 
     def wait_until_answering(self, name: str) -> float:
@@ -28,6 +30,29 @@ class Contestant(Process):
         wait_for(lambda: not self.running() or has_address(self.port, name), f"{self.name} to answer", 180, 0.005)
         assert self.running(), self.log
         return time.monotonic() - self.started
+
+
+@contextlib.contextmanager
+def off_the_server_core(plane: ControlPlane) -> Iterator[None]:
+    """Keeps the control plane, and this program, from disturbing what is measured."""
+
+    def confine(cores: set[int]) -> None:
+        for pid in (os.getpid(), plane.etcd.child.pid, plane.api_server.child.pid):
+            for thread in os.listdir(f"/proc/{pid}/task"):
+                with contextlib.suppress(ProcessLookupError):
+                    os.sched_setaffinity(int(thread), cores)
+
+    usual = os.sched_getaffinity(0)
+    confine({LOAD_CORE})
+    try:
+        yield
+    finally:
+        confine(usual)
+
+
+def rounds_of_restarts(rounds: int) -> int:
+    """Fewer, since each takes seconds."""
+    return max(1, rounds // 5)
 
 
 def has_address(port: int, name: str) -> bool:
@@ -47,9 +72,9 @@ def start_with_corefile(name: str, folder: Path, body: str, cores: str = "") -> 
     return Contestant(name, port, [PROGRAMS[name], "-conf", corefile], folder, cores)
 
 
-def start_for_cluster(name: str, plane: ControlPlane, more: str = "", cores: str = "") -> Contestant:
+def start_for_cluster(name: str, plane: ControlPlane, more: str = "", cores: str = "", option: str = "") -> Contestant:
     """With kubeadm's Corefile, less the forwarding, which these questions never reach."""
-    options = f"kubeconfig {plane.kubeconfig()} test\npods insecure\nttl 30"
+    options = f"kubeconfig {plane.kubeconfig()} test\npods insecure\nttl 30\n{option}"
     kubernetes = f"kubernetes cluster.local in-addr.arpa ip6.arpa {{\n{options}\n}}"
     return start_with_corefile(
         name, plane.folder, f"errors\n{kubernetes}\nprometheus METRICS\ncache 30\nloadbalance\n{more}", cores
@@ -102,4 +127,4 @@ def versions() -> list[str]:
         [str(find_program("unbound")), "-V"],
     ]
     outputs = (subprocess.run(command, capture_output=True, text=True) for command in commands)
-    return [(output.stdout + output.stderr).splitlines()[0] for output in outputs]
+    return [(output.stdout + output.stderr).splitlines()[0].replace("Version", "Unbound") for output in outputs]

@@ -1,5 +1,6 @@
 """The cluster that is measured: as API objects, as zone files, and as questions with their right answers."""
 
+import contextlib
 import ipaddress
 import random
 import uuid
@@ -11,12 +12,15 @@ from typing import TypeVar
 
 from rig import objects
 from rig.api import Api, Object
+from rig.control_plane import ControlPlane
 
 T = TypeVar("T")
 
 ENDPOINTS = 15
 NAMESPACES = 100
 QUESTIONS = 200_000
+# A tenth of the Services have it, so that one cluster can be watched at two sizes.
+SAMPLE_LABEL = "sample"
 MIX = {"pod": 30, "cluster_ip": 15, "headless": 10, "srv": 5, "ptr": 5, "no_data": 15, "search_path": 20}
 
 
@@ -27,6 +31,10 @@ class Service:
     @property
     def headless(self) -> bool:
         return self.number % 2 == 0
+
+    @property
+    def is_in_sample(self) -> bool:
+        return self.number % 20 < 2
 
     @property
     def name(self) -> str:
@@ -78,10 +86,13 @@ class Service:
 
     def objects(self) -> list[Object]:
         ip = "None" if self.headless else self.cluster_ip
-        return [
+        items = [
             objects.service(self.space, self.name, ip, selector={"app": self.name}),
             objects.endpoint_slice(self.space, self.name, self.endpoints()),
         ]
+        for item in items if self.is_in_sample else []:
+            item["metadata"].setdefault("labels", {})[SAMPLE_LABEL] = "yes"
+        return items
 
     def records(self) -> Iterator[str]:
         yield from (f"{self.domain} A {address}" for address in self.addresses())
@@ -146,9 +157,28 @@ def load(api: Api, services: list[Service]) -> None:
     create_all(api, (item for service in services for item in service.objects()))
 
 
-def write_files(folder: Path, services: list[Service]) -> None:
-    write_zone(folder / "cluster.local.zone", "cluster.local", (r for s in services for r in s.records()))
-    write_zone(folder / "in-addr.arpa.zone", "in-addr.arpa", (r for s in services for r in s.pointers()))
-    chance = random.Random(1)
-    kinds = chance.choices(list(MIX), list(MIX.values()), k=QUESTIONS)
-    write_questions(folder / "mix.tsv", (question(kind, services, chance) for kind in kinds))
+@dataclass(frozen=True)
+class Cluster:
+    """Its zone files are in the control plane's folder."""
+
+    plane: ControlPlane
+    services: list[Service]
+    mix: Path
+
+    @property
+    def probe(self) -> str:
+        """A name that answers only when all is listed."""
+        return self.services[-2].host(0)
+
+
+@contextlib.contextmanager
+def large_cluster(size: int) -> Iterator[Cluster]:
+    services = [Service(number) for number in range(size)]
+    with ControlPlane() as plane:
+        load(plane.api, services)
+        write_zone(plane.folder / "cluster.local.zone", "cluster.local", (r for s in services for r in s.records()))
+        write_zone(plane.folder / "in-addr.arpa.zone", "in-addr.arpa", (r for s in services for r in s.pointers()))
+        chance = random.Random(1)
+        kinds = chance.choices(list(MIX), list(MIX.values()), k=QUESTIONS)
+        mix = write_questions(plane.folder / "mix.tsv", (question(kind, services, chance) for kind in kinds))
+        yield Cluster(plane, services, mix)

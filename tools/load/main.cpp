@@ -1,8 +1,12 @@
 // rollcall-load: the load generator behind tools/benchmark and the fault tests.
 //
-//     rollcall-load server=ADDR workload=FILE [duration=3s] [sockets=64] [window=4] [rate=N] [offset=N] [tcp] [edns]
-//     [echo] rollcall-load listen=ADDR duration=10m
+//     rollcall-load server=ADDR workload=FILE [duration=3s] [sockets=64] [window=4] [rate=N] [offset=N]
+//                   [tcp] [edns] [echo] [patient]
+//     rollcall-load listen=ADDR duration=10m
+//
+// With no arguments it takes those of one run from each line of its input, between tabs, and reads each workload once.
 #include <algorithm>
+#include <iostream>
 #include <map>
 
 #include <fmt/core.h>
@@ -14,7 +18,8 @@
 namespace rollcall::load {
 namespace {
 
-using Arguments = std::map<std::string, std::string>;
+/// By file, and whether they have EDNS.
+using Workloads = std::map<std::pair<std::string, bool>, std::vector<Probe>>;
 
 template <typename T>
 T need(const std::optional<T>& value, const std::string& name) {
@@ -36,9 +41,15 @@ void print(Tally tally) {
   fmt::print(R"({{"sent": {}, "right": {}, "wrong": {}, "lost": {}, "p50": {}, "p99": {}}})"
              "\n",
              tally.sent, tally.right, tally.wrong, tally.lost, percentile(50), percentile(99));
+  static_cast<void>(std::fflush(stdout));
 }
 
-void run(Arguments given) {
+void run(const std::vector<std::string_view>& arguments, Workloads& workloads) {
+  std::map<std::string, std::string> given;
+  for (const std::string_view argument : arguments) {
+    const size_t equals = argument.find('=');
+    given.emplace(argument.substr(0, equals), equals == std::string::npos ? "" : argument.substr(equals + 1));
+  }
   given.insert({{"duration", "3s"}, {"sockets", "64"}, {"window", "4"}, {"rate", "0"}, {"offset", "0"}});
   const auto number = [&](const std::string& name) { return need(parse_integer<size_t>(given[name]), name); };
   const Duration duration = need(parse_duration(given["duration"]), "duration");
@@ -53,7 +64,9 @@ void run(Arguments given) {
                   number("offset"),
                   given.contains("echo"),
                   given.contains("patient")};
-  print(generate_load(plan, read_workload(given["workload"], given.contains("edns"))));
+  std::vector<Probe>& probes = workloads[{given["workload"], given.contains("edns")}];
+  if (probes.empty()) probes = read_workload(given["workload"], given.contains("edns"));
+  print(generate_load(plan, probes));
 }
 
 }  // namespace
@@ -61,12 +74,10 @@ void run(Arguments given) {
 
 int main(int argc, char** argv) {
   try {
-    rollcall::load::Arguments arguments;
-    for (const std::string& argument : std::vector<std::string>(argv + 1, argv + argc)) {
-      const size_t equals = argument.find('=');
-      arguments[argument.substr(0, equals)] = equals == std::string::npos ? "" : argument.substr(equals + 1);
-    }
-    rollcall::load::run(arguments);
+    rollcall::load::Workloads workloads;
+    if (argc > 1) rollcall::load::run({argv + 1, argv + argc}, workloads);
+    for (std::string line; argc == 1 && std::getline(std::cin, line);)
+      rollcall::load::run(rollcall::split(line, "\t"), workloads);
     return 0;
   } catch (const std::exception& error) {
     static_cast<void>(std::fprintf(stderr, "rollcall-load: %s\n", error.what()));

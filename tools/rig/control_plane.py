@@ -32,7 +32,7 @@ class ControlPlane:
             (self.folder / "tokens.csv").write_text(f"{self.token},admin,1,system:masters\n")
             self.issue_certificate("client-ca", "/CN=client-ca")
             peer = f"http://127.0.0.1:{free_port()}"
-            self.spawn(
+            self.etcd = self.spawn(
                 "etcd",
                 *("--data-dir=etcd", f"--listen-client-urls={self.etcd_url}", f"--listen-peer-urls={peer}"),
                 *(f"--advertise-client-urls={self.etcd_url}", f"--initial-advertise-peer-urls={peer}"),
