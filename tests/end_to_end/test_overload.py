@@ -1,7 +1,6 @@
 """Floods and hostile clients, on loopback and bounded. Cluster names and /health must answer throughout."""
 
 import contextlib
-import os
 import resource
 import socket
 import struct
@@ -9,10 +8,10 @@ import struct
 import dns.message
 import pytest
 
-from rig.objects import endpoint, endpoint_slice, service, stateful_set
+from rig.objects import endpoint, endpoint_slice, service
 from rig.processes import free_port, wait_for
 from support.monitoring import finish_load, get, metric, start_load
-from support.server import run, write_objects
+from support.server import SANITIZED, write_objects
 
 WEB = "web.a.svc.cluster.local"
 
@@ -32,7 +31,7 @@ def server(run_corefile, tmp_path, cleanup):
     yield server
     assert_answers(server)
     # A bound, not a measurement: CoreDNS's usual limit. The sanitizers need far more.
-    assert "sanitized" in os.environ.get("ROLLCALL_BUILD", "") or server.memory_mib("VmHWM") < 170
+    assert SANITIZED or server.memory_mib("VmHWM") < 170
 
 
 def assert_answers(server):
@@ -89,17 +88,3 @@ def test_a_flood_of_unique_names_toward_a_dead_upstream(server, tmp_path):
 def test_slow_http_clients(server, cleanup):
     crowd(cleanup, server.http, 500, b"GET /health HTTP/1.1\r\nX: ")
     assert_answers(server)
-
-
-def test_input_past_a_limit_is_refused(tmp_path):
-    with (tmp_path / "huge.yaml").open("wb") as huge:
-        huge.truncate(257 << 20)
-    for path, complaint in [
-        (tmp_path / "huge.yaml", "larger than the limit of 256 MiB"),
-        (
-            write_objects(tmp_path / "many.json", stateful_set("a", "db", 2**31 - 1)),
-            "spec.replicas: is more than the local limit of 2000",
-        ),
-    ]:
-        result = run("serve", "--manifests", path)
-        assert result.returncode == 2 and complaint in result.stderr

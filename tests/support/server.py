@@ -15,6 +15,7 @@ import dns.rcode
 from rig.processes import BUILD, ROOT, Process, wait_for
 
 ROLLCALL = BUILD / "rollcall"
+SANITIZED = "ROLLCALL_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
 CONFORMANCE = ROOT / "tests" / "conformance"
 
 
