@@ -21,7 +21,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--services", type=int, default=10_000, help="with 15 endpoints each (default: 10000)")
     parser.add_argument("--rounds", type=int, default=35, help="figures are medians of these (default: 35)")
     parser.add_argument("--seconds", type=float, default=0.4, help="of load in each round (default: 0.4)")
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the comparisons with CoreDNS here, as SVG")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the comparisons with peers here, as SVG")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"there is no suite {min(unknown)}")
@@ -45,9 +45,9 @@ def main() -> None:
         cluster = functools.cache(lambda: stack.enter_context(workload.large_cluster(options.services)))
         for figures in measure(options, cluster):
             print(figures, flush=True)
-            compared += [figures] if "CoreDNS" in figures.rounds else []
-    if options.plot:
-        options.plot.write_text(plot.draw(compared))
+            compared += [figures] if {"CoreDNS", "Knot"} & set(figures.rounds) else []
+            if options.plot:
+                options.plot.write_text(plot.draw(compared))
 
 
 main()

@@ -4,24 +4,34 @@ from html import escape
 
 from bench.measure import Figures, shown
 
-ROW, LEFT, BAR, WIDTH = 20, 100, 440, 640
+COLUMNS, COLUMN, ROW, LABEL, BAR = 2, 450, 18, 80, 290
+
+
+def panel(case: Figures, x: int, y: int) -> str:
+    better = "more" if "answers" in case.unit else "less"
+    parts = [
+        f'<g transform="translate({x} {y})"><text x="12" y="{ROW}" font-weight="bold">{escape(case.title)}</text>',
+        f'<text x="12" y="{2 * ROW - 2}" fill="#6b7280">{escape(case.unit)}; {better} is better</text>',
+    ]
+    longest = max(map(case.median, case.rounds))
+    for row, name in enumerate(case.rounds, 2):
+        top, width = row * ROW + 6, max(1, round(BAR * case.median(name) / longest))
+        colour = "#2563eb" if name == "Rollcall" else "#9ca3af"
+        parts.append(
+            f'<text x="{LABEL - 8}" y="{top + 11}" text-anchor="end">{escape(name)}</text>'
+            f'<rect x="{LABEL}" y="{top}" width="{width}" height="{ROW - 4}" fill="{colour}"/>'
+            f'<text x="{LABEL + width + 6}" y="{top + 11}">{shown(case.median(name))}</text>'
+        )
+    return "\n".join([*parts, "</g>"])
 
 
 def draw(cases: list[Figures]) -> str:
-    parts, y = [], 0
-    for case in cases:
-        y += 2 * ROW
-        parts.append(f'<text x="12" y="{y - 8}" font-weight="bold">{escape(case.title)} ({escape(case.unit)})</text>')
-        longest = max(map(case.median, case.rounds))
-        for name in case.rounds:
-            width = BAR * case.median(name) / longest
-            colour = "#2563eb" if name == "Rollcall" else "#9ca3af"
-            parts.append(
-                f'<text x="{LEFT - 8}" y="{y + 13}" text-anchor="end">{escape(name)}</text>'
-                f'<rect x="{LEFT}" y="{y + 2}" width="{width:.0f}" height="{ROW - 6}" fill="{colour}"/>'
-                f'<text x="{LEFT + width + 6:.0f}" y="{y + 13}">{shown(case.median(name))}</text>'
-            )
-            y += ROW
-    size = f'width="{WIDTH}" height="{y + ROW}"'
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
-    return "\n".join([head, '<rect width="100%" height="100%" fill="white"/>', *parts, "</svg>\n"])
+    # Speeds first. The sort is stable.
+    cases, panels, y = sorted(cases, key=lambda case: "answers" not in case.unit), [], 0
+    for first in range(0, len(cases), COLUMNS):
+        beside = cases[first : first + COLUMNS]
+        panels += [panel(case, column * COLUMN, y) for column, case in enumerate(beside)]
+        y += (3 + max(len(case.rounds) for case in beside)) * ROW
+    size = f'width="{COLUMNS * COLUMN}" height="{y}"'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">'
+    return "\n".join([head, '<rect width="100%" height="100%" fill="white"/>', *panels, "</svg>\n"])

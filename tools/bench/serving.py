@@ -55,11 +55,12 @@ def two_workers(options: Namespace, cluster: workload.Cluster) -> Figures:
         two.name, one.name = "2 workers", "1 worker"
         for server in (two, one):
             server.wait_until_answering(cluster.probe)
+        seconds: float = options.seconds
         return interleave(
             figures,
             [two, one],
             options.rounds,
-            lambda server: send_load(server, cluster.mix, options.seconds)["right"] / options.seconds,
+            lambda server: send_load(server, cluster.mix, seconds)["right"] / seconds,
         )
 
 
@@ -68,7 +69,8 @@ def run(options: Namespace, cluster: workload.Cluster) -> Iterator[Figures]:
     yield start_times(options, cluster)
     with contextlib.ExitStack() as stack:
         watchers = [stack.enter_context(servers.start_for_cluster(name, plane)) for name in servers.PROGRAMS]
-        static = [stack.enter_context(start(plane.folder)) for start in (servers.start_knot, servers.start_nsd)]
+        static = [stack.enter_context(servers.start_knot(plane.folder))]
+        static.append(stack.enter_context(servers.start_nsd(plane.folder)))
         for server in (*watchers, *static):
             server.wait_until_answering(cluster.probe)
         echo = stack.enter_context(servers.start_echo(plane.folder))
