@@ -109,4 +109,5 @@ def run(options: Namespace, cluster: workload.Cluster) -> Iterator[Figures]:
         server.wait_until_answering(cluster.probe)
         with servers.off_the_server_core(plane):
             yield from speed_under_change(options, churn, server, cluster.mix)
-        yield relist_memory(plane, server, services[0])
+        # Not a headless Service, whose answers the added endpoint would change for later suites.
+        yield relist_memory(plane, server, services[1])
