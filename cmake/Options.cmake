@@ -37,6 +37,8 @@ endif()
 if(ROLLCALL_SANITIZE)
   add_compile_options(-O1 -fsanitize=${ROLLCALL_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${ROLLCALL_SANITIZE})
+  # This check needs a pipe of its own, so it raises false alarms in the test that uses up the descriptors.
+  add_compile_options(-fno-sanitize=vptr)
   # Asio has fences, which TSan does not model, but the concurrency tests do not reach them.
   add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
   # Clang 14 cannot compile this one check into a coroutine.
