@@ -22,15 +22,15 @@ add_library(test_support STATIC ${support})
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_support PUBLIC zones)
 
-file(GLOB_RECURSE units CONFIGURE_DEPENDS base/*.cpp dns/*.cpp watch/*.cpp zones/*.cpp tools/*.cpp)
+file(GLOB_RECURSE units CONFIGURE_DEPENDS base/*.cpp dns/*.cpp watch/*.cpp zones/*.cpp app/*.cpp)
 add_executable(unit-tests ${units} fuzz/replay_test.cpp fuzz/targets.cpp)
 set_source_files_properties(fuzz/replay_test.cpp watch/saved_state_test.cpp PROPERTIES
                             COMPILE_DEFINITIONS TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(unit-tests PRIVATE tools test_support test_main)
+target_link_libraries(unit-tests PRIVATE app test_support test_main)
 catch_discover_tests(unit-tests PROPERTIES LABELS unit)
 
 add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/main.cpp fuzz/targets.cpp)
-target_link_libraries(fuzzer PRIVATE tools test_support)
+target_link_libraries(fuzzer PRIVATE app test_support)
 target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 
 # For TSan, which needs a build of its own. This way it is a small one.
@@ -40,7 +40,7 @@ target_link_libraries(concurrency-test PRIVATE test_support test_main)
 # This one replaces malloc, as the sanitizers do.
 if(NOT ROLLCALL_SANITIZE)
   add_executable(query-path-test query_path/query_path_test.cpp)
-  target_link_libraries(query-path-test PRIVATE tools test_support test_main ${CMAKE_DL_LIBS})
+  target_link_libraries(query-path-test PRIVATE app test_support test_main ${CMAKE_DL_LIBS})
   catch_discover_tests(query-path-test PROPERTIES LABELS unit)
 endif()
 
@@ -61,7 +61,7 @@ endforeach()
 # The forwarding tests also run against a second version of c-ares. The file compiled here displaces the library's own.
 set(ROLLCALL_OTHER_CARES "" CACHE PATH "Where another version of c-ares is installed")
 if(ROLLCALL_OTHER_CARES)
-  add_executable(rollcall-other-cares ../tools/cli/main.cpp ../dns/forward/ares_channel.cpp)
+  add_executable(rollcall-other-cares ../app/commands/main.cpp ../dns/forward/ares_channel.cpp)
   target_include_directories(rollcall-other-cares SYSTEM BEFORE PRIVATE ${ROLLCALL_OTHER_CARES}/include)
-  target_link_libraries(rollcall-other-cares PRIVATE ${ROLLCALL_OTHER_CARES}/lib/libcares.so tools)
+  target_link_libraries(rollcall-other-cares PRIVATE ${ROLLCALL_OTHER_CARES}/lib/libcares.so app)
 endif()

@@ -1,11 +1,11 @@
 #include "fuzz/targets.hpp"
 
+#include "app/config/config.hpp"
+#include "app/diagnosis/rules.hpp"
 #include "base/text.hpp"
 #include "dns/wire/reader.hpp"
 #include "dns/wire/response.hpp"
 #include "support/zone_rig.hpp"
-#include "tools/config/config.hpp"
-#include "tools/diagnose/rules.hpp"
 #include "watch/kube/codec.hpp"
 #include "watch/local/manifest_loader.hpp"
 #include "watch/saved/state_format.hpp"

@@ -2,10 +2,10 @@
 #include <dlfcn.h>
 #include <sys/prctl.h>
 
+#include "app/config/assembly.hpp"
 #include "support/catch.hpp"
 #include "support/dns_client.hpp"
 #include "support/scratch_folder.hpp"
-#include "tools/config/assembly.hpp"
 
 namespace {
 

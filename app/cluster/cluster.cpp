@@ -1,0 +1,131 @@
+#include "app/cluster/cluster.hpp"
+
+#include <future>
+
+#include <nlohmann/json.hpp>
+
+#include "app/control/requests.hpp"
+#include "app/control/socket.hpp"
+#include "app/diagnosis/rules.hpp"
+#include "base/sockets.hpp"
+#include "watch/kube/api_source.hpp"
+#include "watch/kube/beast_client.hpp"
+
+namespace rollcall::cluster {
+namespace {
+
+/// Past this, the next leader just waits for the Lease to run out.
+constexpr Duration resign_timeout = 1s;
+
+void log_findings(const watch::local::ManifestSet& manifests, const Log& log) {
+  constexpr size_t most_shown = 50;
+  const diagnose::Findings findings = diagnose::check_everything(diagnose::Snapshot::of_manifests(manifests));
+  for (size_t i = 0; i < std::min(findings.size(), most_shown); ++i)
+    log.warning("{} (fix: {})", findings[i].headline(), findings[i].fix);
+  if (findings.size() > most_shown)
+    log.warning("`rollcall check` shows {} more findings", findings.size() - most_shown);
+}
+
+}  // namespace
+
+Cluster::Cluster(const Settings& settings, const zones::RecordOptions& records, Duration startup_timeout,
+                 const Environment& environment, const Log& log)
+    : settings_(settings),
+      log_(log),
+      publisher_(std::make_shared<zones::Publisher>(records)),
+      source_(settings.source.manifests.empty() ? open_remote(environment) : open_local(environment)),
+      feed_(settings, *source_, *publisher_, loop_, log, [this] { after_publishing(); }) {
+  if (!settings.state_dir.empty() && server_.empty())
+    log.warning("state_dir is not used, since manifests are always at hand");
+  if (!settings.state_dir.empty() && !server_.empty())
+    state_keeper_.emplace(settings, server_, feed_, *publisher_, loop_, log);
+  if (can_answer()) give_up_waiting_after(startup_timeout);
+  loop_.start("cluster");
+}
+
+Cluster::~Cluster() {
+  const auto resigned = std::make_shared<std::promise<void>>();
+  const auto done = resigned->get_future();
+  loop_.post([this, resigned] {
+    options_.controller = ControllerMode::off;
+    takeover_ ? takeover_->resign([resigned] { resigned->set_value(); }) : resigned->set_value();
+  });
+  done.wait_for(resign_timeout);
+  loop_.stop();
+}
+
+std::unique_ptr<watch::Source> Cluster::open_local(const Environment& environment) {
+  using watch::local::LocalCluster;
+  auto local =
+      std::make_unique<LocalCluster>(settings_.source.manifests, settings_.simulation, watch::local::make_prober(loop_),
+                                     loop_, log_, [this](const auto& manifests) { log_findings(manifests, log_); });
+  try {
+    control_socket_ = control::listen(loop_, environment, [this, &cluster = *local](const watch::Json& request) {
+      return control::answer_request(request, cluster, *publisher_, options_.zone);
+    });
+  } catch (const std::exception& error) {
+    log_.warning("`rollcall status` will not find this server: {}", error.what());
+  }
+  return local;
+}
+
+std::unique_ptr<watch::Source> Cluster::open_remote(const Environment& environment) {
+  const watch::kube::Access access = settings_.source.access(environment);
+  auto client = watch::kube::make_http_client(loop_, access);
+  server_ = access.server.to_string();
+  log_.info("watching the API server at {}", server_);
+  if (!access.verify) log_.warning("the kubeconfig turns off verification of the API server's certificate");
+
+  identity_ = {access.home_namespace, fmt::format("{}_{:x}", host_name(), unpredictable_number()),
+               "rollcall-" + access.home_namespace};
+  return std::make_unique<watch::kube::ApiSource>(std::move(client), identity_.writer, loop_, log_);
+}
+
+void Cluster::set_options(const Options& options) {
+  loop_.post([this, options] {
+    if (std::exchange(options_, options).controller != options.controller) {
+      takeover_.reset();
+      controller_state_ = -1;
+    }
+    publisher_->set_options(options.records);
+    feed_.on_batch_end();
+  });
+}
+
+void Cluster::give_up_waiting_after(Duration delay) {
+  patience_ = loop_.after(delay, [this] {
+    gave_up_waiting_ = !feed_.has_reached_source();
+    if (!is_ready()) give_up_waiting_after(1s);
+  });
+}
+
+void Cluster::after_publishing() {
+  if (state_keeper_) state_keeper_->after_publishing();
+  ordered_source_.release();
+  if (takeover_ || options_.controller == ControllerMode::off) return;
+  identity_.observe = options_.controller == ControllerMode::observe;
+  takeover_.emplace(identity_, ordered_source_, loop_, log_,
+                    [this](Takeover::State state) { controller_state_ = static_cast<int>(state); });
+}
+
+void Cluster::expose(monitor::Exposition& out, const monitor::Labels& labels) const {
+  const FeedCounters& counters = feed_.counters();
+  const std::optional<WallTime> as_of = feed_.current_as_of();
+  out.gauge({"rollcall_watch_age_seconds", "How old the served objects may be. 0 while every watch is live."}, labels,
+            as_of ? to_seconds(loop_.wall_time() - *as_of) : 0);
+  out.gauge({"rollcall_names", "Names of Services and their endpoints."}, labels,
+            static_cast<double>(catalog()->name_count()));
+  out.histogram({"rollcall_update_delay_seconds", "Time from an event to its answers."}, labels,
+                counters.update_delays);
+  out.histogram({"coredns_kubernetes_dns_programming_duration_seconds", "Time from a change in a pod to its answers."},
+                {{"service_kind", "headless_with_selector"}}, counters.programming_delays);
+
+  const int state = controller_state_;
+  for (size_t i = 0; state >= 0 && i < Takeover::state_names.size(); ++i) {
+    out.gauge({"rollcall_controller_state", "1 for the state that the StatefulSet controller is in."},
+              labels + monitor::Labels{{"state", std::string(Takeover::state_names[i])}},
+              static_cast<int>(i) == state ? 1 : 0);
+  }
+}
+
+}  // namespace rollcall::cluster

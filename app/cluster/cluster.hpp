@@ -1,0 +1,67 @@
+#pragma once
+
+#include "app/cluster/ordered_source.hpp"
+#include "app/cluster/state_keeper.hpp"
+#include "app/monitoring/exposition.hpp"
+#include "base/event_loop.hpp"
+#include "watch/controllers/leadership/takeover.hpp"
+
+namespace rollcall::cluster {
+
+/// What a reload can change while the watches carry on.
+struct Options {
+  zones::RecordOptions records;
+  ControllerMode controller = ControllerMode::off;
+  /// For showing names, without the final dot.
+  std::string zone;
+
+  friend bool operator==(const Options&, const Options&) = default;
+};
+
+/// One watched cluster, with its records and its controller, on a thread of its own.
+class Cluster {
+ public:
+  /// Throws InputError for bad manifests or credentials.
+  Cluster(const Settings& settings, const zones::RecordOptions& records, Duration startup_timeout,
+          const Environment& environment, const Log& log);
+  ~Cluster();
+
+  const Settings& settings() const { return settings_; }
+  /// The controller starts only once this asks for it, and the records are synced.
+  void set_options(const Options& options);
+
+  /// May outlive the cluster, and then stays as it was.
+  std::shared_ptr<const zones::Catalog> catalog() const { return {publisher_, &publisher_->catalog()}; }
+  bool can_answer() const { return publisher_->catalog().is_ready(); }
+  /// Synced, or with saved state, out of reach of the API server for the whole start-up time.
+  bool is_ready() const { return feed_.is_synced() || gave_up_waiting_; }
+  void expose(monitor::Exposition& out, const monitor::Labels& labels) const;
+
+ private:
+  using Takeover = watch::controllers::Takeover;
+
+  std::unique_ptr<watch::Source> open_local(const Environment& environment);
+  std::unique_ptr<watch::Source> open_remote(const Environment& environment);
+  void after_publishing();
+  void give_up_waiting_after(Duration delay);
+
+  Settings settings_;
+  Log log_;
+  EventLoop loop_;
+  Options options_;
+  Takeover::Options identity_;
+  std::string server_;
+  std::shared_ptr<zones::Publisher> publisher_;
+  Handle control_socket_;
+  std::unique_ptr<watch::Source> source_;
+  Feed feed_;
+  OrderedSource ordered_source_{*source_, feed_};
+  std::optional<StateKeeper> state_keeper_;
+  Handle patience_;
+  std::atomic<bool> gave_up_waiting_{false};
+  std::optional<Takeover> takeover_;
+  /// An index into Takeover::state_names, or -1 while there is no controller.
+  std::atomic<int> controller_state_{-1};
+};
+
+}  // namespace rollcall::cluster

@@ -1,0 +1,105 @@
+#include "app/cluster/state_keeper.hpp"
+
+#include <filesystem>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "watch/saved/state_format.hpp"
+
+namespace rollcall::cluster {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view file_name = "objects.state";
+constexpr Duration save_interval = 5s;
+/// Also without changes, since the file's age runs from the last contact that it records.
+constexpr Duration heartbeat_interval = 5min;
+
+std::string describe_source(const Settings& settings, const std::string& server) {
+  return fmt::format("{} namespaces={} labels={} namespace_labels={} slices={} all_pods={}", server,
+                     join({settings.namespaces.begin(), settings.namespaces.end()}, ","), settings.labels.to_string(),
+                     settings.namespace_labels.to_string(), settings.watch_slices, settings.watch_all_pods);
+}
+
+/// What a process that was killed while writing has left.
+void remove_drafts(const std::string& folder) {
+  std::error_code ignored;
+  for (fs::directory_iterator entry(folder, ignored); entry != fs::directory_iterator(); entry.increment(ignored)) {
+    if (entry->path().stem() == file_name &&
+        entry->path().extension().string().size() == std::string_view(".XXXXXX").size())
+      fs::remove(*entry, ignored);
+  }
+}
+
+}  // namespace
+
+StateKeeper::StateKeeper(const Settings& settings, const std::string& server, Feed& feed,
+                         const zones::Publisher& publisher, Scheduler& scheduler, Log log)
+    : path_(fs::path(settings.state_dir) / file_name),
+      source_(describe_source(settings, server)),
+      feed_(feed),
+      publisher_(publisher),
+      scheduler_(scheduler),
+      log_(std::move(log)),
+      heartbeat_(scheduler.every(heartbeat_interval, [this] { save_soon(); })) {
+  remove_drafts(settings.state_dir);
+  if (FileVersion::of(path_) != FileVersion()) restore(settings.state_max_age);
+}
+
+StateKeeper::~StateKeeper() {
+  if (writing_.valid()) writing_.wait();
+  if (feed_.is_synced()) save();
+}
+
+void StateKeeper::restore(Duration max_age) {
+  try {
+    watch::saved::State state = watch::saved::decode_state(read_file(path_));
+    const Duration age = std::max<Duration>(scheduler_.wall_time() - state.contact, 0s);
+    if (state.source != source_) throw std::runtime_error("it is from another source: " + state.source);
+    if (age > max_age)
+      throw std::runtime_error(fmt::format("it is {} old, more than state_max_age", format_duration(age)));
+    feed_.start_from(std::move(state.objects), state.contact);
+    log_.info("answering from the state saved in {}, {} old, until the cluster is synced", path_, format_duration(age));
+  } catch (const std::exception& error) {
+    std::error_code ignored;
+    fs::rename(path_, path_ + ".rejected", ignored);
+    log_.warning("setting aside {}: {}", path_, error.what());
+  }
+}
+
+void StateKeeper::after_publishing() {
+  if (saved_changes_ != feed_.change_count() || failing_) save_soon();
+}
+
+void StateKeeper::save_soon() {
+  if (timer_ || !feed_.is_synced()) return;
+  timer_ = scheduler_.after(std::max<Duration>(next_save_ - scheduler_.now(), 0s), [this] {
+    timer_.reset();
+    next_save_ = scheduler_.now() + save_interval;
+    const bool busy = writing_.valid() && writing_.wait_for(0s) != std::future_status::ready;
+    busy ? save_soon() : save();
+  });
+}
+
+void StateKeeper::save() {
+  saved_changes_ = feed_.change_count();
+  const WallTime contact = feed_.current_as_of().value_or(scheduler_.wall_time());
+  std::string content =
+      watch::saved::encode_state(source_, contact, [&](const auto& visit) { publisher_.for_each_input(visit); });
+  writing_ = std::async(std::launch::async,
+                        [this, content = std::move(content)]() mutable { write(std::exchange(content, {})); });
+}
+
+void StateKeeper::write(const std::string& content) {
+  try {
+    if (const fs::path folder = fs::path(path_).parent_path(); fs::create_directories(folder))
+      fs::permissions(folder, fs::perms::owner_all);
+    replace_file(path_, content, 0600);
+    if (failing_.exchange(false)) log_.info("saving the state again");
+  } catch (const std::exception& error) {
+    if (!failing_.exchange(true)) log_.warning("the state is not being saved: {}", error.what());
+  }
+}
+
+}  // namespace rollcall::cluster

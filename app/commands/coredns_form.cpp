@@ -1,0 +1,111 @@
+#include "app/commands/coredns_form.hpp"
+
+#include <unistd.h>
+
+#include <map>
+
+#include "app/commands/exit_code.hpp"
+#include "app/config/config.hpp"
+#include "app/daemon/daemon.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace rollcall::cli {
+namespace {
+
+struct Flags {
+  std::string corefile = "Corefile";
+  std::string port = "53";
+  std::string pid_file;
+  bool quiet = false;
+  bool version = false;
+  bool plugins = false;
+  bool validate = false;
+};
+
+/// Go takes `-flag value`, `-flag=value`, and either with two dashes.
+Flags parse_flags(const std::vector<std::string>& arguments) {
+  Flags flags;
+  const std::map<std::string_view, std::string*> texts{
+      {"conf", &flags.corefile}, {"dns.port", &flags.port}, {"p", &flags.port}, {"pidfile", &flags.pid_file}};
+  const std::map<std::string_view, bool*> switches{
+      {"quiet", &flags.quiet}, {"version", &flags.version}, {"plugins", &flags.plugins}, {"validate", &flags.validate}};
+
+  for (auto next = arguments.begin(); next != arguments.end();) {
+    const std::string_view argument = *next++;
+    const size_t equals = argument.find('=');
+    std::string_view name = argument.substr(0, equals);
+    name = name.starts_with('-') ? name.substr(name.starts_with("--") ? 2 : 1) : "";
+    const auto value = equals == std::string_view::npos ? std::nullopt : std::optional(argument.substr(equals + 1));
+
+    if (texts.contains(name)) {
+      if (!value && next == arguments.end()) throw InputError(quote(argument) + " needs a value");
+      *texts.at(name) = value ? *value : *next++;
+    } else if (switches.contains(name) && (!value || value == "true" || value == "false")) {
+      *switches.at(name) = value != "false";
+    } else {
+      throw InputError("unknown flag " + quote(argument) + "; see rollcall --help");
+    }
+  }
+  return flags;
+}
+
+int validate(const daemon::Options& options, const std::string& path, const Environment& environment) {
+  const config::Config config = config::make_config(options.read_corefile(), options.default_port, environment);
+  for (const std::string& warning : config.warnings) fmt::print(stderr, "warning: {}\n", warning);
+  for (const std::string& error : config.errors) fmt::print("{}\n", error);
+  if (!config.errors.empty()) return exit_bad_input;
+  fmt::print("{}: every line is supported\n", path);
+  return exit_done;
+}
+
+class PidFile {
+ public:
+  explicit PidFile(std::string path) : path_(std::move(path)) {
+    if (!path_.empty()) replace_file(path_, fmt::format("{}\n", ::getpid()), 0644);
+  }
+  PidFile(const PidFile&) = delete;
+  PidFile& operator=(const PidFile&) = delete;
+  ~PidFile() {
+    if (!path_.empty()) ::unlink(path_.c_str());
+  }
+
+ private:
+  std::string path_;
+};
+
+}  // namespace
+
+int run_as_coredns(const std::vector<std::string>& arguments, const Environment& environment) {
+  const Flags flags = parse_flags(arguments);
+  if (flags.version) fmt::print("Rollcall-{}\n", ROLLCALL_VERSION);
+  if (flags.plugins) {
+    for (const std::string_view name : config::directive_names()) fmt::print("{}\n", name);
+  }
+  if (flags.version || flags.plugins) return exit_done;
+
+  const auto port = parse_integer<uint16_t>(flags.port);
+  if (port.value_or(0) == 0) throw InputError("-dns.port: " + quote(flags.port) + " is not a port from 1 to 65535");
+  if (arguments.empty() && ::access(flags.corefile.c_str(), F_OK) != 0) {
+    throw InputError("there is no Corefile here; give one with -conf, or see rollcall --help");
+  }
+
+  const Log log = Log::to_stream(stdout);
+  const daemon::Options options{
+      .read_corefile = [&] { return corefile::read_corefile(flags.corefile, environment); },
+      .default_port = port.value(),
+      .sharing = PortSharing::shared,
+      .announce =
+          [&](dns::NameView zone, const SocketAddress& address) {
+            if (!flags.quiet) log.info("serving {} on {}", zone.to_text(), address.to_string());
+          },
+  };
+  if (flags.validate) return validate(options, flags.corefile, environment);
+
+  const PidFile pid_file(flags.pid_file);
+  if (!flags.quiet) log.info("Rollcall-{}", ROLLCALL_VERSION);
+  daemon::run(options, environment, log);
+  return exit_done;
+}
+
+}  // namespace rollcall::cli

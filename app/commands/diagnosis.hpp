@@ -1,0 +1,29 @@
+#pragma once
+
+#include "app/cluster/settings.hpp"
+
+// Each returns the exit code.
+namespace rollcall::cli {
+
+struct ExplainOptions {
+  std::string name;
+  std::string space;
+  std::string zone;
+  cluster::SourceSettings source;
+  std::vector<std::string> servers;
+  bool tcp = false;
+  bool json = false;
+};
+/// `rollcall explain`: says what a name resolves to, or why it does not.
+int explain(const ExplainOptions& options, const Environment& environment);
+
+struct CheckOptions {
+  std::vector<std::string> paths;
+  cluster::SourceSettings source;
+  std::string space;
+  bool json = false;
+};
+/// `rollcall check`: finds the same faults before they ship.
+int check(const CheckOptions& options, const Environment& environment);
+
+}  // namespace rollcall::cli

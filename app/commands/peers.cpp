@@ -1,0 +1,212 @@
+#include "app/commands/peers.hpp"
+
+#include "app/commands/exit_code.hpp"
+#include "app/peers/format.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/process.hpp"
+#include "base/sockets.hpp"
+#include "base/text.hpp"
+#include "watch/objects/endpoint_rules.hpp"
+
+namespace rollcall::cli {
+namespace {
+
+using peers::Peer;
+using peers::Sighting;
+
+constexpr Duration waiting_pause = 250ms;
+
+Duration duration_of(const std::string& flag, const std::string& text) {
+  const auto value = parse_duration(text);
+  if (!value) throw InputError(flag + ": " + quote(text) + " is not a duration such as 30s or 5m");
+  return *value;
+}
+
+/// Splits at spaces, except inside quotes. Nothing else that a shell would do is done.
+std::vector<std::string> words_of(std::string_view command) {
+  std::vector<std::string> words;
+  char open_quote = 0;
+  bool in_word = false;
+  for (const char c : command) {
+    const bool ends_word = open_quote == 0 && (c == ' ' || c == '\t');
+    if (!ends_word && !in_word) words.emplace_back();
+    in_word = !ends_word;
+    if (open_quote == 0 ? c == '\'' || c == '"' : c == open_quote) {
+      open_quote = open_quote == 0 ? c : '\0';
+    } else if (in_word) {
+      words.back() += c;
+    }
+  }
+  if (open_quote != 0) throw InputError("a quote is never closed in " + quote(command));
+  return words;
+}
+
+peers::Format format_for(const PeersOptions& options) {
+  const auto number = parse_integer<uint16_t>(options.port);
+  if (!options.port.empty() && number.value_or(0) == 0 &&
+      (parse_integer<int64_t>(options.port) || !watch::is_dns_label(options.port))) {
+    throw InputError("--port: " + quote(options.port) + " is neither a port's name nor a number from 1 to 65535");
+  }
+  peers::Format format(options.format, {!options.port.empty(), number, options.scheme, options.replica_set});
+  if (format.is_for_quorum() && !options.replicas) {
+    throw InputError("--format " + options.format +
+                     " needs --replicas N: who is ready is not who is a member, and a short list can split a database");
+  }
+  if (format.is_for_quorum() && options.exclude_self)
+    throw InputError("--format " + options.format + " must list every member, so --exclude-self does not apply");
+  return format;
+}
+
+class PeerFinder {
+ public:
+  PeerFinder(const PeersOptions& options, const Environment& environment)
+      : options_(options),
+        environment_(environment),
+        format_(format_for(options)),
+        discovery_(options.name, options.server, parse_integer<uint16_t>(options.port) ? "" : options.port),
+        timeout_(duration_of("--timeout", options.timeout)),
+        interval_(std::max<Duration>(duration_of("--interval", options.interval), 10ms)),
+        on_start_(words_of(options.on_start)),
+        on_change_(words_of(options.on_change)) {
+    const std::string name = !options.self.empty()                  ? options.self
+                             : !environment.get("HOSTNAME").empty() ? environment.get("HOSTNAME")
+                                                                    : host_name();
+    self_ = to_lower(Peer{name}.host());
+  }
+
+  int run() {
+    std::string list = wait_for_first_list();
+    // As with peer-finder, the command for changes also serves for the start, unless that has its own.
+    if (!deliver(list, on_start_.empty() ? on_change_ : on_start_)) return exit_failed;
+    while (follows()) {
+      std::this_thread::sleep_for(interval_);
+      try {
+        const std::string next = list_for(discovery_.look());
+        progress_.clear();
+        if (next == list) continue;
+        if (options_.output.empty() && !format_.is_for_database() && options_.format != "json") fmt::print("\n");
+        if (deliver(next, on_change_)) list = next;
+      } catch (const std::runtime_error& error) {
+        report(fmt::format("keeping the last list: {}", error.what()));
+      }
+    }
+    return exit_done;
+  }
+
+ private:
+  bool follows() const { return options_.watch || !on_change_.empty(); }
+
+  std::string wait_for_first_list() {
+    const bool waits = options_.minimum > 0 || options_.wait_self || follows();
+    for (const Instant deadline = std::chrono::steady_clock::now() + timeout_;;
+         std::this_thread::sleep_for(waiting_pause)) {
+      std::string obstacle;
+      std::string advice;
+      try {
+        const Sighting sighting = discovery_.look();
+        obstacle = shortfall(sighting);
+        if (obstacle.empty()) return list_for(sighting);
+        advice =
+            "\nThe usual cause is a set whose podManagementPolicy is OrderedReady, so that later pods wait for this "
+            "one, or a "
+            "Service without publishNotReadyAddresses, so that pods have no name until they are ready.";
+      } catch (const InputError&) {
+        throw;
+      } catch (const std::runtime_error& error) {
+        obstacle = error.what();
+      }
+      if (!waits) throw std::runtime_error(obstacle);
+      if (std::chrono::steady_clock::now() >= deadline)
+        throw std::runtime_error("gave up after " + options_.timeout + ": " + obstacle + advice);
+      report("waiting: " + obstacle);
+    }
+  }
+
+  /// What is still to be waited for, or "".
+  std::string shortfall(const Sighting& sighting) const {
+    const std::vector<Peer>& seen = sighting.peers;
+    std::vector<std::string> hosts;
+    for (const Peer& peer : seen) hosts.push_back(peer.host());
+    const std::string found = seen.empty() ? "no ready peers at " + sighting.service : "found " + join(hosts, ", ");
+    if (seen.size() < options_.minimum) return fmt::format("{} of {} peers; {}", seen.size(), options_.minimum, found);
+    if (options_.wait_self && std::none_of(seen.begin(), seen.end(), [&](const Peer& peer) { return is_self(peer); })) {
+      return fmt::format("{} is not listed; {}", self_, found);
+    }
+    return seen.empty() && !options_.replicas && (!follows() || format_.is_for_database()) ? found : "";
+  }
+
+  bool is_self(const Peer& peer) const {
+    if (peer.host() == self_) return true;
+    // A pod without a name of its own is known by its address.
+    const auto ours = peer.ordinal() ? std::vector<InterfaceAddress>() : interface_addresses();
+    return std::any_of(ours.begin(), ours.end(), [&](const auto& local) {
+      return std::count(peer.addresses.begin(), peer.addresses.end(), local.address) > 0;
+    });
+  }
+
+  std::string list_for(const Sighting& sighting) const {
+    std::vector<Peer> listed = options_.replicas ? all_ordinals(sighting) : sighting.peers;
+    if (options_.exclude_self) std::erase_if(listed, [&](const Peer& peer) { return is_self(peer); });
+    if (listed.empty() && format_.is_for_database())
+      throw std::runtime_error("no peers to list, and an empty " + options_.format + " list is never printed");
+    return format_.render(listed);
+  }
+
+  std::string set_name(const Sighting& sighting) const {
+    if (!options_.set.empty()) return options_.set;
+    std::set<std::string> names;
+    for (const Peer& peer : sighting.peers.empty() ? std::vector{Peer{self_}} : sighting.peers) {
+      if (const std::string host = peer.host(); peer.ordinal()) names.emplace(watch::Ordinal::of(host)->set);
+    }
+    if (names.size() != 1)
+      throw std::runtime_error("cannot tell the StatefulSet's name from the peers at " + sighting.service +
+                               "; give it with --set");
+    return *names.begin();
+  }
+
+  std::vector<Peer> all_ordinals(const Sighting& sighting) const {
+    const std::string set = set_name(sighting);
+    const std::vector<Peer>& seen = sighting.peers;
+    std::vector<Peer> all;
+    for (int i = 0; i < *options_.replicas; ++i) {
+      const std::string name = fmt::format("{}-{}.{}", set, options_.start + i, sighting.service);
+      const auto ready = std::find_if(seen.begin(), seen.end(), [&](const Peer& peer) { return peer.name == name; });
+      all.push_back(ready != seen.end() ? *ready
+                                        : Peer{name, {}, seen.empty() ? std::set<uint16_t>() : seen.front().ports});
+    }
+    return all;
+  }
+
+  bool deliver(const std::string& list, const std::vector<std::string>& command) {
+    options_.output.empty() ? fmt::print("{}", list) : replace_file(options_.output, list, 0644);
+    if (std::fflush(stdout) != 0) throw_errno("cannot write the list");
+    const int code =
+        command.empty() ? 0 : run_command({command, environment_, list, /*capture_output=*/false}).exit_code;
+    if (code != 0) report(fmt::format("{} exited with {}", quote(command.front()), code));
+    return code == 0;
+  }
+
+  void report(const std::string& text) {
+    if (std::exchange(progress_, text) != text) fmt::print(stderr, "{}\n", printable(text));
+  }
+
+  const PeersOptions& options_;
+  const Environment& environment_;
+  peers::Format format_;
+  peers::Discovery discovery_;
+  Duration timeout_;
+  Duration interval_;
+  std::vector<std::string> on_start_;
+  std::vector<std::string> on_change_;
+  std::string self_;
+  std::string progress_;
+};
+
+}  // namespace
+
+int peers(const PeersOptions& options, const Environment& environment) {
+  return PeerFinder(options, environment).run();
+}
+
+}  // namespace rollcall::cli

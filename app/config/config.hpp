@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+
+#include "app/corefile/parser.hpp"
+#include "dns/pipeline/router.hpp"
+
+namespace rollcall::config {
+
+struct Assembly;
+
+/// Adds one directive's handlers to a block. Throws if a file or a cluster that it needs is unusable.
+using Step = std::function<void(Assembly&)>;
+
+struct ServedZone {
+  dns::Name zone;
+  uint16_t port = 53;
+};
+
+struct BlockConfig {
+  std::vector<ServedZone> served;
+  /// From `bind`. Empty for every address.
+  std::vector<Address> addresses;
+  dns::Block::Options options;
+  /// In the order of the chain.
+  std::vector<Step> steps;
+  std::set<std::string_view> directives;
+
+  std::vector<SocketAddress> listeners(const ServedZone& zone) const;
+};
+
+/// The paths to serve on each address.
+using HttpPaths = std::map<SocketAddress, std::set<std::string, std::less<>>>;
+
+struct ReloadTiming {
+  Duration interval;
+  Duration jitter;
+};
+
+/// A checked Corefile. Making one binds nothing and contacts nobody.
+struct Config {
+  std::vector<BlockConfig> blocks;
+  std::optional<size_t> workers;
+  bool is_sidecar = false;
+  HttpPaths http;
+  Duration lame_duck{};
+  std::optional<ReloadTiming> reload;
+
+  std::vector<std::string> warnings;
+  /// `file:line: cause` for every line that cannot be run. The rest is of no use unless this is empty.
+  std::vector<std::string> errors;
+};
+
+Config make_config(const corefile::Corefile& corefile, uint16_t default_port, const Environment& environment);
+
+/// In the order in which they act.
+std::vector<std::string_view> directive_names();
+
+}  // namespace rollcall::config

@@ -1,0 +1,94 @@
+#include "app/control/requests.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "base/text.hpp"
+
+namespace rollcall::control {
+namespace {
+
+using watch::Field;
+using watch::Json;
+using watch::Kind;
+using watch::local::LocalCluster;
+
+Json list_names(const zones::Publisher& publisher, const std::string& zone) {
+  Json names = Json::object();
+  publisher.for_each_published([&](const zones::ServiceRecords& service) {
+    const dns::NameView key(service.key());
+    const std::string name = fmt::format("{}.{}.svc.{}", key.first_label(), key.parent().first_label(), zone);
+    if (service.is_alias()) names[name].push_back(service.alias().to_text());
+    for (const Address& ip : service.is_headless()
+                                 ? service.addresses()
+                                 : std::vector(service.cluster_ips().begin(), service.cluster_ips().end())) {
+      names[name].push_back(ip.to_string());
+    }
+    for (const auto& host : service.hosts()) {
+      if (host.name_class != zones::NameClass::dashed)
+        names[fmt::format("{}.{}", service.label(host), name)].push_back(host.address.to_string());
+    }
+  });
+  return names;
+}
+
+Json show(LocalCluster& cluster, const zones::Publisher& publisher, const std::string& zone) {
+  Json reply{
+      {"zone", zone}, {"objects", Json::array()}, {"names", list_names(publisher, zone)}, {"events", Json::array()}};
+  for (const watch::KindInfo& each : watch::all_kinds) {
+    for (const auto& [key, object] : cluster.store().all(each.kind)) reply["objects"].push_back(*object);
+  }
+  for (const watch::Document& event : cluster.api().events()) reply["events"].push_back(*event);
+  return reply;
+}
+
+Kind kind_named(std::string_view text) {
+  const std::map<std::string, Kind> short_names{{"po", Kind::pod},           {"svc", Kind::service},
+                                                {"sts", Kind::stateful_set}, {"pvc", Kind::claim},
+                                                {"rs", Kind::replica_set},   {"deploy", Kind::deployment}};
+  const std::string name = to_lower(text.substr(0, text.find('.')));
+  if (short_names.contains(name)) return short_names.at(name);
+  for (const watch::KindInfo& each : watch::all_kinds) {
+    if (each.kind != Kind::namespace_object && (name == to_lower(each.name) || name == each.plural)) return each.kind;
+  }
+  throw InputError(quote(text) + " is not a kind such as pod, statefulset, deployment, replicaset, service or pvc");
+}
+
+/// The namespace may be left out if the name is unique.
+watch::Ref find_object(const Field& request, const LocalCluster& cluster) {
+  const Kind kind = kind_named(request["kind"].text());
+  const watch::Key wanted{request["namespace"].string(), request["name"].string()};
+  std::vector<std::string> spaces;
+  for (const auto& [key, object] : cluster.store().all(kind)) {
+    if (key.name == wanted.name && (wanted.space.empty() || key.space == wanted.space)) spaces.push_back(key.space);
+  }
+  if (spaces.empty()) throw InputError(fmt::format("there is no {} {}", info(kind).name, quote(wanted.to_string())));
+  if (spaces.size() > 1)
+    throw InputError(fmt::format("there is a {} in each of {}; choose with -n", wanted.name, join(spaces, ", ")));
+  return {kind, {spaces.front(), wanted.name}};
+}
+
+}  // namespace
+
+Json answer_request(const Json& request, LocalCluster& cluster, const zones::Publisher& publisher,
+                    const std::string& zone) {
+  const Field root(request);
+  const std::string_view action = root["do"].choice({"show", "delete", "force-delete", "ready", "unready", "lose"});
+  if (action == "show") return show(cluster, publisher, zone);
+
+  const watch::Ref ref = find_object(root, cluster);
+  if (action == "ready" || action == "unready") cluster.kubelet().force_readiness(ref.key, action == "ready");
+  if (action == "lose") cluster.kubelet().lose(ref.key);
+  if (action == "force-delete") cluster.kubelet().force_delete(ref.key);
+  if (action == "delete") {
+    using enum watch::Cascade;
+    const std::string_view cascade = root["cascade"].choice({"background", "foreground", "orphan"});
+    const auto result = cluster.api().perform({watch::Write::Verb::remove, ref, nullptr, "",
+                                               cascade == "orphan"       ? orphan
+                                               : cascade == "foreground" ? foreground
+                                                                         : background});
+    if (!result.ok()) throw InputError(result.message);
+  }
+  return {{"object", ref.to_string()}};
+}
+
+}  // namespace rollcall::control

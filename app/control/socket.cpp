@@ -1,0 +1,109 @@
+#include "app/control/socket.hpp"
+
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include <filesystem>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "app/monitoring/request_server.hpp"
+#include "base/error.hpp"
+
+namespace rollcall::control {
+namespace {
+
+std::string folder_for(const Environment& environment) {
+  const std::string runtime = environment.get("XDG_RUNTIME_DIR");
+  return runtime.empty() ? fmt::format("/tmp/rollcall-{}", ::geteuid()) : runtime + "/rollcall";
+}
+
+bool is_ours_alone(const std::string& folder) {
+  struct stat status {};
+  return ::lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == ::geteuid() &&
+         (status.st_mode & 077) == 0;
+}
+
+/// Binds or connects. The result is empty, with errno set, if that fails.
+Descriptor open_socket(const std::string& path, int flags, int (*attach)(int, const sockaddr*, socklen_t)) {
+  sockaddr_un address{AF_UNIX, {}};
+  if (path.size() >= sizeof address.sun_path) throw std::runtime_error("the socket's path is too long: " + path);
+  path.copy(address.sun_path, path.size());
+  Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0));
+  return attach(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ? std::move(socket)
+                                                                                                : Descriptor();
+}
+
+std::string to_line(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace
+
+Handle listen(EventLoop& loop, const Environment& environment, std::function<Json(const Json&)> answer) {
+  const std::string folder = folder_for(environment);
+  if (::mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) throw_errno("cannot make " + folder);
+  if (!is_ours_alone(folder)) throw std::runtime_error(folder + " is not a folder of this user's alone");
+
+  const std::string path = fmt::format("{}/{}-{}.sock", folder, loop.wall_time().time_since_epoch() / 1us, ::getpid());
+  Descriptor socket = open_socket(path, SOCK_NONBLOCK, ::bind);
+  if (!socket || ::chmod(path.c_str(), 0600) != 0 || ::listen(socket.get(), SOMAXCONN) != 0)
+    throw_errno("cannot listen on " + path);
+
+  const Handle server = monitor::serve_requests(
+      loop, std::move(socket), [answer = std::move(answer)](std::string_view line) -> std::optional<std::string> {
+        if (!line.ends_with('\n')) return std::nullopt;
+        try {
+          return to_line(answer(Json::parse(line)));
+        } catch (const std::exception& error) {
+          return to_line({{"error", error.what()}});
+        }
+      });
+  return {server.get(), [server, path](void*) { ::unlink(path.c_str()); }};
+}
+
+std::vector<std::string> find_servers(const Environment& environment) {
+  if (const std::string named = environment.get("ROLLCALL_SOCKET"); !named.empty()) return {named};
+  std::vector<std::string> paths;
+  const std::string folder = folder_for(environment);
+  if (!is_ours_alone(folder)) return paths;
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    if (open_socket(entry.path(), 0, ::connect))
+      paths.push_back(entry.path());  // A killed server leaves its socket behind.
+  }
+  std::sort(paths.rbegin(), paths.rend());
+  return paths;
+}
+
+std::string choose_server(const Environment& environment) {
+  const std::vector<std::string> paths = find_servers(environment);
+  if (paths.empty()) throw std::runtime_error("no `rollcall serve --manifests` is running for this user");
+  if (paths.size() > 1)
+    fmt::print(stderr, "{} servers are running; using the newest. For another, set ROLLCALL_SOCKET={}\n", paths.size(),
+               paths[1]);
+  return paths.front();
+}
+
+Json ask(const std::string& socket_path, const Json& request) {
+  const Descriptor socket = open_socket(socket_path, 0, ::connect);
+  const timeval patience{30, 0};
+  const std::string line = to_line(request);
+  if (!socket || ::setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) != 0 ||
+      ::send(socket.get(), line.data(), line.size(), MSG_NOSIGNAL) < 0) {
+    throw_errno("cannot reach the server at " + socket_path);
+  }
+  std::string text;
+  std::array<char, 16384> chunk{};
+  while (!text.ends_with('\n')) {
+    const ssize_t size = ::recv(socket.get(), chunk.data(), chunk.size(), 0);
+    if (size <= 0) throw std::runtime_error("the server at " + socket_path + " did not answer");
+    text.append(chunk.data(), static_cast<size_t>(size));
+  }
+  Json reply = Json::parse(text);
+  if (reply.contains("error")) throw InputError(reply["error"].get<std::string>());
+  return reply;
+}
+
+}  // namespace rollcall::control

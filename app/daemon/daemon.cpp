@@ -1,0 +1,205 @@
+#include "app/daemon/daemon.hpp"
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/signal_set.hpp>
+
+#include "app/config/assembly.hpp"
+#include "app/daemon/endpoints.hpp"
+#include "app/daemon/resources.hpp"
+#include "base/text.hpp"
+
+namespace rollcall::daemon {
+namespace {
+
+using config::Generation;
+
+constexpr Duration readiness_poll = 5ms;
+/// A little longer than any upstream is waited for.
+constexpr Duration drain_timeout = 6s;
+
+config::Config checked_config(const corefile::Corefile& corefile, const Options& options,
+                              const Environment& environment, const Log& log) {
+  config::Config config = config::make_config(corefile, options.default_port, environment);
+  if (!config.errors.empty()) throw InputError(join(config.errors, "\n"));
+  for (const std::string& warning : config.warnings) log.warning("{}", warning);
+  return config;
+}
+
+/// The life of the process: start, reloads, and the way down.
+class Daemon {
+ public:
+  Daemon(const Options& options, config::Config config, std::string fingerprint, const Environment& environment,
+         const Log& log)
+      : options_(options),
+        log_(log),
+        fingerprint_(std::move(fingerprint)),
+        process_(environment, log,
+                 options.workers.value_or(config.workers.value_or(config.is_sidecar ? 1 : default_worker_count())),
+                 loop_),
+        current_(std::make_unique<Generation>(std::move(config), process_, nullptr)),
+        server_(dns::ServerOptions::for_workers(process_.workers, options.sharing), log) {}
+  ~Daemon() { process_.upstream_loop.stop(); }  // It posts to the workers.
+
+  void run() {
+    await_signal();
+    endpoints_.serve(current_->config().http, endpoints_.bind(current_->config().http));
+    start_when_ready(started_ + current_->startup_timeout());
+    loop_.run();
+    server_.stop(drain_timeout);
+  }
+
+ private:
+  enum class Phase { starting, serving, lame_duck };
+
+  void start_when_ready(Instant deadline) {
+    if (!current_->can_answer() && loop_.now() < deadline) {
+      waiting_ = loop_.after(readiness_poll, [this, deadline] { start_when_ready(deadline); });
+      return;
+    }
+    if (!current_->can_answer() && !current_->config().is_sidecar)
+      log_.warning("starting before the cluster is synced");
+    server_.serve(current_->listeners());
+    phase_ = Phase::serving;
+    activate();
+    for (const config::BlockConfig& block : current_->config().blocks) {
+      for (const config::ServedZone& served : block.served) {
+        for (const SocketAddress& address : block.listeners(served)) options_.announce(served.zone, address);
+      }
+    }
+  }
+
+  void activate() {
+    current_->activate();
+    schedule_reload_check();
+  }
+
+  void schedule_reload_check() {
+    const auto& timing = current_->config().reload;
+    if (!timing) return reload_timer_.reset();
+    reload_timer_ =
+        loop_.after(random_.between(timing->interval - timing->jitter, timing->interval + timing->jitter), [this] {
+          schedule_reload_check();
+          reload(false);
+        });
+  }
+
+  void reload(bool even_if_unchanged) {
+    if (phase_ != Phase::serving) return;
+    try {
+      const corefile::Corefile corefile = options_.read_corefile();
+      if (corefile.fingerprint == fingerprint_ && !even_if_unchanged) return;
+      next_ = std::make_unique<Generation>(checked_config(corefile, options_, process_.environment, log_), process_,
+                                           current_.get());
+      fingerprint_ = corefile.fingerprint;
+      if (!next_->is_ready()) log_.info("reloading once the new configuration's cluster is synced");
+      switch_when_ready();
+    } catch (const std::exception& error) {
+      report_failed_reload(error);
+    }
+  }
+
+  /// A configuration that watches something new would answer SERVFAIL until it is synced, so the old one serves on.
+  void switch_when_ready() {
+    if (!next_->is_ready() && current_->is_ready()) {
+      waiting_ = loop_.after(10 * readiness_poll, [this] { switch_when_ready(); });
+      return;
+    }
+    waiting_.reset();
+    try {
+      Endpoints::Sockets sockets = endpoints_.bind(next_->config().http);
+      server_.serve(next_->listeners());
+      endpoints_.serve(next_->config().http, std::move(sockets));
+    } catch (const std::exception& error) {
+      next_.reset();
+      fingerprint_.clear();
+      return report_failed_reload(error);
+    }
+    current_ = std::move(next_);
+    activate();
+    if (current_->config().workers.value_or(process_.workers) != process_.workers)
+      log_.warning("multisocket takes effect at the next start");
+    log_.info("reloaded");
+  }
+
+  void report_failed_reload(const std::exception& error) {
+    failed_reloads_.add();
+    for (const std::string_view line : split(error.what(), "\n"))
+      log_.error("reload failed, keeping the old configuration: {}", line);
+  }
+
+  void await_signal() {
+    signals_.async_wait([this](boost::system::error_code error, int number) {
+      if (error) return;
+      await_signal();
+      if (number == SIGUSR1) reload(true);
+      if (number == SIGTERM || number == SIGINT) shut_down(number == SIGTERM);
+    });
+  }
+
+  /// Traffic keeps coming until every node has heard that this pod is leaving.
+  void shut_down(bool with_lame_duck) {
+    const Duration lame_duck = with_lame_duck && phase_ == Phase::serving ? current_->config().lame_duck : 0s;
+    if (lame_duck > 0s) log_.info("no longer ready; serving for another {}", format_duration(lame_duck));
+    phase_ = Phase::lame_duck;
+    waiting_ = loop_.after(lame_duck, [this] { loop_.stop(); });
+  }
+
+  monitor::Page page_at(std::string_view path) {
+    if (path == "/metrics") return {200, metrics()};
+    if (path == "/health") {
+      // What a probe can suffer from is a busy loop, so that is what is timed.
+      loop_.post([this, asked = loop_.now()] { health_durations_.record(loop_.now() - asked); });
+      return {200, "OK"};
+    }
+    if (phase_ == Phase::lame_duck) return {503, "shutting down"};
+    return phase_ == Phase::serving && current_->is_ready() ? monitor::Page{200, "OK"}
+                                                            : monitor::Page{503, "kubernetes"};
+  }
+
+  std::string metrics() const {
+    monitor::Exposition out;
+    monitor::expose_process(out, loop_.wall_time() - (loop_.now() - started_));
+    process_.registry.expose(out);
+    current_->expose(out);
+    out.gauge({"coredns_build_info", "The version that is running."},
+              {{"version", "rollcall-" ROLLCALL_VERSION}, {"revision", ""}, {"goversion", ""}}, 1);
+    out.counter({"coredns_reload_failed_total", "Reloads that left the old configuration running."}, {},
+                failed_reloads_);
+    out.histogram({"coredns_health_request_duration_seconds", "Delay in serving /health."}, {}, health_durations_);
+    for (const dns::ResponderCounters* worker : server_.counters()) {
+      out.counter({"coredns_panics_total", "Queries that failed on an internal error."}, {}, worker->panics);
+      out.counter({"rollcall_oversized_replies_total", "TCP replies cut to 65,535 bytes."}, {},
+                  worker->oversized_replies);
+    }
+    return out.to_text();
+  }
+
+  const Options& options_;
+  Log log_;
+  std::string fingerprint_;
+  EventLoop loop_;
+  Instant started_ = loop_.now();
+  boost::asio::signal_set signals_{loop_.context(), SIGTERM, SIGINT, SIGUSR1};
+  config::Process process_;
+  std::unique_ptr<Generation> current_;
+  std::unique_ptr<Generation> next_;
+  dns::Server server_;
+  Endpoints endpoints_{loop_, [this](std::string_view path) { return page_at(path); }};
+
+  Phase phase_ = Phase::starting;
+  Random random_ = Random::seeded_by_system();
+  Handle waiting_;
+  Handle reload_timer_;
+  Counter failed_reloads_;
+  Histogram<std::array<uint64_t, 5>{250'000, 2'500'000, 25'000'000, 250'000'000, 2'500'000'000}> health_durations_;
+};
+
+}  // namespace
+
+void run(const Options& options, const Environment& environment, const Log& log) {
+  prepare_process();
+  const corefile::Corefile corefile = options.read_corefile();
+  Daemon(options, checked_config(corefile, options, environment, log), corefile.fingerprint, environment, log).run();
+}
+
+}  // namespace rollcall::daemon

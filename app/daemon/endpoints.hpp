@@ -1,0 +1,28 @@
+#pragma once
+
+#include "app/config/config.hpp"
+#include "app/monitoring/http.hpp"
+#include "base/sockets.hpp"
+
+namespace rollcall::daemon {
+
+/// The HTTP listeners behind `health`, `ready` and `prometheus`.
+class Endpoints {
+ public:
+  using Sockets = std::map<SocketAddress, Descriptor>;
+
+  Endpoints(EventLoop& loop, std::function<monitor::Page(std::string_view path)> page_at)
+      : loop_(loop), page_at_(std::move(page_at)) {}
+
+  /// Binds the addresses that are new, or throws. Apart from serve(), so that a failed reload changes nothing.
+  Sockets bind(const config::HttpPaths& paths) const;
+  void serve(config::HttpPaths paths, Sockets sockets);
+
+ private:
+  EventLoop& loop_;
+  std::function<monitor::Page(std::string_view)> page_at_;
+  config::HttpPaths paths_;
+  std::map<SocketAddress, Handle> listeners_;
+};
+
+}  // namespace rollcall::daemon

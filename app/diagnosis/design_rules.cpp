@@ -1,0 +1,233 @@
+// Faults in how objects are written.
+#include <fmt/core.h>
+
+#include "app/diagnosis/rules.hpp"
+#include "watch/objects/endpoint_rules.hpp"
+#include "watch/objects/from_json.hpp"
+
+namespace rollcall::diagnose {
+namespace {
+
+using enum Finding::Severity;
+using watch::Service;
+
+/// Longer, and `NAME-HASH` may not fit in the 63 characters of the revision label.
+constexpr size_t longest_set_name = 52;
+
+/// What people write, as opposed to what a controller makes from it.
+std::vector<Ref> written(const Snapshot& snapshot, std::initializer_list<Kind> kinds, const std::string& space) {
+  std::vector<Ref> refs;
+  for (const Kind kind : kinds) {
+    for (Ref& ref : snapshot.all(kind, space)) {
+      const watch::Meta meta = watch::meta_from_json(*snapshot.find(ref));
+      if (kind == Kind::stateful_set || kind == Kind::deployment || meta.controller() == nullptr)
+        refs.push_back(std::move(ref));
+    }
+  }
+  return refs;
+}
+
+std::vector<Ref> workloads(const Snapshot& snapshot, const std::string& space) {
+  return written(snapshot, {Kind::stateful_set, Kind::deployment, Kind::replica_set}, space);
+}
+
+Field template_of(const Snapshot& snapshot, const Ref& ref) {
+  return ref.kind == Kind::pod ? snapshot.root(ref) : snapshot.root(ref)["spec"]["template"];
+}
+
+watch::Labels pod_labels(const Snapshot& snapshot, const Ref& ref) {
+  return template_of(snapshot, ref)["metadata"]["labels"].labels();
+}
+
+/// The controller adds labels of its own, which a Service may select by.
+bool selects_pods_of(const Service& service, watch::Labels labels, Kind kind) {
+  for (const auto& [key, value] : service.selector.pairs()) {
+    if (kind == Kind::stateful_set && (key == watch::label::pod_name || key == watch::label::pod_index) &&
+        !labels.find(key))
+      labels.add(key, value);
+  }
+  return watch::selects(service, labels);
+}
+
+/// The Service that is to give the pods their names, as the field at `path` says.
+void check_governing_service(const Snapshot& snapshot, const Ref& ref, const Field& name, Findings& findings) {
+  const Ref service_ref{Kind::service, {ref.key.space, name.string()}};
+  const auto add = [&](const Ref& subject, std::string_view path, Finding finding) {
+    findings.push_back(about(snapshot, subject, path, std::move(finding)));
+  };
+  if (snapshot.find(service_ref) == nullptr) {
+    if (snapshot.hidden.contains(Kind::service)) return;
+    return add(ref, name.path(),
+               {error, "missing-service",
+                fmt::format("{} names no Service, so the pods get no names: there is no {}", name.path(),
+                            service_ref.to_string()),
+                fix_for_missing_service(snapshot, service_ref.key)});
+  }
+
+  const Service service = watch::service_from_json(*snapshot.find(service_ref));
+  if (service.type != Service::Type::headless) {
+    add(service_ref, "spec.clusterIP",
+        {error, "not-headless",
+         fmt::format("it governs {}, but is not headless, so its name does not list the pods", ref.to_string()),
+         "set clusterIP: None, and give clients a second Service"});
+  }
+  const watch::Labels labels = pod_labels(snapshot, ref);
+  if (!selects_pods_of(service, labels, ref.kind)) {
+    add(service_ref, "spec.selector",
+        {error, "selector-misses",
+         fmt::format("its selector ({}) misses the pods of {}", service.selector.to_string(), ref.to_string()),
+         fmt::format("select by their labels: {}", labels.to_string())});
+  }
+  if (ref.kind == Kind::stateful_set && snapshot.root(ref)["spec"]["replicas"].count(1) > 1 &&
+      !service.publish_not_ready) {
+    add(service_ref, "spec",
+        {warning, "peers-unready",
+         fmt::format("the pods of {} cannot find each other before they are ready", ref.to_string()),
+         "if they must, set publishNotReadyAddresses: true here, and give clients a second Service"});
+  }
+}
+
+void check_overlaps(const Snapshot& snapshot, const Ref& ref, Findings& findings) {
+  const auto takes = [&](const Ref& a, const Ref& b) {
+    return snapshot.root(a)["spec"]["selector"].selector().matches(pod_labels(snapshot, b));
+  };
+  const watch::Selector selector = snapshot.root(ref)["spec"]["selector"].selector();
+  for (const Ref& other : workloads(snapshot, ref.key.space)) {
+    if (other == ref || !selector.matches(pod_labels(snapshot, other))) continue;
+    const bool mutual = takes(other, ref);
+    if (mutual && other > ref) continue;
+    findings.push_back(
+        about(snapshot, ref, "spec.selector",
+              {mutual ? error : warning, "overlapping-selectors",
+               fmt::format("its selector overlaps with that of {}, whose pods it matches too", other.to_string()),
+               "give each workload a label of its own, in both selector and template"}));
+  }
+}
+
+bool has_port(const Snapshot& snapshot, const Ref& ref, const watch::ServicePort& wanted) {
+  const auto ports = watch::pod_from_json(template_of(snapshot, ref).json()).ports;
+  return std::any_of(ports.begin(), ports.end(), [&](const watch::Port& port) {
+    return port.name == wanted.target_name && port.protocol == wanted.port.protocol;
+  });
+}
+
+}  // namespace
+
+std::string fix_for_missing_service(const Snapshot& snapshot, const Key& service) {
+  std::vector<std::string> names;
+  std::string elsewhere;
+  for (const Ref& ref : snapshot.all(Kind::service)) {
+    if (ref.key.name == service.name) elsewhere = ref.key.space;
+    if (ref.key.space != service.space) continue;
+    names.push_back(ref.key.name);
+    if (ref.key.name == service.name + "-headless") return "did you mean " + ref.key.name + "?";
+  }
+  if (!elsewhere.empty()) return fmt::format("there is one in namespace {}; is the namespace wrong?", elsewhere);
+  const std::string meant = nearest(service.name, names);
+  return meant.empty() ? "create a Service of that name, with clusterIP: None and a selector for the pods"
+                       : "did you mean " + meant + "?";
+}
+
+Findings check_service(const Snapshot& snapshot, const Ref& ref) {
+  Findings findings;
+  const Service service = watch::service_from_json(*snapshot.find(ref));
+  const auto add = [&](std::string_view path, Finding finding) {
+    findings.push_back(about(snapshot, ref, path, std::move(finding)));
+  };
+  if (Address::parse(service.external_name)) {
+    add("spec.externalName",
+        {error, "external-name-is-address", "externalName is an IP address, so it cannot be a CNAME's target",
+         "use a headless Service without a selector, and an EndpointSlice with that address"});
+  }
+  const bool headless = service.type == Service::Type::headless;
+  if (headless && service.ports.size() == 1 && service.ports[0].port.name.empty()) {
+    add("spec.ports[0]",
+        {warning, "no-srv-record", "its port has no name, so there is no _name._tcp SRV record", "name the port"});
+  }
+  if (service.selector.empty() || service.type == Service::Type::external_name) return findings;
+
+  std::vector<Ref> selected =
+      written(snapshot, {Kind::stateful_set, Kind::deployment, Kind::replica_set, Kind::pod}, ref.key.space);
+  std::erase_if(selected,
+                [&](const Ref& each) { return !selects_pods_of(service, pod_labels(snapshot, each), each.kind); });
+  for (size_t i = 0; i < service.ports.size() && !selected.empty(); ++i) {
+    const watch::ServicePort& port = service.ports[i];
+    if (port.target_name.empty() ||
+        std::any_of(selected.begin(), selected.end(), [&](const Ref& each) { return has_port(snapshot, each, port); }))
+      continue;
+    add(fmt::format("spec.ports[{}].targetPort", i),
+        {warning, "no-srv-record",
+         fmt::format("no container has a port named {}, so the pods have no SRV record for it", port.target_name),
+         "name the container's port so, or give targetPort a number"});
+  }
+  if (selected.empty() && snapshot.hidden.empty() && snapshot.all(Kind::pod, ref.key.space).empty() &&
+      !workloads(snapshot, ref.key.space).empty()) {
+    add("spec.selector",
+        {warning, "selector-misses",
+         fmt::format("its selector ({}) matches the pods of no workload here", service.selector.to_string()),
+         "make it match a pod template's labels"});
+  }
+  return findings;
+}
+
+Findings check_workload(const Snapshot& snapshot, const Ref& ref) {
+  Findings findings;
+  const auto add = [&](std::string_view path, Finding finding) {
+    findings.push_back(about(snapshot, ref, path, std::move(finding)));
+  };
+  const Field pod_spec = template_of(snapshot, ref)["spec"];
+  const Field governor =
+      ref.kind == Kind::stateful_set ? snapshot.root(ref)["spec"]["serviceName"] : pod_spec["subdomain"];
+  if (!governor.text().empty()) {
+    check_governing_service(snapshot, ref, governor, findings);
+  } else if (ref.kind == Kind::stateful_set) {
+    add(governor.path(), {warning, "no-service-name", "it has no serviceName, so its pods get no names",
+                          "set it to a headless Service that selects them"});
+  }
+  if (ref.kind == Kind::pod) return findings;
+
+  if (ref.kind == Kind::stateful_set && ref.key.name.size() > longest_set_name) {
+    add("metadata.name",
+        {error, "name-too-long",
+         fmt::format("its name has {} characters, too long for the revision label of its pods", ref.key.name.size()),
+         fmt::format("shorten it to at most {}", longest_set_name)});
+  }
+  check_overlaps(snapshot, ref, findings);
+  const auto containers = pod_spec["containers"].items();
+  const bool probed = std::any_of(containers.begin(), containers.end(),
+                                  [](const Field& each) { return each["readinessProbe"].present(); });
+  if (!probed && ref.kind != Kind::replica_set && snapshot.root(ref)["spec"]["replicas"].count(1) > 0) {
+    add("spec.template.spec.containers",
+        {warning, "no-readiness-probe", "it has no readiness probe, so a rollout moves on before new pods can serve",
+         "add a readinessProbe"});
+  }
+  return findings;
+}
+
+Findings check_everything(const Snapshot& snapshot) {
+  Findings findings;
+  const auto add = [&](const Findings& more) { findings.insert(findings.end(), more.begin(), more.end()); };
+  for (const Ref& ref : written(snapshot, {Kind::stateful_set, Kind::deployment, Kind::replica_set, Kind::pod}, ""))
+    add(check_workload(snapshot, ref));
+  for (const Ref& ref : snapshot.all(Kind::service)) {
+    for (const Finding& finding : check_service(snapshot, ref)) {
+      const auto same = [&](const Finding& other) {
+        return other.is_error() && other.code == finding.code && other.object == finding.object;
+      };
+      if (finding.code != "selector-misses" || std::none_of(findings.begin(), findings.end(), same))
+        findings.push_back(finding);
+    }
+  }
+  // In a live cluster or a dump, pods have a state too. That passes, so it is no error.
+  for (const Ref& ref : snapshot.all(Kind::pod)) {
+    const watch::Pod pod = watch::pod_from_json(*snapshot.find(ref));
+    const Key service{ref.key.space, pod.subdomain};
+    auto finding = pod.uid.empty() || pod.has_finished() || snapshot.find({Kind::service, service}) == nullptr
+                       ? std::nullopt
+                       : check_pod(snapshot, ref, service);
+    if (finding) findings.emplace_back(*finding).severity = warning;
+  }
+  return findings;
+}
+
+}  // namespace rollcall::diagnose

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "app/diagnosis/snapshot.hpp"
+
+// The faults that keep names from resolving. `check` asks about every object, and `explain` about those on a name's
+// way.
+namespace rollcall::diagnose {
+
+struct Finding {
+  enum class Severity { error, warning };
+
+  Severity severity;
+  /// Stays the same from release to release.
+  std::string_view code;
+  std::string cause;
+  std::string fix;
+  /// What it is about, if that is an object, and where that is written, if in a file.
+  std::string object = {};
+  Place place = {};
+
+  bool is_error() const { return severity == Severity::error; }
+  /// `file:line: error: Object: cause`
+  std::string headline() const;
+  watch::Json to_json() const;
+};
+using Findings = std::vector<Finding>;
+
+/// `finding`, as being about the field at `path` of an object.
+Finding about(const Snapshot& snapshot, const Ref& ref, std::string_view path, Finding finding);
+
+Findings check_service(const Snapshot& snapshot, const Ref& service);
+Findings check_workload(const Snapshot& snapshot, const Ref& workload);
+/// Why a pod that exists has no name under `service`, if it has none.
+std::optional<Finding> check_pod(const Snapshot& snapshot, const Ref& pod, const Key& service);
+/// Why a set has no pod of that ordinal.
+Finding explain_absent_ordinal(const Snapshot& snapshot, const Ref& set, int ordinal);
+Findings check_everything(const Snapshot& snapshot);
+
+/// The one of `names` that `name` is likely a misspelling of, or "".
+std::string nearest(std::string_view name, const std::vector<std::string>& names);
+/// What to do about a Service that does not exist.
+std::string fix_for_missing_service(const Snapshot& snapshot, const Key& service);
+
+}  // namespace rollcall::diagnose

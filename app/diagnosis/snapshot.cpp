@@ -1,0 +1,112 @@
+#include "app/diagnosis/snapshot.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "base/simulated_scheduler.hpp"
+#include "watch/kube/api_source.hpp"
+#include "watch/kube/beast_client.hpp"
+#include "watch/local/local_cluster.hpp"
+#include "watch/objects/from_json.hpp"
+
+namespace rollcall::diagnose {
+namespace {
+
+/// Enough for the largest set to start in order.
+constexpr Duration settling_time = 10min;
+
+/// Takes the first list of a watch.
+struct Lister final : watch::Observer {
+  Lister(Snapshot& into, EventLoop& on) : snapshot(into), loop(on) {}
+
+  void on_change(watch::Change change) override {
+    if (const auto* document = std::get_if<watch::Document>(&change.object)) snapshot.objects[change.ref] = *document;
+  }
+  void on_batch_end() override {}
+  void on_health(const watch::Subscription& /*subscription*/, watch::Health health) override {
+    if (outcome) return;
+    outcome = health;
+    loop.stop();
+  }
+
+  Snapshot& snapshot;
+  EventLoop& loop;
+  std::optional<watch::Health> outcome;
+};
+
+}  // namespace
+
+const watch::Json* Snapshot::find(const Ref& ref) const {
+  return objects.contains(ref) ? objects.at(ref).get() : nullptr;
+}
+
+std::vector<Ref> Snapshot::all(Kind kind, const std::string& space) const {
+  std::vector<Ref> refs;
+  for (auto entry = objects.lower_bound({kind, {space, ""}}); entry != objects.end() && entry->first.kind == kind;
+       ++entry) {
+    if (!space.empty() && entry->first.key.space != space) break;
+    refs.push_back(entry->first);
+  }
+  return refs;
+}
+
+Snapshot Snapshot::of_manifests(const watch::local::ManifestSet& manifests) {
+  Snapshot snapshot{.now = std::chrono::system_clock::now()};
+  for (const auto& [ref, manifest] : manifests) {
+    snapshot.objects.emplace(ref, manifest.object);
+    snapshot.origins.emplace(ref, manifest.origin);
+  }
+  return snapshot;
+}
+
+Snapshot Snapshot::by_simulating(const std::vector<std::string>& paths) {
+  Snapshot snapshot;
+  SimulatedScheduler scheduler(std::chrono::system_clock::now() - settling_time);
+  const watch::local::LocalCluster cluster(paths, {}, nullptr, scheduler, Log::discarding(),
+                                           [&](const auto& manifests) { snapshot = of_manifests(manifests); });
+  scheduler.advance(settling_time);
+  for (const watch::KindInfo& each : watch::all_kinds) {
+    for (const auto& [key, object] : cluster.store().all(each.kind)) snapshot.objects[{each.kind, key}] = object;
+  }
+  return snapshot;
+}
+
+Snapshot Snapshot::of_list(const Field& objects) {
+  Snapshot snapshot{.now = std::chrono::system_clock::now()};
+  for (const Field& object : objects.items()) {
+    for (const watch::KindInfo& each : watch::all_kinds) {
+      if (each.name == object["kind"].text())
+        snapshot.objects[{each.kind, watch::key_from_json(object.json())}] =
+            std::make_shared<const watch::Json>(object.json());
+    }
+  }
+  return snapshot;
+}
+
+Snapshot Snapshot::of_cluster(const watch::kube::Access& access, const std::set<std::string>& spaces) {
+  EventLoop loop;
+  Snapshot snapshot{.now = loop.wall_time()};
+  std::string complaint;
+  watch::kube::ApiSource source(watch::kube::make_http_client(loop, access), "", loop,
+                                Log([&](Log::Level, std::string_view line) { complaint = line; }));
+  const auto list = [&](Kind kind, const std::string& space) {
+    Lister lister(snapshot, loop);
+    const Handle watch = source.watch({.kind = kind, .space = space, .whole = true}, lister);
+    loop.run();
+    if (lister.outcome == watch::Health::failing)
+      throw std::runtime_error(access.server.to_string() + ": " + complaint);
+    return lister.outcome == watch::Health::live;
+  };
+
+  const bool has_all_services = list(Kind::service, "");
+  if (!list(Kind::namespace_object, "")) snapshot.hidden.insert(Kind::namespace_object);
+  for (const Kind kind :
+       {Kind::service, Kind::endpoint_slice, Kind::pod, Kind::stateful_set, Kind::deployment, Kind::replica_set}) {
+    if (kind == Kind::service && has_all_services) continue;
+    const auto listed =
+        std::count_if(spaces.begin(), spaces.end(), [&](const std::string& space) { return list(kind, space); });
+    if (listed == 0) snapshot.hidden.insert(kind);
+  }
+  return snapshot;
+}
+
+}  // namespace rollcall::diagnose

@@ -1,0 +1,135 @@
+#include "app/peers/discovery.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "dns/forward/resolv_conf.hpp"
+#include "dns/wire/bytes.hpp"
+#include "dns/wire/reverse.hpp"
+#include "watch/objects/endpoint_rules.hpp"
+
+namespace rollcall::peers {
+namespace {
+
+using dns::Name;
+using dns::Type;
+
+bool is_address(const dns::OwnedRecord& record) {
+  return record.type == Type::a || record.type == Type::aaaa;
+}
+
+bool is_service_name(const Name& name) {
+  const std::string text = name.to_text();
+  const auto labels = split(text, ".");
+  return labels.size() > 3 && labels[2] == "svc";
+}
+
+}  // namespace
+
+std::optional<int> Peer::ordinal() const {
+  std::string label = host();
+  const auto parsed = watch::Ordinal::of(label);
+  const bool dashed = std::any_of(addresses.begin(), addresses.end(),
+                                  [&](const Address& address) { return to_dashed(address) == label; });
+  return parsed && !dashed ? std::optional(parsed->number) : std::nullopt;
+}
+
+Discovery::Discovery(const std::string& name, const std::string& server, std::string port_name)
+    : port_name_(std::move(port_name)) {
+  const auto given = Name::parse(name);
+  if (!given) throw InputError(quote(name) + " is not a domain name");
+  const dns::ResolvConf config =
+      server.empty() ? dns::ResolvConf::read("/etc/resolv.conf") : dns::ResolvConf{{dns::parse_server(server)}};
+  if (config.servers.empty()) throw InputError("/etc/resolv.conf names no server; give one with --server");
+  client_.emplace(config.servers, dns::Transport::udp);
+
+  // A full name is not searched for, whatever `ndots` says.
+  for (const Name& domain : name.ends_with('.') || is_service_name(*given) ? std::vector<Name>() : config.search) {
+    if (const auto candidate = Name::parse(name + "." + domain.to_text())) candidates_.push_back(*candidate);
+  }
+  candidates_.push_back(*given);
+}
+
+dns::Answer Discovery::ask(const Name& name, Type type) {
+  dns::Answer answer = client_->ask(name, type);
+  if (!answer.is_conclusive())
+    throw LookupFailure("cannot look up " + name.view().to_host_text() + ": " + answer.failure);
+  return answer;
+}
+
+Sighting Discovery::look() {
+  for (const Name& service : candidates_) {
+    const dns::Answer answer = ask(service, Type::srv);
+    if (answer.rcode == dns::Rcode::name_error) continue;
+    std::vector<Peer> peers =
+        from_targets(service, port_name_.empty() || answer.records.empty() ? answer : ask_for_port(service));
+    if (peers.empty()) peers = from_addresses(service);
+    if (peers.empty()) continue;
+    std::sort(peers.begin(), peers.end(), [](const Peer& a, const Peer& b) { return natural_less(a.name, b.name); });
+    return {service.view().to_host_text(), peers};
+  }
+  // Nobody is ready. The Service is then the candidate that has the shape of one.
+  const auto likely = std::find_if(candidates_.begin(), candidates_.end(), is_service_name);
+  return {(likely != candidates_.end() ? *likely : candidates_.back()).view().to_host_text()};
+}
+
+dns::Answer Discovery::ask_for_port(const Name& service) {
+  for (const std::string protocol : {"tcp", "udp", "sctp"}) {
+    const auto name = Name::parse("_" + port_name_ + "._" + protocol + "." + service.to_text());
+    if (dns::Answer answer = name ? ask(*name, Type::srv) : dns::Answer(); !answer.records.empty()) return answer;
+  }
+  throw LookupFailure(service.view().to_host_text() + " has no port named " + quote(port_name_));
+}
+
+std::vector<Peer> Discovery::from_targets(const Name& service, const dns::Answer& answer) {
+  constexpr size_t port_offset = 4;
+  std::map<Name, Peer> by_name;
+  for (const dns::OwnedRecord& record : answer.records) {
+    if (record.type != Type::srv) continue;
+    const Name target(dns::NameView(std::string_view(record.data).substr(port_offset + 2)));
+    if (target == service)
+      throw InputError(service.view().to_host_text() + " is not a headless Service, so DNS does not list its members");
+    by_name[target].ports.insert(dns::load16(&record.data[port_offset]));
+  }
+  for (const dns::OwnedRecord& glue : answer.additional) {
+    if (is_address(glue) && by_name.contains(glue.owner))
+      by_name[glue.owner].addresses.push_back(Address::from_bytes(glue.data));
+  }
+
+  std::vector<Peer> peers;
+  for (auto& [name, peer] : by_name) {
+    peer.name = name.view().to_host_text();
+    if (peer.addresses.empty()) peer.addresses = addresses_of(name);
+    std::sort(peer.addresses.begin(), peer.addresses.end());
+    peers.push_back(std::move(peer));
+  }
+  return peers;
+}
+
+std::vector<Peer> Discovery::from_addresses(const Name& service) {
+  std::map<std::string, Peer> by_name;
+  for (const Address& address : addresses_of(service)) {
+    std::string name = address.to_string();
+    // A server that does not serve reverse names just leaves us with addresses.
+    for (const dns::OwnedRecord& pointer : client_->ask(dns::reverse_name(address), Type::ptr).records) {
+      const Name target = pointer.type == Type::ptr ? Name(dns::NameView(pointer.data)) : Name();
+      if (!target.view().is_root() && target.view().parent() == service.view()) name = target.view().to_host_text();
+    }
+    by_name.try_emplace(name, Peer{name}).first->second.addresses.push_back(address);
+  }
+  std::vector<Peer> peers;
+  for (auto& [name, peer] : by_name) peers.push_back(std::move(peer));
+  return peers;
+}
+
+std::vector<Address> Discovery::addresses_of(const Name& name) {
+  std::vector<Address> addresses;
+  for (const Type type : {Type::a, Type::aaaa}) {
+    for (const dns::OwnedRecord& record : ask(name, type).records) {
+      if (is_address(record)) addresses.push_back(Address::from_bytes(record.data));
+    }
+  }
+  std::sort(addresses.begin(), addresses.end());
+  return addresses;
+}
+
+}  // namespace rollcall::peers
