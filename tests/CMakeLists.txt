@@ -22,7 +22,8 @@ add_library(test_support STATIC ${support})
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_support PUBLIC zones)
 
-file(GLOB_RECURSE units CONFIGURE_DEPENDS base/*.cpp dns/*.cpp watch/*.cpp zones/*.cpp app/*.cpp)
+file(GLOB_RECURSE units CONFIGURE_DEPENDS base/*.cpp dns/*.cpp watch/*.cpp zones/*.cpp controllers/*.cpp embedded/*.cpp
+     app/*.cpp)
 add_executable(unit-tests ${units} fuzz/replay_test.cpp fuzz/targets.cpp)
 set_source_files_properties(fuzz/replay_test.cpp watch/saved_state_test.cpp PROPERTIES
                             COMPILE_DEFINITIONS TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")

@@ -4,7 +4,7 @@
 #include "app/cluster/state_keeper.hpp"
 #include "app/monitoring/exposition.hpp"
 #include "base/event_loop.hpp"
-#include "watch/controllers/leadership/takeover.hpp"
+#include "controllers/leadership/takeover.hpp"
 
 namespace rollcall::cluster {
 

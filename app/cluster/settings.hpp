@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/environment.hpp"
+#include "embedded/pods/simulation.hpp"
 #include "watch/kube/access.hpp"
-#include "watch/local/simulation.hpp"
 #include "watch/objects/labels.hpp"
 
 namespace rollcall::cluster {

@@ -7,7 +7,7 @@
 #include "app/control/socket.hpp"
 #include "app/diagnosis/explanation.hpp"
 #include "base/text.hpp"
-#include "watch/local/manifest_loader.hpp"
+#include "embedded/manifests/manifest_loader.hpp"
 
 namespace rollcall::cli {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "watch/local/local_cluster.hpp"
+#include "embedded/cluster.hpp"
 #include "zones/publish/publisher.hpp"
 
 namespace rollcall::control {

@@ -3,9 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/simulated_scheduler.hpp"
+#include "embedded/cluster.hpp"
 #include "watch/kube/api_source.hpp"
 #include "watch/kube/beast_client.hpp"
-#include "watch/local/local_cluster.hpp"
 #include "watch/objects/from_json.hpp"
 
 namespace rollcall::diagnose {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "app/cluster/settings.hpp"
-#include "watch/local/cluster_ips.hpp"
+#include "embedded/manifests/cluster_ips.hpp"
 
 namespace rollcall::diagnose {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "dns/local/hosts_table.hpp"
-#include "dns/local/reloaded.hpp"
+#include "dns/files/hosts_table.hpp"
+#include "dns/files/reloaded.hpp"
 #include "dns/pipeline/handler.hpp"
 #include "dns/wire/zone_list.hpp"
 

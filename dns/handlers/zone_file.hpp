@@ -1,7 +1,7 @@
 #pragma once
 
-#include "dns/local/reloaded.hpp"
-#include "dns/local/zone_data.hpp"
+#include "dns/files/reloaded.hpp"
+#include "dns/files/zone_data.hpp"
 #include "dns/pipeline/handler.hpp"
 #include "dns/wire/zone_list.hpp"
 

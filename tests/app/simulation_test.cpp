@@ -4,11 +4,11 @@
 
 #include "app/cluster/ordered_source.hpp"
 #include "base/text.hpp"
+#include "controllers/runner.hpp"
+#include "embedded/pods/kubelet.hpp"
 #include "support/catch.hpp"
 #include "support/unreliable_source.hpp"
 #include "support/zone_rig.hpp"
-#include "watch/controllers/runner.hpp"
-#include "watch/local/kubelet.hpp"
 #include "watch/objects/endpoint_rules.hpp"
 #include "watch/objects/from_json.hpp"
 

@@ -5,9 +5,9 @@
 #include "base/text.hpp"
 #include "dns/wire/reader.hpp"
 #include "dns/wire/response.hpp"
+#include "embedded/manifests/manifest_loader.hpp"
 #include "support/zone_rig.hpp"
 #include "watch/kube/codec.hpp"
-#include "watch/local/manifest_loader.hpp"
 #include "watch/saved/state_format.hpp"
 
 namespace rollcall::test {

@@ -1,0 +1,89 @@
+#include "controllers/leadership/election.hpp"
+
+#include "controllers/plan.hpp"
+#include "watch/objects/from_json.hpp"
+
+namespace rollcall::watch::controllers {
+namespace {
+
+constexpr int lease_seconds = 15;
+constexpr Duration renew_deadline = 10s;
+constexpr Duration retry_period = 2s;
+
+std::string micro_time(WallTime time) {
+  const std::string whole = format_timestamp(time);
+  return fmt::format("{}.{:06}Z", whole.substr(0, whole.size() - 1), time.time_since_epoch() % 1s / 1us);
+}
+
+}  // namespace
+
+Election::Election(Key lease, std::string identity, Source& source, Scheduler& scheduler, Log log,
+                   Scheduler::Task on_update)
+    : lease_{Kind::lease, std::move(lease)},
+      identity_(std::move(identity)),
+      source_(source),
+      scheduler_(scheduler),
+      log_(std::move(log)),
+      on_update_(std::move(on_update)) {
+  attempt();
+}
+
+void Election::attempt() {
+  pending_ = source_.write({Write::Verb::get, lease_}, [this](const WriteResult& result) { on_lease(result); });
+}
+
+void Election::on_lease(const WriteResult& result) {
+  if (result.not_found()) return claim(nullptr);
+  if (!result.object) return conclude(result);
+
+  const uint64_t version = meta_from_json(*result.object).version;
+  if (std::exchange(seen_version_, version) != version) seen_at_ = scheduler_.now();
+  const Field spec = Field(*result.object)["spec"];
+  const std::string_view holder = spec["holderIdentity"].text();
+  if (holder.empty() || holder == identity_ ||
+      scheduler_.now() >= seen_at_ + 1s * spec["leaseDurationSeconds"].count()) {
+    return claim(result.object);
+  }
+  leader_until_ = {};
+  conclude(result);
+}
+
+void Election::claim(const Document& lease) {
+  const std::string now = micro_time(scheduler_.wall_time());
+  Json spec{{"holderIdentity", identity_}, {"leaseDurationSeconds", lease_seconds}, {"renewTime", now}};
+  if (!lease || Field(*lease)["spec"]["holderIdentity"].text() != identity_) {
+    spec["acquireTime"] = now;
+    spec["leaseTransitions"] = lease ? Field(*lease)["spec"]["leaseTransitions"].count() + 1 : 0;
+  }
+  Plan plan;
+  if (lease) plan.patch(lease_, meta_from_json(*lease), {{"spec", spec}});
+  if (!lease)
+    plan.create(Kind::lease,
+                {{"metadata", {{"name", lease_.key.name}, {"namespace", lease_.key.space}}}, {"spec", spec}});
+
+  pending_ = source_.write(plan.steps.front().write, [this, sent = scheduler_.now()](const WriteResult& result) {
+    if (result.object) {
+      leader_until_ = sent + renew_deadline;
+      seen_version_ = meta_from_json(*result.object).version;
+    }
+    conclude(result);
+  });
+}
+
+void Election::conclude(const WriteResult& result) {
+  const std::string complaint = result.ok() || result.conflict() ? "" : result.message;
+  if (std::exchange(last_complaint_, complaint) != complaint && !complaint.empty())
+    log_.warning("cannot hold {}: {}", lease_.to_string(), complaint);
+  pending_ = scheduler_.after(retry_period, [this] { attempt(); });
+  on_update_();
+}
+
+void Election::resign(Scheduler::Task done) {
+  pending_.reset();
+  if (std::exchange(leader_until_, {}) <= scheduler_.now()) return done();
+  Plan plan;
+  plan.patch(lease_, {.version = seen_version_}, {{"spec", {{"holderIdentity", ""}, {"leaseDurationSeconds", 1}}}});
+  pending_ = source_.write(plan.steps.front().write, [done = std::move(done)](const WriteResult&) { done(); });
+}
+
+}  // namespace rollcall::watch::controllers

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "controllers/leadership/election.hpp"
+#include "controllers/leadership/rival_watch.hpp"
+#include "controllers/runner.hpp"
+
+namespace rollcall::watch::controllers {
+
+/// Runs the StatefulSet controller against a real cluster, for as long as this process holds the Lease and no other
+/// controller shows itself. Each spell of work starts from fresh lists.
+class Takeover {
+ public:
+  enum class State { standby, waiting, blocked, active, observing };
+  static constexpr std::array<std::string_view, 5> state_names{"standby", "waiting", "blocked", "active", "observing"};
+
+  struct Options {
+    /// Where the Lease and the canary live.
+    std::string space;
+    /// Of this process, and of its installation.
+    std::string identity;
+    std::string writer;
+    bool observe = false;
+  };
+
+  Takeover(Options options, Source& source, Scheduler& scheduler, Log log, std::function<void(State)> on_state);
+  void resign(Scheduler::Task done);
+
+ private:
+  void update();
+  /// Returns whether that is a change.
+  bool enter(State state);
+  void run(Runner::Options options);
+
+  Options options_;
+  Key canary_;
+  Source& source_;
+  Scheduler& scheduler_;
+  Log log_;
+  std::function<void(State)> on_state_;
+  std::optional<State> state_;
+  std::optional<Election> election_;
+  std::optional<RivalWatch> rivals_;
+  std::optional<Runner> runner_;
+  Handle update_;
+};
+
+}  // namespace rollcall::watch::controllers

@@ -1,0 +1,71 @@
+#include "controllers/ownership.hpp"
+
+namespace rollcall::watch::controllers {
+
+Owner controller_reference(const Ref& ref, const Meta& meta) {
+  return {
+      std::string(info(ref.kind).api_version), std::string(info(ref.kind).name), ref.key.name, meta.uid, true, true};
+}
+
+Json to_json(const std::vector<Owner>& owners) {
+  Json list;  // Null if there are none, which in a patch removes the field.
+  for (const Owner& owner : owners) {
+    Json entry{{"apiVersion", owner.api_version}, {"kind", owner.kind}, {"name", owner.name}, {"uid", owner.uid}};
+    if (owner.is_controller) entry["controller"] = true;
+    if (owner.blocks_deletion) entry["blockOwnerDeletion"] = true;
+    list.push_back(std::move(entry));
+  }
+  return list;
+}
+
+void set_owners(Plan& plan, const Ref& ref, const Meta& meta, const std::vector<Owner>& owners,
+                std::string_view action) {
+  plan.patch(ref, meta, {{"metadata", {{"ownerReferences", to_json(owners)}}}}, action);
+}
+
+std::vector<Key> claim(const World& world, const Ref& owner, Kind kind,
+                       const std::function<bool(const Key&, const Meta&)>& belongs, Plan& plan) {
+  const Meta& owner_meta = *world.meta(owner);
+  const auto others_of = [&](const Meta& meta) {
+    std::vector<Owner> owners = meta.owners;
+    std::erase_if(owners, [&](const Owner& each) { return each.uid == owner_meta.uid; });
+    return owners;
+  };
+
+  std::vector<Key> claimed;
+  for (Key& key : world.owned(kind, owner.key.space, owner_meta.uid)) {
+    const Meta& meta = *world.meta({kind, key});
+    if (meta.controller() == nullptr || meta.controller()->uid != owner_meta.uid) continue;
+    if (belongs(key, meta)) {
+      claimed.push_back(std::move(key));
+    } else if (!owner_meta.deletion) {
+      set_owners(plan, {kind, key}, meta, others_of(meta));
+    }
+  }
+
+  bool confirmed = false;
+  for (const Key& key : owner_meta.deletion ? std::vector<Key>() : world.owned(kind, owner.key.space, "")) {
+    const Meta& meta = *world.meta({kind, key});
+    if (meta.deletion || !belongs(key, meta)) continue;
+    // Our view may lag. Adopting for an owner that is being deleted would hand its orphans to the garbage collector.
+    if (!std::exchange(confirmed, true)) plan.steps.push_back({{Write::Verb::get, owner, nullptr, owner_meta.uid}});
+    std::vector<Owner> owners = others_of(meta);
+    owners.push_back(controller_reference(owner, owner_meta));
+    set_owners(plan, {kind, key}, meta, owners);
+  }
+  return claimed;
+}
+
+std::vector<Key> possible_owners(const World& world, Kind owner_kind, const Ref& child, const Meta& meta) {
+  if (const Owner* controller = meta.controller()) {
+    if (controller->kind != info(owner_kind).name) return {};
+    return {{child.key.space, controller->name}};
+  }
+  std::vector<Key> keys = world.all(owner_kind, child.key.space);
+  std::erase_if(keys, [&](const Key& key) {
+    return !world.whole({owner_kind, key})->root()["spec"]["selector"].selector().matches(meta.labels);
+  });
+  return keys;
+}
+
+}  // namespace rollcall::watch::controllers

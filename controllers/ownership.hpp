@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+
+#include "controllers/plan.hpp"
+
+namespace rollcall::watch::controllers {
+
+Owner controller_reference(const Ref& ref, const Meta& meta);
+Json to_json(const std::vector<Owner>& owners);
+void set_owners(Plan& plan, const Ref& ref, const Meta& meta, const std::vector<Owner>& owners,
+                std::string_view action = {});
+
+/// The objects of `kind` that `owner` controls and that `belong` to it. Plans to adopt those that belong but have no
+/// controller, and to release those that no longer belong. Another controller's are never touched.
+///
+/// If that adds steps to `plan`, the result is about to change, and the caller should plan nothing else.
+std::vector<Key> claim(const World& world, const Ref& owner, Kind kind,
+                       const std::function<bool(const Key&, const Meta&)>& belongs, Plan& plan);
+
+/// The objects of `owner_kind` that a change to `child` concerns: its controller, or else all that might adopt it.
+std::vector<Key> possible_owners(const World& world, Kind owner_kind, const Ref& child, const Meta& meta);
+
+}  // namespace rollcall::watch::controllers

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "controllers/world.hpp"
+#include "watch/write.hpp"
+
+namespace rollcall::watch::controllers {
+
+/// An Event about the object being reconciled.
+struct Notice {
+  std::string reason;
+  std::string message;
+  bool warning = false;
+};
+
+struct Step {
+  /// A `get` confirms that the object with `write.uid` exists and is not being deleted, and fails otherwise.
+  Write write;
+  /// `Create`, `Update` or `Delete`, to report the outcome in an Event.
+  std::string_view action = {};
+  /// Also runs after an earlier step has failed.
+  bool regardless = false;
+};
+
+/// What a controller wants done about one object, in order. A step that fails ends it.
+struct Plan {
+  /// As with the stock controllers, no pass makes more writes than about this.
+  static constexpr size_t max_steps = 500;
+
+  std::vector<Step> steps;
+  std::vector<Notice> notices;
+  /// When to look again, though nothing has changed.
+  std::optional<WallTime> wake;
+
+  void create(Kind kind, Json object, std::string_view action = {});
+  /// Applies only to the version in `meta`.
+  void patch(const Ref& ref, const Meta& meta, Json changes, std::string_view action = {});
+  void remove(const Ref& ref, const Meta& meta, std::string_view action = {}, Cascade cascade = Cascade::background);
+  /// Writes those of the fields that differ. An absent field counts as 0.
+  void set_status(const Ref& ref, const Whole& object, const Json& status);
+  void wake_at(WallTime time) { wake = std::min(wake.value_or(time), time); }
+  bool is_full() const { return steps.size() >= max_steps; }
+};
+
+/// Whether `pod` has been ready for `min_ready`. No event marks that moment, so `plan` is told to wake for it.
+bool is_available(const Pod& pod, Duration min_ready, WallTime now, Plan& plan);
+
+/// A count, or a percentage of `total`.
+int scaled_count(const Field& field, int total, bool round_up, int fallback);
+
+/// A pod from a template, yet to be given a name.
+Json pod_from_template(const Json& pod_template, const Ref& owner, const Meta& owner_meta);
+
+}  // namespace rollcall::watch::controllers

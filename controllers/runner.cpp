@@ -1,0 +1,278 @@
+#include "controllers/runner.hpp"
+
+#include "base/random.hpp"
+#include "base/text.hpp"
+#include "controllers/plan.hpp"
+#include "watch/objects/from_json.hpp"
+
+namespace rollcall::watch::controllers {
+namespace {
+
+/// The stock controllers have five workers each. This also bounds the load on the API server.
+constexpr size_t max_writing = 8;
+/// So that a long queue does not keep the thread from publishing records.
+constexpr int jobs_per_turn = 32;
+constexpr Duration first_retry = 50ms;
+constexpr int retry_doublings = 9;
+/// If a write never shows, say because a relist skipped over it.
+constexpr Duration settle_timeout = 30s;
+constexpr Duration repeat_warnings_after = 10min;
+constexpr size_t max_pending_events = 32;
+
+/// A write that the watches have yet to show.
+struct Unseen {
+  Write write;
+  /// 0 if the object was removed outright.
+  uint64_t version;
+
+  bool shows_in(const World& world) const {
+    const Meta* meta = world.meta(write.ref);
+    const bool gone = meta == nullptr || (!write.uid.empty() && meta->uid != write.uid);
+    return (gone && write.verb != Write::Verb::create) || (version != 0 && world.version(write.ref.kind) >= version);
+  }
+};
+
+}  // namespace
+
+struct Runner::Job {
+  enum class State { idle, queued, writing, settling };
+
+  Id id;
+  State state = State::idle;
+  /// Something changed while it was busy.
+  bool again = false;
+  Plan plan = {};
+  size_t next_step = 0;
+  bool failed = false;
+  int failures = 0;
+  std::vector<Unseen> unseen = {};
+  /// The write under way, or the limit on settling.
+  Handle pending = {};
+  Handle wake = {};
+  /// What was logged or announced lately, and when.
+  std::map<std::string, Instant> said = {};
+};
+
+Runner::Runner(std::vector<Controller> controllers, Options options, Source& source, Scheduler& scheduler, Log log)
+    : controllers_(std::move(controllers)),
+      options_(std::move(options)),
+      source_(source),
+      scheduler_(scheduler),
+      log_(std::move(log)) {
+  for (const Controller& controller : controllers_) {
+    not_live_.insert(controller.kind);
+    not_live_.insert(controller.reads.begin(), controller.reads.end());
+  }
+  for (const Kind kind : not_live_) watches_.push_back(source.watch({.kind = kind, .whole = kind != Kind::pod}, *this));
+}
+
+Runner::~Runner() = default;
+
+void Runner::on_change(Change change) {
+  const Ref ref = change.ref;
+  if (const auto* pod = std::get_if<Pod>(&change.object); pod != nullptr && !options_.keeps(ref.key, *pod))
+    change.object = Gone{};
+  note_concerned(ref);
+  try {
+    world_.apply(std::move(change));
+  } catch (const FieldError& error) {
+    log_.warning("skipping {}: {}", ref.to_string(), error.what());
+  }
+  note_concerned(ref);
+}
+
+void Runner::note_concerned(const Ref& ref) {
+  const Meta* meta = world_.meta(ref);
+  for (size_t i = 0; meta != nullptr && i < controllers_.size(); ++i) {
+    const Controller& controller = controllers_[i];
+    if (controller.kind == ref.kind) enqueue({i, ref.key});
+    if (std::find(controller.reads.begin(), controller.reads.end(), ref.kind) == controller.reads.end()) continue;
+    try {
+      for (const Key& key : controller.concerned(ref, *meta, world_)) enqueue({i, key});
+    } catch (const FieldError& error) {
+      log_.warning("{}: cannot tell whom {} concerns: {}", controller.name, ref.to_string(), error.what());
+    }
+  }
+}
+
+void Runner::on_batch_end() {
+  for (const Id& id : std::set(settling_)) settle(*jobs_.at(id));
+  schedule_work();
+}
+
+void Runner::on_health(const Subscription& subscription, Health health) {
+  health == Health::live ? void(not_live_.erase(subscription.kind)) : void(not_live_.insert(subscription.kind));
+  schedule_work();
+}
+
+void Runner::enqueue(const Id& id) {
+  auto& job = jobs_[id];
+  if (!job) job = std::make_unique<Job>(Job{id});
+  if (job->state == Job::State::idle) {
+    job->state = Job::State::queued;
+    queue_.push_back(id);
+  }
+  job->again = job->state != Job::State::queued;
+}
+
+void Runner::schedule_work() {
+  // Never within the batch itself, so that whoever else observes it has finished first.
+  if (!work_ && !queue_.empty() && not_live_.empty() && writing_ < max_writing)
+    work_ = scheduler_.after(0s, [this] { work(); });
+}
+
+void Runner::work() {
+  for (int turn = 0; turn < jobs_per_turn && !queue_.empty() && not_live_.empty() && writing_ < max_writing; ++turn) {
+    const Id id = std::move(queue_.front());
+    queue_.pop_front();
+    if (Job& job = *jobs_.at(id); world_.meta(subject_of(job)) != nullptr) {
+      begin(job);
+    } else {
+      jobs_.erase(id);
+    }
+  }
+  work_.reset();
+  schedule_work();
+}
+
+void Runner::begin(Job& job) {
+  const Controller& controller = controllers_[job.id.first];
+  std::erase_if(job.said, [&](const auto& entry) { return scheduler_.now() - entry.second > repeat_warnings_after; });
+  try {
+    job.plan = controller.reconcile(subject_of(job), world_, scheduler_.wall_time());
+  } catch (const std::exception& error) {
+    job.plan = {};
+    log_.warning("{}: skipping {}: {}", controller.name, subject_of(job).to_string(), error.what());
+  }
+  if (options_.dry_run) describe(job);
+  for (const Notice& notice : job.plan.notices) announce(job, notice);
+
+  job.state = Job::State::writing;
+  job.next_step = 0;
+  job.failed = false;
+  ++writing_;
+  take_next_step(job);
+}
+
+void Runner::describe(Job& job) {
+  for (const Step& step : std::exchange(job.plan.steps, {})) {
+    const Write& write = step.write;
+    const std::string text =
+        write.to_string() + (write.body && write.verb != Write::Verb::create ? ": " + write.body->dump() : "");
+    if (write.verb != Write::Verb::get && job.said.emplace(text, scheduler_.now()).second)
+      log_.info("observe: would {}", text);
+  }
+  job.plan.notices.clear();
+}
+
+void Runner::take_next_step(Job& job) {
+  const std::vector<Step>& steps = job.plan.steps;
+  while (job.next_step < steps.size() && job.failed && !steps[job.next_step].regardless) ++job.next_step;
+  if (job.next_step == steps.size()) return end(job);
+  if (!options_.may_write()) {
+    job.failed = true;
+    return end(job);
+  }
+  const Step& step = steps[job.next_step++];
+  job.pending = source_.write(step.write, [this, &job, &step](WriteResult result) {
+    on_result(job, step, std::move(result));
+    take_next_step(job);
+    schedule_work();
+  });
+}
+
+void Runner::on_result(Job& job, const Step& step, WriteResult result) {
+  const Write& write = step.write;
+  const Meta meta = result.object ? meta_from_json(*result.object) : Meta();
+  if (write.verb == Write::Verb::get && result.ok() && (meta.uid != write.uid || meta.deletion)) result.code = 409;
+  const Ref target{write.ref.kind, result.object ? key_from_json(*result.object) : write.ref.key};
+  const std::string what = fmt::format("{} {} {} in {} {}", to_lower(step.action), info(target.kind).name,
+                                       target.key.name, info(subject_of(job).kind).name, job.id.second.name);
+
+  if (result.ok()) {
+    if (write.verb != Write::Verb::get) job.unseen.push_back({{write.verb, target, nullptr, write.uid}, meta.version});
+    if (!step.action.empty()) announce(job, {"Successful" + std::string(step.action), what + " successful"});
+    return;
+  }
+  job.failed = true;
+  // These two mean that our view was behind, which the watches are about to mend, unless they go on happening.
+  if ((result.conflict() || result.not_found()) && job.failures < 5) return;
+  const std::string complaint = fmt::format("cannot {}: {}", write.to_string(), result.message);
+  if (job.said.emplace(complaint, scheduler_.now()).second)
+    log_.warning("{}: {}", controllers_[job.id.first].name, complaint);
+  if (!step.action.empty())
+    announce(job, {"Failed" + std::string(step.action), what + " failed error: " + result.message, true});
+}
+
+void Runner::end(Job& job) {
+  --writing_;
+  job.failures = job.failed ? job.failures + 1 : 0;
+  if (job.failed)
+    job.plan.wake_at(scheduler_.wall_time() + first_retry * (1 << std::min(job.failures - 1, retry_doublings)));
+  job.wake.reset();
+  if (job.plan.wake) {
+    job.wake = scheduler_.after(*job.plan.wake - scheduler_.wall_time(), [this, &job] {
+      job.wake.reset();
+      enqueue(job.id);
+      schedule_work();
+    });
+  }
+  job.again |= !job.unseen.empty() && !job.failed;
+  job.plan = {};
+  job.state = Job::State::settling;
+  settling_.insert(job.id);
+  job.pending = job.unseen.empty() ? nullptr : scheduler_.after(settle_timeout, [this, &job] {
+    job.unseen.clear();
+    on_batch_end();
+  });
+  settle(job);
+}
+
+void Runner::settle(Job& job) {
+  std::erase_if(job.unseen, [&](const Unseen& unseen) { return unseen.shows_in(world_); });
+  if (!job.unseen.empty()) return;
+  const Id id = job.id;
+  settling_.erase(id);
+  job.pending.reset();
+  job.state = Job::State::idle;
+  if (job.again) {
+    enqueue(id);
+  } else if (!job.wake && job.said.empty()) {
+    jobs_.erase(id);
+  }
+}
+
+void Runner::announce(Job& job, const Notice& notice) {
+  if (notice.warning && !job.said.emplace(notice.message, scheduler_.now()).second) return;
+  const Ref subject = subject_of(job);
+  const Meta* meta = world_.meta(subject);
+  // Events are a courtesy: none is waited for or retried.
+  if (meta == nullptr || events_.size() >= max_pending_events || !options_.may_write()) return;
+
+  const std::string now = format_timestamp(scheduler_.wall_time());
+  const std::string_view reporter = controllers_[job.id.first].name;
+  Plan plan;
+  plan.create(Kind::event, {{"metadata", {{"generateName", subject.key.name + "-"}, {"namespace", subject.key.space}}},
+                            {"involvedObject",
+                             {{"apiVersion", info(subject.kind).api_version},
+                              {"kind", info(subject.kind).name},
+                              {"namespace", subject.key.space},
+                              {"name", subject.key.name},
+                              {"uid", meta->uid}}},
+                            {"type", notice.warning ? "Warning" : "Normal"},
+                            {"reason", notice.reason},
+                            {"message", notice.message},
+                            {"source", {{"component", reporter}}},
+                            {"firstTimestamp", now},
+                            {"lastTimestamp", now},
+                            {"count", 1}});
+  const uint64_t number = ++event_count_;
+  events_[number] =
+      source_.write(plan.steps.front().write, [this, number](const WriteResult&) { events_.erase(number); });
+}
+
+Ref Runner::subject_of(const Job& job) const {
+  return {controllers_[job.id.first].kind, job.id.second};
+}
+
+}  // namespace rollcall::watch::controllers

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <deque>
+
+#include "base/log.hpp"
+#include "controllers/controller.hpp"
+#include "watch/source.hpp"
+
+namespace rollcall::watch::controllers {
+
+struct Notice;
+struct Step;
+
+/// Runs controllers against a source: watches, queues, writes, retries.
+///
+/// It acts only while every watch is live, takes one object at a time for each controller, and does not look at an
+/// object again until the watches show its last writes. So a lagging view never makes it do anything twice.
+class Runner final : public Observer {
+ public:
+  struct Options {
+    /// Logs what it would write, and writes nothing.
+    bool dry_run = false;
+    /// Pods that fail this are treated as absent, which saves their memory.
+    std::function<bool(const Key&, const Pod&)> keeps = [](const Key&, const Pod&) { return true; };
+    /// Asked before every write.
+    std::function<bool()> may_write = [] { return true; };
+  };
+
+  Runner(std::vector<Controller> controllers, Options options, Source& source, Scheduler& scheduler, Log log);
+  ~Runner() override;
+
+  void on_change(Change change) override;
+  void on_batch_end() override;
+  void on_health(const Subscription& subscription, Health health) override;
+
+ private:
+  /// A controller's index, and one of its objects.
+  using Id = std::pair<size_t, Key>;
+  struct Job;
+
+  void note_concerned(const Ref& ref);
+  void enqueue(const Id& id);
+  void schedule_work();
+  void work();
+  void begin(Job& job);
+  void take_next_step(Job& job);
+  void on_result(Job& job, const Step& step, WriteResult result);
+  void end(Job& job);
+  void settle(Job& job);
+  void announce(Job& job, const Notice& notice);
+  void describe(Job& job);
+  Ref subject_of(const Job& job) const;
+
+  std::vector<Controller> controllers_;
+  Options options_;
+  Source& source_;
+  Scheduler& scheduler_;
+  Log log_;
+  World world_;
+  std::set<Kind> not_live_;
+  std::map<Id, std::unique_ptr<Job>> jobs_;
+  std::deque<Id> queue_;
+  std::set<Id> settling_;
+  size_t writing_ = 0;
+  std::map<uint64_t, Handle> events_;
+  uint64_t event_count_ = 0;
+  Handle work_;
+  std::vector<Handle> watches_;
+};
+
+}  // namespace rollcall::watch::controllers

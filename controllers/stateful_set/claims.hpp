@@ -1,0 +1,36 @@
+#pragma once
+
+#include "controllers/plan.hpp"
+#include "controllers/stateful_set/spec.hpp"
+
+namespace rollcall::watch::controllers {
+
+/// The PersistentVolumeClaims of one ordinal. The controller only sets their owners; the garbage collector deletes
+/// them.
+class Claims {
+ public:
+  Claims(const StatefulSet& set, int ordinal, const World& world);
+
+  /// Whether a new pod must wait, since a claim is on its way out.
+  bool block_new_pod() const;
+  void create_missing(Plan& plan) const;
+  /// Brings their owners into line with the retention policy.
+  void assign_owners(const Pod& pod, Plan& plan) const;
+  /// Gives a pod's spec a volume for each.
+  void mount_in(Json& pod_spec) const;
+
+ private:
+  struct Claim {
+    Field claim_template;
+    Ref ref;
+    /// Null if it does not exist.
+    const Whole* object;
+  };
+
+  const StatefulSet& set_;
+  int ordinal_;
+  Ref pod_;
+  std::vector<Claim> claims_;
+};
+
+}  // namespace rollcall::watch::controllers

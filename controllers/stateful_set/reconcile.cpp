@@ -1,0 +1,258 @@
+#include <fmt/core.h>
+
+#include "controllers/controller.hpp"
+#include "controllers/ownership.hpp"
+#include "controllers/stateful_set/claims.hpp"
+#include "controllers/stateful_set/revisions.hpp"
+#include "watch/objects/endpoint_rules.hpp"
+
+namespace rollcall::watch::controllers {
+namespace {
+
+/// A healthy kubelet may overrun a pod's grace period by a little.
+constexpr Duration termination_margin = 5s;
+
+std::string_view revision_of(const Pod& pod) {
+  return pod.labels.find(revision_label).value_or("");
+}
+
+/// The kubelet sets Ready to false as it starts a pod, and the time of that stays until it first turns true.
+bool was_never_ready(const Pod& pod) {
+  return !pod.ready && (!pod.readiness_changed || *pod.readiness_changed <= pod.started.value_or(pod.created) + 1s);
+}
+
+/// One pass over one set. Each stage returns whether the next may go ahead.
+class Pass {
+ public:
+  Pass(const StatefulSet& set, const Revisions& revisions, const std::vector<Key>& pods, const World& world,
+       WallTime now, Plan& plan)
+      : set_(set), revisions_(revisions), world_(world), now_(now), plan_(plan) {
+    for (const Key& key : pods) pods_[Ordinal::of(key.name)->number] = world.pod(key);
+  }
+
+  void run() {
+    report_stuck_pods();
+    if (!set_.object.deletion && replace_stuck_pods() && fill_range() && remove_surplus() && set_.rolling) {
+      set_.max_unavailable ? update_within_budget(*set_.max_unavailable) : update_one_by_one();
+    }
+    plan_.set_status(set_.ref, set_.object, status());
+
+    std::set<std::string_view> in_use;
+    for (const auto& [ordinal, pod] : pods_) in_use.insert(revision_of(*pod));
+    revisions_.prune(in_use, plan_);
+  }
+
+ private:
+  bool is_up(const Pod& pod) const {
+    return pod.phase == Pod::Phase::running && is_available(pod, set_.min_ready, now_, plan_);
+  }
+  bool is_healthy(const Pod* pod) const { return pod != nullptr && !pod->deletion && is_up(*pod); }
+  bool is_outdated(const Pod* pod) const {
+    return pod != nullptr && !pod->deletion && revision_of(*pod) != revisions_.update();
+  }
+  const Pod* pod_at(int ordinal) const { return pods_.contains(ordinal) ? pods_.at(ordinal) : nullptr; }
+  int last_ordinal() const { return static_cast<int>(set_.end() - 1); }
+
+  void remove(int ordinal) {
+    if (removed_.insert(ordinal).second) plan_.remove({Kind::pod, set_.pod_key(ordinal)}, *pods_.at(ordinal), "Delete");
+  }
+
+  void report_stuck_pods() {
+    for (const auto& [ordinal, pod] : pods_) {
+      if (!pod->deletion) continue;
+      const WallTime overdue = *pod->deletion + termination_margin;
+      if (now_ < overdue) {
+        plan_.wake_at(overdue);
+        continue;
+      }
+      plan_.notices.push_back(
+          {"PodStuckTerminating",
+           fmt::format("Pod {} is past its grace period, and blocks its ordinal. If its node is lost, make sure that "
+                       "the node is off, and only then force-delete the pod.",
+                       set_.pod_key(ordinal).name),
+           true});
+    }
+  }
+
+  bool replace_stuck_pods() {
+    for (const auto& [ordinal, pod] : pods_) {
+      const bool superseded = set_.in_range(ordinal) && ordinal >= set_.creation_partition && is_outdated(pod);
+      if (set_.replace_stuck_pods && superseded && was_never_ready(*pod)) remove(ordinal);
+    }
+    return removed_.empty();
+  }
+
+  bool fill_range() {
+    for (int ordinal = set_.start; ordinal < set_.end(); ++ordinal) {
+      const Pod* pod = pod_at(ordinal);
+      if (pod == nullptr) {
+        create(ordinal);
+      } else if (pod->has_finished() && !pod->deletion) {
+        remove(ordinal);  // It is made again only once it is gone.
+      } else if (!pod->deletion) {
+        maintain(ordinal, *pod);
+      }
+      if ((set_.ordered && !is_healthy(pod)) || plan_.is_full()) return false;
+    }
+    return true;
+  }
+
+  void create(int ordinal) {
+    const Key key = set_.pod_key(ordinal);
+    const Claims claims(set_, ordinal, world_);
+    if (world_.pod(key) != nullptr) {
+      plan_.notices.push_back(
+          {"FailedCreate", "Pod " + key.name + " exists, but does not belong to this StatefulSet", true});
+      return;
+    }
+    if (claims.block_new_pod()) return;
+    claims.create_missing(plan_);
+
+    const std::string& revision = ordinal < set_.creation_partition ? revisions_.current() : revisions_.update();
+    Json pod = pod_from_template(revisions_.template_of(revision), set_.ref, set_.object);
+    pod["metadata"]["name"] = key.name;
+    pod["metadata"]["labels"].update(
+        Json{{label::pod_name, key.name}, {label::pod_index, std::to_string(ordinal)}, {revision_label, revision}});
+    pod["spec"]["hostname"] = key.name;
+    pod["spec"]["subdomain"] = set_.spec["serviceName"].text();
+    claims.mount_in(pod["spec"]);
+    plan_.create(Kind::pod, std::move(pod), "Create");
+  }
+
+  void maintain(int ordinal, const Pod& pod) {
+    const Claims claims(set_, ordinal, world_);
+    if (pod.phase == Pod::Phase::pending) claims.create_missing(plan_);
+    claims.assign_owners(pod, plan_);
+    if (const Key key = set_.pod_key(ordinal); pod.labels.find(label::pod_name) != key.name) {
+      plan_.patch(
+          {Kind::pod, key}, pod,
+          {{"metadata", {{"labels", {{label::pod_name, key.name}, {label::pod_index, std::to_string(ordinal)}}}}}},
+          "Update");
+    }
+  }
+
+  bool remove_surplus() {
+    std::vector<int> surplus;
+    std::optional<int> lowest_unhealthy;
+    for (const auto& [ordinal, pod] : pods_) {
+      if (set_.in_range(ordinal)) continue;
+      surplus.push_back(ordinal);
+      if (!lowest_unhealthy && !is_healthy(pod)) lowest_unhealthy = ordinal;
+      // Before the pod goes, since the claims may have to go with it.
+      Claims(set_, ordinal, world_).assign_owners(*pod, plan_);
+    }
+    for (; !surplus.empty() && !plan_.is_full(); surplus.pop_back()) {
+      const Pod* pod = pods_.at(surplus.back());
+      const bool must_wait = set_.ordered && !is_healthy(pod) && surplus.back() != lowest_unhealthy;
+      if (!pod->deletion && !must_wait) remove(surplus.back());
+      if (set_.ordered) return false;
+    }
+    return surplus.empty();
+  }
+
+  void update_one_by_one() {
+    for (int ordinal = last_ordinal(); ordinal >= set_.partition; --ordinal) {
+      if (is_outdated(pod_at(ordinal))) return remove(ordinal);
+      if (!is_healthy(pod_at(ordinal))) return;
+    }
+  }
+
+  void update_within_budget(int budget) {
+    bool update_is_healthy = true;
+    for (int ordinal = set_.start; ordinal < set_.end(); ++ordinal) {
+      if (is_healthy(pod_at(ordinal))) continue;
+      --budget;
+      update_is_healthy &= is_outdated(pod_at(ordinal));
+    }
+    for (int ordinal = last_ordinal(); ordinal >= set_.partition && !plan_.is_full(); --ordinal) {
+      const Pod* pod = pod_at(ordinal);
+      if (!is_outdated(pod)) continue;
+      // Replacing a pod that is already down costs nothing, as long as the new revision has not shown itself to be bad.
+      if (is_healthy(pod) ? budget-- > 0 : update_is_healthy) remove(ordinal);
+    }
+  }
+
+  Json status() const {
+    int ready = 0;
+    int available = 0;
+    int current = 0;
+    int updated = 0;
+    for (const auto& [ordinal, pod] : pods_) {
+      ready += pod->phase == Pod::Phase::running && pod->ready ? 1 : 0;
+      available += is_up(*pod) ? 1 : 0;
+      if (pod->deletion || removed_.contains(ordinal)) continue;
+      current += revision_of(*pod) == revisions_.current() ? 1 : 0;
+      updated += revision_of(*pod) == revisions_.update() ? 1 : 0;
+    }
+    const auto total = static_cast<int>(pods_.size());
+    // Scaling to zero and back must not get round a partition.
+    const bool held_back = set_.replicas == 0 && set_.partition > set_.start;
+    const bool complete =
+        set_.rolling && !held_back && total == set_.replicas && updated == total && available == total;
+    return {{"observedGeneration", set_.object.root()["metadata"]["generation"].count()},
+            {"replicas", total},
+            {"readyReplicas", ready},
+            {"availableReplicas", available},
+            {"currentReplicas", complete ? updated : current},
+            {"updatedReplicas", updated},
+            {"currentRevision", complete ? revisions_.update() : revisions_.current()},
+            {"updateRevision", revisions_.update()},
+            {"collisionCount", revisions_.collision_count()}};
+  }
+
+  const StatefulSet& set_;
+  const Revisions& revisions_;
+  const World& world_;
+  WallTime now_;
+  Plan& plan_;
+  std::map<int, const Pod*> pods_;
+  std::set<int> removed_;
+};
+
+Plan reconcile(const Ref& ref, const World& world, WallTime now) {
+  const StatefulSet set(ref, *world.whole(ref));
+  Plan plan;
+  const auto matches = [&](const Key& /*key*/, const Meta& meta) { return set.selector.matches(meta.labels); };
+  const auto is_member = [&](const Key& key, const Meta& meta) {
+    const auto ordinal = Ordinal::of(key.name);
+    return ordinal && key == set.pod_key(ordinal->number) && matches(key, meta);
+  };
+  const std::vector<Key> owned_revisions = claim(world, ref, Kind::controller_revision, matches, plan);
+  const std::vector<Key> pods = claim(world, ref, Kind::pod, is_member, plan);
+  if (!plan.steps.empty()) return plan;
+
+  // While it is being deleted, its revisions are being orphaned or collected, and must not be made again.
+  Plan discarded;
+  const Revisions revisions(set, owned_revisions, world, set.object.deletion ? discarded : plan);
+  Pass(set, revisions, pods, world, now, plan).run();
+  return plan;
+}
+
+std::vector<Key> concerned(const Ref& ref, const Meta& meta, const World& world) {
+  std::vector<Key> sets;
+  if (ref.kind == Kind::controller_revision) return possible_owners(world, Kind::stateful_set, ref, meta);
+  if (meta.controller() != nullptr) sets = possible_owners(world, Kind::stateful_set, ref, meta);
+  // By name as well: a pod that is not ours still blocks its ordinal, and a claim is named `template-set-N`.
+  const auto ordinal = Ordinal::of(ref.key.name);
+  for (std::string_view name = ordinal ? ordinal->set : ""; !name.empty();) {
+    const Key key{ref.key.space, std::string(name)};
+    if (world.whole({Kind::stateful_set, key}) != nullptr) sets.push_back(key);
+    const size_t dash = ref.kind == Kind::claim ? name.find('-') : std::string_view::npos;
+    name = dash == std::string_view::npos ? "" : name.substr(dash + 1);
+  }
+  return sets;
+}
+
+}  // namespace
+
+Controller stateful_set_controller(const Key& ignored) {
+  return {"statefulset-controller",
+          Kind::stateful_set,
+          {Kind::pod, Kind::claim, Kind::controller_revision},
+          [ignored](const Ref& ref, const World& world, WallTime now) {
+            return ref.key == ignored ? Plan() : reconcile(ref, world, now);
+          },
+          concerned};
+}
+
+}  // namespace rollcall::watch::controllers

@@ -1,0 +1,126 @@
+#include "controllers/stateful_set/revisions.hpp"
+
+#include "controllers/ownership.hpp"
+#include "watch/objects/go_json.hpp"
+
+namespace rollcall::watch::controllers {
+namespace {
+
+/// Records which served template a revision stands for, when a newer API server's defaults have made them differ.
+constexpr std::string_view template_annotation = "rollcall.dev/template-hash";
+
+Json data_for(const StatefulSet& set) {
+  Json pod_template = through_doubles(set.spec["template"].json());
+  pod_template["$patch"] = "replace";
+  return {{"spec", {{"template", std::move(pod_template)}}}};
+}
+
+/// Up to Kubernetes 1.33 every template, a volume's too, has `"creationTimestamp": null`.
+Json without_nulls(Json value) {
+  if (!value.is_structured()) return value;
+  if (const auto found = value.find("creationTimestamp"); found != value.end() && found->is_null()) value.erase(found);
+  for (Json& child : value) child = without_nulls(std::move(child));
+  return value;
+}
+
+std::string fingerprint(const Json& data) {
+  return name_hash(to_go_json(without_nulls(data)));
+}
+
+}  // namespace
+
+Revisions::Revisions(const StatefulSet& set, const std::vector<Key>& owned, const World& world, Plan& plan)
+    : set_(set), collision_count_(set.status["collisionCount"].count()) {
+  for (const Key& key : owned) {
+    const Whole* object = world.whole({Kind::controller_revision, key});
+    entries_.push_back({key, object, object->root()["revision"].count()});
+  }
+  std::sort(entries_.begin(), entries_.end(), [](const Entry& a, const Entry& b) {
+    return std::tie(a.number, a.object->created, a.key) < std::tie(b.number, b.object->created, b.key);
+  });
+
+  const Json data = data_for(set);
+  const Entry* existing = find_for_template(data);
+  existing != nullptr ? reuse(*existing, data, plan) : create(data, world, plan);
+  const Entry* current = find(set.status["currentRevision"].text());
+  current_ = current != nullptr ? current->key.name : update_;
+}
+
+const Revisions::Entry* Revisions::find(std::string_view name) const {
+  const auto found =
+      std::find_if(entries_.begin(), entries_.end(), [&](const Entry& entry) { return entry.key.name == name; });
+  return found == entries_.end() ? nullptr : &*found;
+}
+
+const Revisions::Entry* Revisions::find_for_template(const Json& data) const {
+  const auto newest = [&](const auto& matches) -> const Entry* {
+    const auto found = std::find_if(entries_.rbegin(), entries_.rend(), matches);
+    return found == entries_.rend() ? nullptr : &*found;
+  };
+  if (const Entry* equal = newest([&](const Entry& entry) { return entry.data() == data; })) return equal;
+
+  const Json plain = without_nulls(data);
+  const std::string wanted = fingerprint(data);
+  const Entry* equivalent = newest([&](const Entry& entry) {
+    return without_nulls(entry.data()) == plain ||
+           entry.object->root()["metadata"]["annotations"][template_annotation].text() == wanted;
+  });
+  if (equivalent != nullptr) return equivalent;
+
+  // The spec has not changed since the last controller chose a revision for it, so any difference is in the defaults.
+  const bool unchanged =
+      set_.status["observedGeneration"].count() == set_.object.root()["metadata"]["generation"].count(1);
+  return unchanged ? find(set_.status["updateRevision"].text()) : nullptr;
+}
+
+void Revisions::reuse(const Entry& entry, const Json& data, Plan& plan) {
+  update_ = entry.key.name;
+  Json changes;
+  if (&entry != &entries_.back()) changes["revision"] = entries_.back().number + 1;  // A rollback.
+  const std::string_view noted = entry.object->root()["metadata"]["annotations"][template_annotation].text();
+  if (entry.data() != data && without_nulls(entry.data()) != without_nulls(data) && noted != fingerprint(data)) {
+    changes["metadata"]["annotations"][template_annotation] = fingerprint(data);
+  }
+  if (!changes.is_null()) plan.patch({Kind::controller_revision, entry.key}, *entry.object, std::move(changes));
+}
+
+void Revisions::create(const Json& data, const World& world, Plan& plan) {
+  const std::string bytes = to_go_json(data);
+  std::string hash;
+  for (;; ++collision_count_) {
+    hash = name_hash(bytes + std::to_string(collision_count_));
+    update_ = set_.ref.key.name.substr(0, 223) + "-" + hash;
+    const Whole* taken = world.whole({Kind::controller_revision, {set_.ref.key.space, update_}});
+    if (taken == nullptr) break;
+    // An earlier set of this name left it. Once it is collected, the next pass makes it again.
+    if (taken->root()["data"].present() && taken->root()["data"].json() == data) return;
+  }
+
+  Json metadata{{"name", update_},
+                {"namespace", set_.ref.key.space},
+                {"ownerReferences", to_json({controller_reference(set_.ref, set_.object)})}};
+  if (const Field labels = set_.spec["template"]["metadata"]["labels"]; labels.present())
+    metadata["labels"] = labels.json();
+  if (const Field notes = set_.object.root()["metadata"]["annotations"]; notes.present())
+    metadata["annotations"] = notes.json();
+  metadata["labels"]["controller.kubernetes.io/hash"] = hash;
+  plan.create(
+      Kind::controller_revision,
+      {{"metadata", metadata}, {"data", data}, {"revision", entries_.empty() ? 1 : entries_.back().number + 1}});
+}
+
+Json Revisions::template_of(const std::string& revision) const {
+  return revision == update_ ? set_.spec["template"].json() : Field(find(revision)->data())["spec"]["template"].json();
+}
+
+void Revisions::prune(std::set<std::string_view> in_use, Plan& plan) const {
+  in_use.insert({current_, update_});
+  const int limit = set_.spec["revisionHistoryLimit"].count(10);
+  int kept = 0;
+  for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
+    if (!in_use.contains(entry->key.name) && ++kept > limit)
+      plan.remove({Kind::controller_revision, entry->key}, *entry->object);
+  }
+}
+
+}  // namespace rollcall::watch::controllers

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "controllers/world.hpp"
+
+namespace rollcall::watch::controllers {
+
+constexpr std::string_view revision_label = "controller-revision-hash";
+
+/// A StatefulSet that has the API server's defaults. It refers to the object, which must outlive it.
+struct StatefulSet {
+  /// Throws FieldError.
+  StatefulSet(Ref where, const Whole& whole);
+
+  int64_t end() const { return int64_t{start} + replicas; }
+  bool in_range(int ordinal) const { return ordinal >= start && ordinal < end(); }
+  Key pod_key(int64_t ordinal) const { return {ref.key.space, ref.key.name + "-" + std::to_string(ordinal)}; }
+
+  Ref ref;
+  const Whole& object;
+  Field spec;
+  Field status;
+  Selector selector;
+  int start;
+  int replicas;
+  bool ordered;
+  Duration min_ready;
+  /// As opposed to OnDelete.
+  bool rolling;
+  /// Pods below this ordinal stay on the current revision.
+  int64_t partition = 0;
+  /// The same for pods that are created. It differs only for a strategy without a `rollingUpdate` block.
+  int64_t creation_partition = 0;
+  /// Only where the API server has that feature.
+  std::optional<int> max_unavailable;
+  bool delete_claims_with_set;
+  bool delete_claims_when_scaled;
+  bool replace_stuck_pods;
+};
+
+}  // namespace rollcall::watch::controllers

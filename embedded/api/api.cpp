@@ -1,0 +1,122 @@
+#include "embedded/api/api.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "embedded/api/admission.hpp"
+#include "watch/objects/from_json.hpp"
+
+namespace rollcall::watch::local {
+namespace {
+
+constexpr size_t kept_events = 20;
+
+}  // namespace
+
+Handle Api::watch(const Subscription& subscription, Observer& observer) {
+  return store_.watch(subscription, observer, Store::Dumps::hidden);
+}
+
+Handle Api::write(const Write& write, WriteDone done) {
+  return scheduler_.after(0s, [result = perform(write), done = std::move(done)] { done(result); });
+}
+
+WriteResult Api::perform(const Write& write) {
+  using enum Write::Verb;
+  try {
+    if (write.verb == create) return this->create(write.ref, *write.body);
+    const Document old = store_.find(write.ref);
+    if (!old) return {404, nullptr, write.ref.to_string() + " does not exist"};
+    if (write.verb == get) return {200, old};
+    if (store_.is_dump(write.ref))
+      return {403, nullptr, write.ref.to_string() + " has a uid in its file, so it is served as given"};
+
+    const Field metadata = Field(*old)["metadata"];
+    const std::string_view version = write.body ? Field(*write.body)["metadata"]["resourceVersion"].text() : "";
+    if ((!version.empty() && version != metadata["resourceVersion"].text()) ||
+        (!write.uid.empty() && write.uid != metadata["uid"].text())) {
+      return {409, nullptr, write.ref.to_string() + " has changed"};
+    }
+    return write.verb == remove ? this->remove(write.ref, *old, write.cascade) : update(write.ref, *old, *write.body);
+  } catch (const FieldError& error) {
+    return {422, nullptr, error.what()};
+  }
+}
+
+void Api::patch(const Ref& ref, Json changes) {
+  perform({Write::Verb::patch, ref, std::make_shared<const Json>(std::move(changes))});
+}
+
+WriteResult Api::create(Ref ref, Json object) {
+  if (ref.kind == Kind::event) {
+    if (Field(object)["type"].text() == "Warning") log_.warning("{}", Field(object)["message"].text());
+    if (events_.size() == kept_events) events_.pop_front();
+    return {201, events_.emplace_back(std::make_shared<const Json>(std::move(object)))};
+  }
+  Json& metadata = object["metadata"];
+  if (ref.key.name.empty()) {
+    ref.key.name =
+        Field(metadata)["generateName"].string().substr(0, 58) + random_text("bcdfghjklmnpqrstvwxz2456789", 5);
+    metadata["name"] = ref.key.name;
+  }
+  if (store_.find(ref)) return {409, nullptr, ref.to_string() + " already exists"};
+  if (ref.kind == Kind::pod && store_.all(Kind::pod).size() >= max_pods) {
+    return {403, nullptr, fmt::format("the embedded cluster is limited to {} pods", max_pods)};
+  }
+
+  admit(ref.kind, object);
+  object.erase("status");
+  std::string uid = random_text("0123456789abcdef", 36);
+  for (const size_t dash : {8U, 13U, 18U, 23U}) uid[dash] = '-';
+  metadata.update(
+      Json{{"uid", uid}, {"generation", 1}, {"creationTimestamp", format_timestamp(scheduler_.wall_time())}});
+  // Nothing here would ever remove a finalizer of someone else's.
+  for (const char* name : {"finalizers", "deletionTimestamp"}) metadata.erase(name);
+  return store(ref, std::move(object));
+}
+
+WriteResult Api::update(const Ref& ref, const Json& old, const Json& changes) {
+  Json object = old;
+  object.merge_patch(changes);
+  if (object == old) return {200, store_.find(ref)};
+  if (changes.contains("spec") && object["spec"] != old.at("spec"))
+    object["metadata"]["generation"] = Field(old)["metadata"]["generation"].count() + 1;
+
+  const Field metadata = Field(object)["metadata"];
+  if (ref.kind != Kind::pod && metadata["deletionTimestamp"].present() && !metadata["finalizers"].present()) {
+    store_.put(ref, nullptr);
+    return {200};
+  }
+  return store(ref, std::move(object));
+}
+
+WriteResult Api::remove(const Ref& ref, Json object, Cascade cascade) {
+  Json& metadata = object["metadata"];
+  if (ref.kind == Kind::pod) {
+    if (metadata.contains("deletionTimestamp")) return {200, store_.find(ref)};
+    const int grace = Field(object)["spec"]["terminationGracePeriodSeconds"].count(30);
+    metadata["deletionGracePeriodSeconds"] = grace;
+    metadata["deletionTimestamp"] = format_timestamp(scheduler_.wall_time() + 1s * grace);
+  } else if (cascade == Cascade::background) {
+    store_.put(ref, nullptr);
+    return {200};
+  } else {
+    metadata["deletionTimestamp"] = format_timestamp(scheduler_.wall_time());
+    metadata["finalizers"] = Json::array({cascade == Cascade::orphan ? orphan_finalizer : foreground_finalizer});
+  }
+  return store(ref, std::move(object));
+}
+
+WriteResult Api::store(const Ref& ref, Json object) {
+  object["metadata"]["resourceVersion"] = std::to_string(++version_);
+  const auto stored = std::make_shared<const Json>(std::move(object));
+  store_.put(ref, stored);
+  return {200, stored};
+}
+
+std::string Api::random_text(std::string_view alphabet, size_t size) {
+  std::string text(size, ' ');
+  for (char& c : text) c = alphabet[random_.below(alphabet.size())];
+  return text;
+}
+
+}  // namespace rollcall::watch::local

@@ -1,0 +1,85 @@
+#include "embedded/api/store.hpp"
+
+#include <utility>
+
+#include "watch/objects/from_json.hpp"
+
+namespace rollcall::watch::local {
+namespace {
+
+Object view_of(const Subscription& subscription, const Object& object) {
+  const auto* document = std::get_if<Document>(&object);
+  return document == nullptr || subscription.whole ? object : object_from_json(subscription.kind, **document);
+}
+
+}  // namespace
+
+bool Store::Watch::covers(const Key& key, const Document& object, bool dump) const {
+  if (!object || (dump && dumps == Dumps::hidden) || (!subscription.space.empty() && subscription.space != key.space))
+    return false;
+  return subscription.selector.empty() || subscription.selector.matches(Field(*object)["metadata"]["labels"].labels());
+}
+
+Document Store::find(const Ref& ref) const {
+  const auto found = all(ref.kind).find(ref.key);
+  return found == all(ref.kind).end() ? nullptr : found->second;
+}
+
+void Store::put(const Ref& ref, Document object, bool dump) {
+  const bool was_dump = dumps_.erase(ref) > 0;
+  if (dump) dumps_.insert(ref);
+  const Document before = find(ref);
+  for (const auto& entry : watches_) {
+    const auto watch = entry.lock();
+    if (!watch || watch->subscription.kind != ref.kind) continue;
+    if (watch->covers(ref.key, object, dump)) {
+      watch->queue.emplace_back(ref.key, object);
+    } else if (watch->covers(ref.key, before, was_dump)) {
+      watch->queue.emplace_back(ref.key, Gone{.still_exists = object != nullptr});
+    }
+  }
+  Objects& objects = objects_.at(static_cast<size_t>(ref.kind));
+  if (object) {
+    objects[ref.key] = std::move(object);
+  } else {
+    objects.erase(ref.key);
+  }
+  schedule_delivery();
+}
+
+Handle Store::watch(const Subscription& subscription, Observer& observer, Dumps dumps) {
+  const auto watch = std::make_shared<Watch>(Watch{subscription, observer, dumps});
+  for (const auto& [key, object] : all(subscription.kind)) {
+    if (watch->covers(key, object, is_dump({subscription.kind, key}))) watch->queue.emplace_back(key, object);
+  }
+  std::erase_if(watches_, [](const auto& entry) { return entry.expired(); });
+  watches_.push_back(watch);
+  schedule_delivery();
+  return watch;
+}
+
+void Store::schedule_delivery() {
+  if (!delivery_) delivery_ = scheduler_.after(0s, [this] { deliver(); });
+}
+
+void Store::deliver() {
+  delivery_.reset();
+  // Observers may start and drop watches meanwhile.
+  std::vector<std::weak_ptr<Watch>> touched;
+  for (const auto& entry : std::vector(watches_)) {
+    const auto watch = entry.lock();
+    if (!watch || (watch->queue.empty() && watch->listed)) continue;
+    touched.push_back(entry);
+    for (const auto& [key, object] : std::exchange(watch->queue, {})) {
+      watch->observer.on_change({{watch->subscription.kind, key}, view_of(watch->subscription, object)});
+    }
+  }
+  for (const auto& entry : touched) {
+    const auto watch = entry.lock();
+    if (!watch) continue;
+    watch->observer.on_batch_end();
+    if (!std::exchange(watch->listed, true)) watch->observer.on_health(watch->subscription, Health::live);
+  }
+}
+
+}  // namespace rollcall::watch::local

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "controllers/runner.hpp"
+#include "embedded/manifests/applier.hpp"
+#include "embedded/manifests/manifest_watcher.hpp"
+#include "embedded/pods/kubelet.hpp"
+
+namespace rollcall::watch::local {
+
+/// The embedded cluster: a store, controllers and simulated pods, kept in step with a set of manifests.
+class LocalCluster final : public Source {
+ public:
+  using OnLoad = std::function<void(const ManifestSet&)>;
+
+  /// Throws InputError if a manifest is bad. `on_load` hears of each version that is applied.
+  LocalCluster(
+      std::vector<std::string> paths, const Simulation& simulation, Prober prober, Scheduler& scheduler, const Log& log,
+      OnLoad on_load = [](const ManifestSet&) {});
+
+  Handle watch(const Subscription& subscription, Observer& observer) override {
+    return store_.watch(subscription, observer);
+  }
+  Handle write(const Write& write, WriteDone done) override { return api_.write(write, std::move(done)); }
+
+  const Store& store() const { return store_; }
+  Api& api() { return api_; }
+  Kubelet& kubelet() { return kubelet_; }
+
+ private:
+  Store store_;
+  Api api_;
+  Kubelet kubelet_;
+  controllers::Runner runner_;
+  Applier applier_;
+  ManifestWatcher watcher_;
+};
+
+}  // namespace rollcall::watch::local

@@ -1,0 +1,121 @@
+#include <fmt/core.h>
+
+#include "controllers/controller.hpp"
+#include "controllers/ownership.hpp"
+#include "embedded/controllers/deployment/rollout.hpp"
+#include "watch/objects/go_json.hpp"
+
+namespace rollcall::watch::controllers {
+namespace {
+
+using Set = Rollout::Set;
+
+/// Terminating ones too: under Recreate, two versions never run at once.
+bool old_pods_remain(const Rollout& rollout, const World& world) {
+  for (const Set& set : rollout.sets) {
+    for (const Key& key : set.is_new ? std::vector<Key>() : world.owned(Kind::pod, set.key.space, set.object->uid)) {
+      if (!world.pod(key)->has_finished()) return true;
+    }
+  }
+  return false;
+}
+
+Json size_annotations(const Rollout& rollout) {
+  return {{annotation::desired_replicas, std::to_string(rollout.replicas)},
+          {annotation::max_replicas, std::to_string(rollout.replicas + rollout.max_surge)}};
+}
+
+void create_set(const Ref& ref, const Rollout& rollout, int size, const World& world, Plan& plan) {
+  // The stock hash covers a dump of Go structs, so ours differs. Nothing depends on it: sets are matched by template.
+  Json pod_template = rollout.spec["template"].json();
+  std::string hash;
+  Key key{ref.key.space, ""};
+  for (int collisions = 0; hash.empty() || world.whole({Kind::replica_set, key}) != nullptr; ++collisions) {
+    hash = name_hash(to_go_json(pod_template) + std::to_string(collisions));
+    key.name = ref.key.name.substr(0, 242) + "-" + hash;
+  }
+  Json selector = rollout.spec["selector"].json();
+  selector["matchLabels"][template_hash_label] = pod_template["metadata"]["labels"][template_hash_label] = hash;
+  Json annotations = size_annotations(rollout);
+  annotations[annotation::revision] = std::to_string(rollout.highest_old_revision() + 1);
+
+  plan.create(Kind::replica_set, {{"metadata",
+                                   {{"name", key.name},
+                                    {"namespace", key.space},
+                                    {"labels", pod_template["metadata"]["labels"]},
+                                    {"annotations", annotations},
+                                    {"ownerReferences", to_json({controller_reference(ref, rollout.deployment)})}}},
+                                  {"spec",
+                                   {{"replicas", size},
+                                    {"minReadySeconds", rollout.spec["minReadySeconds"].count()},
+                                    {"selector", selector},
+                                    {"template", pod_template}}}});
+}
+
+void update_set(const Rollout& rollout, const Set& set, Plan& plan) {
+  Json changes;
+  if (set.wanted != set.replicas || (set.replicas > 0 && set.desired_then != rollout.replicas)) {
+    changes = {{"spec", {{"replicas", set.wanted}}}, {"metadata", {{"annotations", size_annotations(rollout)}}}};
+  }
+  if (set.is_new && set.revision <= rollout.highest_old_revision()) {  // A rollback.
+    changes["metadata"]["annotations"][annotation::revision] = std::to_string(rollout.highest_old_revision() + 1);
+  }
+  const int min_ready = rollout.spec["minReadySeconds"].count();
+  if (set.is_new && set.object->root()["spec"]["minReadySeconds"].count() != min_ready)
+    changes["spec"]["minReadySeconds"] = min_ready;
+  if (!changes.is_null()) plan.patch({Kind::replica_set, set.key}, *set.object, std::move(changes));
+}
+
+void prune_history(const Rollout& rollout, Plan& plan) {
+  std::vector<const Set*> old;
+  for (const Set& set : rollout.sets) {
+    if (!set.is_new && !set.object->deletion) old.push_back(&set);
+  }
+  std::sort(old.begin(), old.end(), [](const Set* a, const Set* b) { return a->revision > b->revision; });
+  for (auto i = static_cast<size_t>(rollout.spec["revisionHistoryLimit"].count(10)); i < old.size(); ++i) {
+    if (old[i]->replicas == 0 && old[i]->current == 0) plan.remove({Kind::replica_set, old[i]->key}, *old[i]->object);
+  }
+}
+
+Plan reconcile(const Ref& ref, const World& world, WallTime now) {
+  const Whole& deployment = *world.whole(ref);
+  const Selector selector = deployment.root()["spec"]["selector"].selector();
+  Plan plan;
+  const auto owned = claim(
+      world, ref, Kind::replica_set, [&](const Key&, const Meta& set) { return selector.matches(set.labels); }, plan);
+  if (!plan.steps.empty()) return plan;
+
+  Rollout rollout(deployment, owned, world);
+  if (!deployment.deletion) {
+    const bool lingering = !rollout.rolling && old_pods_remain(rollout, world);
+    const bool under_way = choose_sizes(rollout, lingering);
+    for (const Set& set : rollout.sets) update_set(rollout, set, plan);
+    if (const auto size = first_size(rollout, lingering); under_way && size && rollout.new_set() == nullptr)
+      create_set(ref, rollout, *size, world, plan);
+    if (plan.steps.empty() && (rollout.paused || rollout.is_complete())) prune_history(rollout, plan);
+  }
+
+  const std::string revision = rollout.new_set() != nullptr ? std::to_string(rollout.new_set()->revision) : "";
+  if (!revision.empty() && deployment.root()["metadata"]["annotations"][annotation::revision].text() != revision) {
+    plan.patch(ref, deployment, {{"metadata", {{"annotations", {{annotation::revision, revision}}}}}});
+  } else {
+    plan.set_status(ref, deployment, status_of(rollout, now, plan));
+  }
+  return plan;
+}
+
+std::vector<Key> concerned(const Ref& ref, const Meta& meta, const World& world) {
+  if (ref.kind == Kind::replica_set) return possible_owners(world, Kind::deployment, ref, meta);
+  // A pod matters only by going, which Recreate waits for and no ReplicaSet's status shows.
+  if (meta.controller() == nullptr || (!meta.deletion && !world.pod(ref.key)->has_finished())) return {};
+  const Ref set{Kind::replica_set, {ref.key.space, meta.controller()->name}};
+  return world.meta(set) != nullptr ? concerned(set, *world.meta(set), world) : std::vector<Key>();
+}
+
+}  // namespace
+
+Controller deployment_controller() {
+  return {"deployment-controller", Kind::deployment, {Kind::replica_set, Kind::pod}, reconcile, concerned};
+}
+
+}  // namespace rollcall::watch::controllers

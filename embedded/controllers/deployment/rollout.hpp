@@ -1,0 +1,61 @@
+#pragma once
+
+#include "controllers/plan.hpp"
+
+namespace rollcall::watch::controllers {
+
+namespace annotation {
+constexpr std::string_view revision = "deployment.kubernetes.io/revision";
+/// What the Deployment's replicas, and those plus its surge, were when the ReplicaSet was last scaled.
+constexpr std::string_view desired_replicas = "deployment.kubernetes.io/desired-replicas";
+constexpr std::string_view max_replicas = "deployment.kubernetes.io/max-replicas";
+}  // namespace annotation
+
+constexpr std::string_view template_hash_label = "pod-template-hash";
+
+/// A Deployment and its ReplicaSets, as the numbers that a rollout is about.
+struct Rollout {
+  struct Set {
+    Key key;
+    const Whole* object;
+    int revision;
+    int desired_then;
+    int max_then;
+    /// As observed, and as planned.
+    int replicas;
+    int wanted;
+    int current;
+    int ready;
+    int available;
+    bool is_new;
+  };
+
+  Rollout(const Whole& whole, const std::vector<Key>& owned, const World& world);
+
+  /// The one with the Deployment's template, or null.
+  const Set* new_set() const;
+  int total(int Set::*count) const;
+  int highest_old_revision() const;
+  bool is_complete() const;
+
+  const Whole& deployment;
+  Field spec;
+  int replicas;
+  bool rolling;
+  bool paused;
+  int max_surge = 0;
+  int max_unavailable = 0;
+  /// Oldest first.
+  std::vector<Set> sets;
+};
+
+/// Sets each ReplicaSet's `wanted` to its next size. Returns false if the Deployment is paused or was just scaled, so
+/// that the rollout itself stands still.
+bool choose_sizes(Rollout& rollout, bool old_pods_remain);
+/// The size that a new ReplicaSet starts with. Nothing while it must not be made.
+std::optional<int> first_size(const Rollout& rollout, bool old_pods_remain);
+
+/// The Deployment's status. `plan` is told to wake at the progress deadline.
+Json status_of(const Rollout& rollout, WallTime now, Plan& plan);
+
+}  // namespace rollcall::watch::controllers

@@ -1,0 +1,98 @@
+#include "embedded/manifests/applier.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "embedded/api/workload_rules.hpp"
+
+namespace rollcall::watch::local {
+namespace {
+
+bool is_dump(const Json& object) {
+  return !Field(object)["metadata"]["uid"].text().empty();
+}
+
+/// The merge patch (RFC 7386) that turns `before` into `after`.
+Json difference(const Json& before, const Json& after) {
+  if (!before.is_object() || !after.is_object()) return after;
+  Json patch = Json::object();
+  for (const auto& field : before.items()) {
+    if (!after.contains(field.key())) patch[field.key()] = nullptr;
+  }
+  for (const auto& field : after.items()) {
+    const auto old = before.find(field.key());
+    if (old == before.end()) {
+      patch[field.key()] = field.value();
+    } else if (*old != field.value()) {
+      patch[field.key()] = difference(*old, field.value());
+    }
+  }
+  return patch;
+}
+
+Json edit_between(const Json& before, const Json& after) {
+  Json patch = difference(before, after);
+  patch.erase("status");
+  for (const char* name :
+       {"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "finalizers"}) {
+    if (patch.contains("metadata")) patch["metadata"].erase(name);
+  }
+
+  return patch;
+}
+
+}  // namespace
+
+void Applier::check(const Manifest& manifest) const {
+  const auto earlier = applied_.find(manifest.ref);
+  if ((earlier != applied_.end() && earlier->second == manifest.object) || is_dump(*manifest.object)) return;
+  try {
+    const Field replicas = Field(*manifest.object)["spec"]["replicas"];
+    if (is_workload(manifest.ref.kind) && replicas.count() > max_replicas)
+      replicas.fail(fmt::format("is more than the local limit of {}", max_replicas));
+    if (earlier != applied_.end() && !is_dump(*earlier->second) && store_.find(manifest.ref))
+      check_edit(manifest.ref.kind, *earlier->second, *manifest.object);
+  } catch (const FieldError& error) {
+    manifest.fail(error);
+  }
+}
+
+void Applier::apply(const ManifestSet& manifests, bool complete) {
+  for (const auto& [ref, manifest] : manifests) check(manifest);
+
+  std::erase_if(applied_, [&](const auto& entry) {
+    if (!complete || manifests.contains(entry.first)) return false;
+    withdraw(entry.first);
+    return true;
+  });
+  for (const auto& [ref, manifest] : manifests) {
+    const Document before = std::exchange(applied_[ref], manifest.object);
+    if (before && (before == manifest.object || *before == *manifest.object)) continue;
+    if (is_dump(*manifest.object)) {
+      pending_.erase(ref);
+      store_.put(ref, manifest.object, /*dump=*/true);
+      continue;
+    }
+    if (store_.is_dump(ref)) store_.put(ref, nullptr);
+    const Document live = store_.find(ref);
+    if (live && !Field(*live)["metadata"]["deletionTimestamp"].present()) {
+      api_.patch(ref, edit_between(before ? *before : Json::object(), *manifest.object));
+    } else {
+      pending_.insert(ref);
+    }
+  }
+  create_pending();
+}
+
+void Applier::withdraw(const Ref& ref) {
+  pending_.erase(ref);
+  store_.is_dump(ref) ? store_.put(ref, nullptr) : void(api_.perform({Write::Verb::remove, ref}));
+}
+
+void Applier::create_pending() {
+  std::erase_if(pending_, [&](const Ref& ref) {
+    return api_.perform({Write::Verb::create, ref, applied_.at(ref)}).ok();
+  });
+  retry_ = pending_.empty() ? nullptr : scheduler_.after(200ms, [this] { create_pending(); });
+}
+
+}  // namespace rollcall::watch::local

@@ -1,0 +1,55 @@
+#include "embedded/manifests/manifest_loader.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "embedded/api/admission.hpp"
+
+namespace rollcall::watch::local {
+namespace {
+
+void imply_namespaces(ManifestSet& manifests) {
+  for (const auto& [ref, manifest] : manifests) {
+    const Ref implied{Kind::namespace_object, {"", ref.key.space}};
+    if (ref.key.space.empty() || manifests.contains(implied)) continue;
+    Json object{{"apiVersion", "v1"}, {"kind", "Namespace"}, {"metadata", {{"name", ref.key.space}}}};
+    admit(implied.kind, object);
+    manifests.emplace(implied, Manifest{implied, std::make_shared<const Json>(std::move(object)), manifest.origin});
+  }
+}
+
+}  // namespace
+
+void add_manifest(ManifestSet& manifests, const Manifest& manifest) {
+  const auto [earlier, is_new] = manifests.emplace(manifest.ref, manifest);
+  if (is_new || *earlier->second.object == *manifest.object) return;
+  manifest.fail(FieldError("", "already defined, differently, at " + earlier->second.origin.place_of().to_string()));
+}
+
+ManifestLoader::Result ManifestLoader::load(const FileVersions& files) {
+  std::erase_if(files_, [&](const auto& entry) { return !files.contains(entry.first); });
+
+  Result result;
+  const ParseOptions options{.on_unrun = [&](std::string_view kind, const Place& place) {
+    if (unrun_kinds_.insert(kind).second)
+      result.warnings.push_back(place.to_string() + ": " + std::string(kind) +
+                                "s are not run here, so their pods have no names");
+  }};
+  for (const auto& [path, version] : files) {
+    File& file = files_[path];
+    if (std::exchange(file.version, version) != version) {
+      try {
+        file.manifests = parse_manifests(read_text_file(path), path, options);
+        file.fault.clear();
+      } catch (const InputError& error) {
+        file.fault = error.what();
+      }
+    }
+    if (!file.fault.empty()) result.faults.push_back(file.fault);
+    for (const Manifest& manifest : file.manifests) add_manifest(result.manifests, manifest);
+  }
+  imply_namespaces(result.manifests);
+  cluster_ips_.assign(result.manifests);
+  return result;
+}
+
+}  // namespace rollcall::watch::local

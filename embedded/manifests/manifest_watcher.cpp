@@ -1,0 +1,58 @@
+#include "embedded/manifests/manifest_watcher.hpp"
+
+#include <utility>
+
+namespace rollcall::watch::local {
+namespace {
+
+constexpr Duration poll_interval = 200ms;
+/// A change counts once it has stood for one poll, so that a half-written file is not served. Files that never rest
+/// are read after this many polls all the same.
+constexpr int max_unsettled_polls = 3;
+
+}  // namespace
+
+ManifestWatcher::ManifestWatcher(std::vector<std::string> paths, Apply apply, Scheduler& scheduler, Log log)
+    : paths_(std::move(paths)),
+      apply_(std::move(apply)),
+
+      log_(std::move(log)),
+      loaded_(find_manifest_files(paths_)),
+      last_seen_(loaded_) {
+  const ManifestLoader::Result result = loader_.load(loaded_);
+  if (!result.faults.empty()) throw InputError(result.faults.front());
+  if (loaded_.empty()) log_.warning("there are no .yaml, .yml or .json files in {} yet", paths_.front());
+  for (const std::string& warning : result.warnings) log_.warning("{}", warning);
+  apply_(result.manifests, true);
+  timer_ = scheduler.every(poll_interval, [this] {
+    try {
+      poll();
+    } catch (const InputError& error) {
+      complain(error.what());
+    }
+  });
+}
+
+void ManifestWatcher::poll() {
+  const FileVersions files = find_manifest_files(paths_);
+  const bool settled = std::exchange(last_seen_, files) == files;
+  if (files == loaded_ || (!settled && ++unsettled_polls_ <= max_unsettled_polls)) return;
+  unsettled_polls_ = 0;
+  loaded_ = files;
+  reload();
+}
+
+void ManifestWatcher::reload() {
+  last_complaint_.clear();
+  const ManifestLoader::Result result = loader_.load(loaded_);
+  for (const std::string& fault : result.faults) complain(fault);
+  for (const std::string& warning : result.warnings) log_.warning("{}", warning);
+  apply_(result.manifests, result.faults.empty());
+  if (result.faults.empty()) log_.info("manifests reloaded: {} objects", result.manifests.size());
+}
+
+void ManifestWatcher::complain(const std::string& fault) {
+  if (std::exchange(last_complaint_, fault) != fault) log_.error("{} (keeping the last good state)", fault);
+}
+
+}  // namespace rollcall::watch::local
