@@ -12,7 +12,7 @@ namespace rollcall {
 /// An IPv4 or IPv6 address. Unlike Asio's it is 17 unaligned bytes, since a cluster holds very many.
 class Address {
  public:
-  /// 0.0.0.0
+  /// Makes 0.0.0.0.
   Address() = default;
   static Address any_v6();
   /// Allocates nothing.

@@ -17,10 +17,10 @@ namespace rollcall {
 
 namespace asio = boost::asio;
 
-/// The one door for other threads, so that the context itself needs no locks.
+/// Takes tasks from other threads, so that the context itself needs no locks.
 class EventLoop::Inbox {
  public:
-  explicit Inbox(asio::io_context& context) : number_(open_bell()), bell_(context, number_) { await_tasks(); }
+  explicit Inbox(asio::io_context& context) : number_(open_eventfd()), wakeup_(context, number_) { await_tasks(); }
 
   void add(Task task) {
     std::unique_lock lock(mutex_);
@@ -31,25 +31,26 @@ class EventLoop::Inbox {
   }
 
  private:
-  static int open_bell() {
+  static int open_eventfd() {
     const int number = ::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (number < 0) throw_errno("eventfd");
     return number;
   }
 
   void await_tasks() {
-    bell_.async_read_some(asio::buffer(&rings_, sizeof rings_), [this](boost::system::error_code, size_t) {
-      std::unique_lock lock(mutex_);
-      std::vector<Task> due = std::exchange(tasks_, {});
-      lock.unlock();
-      for (Task& task : due) std::exchange(task, nullptr)();
-      await_tasks();
-    });
+    wakeup_.async_read_some(asio::buffer(&wakeup_count_, sizeof wakeup_count_),
+                            [this](boost::system::error_code, size_t) {
+                              std::unique_lock lock(mutex_);
+                              std::vector<Task> due = std::exchange(tasks_, {});
+                              lock.unlock();
+                              for (Task& task : due) std::exchange(task, nullptr)();
+                              await_tasks();
+                            });
   }
 
   int number_;
-  asio::posix::stream_descriptor bell_;
-  eventfd_t rings_ = 0;
+  asio::posix::stream_descriptor wakeup_;
+  eventfd_t wakeup_count_ = 0;
   std::mutex mutex_;
   std::vector<Task> tasks_;
 };

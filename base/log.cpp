@@ -9,22 +9,6 @@
 
 namespace rollcall {
 
-#ifdef FMT_HEADER_ONLY
-namespace {
-
-// In a static build this file stands in for libfmt, which spares every other one from compiling all of it. Taking the
-// addresses of its entry points has them emitted here.
-using Format = std::string (*)(fmt::string_view, fmt::format_args);
-using Print = void (*)(fmt::string_view, fmt::format_args);
-using PrintTo = void (*)(std::FILE*, fmt::string_view, fmt::format_args);
-[[gnu::used]] const Format emit_format = fmt::vformat;
-[[gnu::used]] const Print emit_print = fmt::vprint;
-[[gnu::used]] const PrintTo emit_print_to = fmt::vprint;
-[[gnu::used]] const auto emit_assertion = fmt::detail::assert_fail;
-
-}  // namespace
-#endif
-
 Log Log::to_stream(std::FILE* stream) {
   using StreamSink = spdlog::sinks::stdout_sink_base<spdlog::details::console_mutex>;
   auto logger = std::make_shared<spdlog::logger>("rollcall", std::make_shared<StreamSink>(stream));

@@ -2,7 +2,9 @@
 
 #include <cstdio>
 #include <functional>
+#include <string>
 #include <string_view>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -39,6 +41,18 @@ class Log {
 
  private:
   Sink sink_;
+};
+
+/// Keeps a lasting fault from being logged at every retry.
+class RepeatFilter {
+ public:
+  /// True unless `message` is empty, or is the same as the last one.
+  bool is_new(const std::string& message) { return std::exchange(last_, message) != message && !message.empty(); }
+  /// Notes that the fault is over. Returns whether there was one.
+  bool clear() { return !std::exchange(last_, {}).empty(); }
+
+ private:
+  std::string last_;
 };
 
 }  // namespace rollcall

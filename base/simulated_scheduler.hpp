@@ -6,7 +6,7 @@
 
 namespace rollcall {
 
-/// Time passes only when its owner says so, and then takes none.
+/// A scheduler whose clock moves only in advance(), which returns without waiting.
 class SimulatedScheduler final : public Scheduler {
  public:
   explicit SimulatedScheduler(WallTime start = time_from_unix(1'800'003'600)) : start_(start) {}

@@ -10,9 +10,9 @@ namespace rollcall {
 using namespace std::chrono_literals;
 
 using Duration = std::chrono::nanoseconds;
-/// For measuring: never jumps.
+/// A time for measuring intervals. It never jumps.
 using Instant = std::chrono::steady_clock::time_point;
-/// For telling others, and for comparing with what they tell.
+/// A time of day, as the timestamps of objects and files give it.
 using WallTime = std::chrono::system_clock::time_point;
 
 /// Reads a non-negative duration in Go's notation: `2s`, `1m30s`, `1.5h`, `0`.

@@ -10,7 +10,7 @@ class context;
 
 namespace rollcall {
 
-/// All in PEM.
+/// Certificates and keys are in PEM.
 struct TlsSettings {
   /// Empty for the system's roots.
   std::string authorities;

@@ -1,6 +1,5 @@
 # Everything comes from the system: nothing is vendored or downloaded.
 find_package(Threads REQUIRED)
-find_package(Boost 1.81 REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
@@ -9,7 +8,7 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 
 # Like CoreDNS, the program is by default one self-contained file, if the system has the archives for that.
 set(archives_found ON)
-foreach(name c cares ldns re2 ssl crypto yaml-cpp)
+foreach(name boost_url c cares ldns re2 ssl crypto yaml-cpp)
   find_library(ARCHIVE_${name} lib${name}.a)
   if(NOT ARCHIVE_${name} OR ROLLCALL_SANITIZE)
     set(archives_found OFF)
@@ -17,6 +16,8 @@ foreach(name c cares ldns re2 ssl crypto yaml-cpp)
 endforeach()
 option(ROLLCALL_STATIC "Link a self-contained program" ${archives_found})
 
+set(Boost_USE_STATIC_LIBS ${ROLLCALL_STATIC})
+find_package(Boost 1.81 REQUIRED COMPONENTS url)
 set(OPENSSL_USE_STATIC_LIBS ${ROLLCALL_STATIC})
 find_package(OpenSSL 3 REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -30,8 +31,8 @@ endforeach()
 
 add_library(logging INTERFACE)
 if(ROLLCALL_STATIC)
-  # Debian has no archives of these two. See base/log.cpp.
-  set_source_files_properties(base/log.cpp PROPERTIES COMPILE_DEFINITIONS "FMT_HEADER_ONLY;SPDLOG_FMT_EXTERNAL")
+  # Debian has no archives of these two. spdlog is used from its headers, and base/fmt.cpp compiles fmt.
+  target_compile_definitions(logging INTERFACE SPDLOG_FMT_EXTERNAL)
   target_include_directories(logging SYSTEM INTERFACE $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>
                                                       $<TARGET_PROPERTY:spdlog::spdlog,INTERFACE_INCLUDE_DIRECTORIES>)
 else()

@@ -29,6 +29,8 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wno-missing-
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 raises these falsely inside std::string, std::optional and coroutine frames (its bugs 105651 and 80635).
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-mismatched-new-delete)
+  # In a unity build, it takes every source file for a header.
+  add_compile_options(-Wno-subobject-linkage)
 endif()
 if(ROLLCALL_WERROR)
   add_compile_options(-Werror)
@@ -42,7 +44,7 @@ if(ROLLCALL_SANITIZE)
   # Asio has fences, which TSan does not model, but the concurrency tests do not reach them.
   add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
   # Clang 14 cannot compile this one check into a coroutine.
-  set_source_files_properties(watch/kube/beast_client.cpp PROPERTIES
+  set_source_files_properties(watch/kube/beast_client.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
                               COMPILE_OPTIONS $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 else()
   add_compile_options($<$<CONFIG:Release>:-U_FORTIFY_SOURCE> $<$<CONFIG:Release>:-D_FORTIFY_SOURCE=2>)

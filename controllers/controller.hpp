@@ -3,9 +3,9 @@
 #include <functional>
 #include <vector>
 
-#include "controllers/world.hpp"
+#include "controllers/object_cache.hpp"
 
-namespace rollcall::watch::controllers {
+namespace rollcall::controllers {
 
 struct Plan;
 
@@ -17,17 +17,12 @@ struct Controller {
   /// The other kinds that it looks at.
   std::vector<Kind> reads;
   /// What to do about an object of its kind that exists.
-  std::function<Plan(const Ref&, const World&, WallTime now)> reconcile;
+  std::function<Plan(const Ref&, const ObjectCache&, WallTime now)> reconcile;
   /// Which objects of its kind a change to one of another concerns. Asked for the old state and for the new.
-  std::function<std::vector<Key>(const Ref&, const Meta&, const World&)> concerned;
+  std::function<std::vector<Key>(const Ref&, const Meta&, const ObjectCache&)> affected_by;
 };
 
-/// It leaves the set `ignored` alone.
+/// The controller leaves the set `ignored` alone.
 Controller stateful_set_controller(const Key& ignored = {});
-Controller replica_set_controller();
-Controller deployment_controller();
-Controller endpoint_slice_controller();
-/// One for each kind that can own or be owned.
-std::vector<Controller> garbage_collectors();
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::controllers

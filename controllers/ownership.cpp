@@ -1,6 +1,6 @@
 #include "controllers/ownership.hpp"
 
-namespace rollcall::watch::controllers {
+namespace rollcall::controllers {
 
 Owner controller_reference(const Ref& ref, const Meta& meta) {
   return {
@@ -23,9 +23,9 @@ void set_owners(Plan& plan, const Ref& ref, const Meta& meta, const std::vector<
   plan.patch(ref, meta, {{"metadata", {{"ownerReferences", to_json(owners)}}}}, action);
 }
 
-std::vector<Key> claim(const World& world, const Ref& owner, Kind kind,
-                       const std::function<bool(const Key&, const Meta&)>& belongs, Plan& plan) {
-  const Meta& owner_meta = *world.meta(owner);
+std::vector<Key> adopt_and_release(const ObjectCache& cache, const Ref& owner, Kind kind,
+                                   const std::function<bool(const Key&, const Meta&)>& belongs, Plan& plan) {
+  const Meta& owner_meta = *cache.meta(owner);
   const auto others_of = [&](const Meta& meta) {
     std::vector<Owner> owners = meta.owners;
     std::erase_if(owners, [&](const Owner& each) { return each.uid == owner_meta.uid; });
@@ -33,8 +33,8 @@ std::vector<Key> claim(const World& world, const Ref& owner, Kind kind,
   };
 
   std::vector<Key> claimed;
-  for (Key& key : world.owned(kind, owner.key.space, owner_meta.uid)) {
-    const Meta& meta = *world.meta({kind, key});
+  for (Key& key : cache.owned(kind, owner.key.ns, owner_meta.uid)) {
+    const Meta& meta = *cache.meta({kind, key});
     if (meta.controller() == nullptr || meta.controller()->uid != owner_meta.uid) continue;
     if (belongs(key, meta)) {
       claimed.push_back(std::move(key));
@@ -44,11 +44,12 @@ std::vector<Key> claim(const World& world, const Ref& owner, Kind kind,
   }
 
   bool confirmed = false;
-  for (const Key& key : owner_meta.deletion ? std::vector<Key>() : world.owned(kind, owner.key.space, "")) {
-    const Meta& meta = *world.meta({kind, key});
+  for (const Key& key : owner_meta.deletion ? std::vector<Key>() : cache.owned(kind, owner.key.ns, "")) {
+    const Meta& meta = *cache.meta({kind, key});
     if (meta.deletion || !belongs(key, meta)) continue;
     // Our view may lag. Adopting for an owner that is being deleted would hand its orphans to the garbage collector.
-    if (!std::exchange(confirmed, true)) plan.steps.push_back({{Write::Verb::get, owner, nullptr, owner_meta.uid}});
+    if (!std::exchange(confirmed, true))
+      plan.steps.push_back({{ApiRequest::Verb::get, owner, nullptr, owner_meta.uid}});
     std::vector<Owner> owners = others_of(meta);
     owners.push_back(controller_reference(owner, owner_meta));
     set_owners(plan, {kind, key}, meta, owners);
@@ -56,16 +57,16 @@ std::vector<Key> claim(const World& world, const Ref& owner, Kind kind,
   return claimed;
 }
 
-std::vector<Key> possible_owners(const World& world, Kind owner_kind, const Ref& child, const Meta& meta) {
+std::vector<Key> possible_owners(const ObjectCache& cache, Kind owner_kind, const Ref& child, const Meta& meta) {
   if (const Owner* controller = meta.controller()) {
-    if (controller->kind != info(owner_kind).name) return {};
-    return {{child.key.space, controller->name}};
+    if (!controller->is(owner_kind)) return {};
+    return {{child.key.ns, controller->name}};
   }
-  std::vector<Key> keys = world.all(owner_kind, child.key.space);
+  std::vector<Key> keys = cache.all(owner_kind, child.key.ns);
   std::erase_if(keys, [&](const Key& key) {
-    return !world.whole({owner_kind, key})->root()["spec"]["selector"].selector().matches(meta.labels);
+    return !cache.unstructured({owner_kind, key})->root()["spec"]["selector"].selector().matches(meta.labels);
   });
   return keys;
 }
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::controllers

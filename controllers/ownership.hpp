@@ -4,7 +4,7 @@
 
 #include "controllers/plan.hpp"
 
-namespace rollcall::watch::controllers {
+namespace rollcall::controllers {
 
 Owner controller_reference(const Ref& ref, const Meta& meta);
 Json to_json(const std::vector<Owner>& owners);
@@ -15,10 +15,10 @@ void set_owners(Plan& plan, const Ref& ref, const Meta& meta, const std::vector<
 /// controller, and to release those that no longer belong. Another controller's are never touched.
 ///
 /// If that adds steps to `plan`, the result is about to change, and the caller should plan nothing else.
-std::vector<Key> claim(const World& world, const Ref& owner, Kind kind,
-                       const std::function<bool(const Key&, const Meta&)>& belongs, Plan& plan);
+std::vector<Key> adopt_and_release(const ObjectCache& cache, const Ref& owner, Kind kind,
+                                   const std::function<bool(const Key&, const Meta&)>& belongs, Plan& plan);
 
 /// The objects of `owner_kind` that a change to `child` concerns: its controller, or else all that might adopt it.
-std::vector<Key> possible_owners(const World& world, Kind owner_kind, const Ref& child, const Meta& meta);
+std::vector<Key> possible_owners(const ObjectCache& cache, Kind owner_kind, const Ref& child, const Meta& meta);
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::controllers

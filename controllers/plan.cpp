@@ -4,7 +4,7 @@
 #include "controllers/ownership.hpp"
 #include "watch/objects/from_json.hpp"
 
-namespace rollcall::watch::controllers {
+namespace rollcall::controllers {
 namespace {
 
 Document guarded(Json changes, const Meta& meta) {
@@ -17,26 +17,27 @@ Document guarded(Json changes, const Meta& meta) {
 void Plan::create(Kind kind, Json object, std::string_view action) {
   object["apiVersion"] = info(kind).api_version;
   object["kind"] = info(kind).name;
-  Ref ref{kind, key_from_json(object)};
-  steps.push_back({{Write::Verb::create, std::move(ref), std::make_shared<const Json>(std::move(object))}, action});
+  Ref ref{kind, watch::key_from_json(object)};
+  steps.push_back(
+      {{ApiRequest::Verb::create, std::move(ref), std::make_shared<const Json>(std::move(object))}, action});
 }
 
 void Plan::patch(const Ref& ref, const Meta& meta, Json changes, std::string_view action) {
-  steps.push_back({{Write::Verb::patch, ref, guarded(std::move(changes), meta)}, action});
+  steps.push_back({{ApiRequest::Verb::patch, ref, guarded(std::move(changes), meta)}, action});
 }
 
 void Plan::remove(const Ref& ref, const Meta& meta, std::string_view action, Cascade cascade) {
-  steps.push_back({{Write::Verb::remove, ref, nullptr, meta.uid, cascade}, action});
+  steps.push_back({{ApiRequest::Verb::remove, ref, nullptr, meta.uid, cascade}, action});
 }
 
-void Plan::set_status(const Ref& ref, const Whole& object, const Json& status) {
+void Plan::set_status(const Ref& ref, const Unstructured& object, const Json& status) {
   const Field old = object.root()["status"];
   const auto fields = status.items();
   const bool same = std::all_of(fields.begin(), fields.end(), [&](const auto& field) {
     const Field before = old[field.key()];
     return before.present() ? before.json() == field.value() : field.value().is_null() || field.value() == 0;
   });
-  if (!same) steps.push_back({{Write::Verb::patch_status, ref, guarded({{"status", status}}, object)}, {}, true});
+  if (!same) steps.push_back({{ApiRequest::Verb::patch_status, ref, guarded({{"status", status}}, object)}, {}, true});
 }
 
 bool is_available(const Pod& pod, Duration min_ready, WallTime now, Plan& plan) {
@@ -56,7 +57,7 @@ int scaled_count(const Field& field, int total, bool round_up, int fallback) {
 }
 
 Json pod_from_template(const Json& pod_template, const Ref& owner, const Meta& owner_meta) {
-  Json metadata{{"namespace", owner.key.space},
+  Json metadata{{"namespace", owner.key.ns},
                 {"generateName", owner.key.name + "-"},
                 {"ownerReferences", to_json({controller_reference(owner, owner_meta)})}};
   for (const char* name : {"labels", "annotations", "finalizers"}) {
@@ -65,4 +66,4 @@ Json pod_from_template(const Json& pod_template, const Ref& owner, const Meta& o
   return {{"metadata", std::move(metadata)}, {"spec", Field(pod_template)["spec"].json()}};
 }
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::controllers

@@ -2,21 +2,21 @@
 
 #include <nlohmann/json.hpp>
 
-#include "controllers/world.hpp"
-#include "watch/write.hpp"
+#include "controllers/api_types.hpp"
+#include "controllers/object_cache.hpp"
 
-namespace rollcall::watch::controllers {
+namespace rollcall::controllers {
 
 /// An Event about the object being reconciled.
-struct Notice {
+struct PlannedEvent {
   std::string reason;
   std::string message;
   bool warning = false;
 };
 
 struct Step {
-  /// A `get` confirms that the object with `write.uid` exists and is not being deleted, and fails otherwise.
-  Write write;
+  /// A `get` confirms that the object with `request.uid` exists and is not being deleted, and fails otherwise.
+  ApiRequest request;
   /// `Create`, `Update` or `Delete`, to report the outcome in an Event.
   std::string_view action = {};
   /// Also runs after an earlier step has failed.
@@ -29,7 +29,7 @@ struct Plan {
   static constexpr size_t max_steps = 500;
 
   std::vector<Step> steps;
-  std::vector<Notice> notices;
+  std::vector<PlannedEvent> events;
   /// When to look again, though nothing has changed.
   std::optional<WallTime> wake;
 
@@ -38,7 +38,7 @@ struct Plan {
   void patch(const Ref& ref, const Meta& meta, Json changes, std::string_view action = {});
   void remove(const Ref& ref, const Meta& meta, std::string_view action = {}, Cascade cascade = Cascade::background);
   /// Writes those of the fields that differ. An absent field counts as 0.
-  void set_status(const Ref& ref, const Whole& object, const Json& status);
+  void set_status(const Ref& ref, const Unstructured& object, const Json& status);
   void wake_at(WallTime time) { wake = std::min(wake.value_or(time), time); }
   bool is_full() const { return steps.size() >= max_steps; }
 };
@@ -52,4 +52,4 @@ int scaled_count(const Field& field, int total, bool round_up, int fallback);
 /// A pod from a template, yet to be given a name.
 Json pod_from_template(const Json& pod_template, const Ref& owner, const Meta& owner_meta);
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::controllers

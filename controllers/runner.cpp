@@ -5,30 +5,31 @@
 #include "controllers/plan.hpp"
 #include "watch/objects/from_json.hpp"
 
-namespace rollcall::watch::controllers {
+namespace rollcall::controllers {
 namespace {
 
 /// The stock controllers have five workers each. This also bounds the load on the API server.
 constexpr size_t max_writing = 8;
-/// So that a long queue does not keep the thread from publishing records.
+/// A limit keeps a long queue from holding up the publishing of records.
 constexpr int jobs_per_turn = 32;
 constexpr Duration first_retry = 50ms;
 constexpr int retry_doublings = 9;
-/// If a write never shows, say because a relist skipped over it.
+/// How long to wait for a write to show in the watches. A relist can skip over it.
 constexpr Duration settle_timeout = 30s;
 constexpr Duration repeat_warnings_after = 10min;
 constexpr size_t max_pending_events = 32;
 
 /// A write that the watches have yet to show.
-struct Unseen {
-  Write write;
+struct UnobservedWrite {
+  ApiRequest request;
   /// 0 if the object was removed outright.
   uint64_t version;
 
-  bool shows_in(const World& world) const {
-    const Meta* meta = world.meta(write.ref);
-    const bool gone = meta == nullptr || (!write.uid.empty() && meta->uid != write.uid);
-    return (gone && write.verb != Write::Verb::create) || (version != 0 && world.version(write.ref.kind) >= version);
+  bool shows_in(const ObjectCache& cache) const {
+    const Meta* meta = cache.meta(request.ref);
+    const bool gone = meta == nullptr || (!request.uid.empty() && meta->uid != request.uid);
+    return (gone && request.verb != ApiRequest::Verb::create) ||
+           (version != 0 && cache.version(request.ref.kind) >= version);
   }
 };
 
@@ -39,18 +40,18 @@ struct Runner::Job {
 
   Id id;
   State state = State::idle;
-  /// Something changed while it was busy.
+  /// Set if an object changed while the job was busy, so that it must run again.
   bool again = false;
   Plan plan = {};
   size_t next_step = 0;
   bool failed = false;
   int failures = 0;
-  std::vector<Unseen> unseen = {};
+  std::vector<UnobservedWrite> unobserved = {};
   /// The write under way, or the limit on settling.
   Handle pending = {};
   Handle wake = {};
   /// What was logged or announced lately, and when.
-  std::map<std::string, Instant> said = {};
+  std::map<std::string, Instant> reported = {};
 };
 
 Runner::Runner(std::vector<Controller> controllers, Options options, Source& source, Scheduler& scheduler, Log log)
@@ -63,7 +64,8 @@ Runner::Runner(std::vector<Controller> controllers, Options options, Source& sou
     not_live_.insert(controller.kind);
     not_live_.insert(controller.reads.begin(), controller.reads.end());
   }
-  for (const Kind kind : not_live_) watches_.push_back(source.watch({.kind = kind, .whole = kind != Kind::pod}, *this));
+  for (const Kind kind : not_live_)
+    watches_.push_back(source.watch({.kind = kind, .unstructured = kind != Kind::pod}, *this));
 }
 
 Runner::~Runner() = default;
@@ -72,23 +74,23 @@ void Runner::on_change(Change change) {
   const Ref ref = change.ref;
   if (const auto* pod = std::get_if<Pod>(&change.object); pod != nullptr && !options_.keeps(ref.key, *pod))
     change.object = Gone{};
-  note_concerned(ref);
+  enqueue_affected(ref);
   try {
-    world_.apply(std::move(change));
+    cache_.apply(std::move(change));
   } catch (const FieldError& error) {
     log_.warning("skipping {}: {}", ref.to_string(), error.what());
   }
-  note_concerned(ref);
+  enqueue_affected(ref);
 }
 
-void Runner::note_concerned(const Ref& ref) {
-  const Meta* meta = world_.meta(ref);
+void Runner::enqueue_affected(const Ref& ref) {
+  const Meta* meta = cache_.meta(ref);
   for (size_t i = 0; meta != nullptr && i < controllers_.size(); ++i) {
     const Controller& controller = controllers_[i];
     if (controller.kind == ref.kind) enqueue({i, ref.key});
     if (std::find(controller.reads.begin(), controller.reads.end(), ref.kind) == controller.reads.end()) continue;
     try {
-      for (const Key& key : controller.concerned(ref, *meta, world_)) enqueue({i, key});
+      for (const Key& key : controller.affected_by(ref, *meta, cache_)) enqueue({i, key});
     } catch (const FieldError& error) {
       log_.warning("{}: cannot tell whom {} concerns: {}", controller.name, ref.to_string(), error.what());
     }
@@ -101,7 +103,11 @@ void Runner::on_batch_end() {
 }
 
 void Runner::on_health(const Subscription& subscription, Health health) {
-  health == Health::live ? void(not_live_.erase(subscription.kind)) : void(not_live_.insert(subscription.kind));
+  if (health == Health::live) {
+    not_live_.erase(subscription.kind);
+  } else {
+    not_live_.insert(subscription.kind);
+  }
   schedule_work();
 }
 
@@ -116,7 +122,7 @@ void Runner::enqueue(const Id& id) {
 }
 
 void Runner::schedule_work() {
-  // Never within the batch itself, so that whoever else observes it has finished first.
+  // Work starts on a later turn, so that the batch's other observers have finished with it first.
   if (!work_ && !queue_.empty() && not_live_.empty() && writing_ < max_writing)
     work_ = scheduler_.after(0s, [this] { work(); });
 }
@@ -125,7 +131,7 @@ void Runner::work() {
   for (int turn = 0; turn < jobs_per_turn && !queue_.empty() && not_live_.empty() && writing_ < max_writing; ++turn) {
     const Id id = std::move(queue_.front());
     queue_.pop_front();
-    if (Job& job = *jobs_.at(id); world_.meta(subject_of(job)) != nullptr) {
+    if (Job& job = *jobs_.at(id); cache_.meta(subject_of(job)) != nullptr) {
       begin(job);
     } else {
       jobs_.erase(id);
@@ -137,15 +143,16 @@ void Runner::work() {
 
 void Runner::begin(Job& job) {
   const Controller& controller = controllers_[job.id.first];
-  std::erase_if(job.said, [&](const auto& entry) { return scheduler_.now() - entry.second > repeat_warnings_after; });
+  std::erase_if(job.reported,
+                [&](const auto& entry) { return scheduler_.now() - entry.second > repeat_warnings_after; });
   try {
-    job.plan = controller.reconcile(subject_of(job), world_, scheduler_.wall_time());
+    job.plan = controller.reconcile(subject_of(job), cache_, scheduler_.wall_time());
   } catch (const std::exception& error) {
     job.plan = {};
     log_.warning("{}: skipping {}: {}", controller.name, subject_of(job).to_string(), error.what());
   }
-  if (options_.dry_run) describe(job);
-  for (const Notice& notice : job.plan.notices) announce(job, notice);
+  if (options_.dry_run) log_dry_run(job);
+  for (const PlannedEvent& event : job.plan.events) record_event(job, event);
 
   job.state = Job::State::writing;
   job.next_step = 0;
@@ -154,15 +161,16 @@ void Runner::begin(Job& job) {
   take_next_step(job);
 }
 
-void Runner::describe(Job& job) {
+void Runner::log_dry_run(Job& job) {
   for (const Step& step : std::exchange(job.plan.steps, {})) {
-    const Write& write = step.write;
+    const ApiRequest& request = step.request;
     const std::string text =
-        write.to_string() + (write.body && write.verb != Write::Verb::create ? ": " + write.body->dump() : "");
-    if (write.verb != Write::Verb::get && job.said.emplace(text, scheduler_.now()).second)
+        request.to_string() +
+        (request.body && request.verb != ApiRequest::Verb::create ? ": " + request.body->dump() : "");
+    if (request.verb != ApiRequest::Verb::get && job.reported.emplace(text, scheduler_.now()).second)
       log_.info("observe: would {}", text);
   }
-  job.plan.notices.clear();
+  job.plan.events.clear();
 }
 
 void Runner::take_next_step(Job& job) {
@@ -174,34 +182,36 @@ void Runner::take_next_step(Job& job) {
     return end(job);
   }
   const Step& step = steps[job.next_step++];
-  job.pending = source_.write(step.write, [this, &job, &step](WriteResult result) {
+  job.pending = source_.send(step.request, [this, &job, &step](ApiResult result) {
     on_result(job, step, std::move(result));
     take_next_step(job);
     schedule_work();
   });
 }
 
-void Runner::on_result(Job& job, const Step& step, WriteResult result) {
-  const Write& write = step.write;
-  const Meta meta = result.object ? meta_from_json(*result.object) : Meta();
-  if (write.verb == Write::Verb::get && result.ok() && (meta.uid != write.uid || meta.deletion)) result.code = 409;
-  const Ref target{write.ref.kind, result.object ? key_from_json(*result.object) : write.ref.key};
+void Runner::on_result(Job& job, const Step& step, ApiResult result) {
+  const ApiRequest& request = step.request;
+  const Meta meta = result.object ? watch::meta_from_json(*result.object) : Meta();
+  if (request.verb == ApiRequest::Verb::get && result.ok() && (meta.uid != request.uid || meta.deletion))
+    result.code = 409;
+  const Ref target{request.ref.kind, result.object ? watch::key_from_json(*result.object) : request.ref.key};
   const std::string what = fmt::format("{} {} {} in {} {}", to_lower(step.action), info(target.kind).name,
                                        target.key.name, info(subject_of(job).kind).name, job.id.second.name);
 
   if (result.ok()) {
-    if (write.verb != Write::Verb::get) job.unseen.push_back({{write.verb, target, nullptr, write.uid}, meta.version});
-    if (!step.action.empty()) announce(job, {"Successful" + std::string(step.action), what + " successful"});
+    if (request.verb != ApiRequest::Verb::get)
+      job.unobserved.push_back({{request.verb, target, nullptr, request.uid}, meta.version});
+    if (!step.action.empty()) record_event(job, {"Successful" + std::string(step.action), what + " successful"});
     return;
   }
   job.failed = true;
   // These two mean that our view was behind, which the watches are about to mend, unless they go on happening.
   if ((result.conflict() || result.not_found()) && job.failures < 5) return;
-  const std::string complaint = fmt::format("cannot {}: {}", write.to_string(), result.message);
-  if (job.said.emplace(complaint, scheduler_.now()).second)
+  const std::string complaint = fmt::format("cannot {}: {}", request.to_string(), result.message);
+  if (job.reported.emplace(complaint, scheduler_.now()).second)
     log_.warning("{}: {}", controllers_[job.id.first].name, complaint);
   if (!step.action.empty())
-    announce(job, {"Failed" + std::string(step.action), what + " failed error: " + result.message, true});
+    record_event(job, {"Failed" + std::string(step.action), what + " failed error: " + result.message, true});
 }
 
 void Runner::end(Job& job) {
@@ -217,62 +227,62 @@ void Runner::end(Job& job) {
       schedule_work();
     });
   }
-  job.again |= !job.unseen.empty() && !job.failed;
+  job.again |= !job.unobserved.empty() && !job.failed;
   job.plan = {};
   job.state = Job::State::settling;
   settling_.insert(job.id);
-  job.pending = job.unseen.empty() ? nullptr : scheduler_.after(settle_timeout, [this, &job] {
-    job.unseen.clear();
+  job.pending = job.unobserved.empty() ? nullptr : scheduler_.after(settle_timeout, [this, &job] {
+    job.unobserved.clear();
     on_batch_end();
   });
   settle(job);
 }
 
 void Runner::settle(Job& job) {
-  std::erase_if(job.unseen, [&](const Unseen& unseen) { return unseen.shows_in(world_); });
-  if (!job.unseen.empty()) return;
+  std::erase_if(job.unobserved, [&](const UnobservedWrite& unobserved) { return unobserved.shows_in(cache_); });
+  if (!job.unobserved.empty()) return;
   const Id id = job.id;
   settling_.erase(id);
   job.pending.reset();
   job.state = Job::State::idle;
   if (job.again) {
     enqueue(id);
-  } else if (!job.wake && job.said.empty()) {
+  } else if (!job.wake && job.reported.empty()) {
     jobs_.erase(id);
   }
 }
 
-void Runner::announce(Job& job, const Notice& notice) {
-  if (notice.warning && !job.said.emplace(notice.message, scheduler_.now()).second) return;
+void Runner::record_event(Job& job, const PlannedEvent& event) {
+  if (event.warning && !job.reported.emplace(event.message, scheduler_.now()).second) return;
   const Ref subject = subject_of(job);
-  const Meta* meta = world_.meta(subject);
+  const Meta* meta = cache_.meta(subject);
   // Events are a courtesy: none is waited for or retried.
   if (meta == nullptr || events_.size() >= max_pending_events || !options_.may_write()) return;
 
   const std::string now = format_timestamp(scheduler_.wall_time());
   const std::string_view reporter = controllers_[job.id.first].name;
   Plan plan;
-  plan.create(Kind::event, {{"metadata", {{"generateName", subject.key.name + "-"}, {"namespace", subject.key.space}}},
+  plan.create(Kind::event, {{"metadata", {{"generateName", subject.key.name + "-"}, {"namespace", subject.key.ns}}},
                             {"involvedObject",
                              {{"apiVersion", info(subject.kind).api_version},
                               {"kind", info(subject.kind).name},
-                              {"namespace", subject.key.space},
+                              {"namespace", subject.key.ns},
                               {"name", subject.key.name},
                               {"uid", meta->uid}}},
-                            {"type", notice.warning ? "Warning" : "Normal"},
-                            {"reason", notice.reason},
-                            {"message", notice.message},
+                            {"type", event.warning ? "Warning" : "Normal"},
+                            {"reason", event.reason},
+                            {"message", event.message},
                             {"source", {{"component", reporter}}},
                             {"firstTimestamp", now},
                             {"lastTimestamp", now},
                             {"count", 1}});
   const uint64_t number = ++event_count_;
   events_[number] =
-      source_.write(plan.steps.front().write, [this, number](const WriteResult&) { events_.erase(number); });
+      source_.send(plan.steps.front().request, [this, number](const ApiResult&) { events_.erase(number); });
 }
 
 Ref Runner::subject_of(const Job& job) const {
   return {controllers_[job.id.first].kind, job.id.second};
 }
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::controllers

@@ -3,12 +3,12 @@
 #include <deque>
 
 #include "base/log.hpp"
+#include "controllers/api_types.hpp"
 #include "controllers/controller.hpp"
-#include "watch/source.hpp"
 
-namespace rollcall::watch::controllers {
+namespace rollcall::controllers {
 
-struct Notice;
+struct PlannedEvent;
 struct Step;
 
 /// Runs controllers against a source: watches, queues, writes, retries.
@@ -38,17 +38,17 @@ class Runner final : public Observer {
   using Id = std::pair<size_t, Key>;
   struct Job;
 
-  void note_concerned(const Ref& ref);
+  void enqueue_affected(const Ref& ref);
   void enqueue(const Id& id);
   void schedule_work();
   void work();
   void begin(Job& job);
   void take_next_step(Job& job);
-  void on_result(Job& job, const Step& step, WriteResult result);
+  void on_result(Job& job, const Step& step, ApiResult result);
   void end(Job& job);
   void settle(Job& job);
-  void announce(Job& job, const Notice& notice);
-  void describe(Job& job);
+  void record_event(Job& job, const PlannedEvent& event);
+  void log_dry_run(Job& job);
   Ref subject_of(const Job& job) const;
 
   std::vector<Controller> controllers_;
@@ -56,7 +56,7 @@ class Runner final : public Observer {
   Source& source_;
   Scheduler& scheduler_;
   Log log_;
-  World world_;
+  ObjectCache cache_;
   std::set<Kind> not_live_;
   std::map<Id, std::unique_ptr<Job>> jobs_;
   std::deque<Id> queue_;
@@ -68,4 +68,4 @@ class Runner final : public Observer {
   std::vector<Handle> watches_;
 };
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::controllers

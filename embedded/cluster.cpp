@@ -1,19 +1,21 @@
 #include "embedded/cluster.hpp"
 
-namespace rollcall::watch::local {
+#include "embedded/controllers/controllers.hpp"
+
+namespace rollcall::embedded {
 namespace {
 
 std::vector<controllers::Controller> all_controllers() {
-  auto all = controllers::garbage_collectors();
-  all.insert(all.end(), {controllers::stateful_set_controller(), controllers::replica_set_controller(),
-                         controllers::deployment_controller(), controllers::endpoint_slice_controller()});
+  auto all = garbage_collectors();
+  all.insert(all.end(), {controllers::stateful_set_controller(), replica_set_controller(), deployment_controller(),
+                         endpoint_slice_controller()});
   return all;
 }
 
 }  // namespace
 
-LocalCluster::LocalCluster(std::vector<std::string> paths, const Simulation& simulation, Prober prober,
-                           Scheduler& scheduler, const Log& log, OnLoad on_load)
+EmbeddedCluster::EmbeddedCluster(std::vector<std::string> paths, const Simulation& simulation, Prober prober,
+                                 Scheduler& scheduler, const Log& log, OnLoad on_load)
     : store_(scheduler),
       api_(store_, scheduler, Random::seeded_by_system(), log),
       kubelet_(simulation, std::move(prober), api_, store_, scheduler, log),
@@ -27,4 +29,4 @@ LocalCluster::LocalCluster(std::vector<std::string> paths, const Simulation& sim
           },
           scheduler, log) {}
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

@@ -5,22 +5,22 @@
 #include "embedded/manifests/manifest_watcher.hpp"
 #include "embedded/pods/kubelet.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 
 /// The embedded cluster: a store, controllers and simulated pods, kept in step with a set of manifests.
-class LocalCluster final : public Source {
+class EmbeddedCluster final : public Source {
  public:
   using OnLoad = std::function<void(const ManifestSet&)>;
 
   /// Throws InputError if a manifest is bad. `on_load` hears of each version that is applied.
-  LocalCluster(
+  EmbeddedCluster(
       std::vector<std::string> paths, const Simulation& simulation, Prober prober, Scheduler& scheduler, const Log& log,
       OnLoad on_load = [](const ManifestSet&) {});
 
   Handle watch(const Subscription& subscription, Observer& observer) override {
     return store_.watch(subscription, observer);
   }
-  Handle write(const Write& write, WriteDone done) override { return api_.write(write, std::move(done)); }
+  Handle send(const ApiRequest& request, OnResult done) override { return api_.send(request, std::move(done)); }
 
   const Store& store() const { return store_; }
   Api& api() { return api_; }
@@ -35,4 +35,4 @@ class LocalCluster final : public Source {
   ManifestWatcher watcher_;
 };
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

@@ -27,6 +27,8 @@ file(GLOB_RECURSE units CONFIGURE_DEPENDS base/*.cpp dns/*.cpp watch/*.cpp zones
 add_executable(unit-tests ${units} fuzz/replay_test.cpp fuzz/targets.cpp)
 set_source_files_properties(fuzz/replay_test.cpp watch/saved_state_test.cpp PROPERTIES
                             COMPILE_DEFINITIONS TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
+
+rollcall_group_by_folder(unit-tests)
 target_link_libraries(unit-tests PRIVATE app test_support test_main)
 catch_discover_tests(unit-tests PROPERTIES LABELS unit)
 

@@ -77,7 +77,7 @@ def plane():
 
 
 @pytest.fixture
-def space(plane):
+def ns(plane):
     """A namespace of the test's own."""
     name = f"test-{secrets.token_hex(3)}"
     plane.api.create(objects.namespace(name))

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Sourced by the scripts beside it, from the project's root. Finds what they need, and installs it where it can.
 
-build_packages=(g++ cmake ninja-build ccache mold pkg-config libboost1.81-dev libssl-dev libc-ares-dev libldns-dev
+build_packages=(g++ cmake ninja-build ccache mold pkg-config libboost-url1.81-dev libssl-dev libc-ares-dev libldns-dev
   nlohmann-json3-dev libprotozero-dev libyaml-cpp-dev libcli11-dev libspdlog-dev libfmt-dev libre2-dev)
 test_packages=("${build_packages[@]}" catch2 bind9-dnsutils openssl python3-pytest python3-dnspython python3-yaml unbound
   prometheus musl-tools iproute2 man-db)

@@ -1,17 +1,17 @@
 #pragma once
 
 #include "base/scheduler.hpp"
-#include "watch/write.hpp"
+#include "watch/api_request.hpp"
 
 namespace rollcall::watch {
 
 struct Subscription {
   Kind kind;
   /// Empty for the whole cluster.
-  std::string space = {};
+  std::string ns = {};
   Selector selector = {};
   /// Asks for Documents instead of slim views.
-  bool whole = false;
+  bool unstructured = false;
 };
 
 enum class Health {
@@ -34,14 +34,14 @@ class Observer {
 /// A cluster, real or embedded. It lives on one scheduler, and calls back from there, never from within a call to it.
 class Source {
  public:
-  using WriteDone = std::function<void(WriteResult)>;
+  using OnResult = std::function<void(ApiResult)>;
 
   virtual ~Source() = default;
 
   /// Reports every matching object, then every change, for as long as the handle lives.
   [[nodiscard]] virtual Handle watch(const Subscription& subscription, Observer& observer) = 0;
   /// Dropping the handle does not undo a write that is already under way.
-  [[nodiscard]] virtual Handle write(const Write& write, WriteDone done) = 0;
+  [[nodiscard]] virtual Handle send(const ApiRequest& request, OnResult done) = 0;
 };
 
 }  // namespace rollcall::watch

@@ -14,12 +14,12 @@
 namespace rollcall::cluster {
 namespace {
 
-/// Past this, the next leader just waits for the Lease to run out.
+/// If handing over the Lease takes longer, the next leader just waits for it to run out.
 constexpr Duration resign_timeout = 1s;
 
-void log_findings(const watch::local::ManifestSet& manifests, const Log& log) {
+void log_findings(const embedded::ManifestSet& manifests, const Log& log) {
   constexpr size_t most_shown = 50;
-  const diagnose::Findings findings = diagnose::check_everything(diagnose::Snapshot::of_manifests(manifests));
+  const diagnosis::Findings findings = diagnosis::check_everything(diagnosis::Snapshot::of_manifests(manifests));
   for (size_t i = 0; i < std::min(findings.size(), most_shown); ++i)
     log.warning("{} (fix: {})", findings[i].headline(), findings[i].fix);
   if (findings.size() > most_shown)
@@ -33,7 +33,7 @@ Cluster::Cluster(const Settings& settings, const zones::RecordOptions& records, 
     : settings_(settings),
       log_(log),
       publisher_(std::make_shared<zones::Publisher>(records)),
-      source_(settings.source.manifests.empty() ? open_remote(environment) : open_local(environment)),
+      source_(settings.source.manifests.empty() ? open_remote(environment) : open_embedded(environment)),
       feed_(settings, *source_, *publisher_, loop_, log, [this] { after_publishing(); }) {
   if (!settings.state_dir.empty() && server_.empty())
     log.warning("state_dir is not used, since manifests are always at hand");
@@ -48,17 +48,21 @@ Cluster::~Cluster() {
   const auto done = resigned->get_future();
   loop_.post([this, resigned] {
     options_.controller = ControllerMode::off;
-    takeover_ ? takeover_->resign([resigned] { resigned->set_value(); }) : resigned->set_value();
+    if (takeover_) {
+      takeover_->resign([resigned] { resigned->set_value(); });
+    } else {
+      resigned->set_value();
+    }
   });
   done.wait_for(resign_timeout);
   loop_.stop();
 }
 
-std::unique_ptr<watch::Source> Cluster::open_local(const Environment& environment) {
-  using watch::local::LocalCluster;
+std::unique_ptr<watch::Source> Cluster::open_embedded(const Environment& environment) {
+  using embedded::EmbeddedCluster;
   auto local =
-      std::make_unique<LocalCluster>(settings_.source.manifests, settings_.simulation, watch::local::make_prober(loop_),
-                                     loop_, log_, [this](const auto& manifests) { log_findings(manifests, log_); });
+      std::make_unique<EmbeddedCluster>(settings_.source.manifests, settings_.simulation, embedded::make_prober(loop_),
+                                        loop_, log_, [this](const auto& manifests) { log_findings(manifests, log_); });
   try {
     control_socket_ = control::listen(loop_, environment, [this, &cluster = *local](const watch::Json& request) {
       return control::answer_request(request, cluster, *publisher_, options_.zone);
@@ -93,7 +97,7 @@ void Cluster::set_options(const Options& options) {
 }
 
 void Cluster::give_up_waiting_after(Duration delay) {
-  patience_ = loop_.after(delay, [this] {
+  startup_timer_ = loop_.after(delay, [this] {
     gave_up_waiting_ = !feed_.has_reached_source();
     if (!is_ready()) give_up_waiting_after(1s);
   });
@@ -101,14 +105,14 @@ void Cluster::give_up_waiting_after(Duration delay) {
 
 void Cluster::after_publishing() {
   if (state_keeper_) state_keeper_->after_publishing();
-  ordered_source_.release();
+  readiness_gate_.release();
   if (takeover_ || options_.controller == ControllerMode::off) return;
   identity_.observe = options_.controller == ControllerMode::observe;
-  takeover_.emplace(identity_, ordered_source_, loop_, log_,
+  takeover_.emplace(identity_, readiness_gate_, loop_, log_,
                     [this](Takeover::State state) { controller_state_ = static_cast<int>(state); });
 }
 
-void Cluster::expose(monitor::Exposition& out, const monitor::Labels& labels) const {
+void Cluster::expose(monitoring::Exposition& out, const monitoring::Labels& labels) const {
   const FeedCounters& counters = feed_.counters();
   const std::optional<WallTime> as_of = feed_.current_as_of();
   out.gauge({"rollcall_watch_age_seconds", "How old the served objects may be. 0 while every watch is live."}, labels,
@@ -123,7 +127,7 @@ void Cluster::expose(monitor::Exposition& out, const monitor::Labels& labels) co
   const int state = controller_state_;
   for (size_t i = 0; state >= 0 && i < Takeover::state_names.size(); ++i) {
     out.gauge({"rollcall_controller_state", "1 for the state that the StatefulSet controller is in."},
-              labels + monitor::Labels{{"state", std::string(Takeover::state_names[i])}},
+              labels + monitoring::Labels{{"state", std::string(Takeover::state_names[i])}},
               static_cast<int>(i) == state ? 1 : 0);
   }
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "app/cluster/ordered_source.hpp"
+#include "app/cluster/readiness_gate.hpp"
 #include "app/cluster/state_keeper.hpp"
 #include "app/monitoring/exposition.hpp"
 #include "base/event_loop.hpp"
@@ -12,7 +12,7 @@ namespace rollcall::cluster {
 struct Options {
   zones::RecordOptions records;
   ControllerMode controller = ControllerMode::off;
-  /// For showing names, without the final dot.
+  /// The cluster's domain without the final dot, for showing names.
   std::string zone;
 
   friend bool operator==(const Options&, const Options&) = default;
@@ -35,12 +35,12 @@ class Cluster {
   bool can_answer() const { return publisher_->catalog().is_ready(); }
   /// Synced, or with saved state, out of reach of the API server for the whole start-up time.
   bool is_ready() const { return feed_.is_synced() || gave_up_waiting_; }
-  void expose(monitor::Exposition& out, const monitor::Labels& labels) const;
+  void expose(monitoring::Exposition& out, const monitoring::Labels& labels) const;
 
  private:
-  using Takeover = watch::controllers::Takeover;
+  using Takeover = controllers::Takeover;
 
-  std::unique_ptr<watch::Source> open_local(const Environment& environment);
+  std::unique_ptr<watch::Source> open_embedded(const Environment& environment);
   std::unique_ptr<watch::Source> open_remote(const Environment& environment);
   void after_publishing();
   void give_up_waiting_after(Duration delay);
@@ -55,9 +55,9 @@ class Cluster {
   Handle control_socket_;
   std::unique_ptr<watch::Source> source_;
   Feed feed_;
-  OrderedSource ordered_source_{*source_, feed_};
+  ReadinessGate readiness_gate_{*source_, feed_};
   std::optional<StateKeeper> state_keeper_;
-  Handle patience_;
+  Handle startup_timer_;
   std::atomic<bool> gave_up_waiting_{false};
   std::optional<Takeover> takeover_;
   /// An index into Takeover::state_names, or -1 while there is no controller.

@@ -9,7 +9,7 @@ using watch::Health;
 using watch::Kind;
 
 /// How long the pod watch may fail, while the slice watch works, before the slices are the better guide.
-constexpr Duration pod_watch_patience = 30s;
+constexpr Duration pod_watch_grace_period = 30s;
 /// A resumed watch counts as live a moment before the events that it missed have come.
 constexpr Duration pod_catch_up_time = 1s;
 
@@ -25,28 +25,27 @@ Feed::Feed(const Settings& settings, watch::Source& source, zones::Publisher& pu
       uses_pods_(settings.watch_members),
       as_of_(scheduler.wall_time()) {
   const auto subscribe = [&](const watch::Subscription& subscription) {
-    watches_[{subscription.kind, subscription.space}] = {.handle = source.watch(subscription, *this),
-                                                         .confirmed = as_of_};
+    watches_[{subscription.kind, subscription.ns}] = {.handle = source.watch(subscription, *this), .confirmed = as_of_};
   };
   watch::Selector pods = settings.labels;
   if (!settings.watch_all_pods) pods.require({std::string(watch::label::pod_name), watch::Selector::Operator::exists});
 
   // A Role cannot grant a watch on Namespaces, so those that are named are taken to exist.
   if (settings.namespaces.empty()) subscribe({Kind::namespace_object, "", settings.namespace_labels});
-  for (const std::string& space : settings.namespaces.empty() ? std::set<std::string>{""} : settings.namespaces) {
-    if (!space.empty()) publisher.apply({{Kind::namespace_object, {"", space}}, watch::Namespace{}}, as_of_);
-    subscribe({Kind::service, space, settings.labels});
-    if (settings.watch_slices) subscribe({Kind::endpoint_slice, space, settings.labels});
-    if (settings.watch_all_pods || settings.watch_members) subscribe({Kind::pod, space, pods});
+  for (const std::string& ns : settings.namespaces.empty() ? std::set<std::string>{""} : settings.namespaces) {
+    if (!ns.empty()) publisher.apply({{Kind::namespace_object, {"", ns}}, watch::Namespace{}}, as_of_);
+    subscribe({Kind::service, ns, settings.labels});
+    if (settings.watch_slices) subscribe({Kind::endpoint_slice, ns, settings.labels});
+    if (settings.watch_all_pods || settings.watch_members) subscribe({Kind::pod, ns, pods});
   }
 }
 
 void Feed::start_from(std::vector<watch::Change> objects, WallTime contact) {
   for (auto& [key, watch] : watches_) watch.confirmed = contact;
-  take_stock();
+  update_freshness();
   publisher_.publish_provisionally(std::move(objects), contact);
-  for (const std::string& space : settings_.namespaces)
-    publisher_.apply({{Kind::namespace_object, {"", space}}, watch::Namespace{}}, contact);
+  for (const std::string& ns : settings_.namespaces)
+    publisher_.apply({{Kind::namespace_object, {"", ns}}, watch::Namespace{}}, contact);
 }
 
 bool Feed::has_reached_source() const {
@@ -65,7 +64,7 @@ void Feed::on_change(watch::Change change) {
 void Feed::note_trigger(const watch::Change& change) {
   const auto* slice = std::get_if<watch::EndpointSlice>(&change.object);
   const auto* service =
-      slice != nullptr && slice->triggered ? publisher_.find_service({change.ref.key.space, slice->service}) : nullptr;
+      slice != nullptr && slice->triggered ? publisher_.find_service({change.ref.key.ns, slice->service}) : nullptr;
   if (service != nullptr && service->type == watch::Service::Type::headless) {
     counters_.programming_delays.record(scheduler_.wall_time() - *slice->triggered);
   }
@@ -89,14 +88,14 @@ bool Feed::has_yet_to_publish(const watch::Pod& pod) const {
 }
 
 void Feed::on_health(const watch::Subscription& subscription, Health health) {
-  Watch& changed = watches_.at({subscription.kind, subscription.space});
+  Watch& changed = watches_.at({subscription.kind, subscription.ns});
   if (health == Health::live) {
     changed.listed = true;
     changed.confirmed = scheduler_.wall_time();
   }
   if (std::exchange(changed.health, health) == health) return;
   if (settings_.watch_members) reconsider_pods();
-  take_stock();
+  update_freshness();
 }
 
 bool Feed::are_all(Kind kind, Health health) const {
@@ -112,20 +111,23 @@ void Feed::reconsider_pods() {
   if (uses_pods_ && are_all(Kind::pod, Health::forbidden)) return use_pods(false);
   if (!pod_switch_)
     pod_switch_ =
-        scheduler_.after(uses_pods_ ? pod_watch_patience : pod_catch_up_time, [this] { use_pods(!uses_pods_); });
+        scheduler_.after(uses_pods_ ? pod_watch_grace_period : pod_catch_up_time, [this] { use_pods(!uses_pods_); });
 }
 
 void Feed::use_pods(bool use) {
   pod_switch_.reset();
   uses_pods_ = use;
   publisher_.trust_pods(use);
-  use ? log_.info("members' names follow their Pods again")
-      : log_.warning("Pods cannot be watched, so members' names follow EndpointSlices, which lag");
+  if (use) {
+    log_.info("members' names follow their Pods again");
+  } else {
+    log_.warning("Pods cannot be watched, so members' names follow EndpointSlices, which lag");
+  }
   on_batch_end();
-  take_stock();
+  update_freshness();
 }
 
-void Feed::take_stock() {
+void Feed::update_freshness() {
   WallTime as_of = WallTime::max();
   bool listed = true;
   for (const auto& [key, watch] : watches_) {

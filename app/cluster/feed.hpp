@@ -53,7 +53,7 @@ class Feed final : public watch::Observer {
   bool is_needed(watch::Kind kind) const { return kind != watch::Kind::pod || uses_pods_ || settings_.watch_all_pods; }
   void reconsider_pods();
   void use_pods(bool use);
-  void take_stock();
+  void update_freshness();
   void publish();
   void note_trigger(const watch::Change& change);
 

@@ -44,7 +44,7 @@ struct Settings {
   std::string state_dir;
   Duration state_max_age = 24h;
   /// For the embedded cluster.
-  watch::local::Simulation simulation;
+  embedded::Simulation simulation;
 
   friend bool operator==(const Settings&, const Settings&) = default;
 };

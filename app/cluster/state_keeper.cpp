@@ -13,7 +13,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view file_name = "objects.state";
 constexpr Duration save_interval = 5s;
-/// Also without changes, since the file's age runs from the last contact that it records.
+/// The state is saved this often even without changes, since the file's age runs from the last contact that it records.
 constexpr Duration heartbeat_interval = 5min;
 
 std::string describe_source(const Settings& settings, const std::string& server) {
@@ -78,7 +78,11 @@ void StateKeeper::save_soon() {
     timer_.reset();
     next_save_ = scheduler_.now() + save_interval;
     const bool busy = writing_.valid() && writing_.wait_for(0s) != std::future_status::ready;
-    busy ? save_soon() : save();
+    if (busy) {
+      save_soon();
+    } else {
+      save();
+    }
   });
 }
 

@@ -6,22 +6,22 @@
 #include "app/commands/completion.hpp"
 #include "app/commands/coredns_form.hpp"
 #include "app/commands/diagnosis.hpp"
+#include "app/commands/embedded_commands.hpp"
 #include "app/commands/exit_code.hpp"
 #include "app/commands/install.hpp"
-#include "app/commands/local_commands.hpp"
 #include "app/commands/peers.hpp"
 #include "app/commands/serve.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "dns/pipeline/exchange.hpp"
 
-namespace rollcall::cli {
+namespace rollcall::commands {
 namespace {
 
 constexpr const char* coredns_help = R"(Without a command, rollcall takes CoreDNS's flags and runs a Corefile:
   -conf FILE                  The Corefile (default: Corefile)
   -dns.port N, -p N           The port for server blocks that name none (default: 53)
-  -pidfile FILE               Write the process ID here
+  -pidfile FILE               ApiRequest the process ID here
   -quiet                      Leave out the start-up lines
   -validate                   List every line that cannot be run, and exit
   -plugins                    List the supported directives
@@ -132,7 +132,7 @@ void add_explain(CLI::App& app, Action& action) {
   const auto [command, options] = add_command(app, action, "explain", "Say what a name resolves to, or why it does not",
                                               "rollcall explain mariadb-1.mariadb-headless -n database", explain);
   command.add_option("NAME", options.name, "A full or short name, or an IP address")->required()->type_name("");
-  command.add_option("-n,--namespace", options.space, "Where a short name is asked from")->type_name("NS");
+  command.add_option("-n,--namespace", options.ns, "Where a short name is asked from")->type_name("NS");
   command.add_option("--zone", options.zone, "The cluster's domain (default: cluster.local)")->type_name("ZONE");
   add_source_options(command, options.source);
   command.add_option("--server", options.servers, "Compare this DNS server's answer; may be repeated")
@@ -149,8 +149,7 @@ void add_check(CLI::App& app, Action& action) {
   command.add_option("PATH", options.paths, "Files and folders of manifests; - for standard input")->type_name("");
   command.add_option("--kubeconfig", options.source.kubeconfig, "Check a cluster instead")->type_name("FILE");
   command.add_option("--context", options.source.context, "The kubeconfig's context")->type_name("NAME");
-  command
-      .add_option("-n,--namespace", options.space, "Of objects that name none, or the only one of a cluster to check")
+  command.add_option("-n,--namespace", options.ns, "Of objects that name none, or the only one of a cluster to check")
       ->type_name("NS");
   command.add_flag("--json", options.json, "Print JSON");
 }
@@ -189,7 +188,7 @@ void add_pod(CLI::App& app, Action& action) {
       ->type_name("")
       ->check(CLI::IsMember({"delete", "ready", "unready", "lose"}));
   command.add_option("NAME", options.name, "The pod")->required()->type_name("");
-  command.add_option("-n,--namespace", options.space, "Needed only if the name is not unique")->type_name("NS");
+  command.add_option("-n,--namespace", options.ns, "Needed only if the name is not unique")->type_name("NS");
   command.add_flag("--force", options.force, "Delete it at once, with no grace period");
 }
 
@@ -198,7 +197,7 @@ void add_delete(CLI::App& app, Action& action) {
       add_command(app, action, "delete", "Delete an object of the running local server, until its manifest changes",
                   "rollcall delete statefulset/mariadb --cascade=orphan", delete_object);
   command.add_option("KIND/NAME", options.object, "The object")->required()->type_name("");
-  command.add_option("-n,--namespace", options.space, "Needed only if the name is not unique")->type_name("NS");
+  command.add_option("-n,--namespace", options.ns, "Needed only if the name is not unique")->type_name("NS");
   command.add_option("--cascade", options.cascade, "What becomes of its dependents (default: background)")
       ->type_name("")
       ->check(CLI::IsMember({"background", "foreground", "orphan"}));
@@ -255,4 +254,4 @@ int run(const std::vector<std::string>& arguments, const Environment& environmen
   }
 }
 
-}  // namespace rollcall::cli
+}  // namespace rollcall::commands

@@ -5,9 +5,9 @@
 
 #include "base/environment.hpp"
 
-namespace rollcall::cli {
+namespace rollcall::commands {
 
 /// Runs what `arguments` ask for, and returns the exit code.
 int run(const std::vector<std::string>& arguments, const Environment& environment);
 
-}  // namespace rollcall::cli
+}  // namespace rollcall::commands

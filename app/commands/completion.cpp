@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-namespace rollcall::cli {
+namespace rollcall::commands {
 
 std::string completion_script(const std::string& shell, const std::map<std::string, std::string>& words) {
   std::string commands;
@@ -26,4 +26,4 @@ complete -o default -F _rollcall rollcall
                      shell == "zsh" ? "autoload -U +X bashcompinit && bashcompinit\n" : "", commands, rules);
 }
 
-}  // namespace rollcall::cli
+}  // namespace rollcall::commands

@@ -10,7 +10,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 
-namespace rollcall::cli {
+namespace rollcall::commands {
 namespace {
 
 struct Flags {
@@ -108,4 +108,4 @@ int run_as_coredns(const std::vector<std::string>& arguments, const Environment&
   return exit_done;
 }
 
-}  // namespace rollcall::cli
+}  // namespace rollcall::commands

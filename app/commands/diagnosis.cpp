@@ -9,12 +9,12 @@
 #include "base/text.hpp"
 #include "embedded/manifests/manifest_loader.hpp"
 
-namespace rollcall::cli {
+namespace rollcall::commands {
 namespace {
 
-using diagnose::Finding;
-using diagnose::Findings;
-using diagnose::Snapshot;
+using diagnosis::Finding;
+using diagnosis::Findings;
+using diagnosis::Snapshot;
 using watch::Json;
 
 void print(const Finding& finding, const Style& style) {
@@ -53,21 +53,21 @@ Snapshot snapshot_for(ExplainOptions& options, const Environment& environment) {
   }
 
   const watch::kube::Access access = source.access(environment);
-  if (options.space.empty()) options.space = access.home_namespace;
+  if (options.ns.empty()) options.ns = access.home_namespace;
   // The namespace is the label before `svc`, or may be the last.
   const std::string name = to_lower(options.name);
   const auto labels = split(std::string_view(name).substr(0, (name + ".").rfind(".svc.")), ".");
   const bool is_reverse = Address::parse(name) || labels.empty() || labels.back() == "arpa";
   return Snapshot::of_cluster(
-      access, is_reverse ? std::set<std::string>{""} : std::set{options.space, std::string(labels.back())});
+      access, is_reverse ? std::set<std::string>{""} : std::set{options.ns, std::string(labels.back())});
 }
 
-Json compare_servers(const ExplainOptions& options, const diagnose::Explanation& explanation) {
+Json compare_servers(const ExplainOptions& options, const diagnosis::Explanation& explanation) {
   Json reports = Json::array();
   for (const std::string& server : options.servers) {
     dns::StubClient client({dns::parse_server(server)}, options.tcp ? dns::Transport::tcp : dns::Transport::udp);
     bool reached = true;
-    const auto answer = diagnose::describe_name(explanation.name, [&](dns::NameView name, dns::Type type) {
+    const auto answer = diagnosis::describe_name(explanation.name, [&](dns::NameView name, dns::Type type) {
       dns::Answer reply = client.ask(name, type);
       reached &= reply.is_conclusive();
       return reply;
@@ -81,7 +81,7 @@ Json compare_servers(const ExplainOptions& options, const diagnose::Explanation&
   return reports;
 }
 
-void print(const diagnose::Explanation& explanation, const Json& servers, const Style& style) {
+void print(const diagnosis::Explanation& explanation, const Json& servers, const Style& style) {
   fmt::print("{}\n", style.bold(explanation.name.view().to_host_text()));
   for (const std::string& link : explanation.links) fmt::print("  {} {}\n", style.good("ok"), printable(link));
   for (const std::string& line : explanation.answer) fmt::print("answer: {}\n", line);
@@ -98,20 +98,20 @@ void print(const diagnose::Explanation& explanation, const Json& servers, const 
 }
 
 /// What the API server would refuse becomes a finding, so that one run shows it all.
-Snapshot read_files(const std::vector<std::string>& paths, const std::string& space, Findings& findings) {
-  watch::local::ParseOptions parsing{.default_namespace = space.empty() ? "default" : space};
+Snapshot read_files(const std::vector<std::string>& paths, const std::string& ns, Findings& findings) {
+  embedded::ParseOptions parsing{.default_namespace = ns.empty() ? "default" : ns};
   parsing.on_refused = [&](const Place& place, const std::string& cause) {
     findings.push_back(
         {Finding::Severity::error, "invalid", cause, "correct it; the API server would refuse this object", "", place});
   };
-  watch::local::ManifestSet manifests;
+  embedded::ManifestSet manifests;
   const auto add = [&](const std::string& path, const std::string& shown) {
-    for (const auto& manifest : watch::local::parse_manifests(read_text_file(path), shown, parsing))
-      watch::local::add_manifest(manifests, manifest);
+    for (const auto& manifest : embedded::parse_manifests(read_text_file(path), shown, parsing))
+      embedded::add_manifest(manifests, manifest);
   };
   std::vector<std::string> named = paths;
   if (std::erase(named, "-") > 0) add("/dev/stdin", "<stdin>");
-  for (const auto& [path, version] : watch::local::find_manifest_files(named)) add(path, path);
+  for (const auto& [path, version] : embedded::find_manifest_files(named)) add(path, path);
   return Snapshot::of_manifests(manifests);
 }
 
@@ -123,7 +123,7 @@ int explain(const ExplainOptions& given, const Environment& environment) {
   const auto zone = dns::Name::parse(options.zone.empty() ? "cluster.local" : options.zone);
   if (!zone || zone->view().size() > 200) throw InputError("--zone: " + quote(options.zone) + " is not a domain name");
   const auto explanation =
-      diagnose::explain(snapshot, options.name, options.space.empty() ? "default" : options.space, *zone);
+      diagnosis::explain(snapshot, options.name, options.ns.empty() ? "default" : options.ns, *zone);
   const Json servers = compare_servers(options, explanation);
   const auto hidden = hidden_kinds(snapshot);
 
@@ -149,9 +149,9 @@ int check(const CheckOptions& options, const Environment& environment) {
   if (live == !options.paths.empty())
     throw InputError("give either paths to check (- for standard input), or --kubeconfig");
   Findings findings;
-  const Snapshot snapshot = live ? Snapshot::of_cluster(options.source.access(environment), {options.space})
-                                 : read_files(options.paths, options.space, findings);
-  for (Finding& finding : diagnose::check_everything(snapshot)) findings.push_back(std::move(finding));
+  const Snapshot snapshot = live ? Snapshot::of_cluster(options.source.access(environment), {options.ns})
+                                 : read_files(options.paths, options.ns, findings);
+  for (Finding& finding : diagnosis::check_everything(snapshot)) findings.push_back(std::move(finding));
   std::stable_sort(findings.begin(), findings.end(), [](const Finding& a, const Finding& b) {
     return std::tie(a.place.file, a.place.line) < std::tie(b.place.file, b.place.line);
   });
@@ -172,4 +172,4 @@ int check(const CheckOptions& options, const Environment& environment) {
   return errors == 0 ? exit_done : exit_failed;
 }
 
-}  // namespace rollcall::cli
+}  // namespace rollcall::commands

@@ -3,11 +3,11 @@
 #include "app/cluster/settings.hpp"
 
 // Each returns the exit code.
-namespace rollcall::cli {
+namespace rollcall::commands {
 
 struct ExplainOptions {
   std::string name;
-  std::string space;
+  std::string ns;
   std::string zone;
   cluster::SourceSettings source;
   std::vector<std::string> servers;
@@ -20,10 +20,10 @@ int explain(const ExplainOptions& options, const Environment& environment);
 struct CheckOptions {
   std::vector<std::string> paths;
   cluster::SourceSettings source;
-  std::string space;
+  std::string ns;
   bool json = false;
 };
 /// `rollcall check`: finds the same faults before they ship.
 int check(const CheckOptions& options, const Environment& environment);
 
-}  // namespace rollcall::cli
+}  // namespace rollcall::commands

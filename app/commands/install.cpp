@@ -9,7 +9,7 @@
 #include "app/commands/exit_code.hpp"
 #include "base/files.hpp"
 
-namespace rollcall::cli {
+namespace rollcall::commands {
 
 int install(const InstallOptions& options, const Environment& /*environment*/) {
   if (::getauxval(AT_BASE) != 0) {
@@ -29,4 +29,4 @@ int install(const InstallOptions& options, const Environment& /*environment*/) {
   return exit_done;
 }
 
-}  // namespace rollcall::cli
+}  // namespace rollcall::commands

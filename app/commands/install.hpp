@@ -4,7 +4,7 @@
 
 #include "base/environment.hpp"
 
-namespace rollcall::cli {
+namespace rollcall::commands {
 
 struct InstallOptions {
   std::string folder;
@@ -13,4 +13,4 @@ struct InstallOptions {
 /// `rollcall install`: copies this program into a folder, as an init container does for a database's container.
 int install(const InstallOptions& options, const Environment& environment);
 
-}  // namespace rollcall::cli
+}  // namespace rollcall::commands

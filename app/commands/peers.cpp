@@ -4,16 +4,17 @@
 #include "app/peers/format.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/log.hpp"
 #include "base/process.hpp"
 #include "base/sockets.hpp"
 #include "base/text.hpp"
 #include "watch/objects/endpoint_rules.hpp"
 
-namespace rollcall::cli {
+namespace rollcall::commands {
 namespace {
 
+using peers::Membership;
 using peers::Peer;
-using peers::Sighting;
 
 constexpr Duration waiting_pause = 250ms;
 
@@ -104,9 +105,9 @@ class PeerFinder {
       std::string obstacle;
       std::string advice;
       try {
-        const Sighting sighting = discovery_.look();
-        obstacle = shortfall(sighting);
-        if (obstacle.empty()) return list_for(sighting);
+        const Membership membership = discovery_.look();
+        obstacle = shortfall(membership);
+        if (obstacle.empty()) return list_for(membership);
         advice =
             "\nThe usual cause is a set whose podManagementPolicy is OrderedReady, so that later pods wait for this "
             "one, or a "
@@ -124,11 +125,11 @@ class PeerFinder {
   }
 
   /// What is still to be waited for, or "".
-  std::string shortfall(const Sighting& sighting) const {
-    const std::vector<Peer>& seen = sighting.peers;
+  std::string shortfall(const Membership& membership) const {
+    const std::vector<Peer>& seen = membership.peers;
     std::vector<std::string> hosts;
     for (const Peer& peer : seen) hosts.push_back(peer.host());
-    const std::string found = seen.empty() ? "no ready peers at " + sighting.service : "found " + join(hosts, ", ");
+    const std::string found = seen.empty() ? "no ready peers at " + membership.service : "found " + join(hosts, ", ");
     if (seen.size() < options_.minimum) return fmt::format("{} of {} peers; {}", seen.size(), options_.minimum, found);
     if (options_.wait_self && std::none_of(seen.begin(), seen.end(), [&](const Peer& peer) { return is_self(peer); })) {
       return fmt::format("{} is not listed; {}", self_, found);
@@ -145,32 +146,32 @@ class PeerFinder {
     });
   }
 
-  std::string list_for(const Sighting& sighting) const {
-    std::vector<Peer> listed = options_.replicas ? all_ordinals(sighting) : sighting.peers;
+  std::string list_for(const Membership& membership) const {
+    std::vector<Peer> listed = options_.replicas ? all_ordinals(membership) : membership.peers;
     if (options_.exclude_self) std::erase_if(listed, [&](const Peer& peer) { return is_self(peer); });
     if (listed.empty() && format_.is_for_database())
       throw std::runtime_error("no peers to list, and an empty " + options_.format + " list is never printed");
     return format_.render(listed);
   }
 
-  std::string set_name(const Sighting& sighting) const {
+  std::string set_name(const Membership& membership) const {
     if (!options_.set.empty()) return options_.set;
     std::set<std::string> names;
-    for (const Peer& peer : sighting.peers.empty() ? std::vector{Peer{self_}} : sighting.peers) {
+    for (const Peer& peer : membership.peers.empty() ? std::vector{Peer{self_}} : membership.peers) {
       if (const std::string host = peer.host(); peer.ordinal()) names.emplace(watch::Ordinal::of(host)->set);
     }
     if (names.size() != 1)
-      throw std::runtime_error("cannot tell the StatefulSet's name from the peers at " + sighting.service +
+      throw std::runtime_error("cannot tell the StatefulSet's name from the peers at " + membership.service +
                                "; give it with --set");
     return *names.begin();
   }
 
-  std::vector<Peer> all_ordinals(const Sighting& sighting) const {
-    const std::string set = set_name(sighting);
-    const std::vector<Peer>& seen = sighting.peers;
+  std::vector<Peer> all_ordinals(const Membership& membership) const {
+    const std::string set = set_name(membership);
+    const std::vector<Peer>& seen = membership.peers;
     std::vector<Peer> all;
     for (int i = 0; i < *options_.replicas; ++i) {
-      const std::string name = fmt::format("{}-{}.{}", set, options_.start + i, sighting.service);
+      const std::string name = fmt::format("{}-{}.{}", set, options_.start + i, membership.service);
       const auto ready = std::find_if(seen.begin(), seen.end(), [&](const Peer& peer) { return peer.name == name; });
       all.push_back(ready != seen.end() ? *ready
                                         : Peer{name, {}, seen.empty() ? std::set<uint16_t>() : seen.front().ports});
@@ -179,7 +180,11 @@ class PeerFinder {
   }
 
   bool deliver(const std::string& list, const std::vector<std::string>& command) {
-    options_.output.empty() ? fmt::print("{}", list) : replace_file(options_.output, list, 0644);
+    if (options_.output.empty()) {
+      fmt::print("{}", list);
+    } else {
+      replace_file(options_.output, list, 0644);
+    }
     if (std::fflush(stdout) != 0) throw_errno("cannot write the list");
     const int code =
         command.empty() ? 0 : run_command({command, environment_, list, /*capture_output=*/false}).exit_code;
@@ -188,7 +193,7 @@ class PeerFinder {
   }
 
   void report(const std::string& text) {
-    if (std::exchange(progress_, text) != text) fmt::print(stderr, "{}\n", printable(text));
+    if (progress_.is_new(text)) fmt::print(stderr, "{}\n", printable(text));
   }
 
   const PeersOptions& options_;
@@ -200,7 +205,7 @@ class PeerFinder {
   std::vector<std::string> on_start_;
   std::vector<std::string> on_change_;
   std::string self_;
-  std::string progress_;
+  RepeatFilter progress_;
 };
 
 }  // namespace
@@ -209,4 +214,4 @@ int peers(const PeersOptions& options, const Environment& environment) {
   return PeerFinder(options, environment).run();
 }
 
-}  // namespace rollcall::cli
+}  // namespace rollcall::commands

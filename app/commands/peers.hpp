@@ -5,7 +5,7 @@
 
 #include "base/environment.hpp"
 
-namespace rollcall::cli {
+namespace rollcall::commands {
 
 struct PeersOptions {
   std::string name;
@@ -35,4 +35,4 @@ struct PeersOptions {
 /// `rollcall peers`: lists a headless Service's members, as a database wants them. Returns the exit code.
 int peers(const PeersOptions& options, const Environment& environment);
 
-}  // namespace rollcall::cli
+}  // namespace rollcall::commands

@@ -4,7 +4,7 @@
 #include "app/daemon/daemon.hpp"
 #include "base/text.hpp"
 
-namespace rollcall::cli {
+namespace rollcall::commands {
 namespace {
 
 using corefile::Directive;
@@ -80,4 +80,4 @@ int serve(const ServeOptions& options, const Environment& environment) {
   return exit_done;
 }
 
-}  // namespace rollcall::cli
+}  // namespace rollcall::commands

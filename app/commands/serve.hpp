@@ -2,7 +2,7 @@
 
 #include "app/cluster/settings.hpp"
 
-namespace rollcall::cli {
+namespace rollcall::commands {
 
 struct ServeOptions {
   cluster::SourceSettings source;
@@ -21,4 +21,4 @@ struct ServeOptions {
 /// `rollcall serve`: shorthand for a Corefile. Returns the exit code.
 int serve(const ServeOptions& options, const Environment& environment);
 
-}  // namespace rollcall::cli
+}  // namespace rollcall::commands

@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 
-namespace rollcall::cli {
+namespace rollcall::commands {
 
 Style::Style(const Environment& environment)
     : terminal_(::isatty(STDOUT_FILENO) == 1 && environment.get("TERM") != "dumb"),
@@ -34,4 +34,4 @@ std::string format_table(const Style& style, const Row& heading, const std::vect
   return text + "\n";
 }
 
-}  // namespace rollcall::cli
+}  // namespace rollcall::commands

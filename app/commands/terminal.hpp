@@ -5,7 +5,7 @@
 
 #include "base/environment.hpp"
 
-namespace rollcall::cli {
+namespace rollcall::commands {
 
 /// Colours for standard output, if that is a terminal and NO_COLOR is not set.
 class Style {
@@ -30,4 +30,4 @@ using Row = std::vector<std::string>;
 /// Aligned columns and a blank line, or nothing if there are no rows.
 std::string format_table(const Style& style, const Row& heading, const std::vector<Row>& rows);
 
-}  // namespace rollcall::cli
+}  // namespace rollcall::commands

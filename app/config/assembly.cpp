@@ -39,16 +39,18 @@ void Generation::activate() {
   for (const auto& start : tasks_) running_.push_back(start());
 }
 
-void Generation::expose(monitor::Exposition& out) const {
+void Generation::expose(monitoring::Exposition& out) const {
   for (size_t i = 0; i < clusters_.size(); ++i)
-    clusters_[i].cluster->expose(out, i == 0 ? monitor::Labels() : monitor::Labels{{"source", std::to_string(i)}});
+    clusters_[i].cluster->expose(out,
+                                 i == 0 ? monitoring::Labels() : monitoring::Labels{{"source", std::to_string(i)}});
   for (const BlockConfig& block : config_.blocks) {
     for (const ServedZone& served : block.served) {
       for (const SocketAddress& address : block.listeners(served)) {
-        const monitor::Labels labels{{"server", server_label(address)}, {"zone", served.zone.to_text()}, {"view", ""}};
+        const monitoring::Labels labels{
+            {"server", server_label(address)}, {"zone", served.zone.to_text()}, {"view", ""}};
         for (const std::string_view name : block.directives) {
           out.gauge({"coredns_plugin_enabled", "The directives in use."},
-                    labels + monitor::Labels{{"name", std::string(name)}}, 1);
+                    labels + monitoring::Labels{{"name", std::string(name)}}, 1);
         }
       }
     }

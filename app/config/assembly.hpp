@@ -24,7 +24,7 @@ struct Process {
   Log log;
   size_t workers;
   EventLoop& main_loop;
-  monitor::Registry registry;
+  monitoring::Registry registry;
   EventLoop upstream_loop{EventLoop::Locking::off};
 };
 
@@ -42,7 +42,7 @@ class Generation {
   Duration startup_timeout() const { return startup_timeout_; }
   /// To be called as it replaces the previous generation.
   void activate();
-  void expose(monitor::Exposition& out) const;
+  void expose(monitoring::Exposition& out) const;
 
   // The rest is for steps.
 

@@ -7,10 +7,10 @@
 namespace rollcall::control {
 namespace {
 
+using embedded::EmbeddedCluster;
 using watch::Field;
 using watch::Json;
 using watch::Kind;
-using watch::local::LocalCluster;
 
 Json list_names(const zones::Publisher& publisher, const std::string& zone) {
   Json names = Json::object();
@@ -31,7 +31,7 @@ Json list_names(const zones::Publisher& publisher, const std::string& zone) {
   return names;
 }
 
-Json show(LocalCluster& cluster, const zones::Publisher& publisher, const std::string& zone) {
+Json show(EmbeddedCluster& cluster, const zones::Publisher& publisher, const std::string& zone) {
   Json reply{
       {"zone", zone}, {"objects", Json::array()}, {"names", list_names(publisher, zone)}, {"events", Json::array()}};
   for (const watch::KindInfo& each : watch::all_kinds) {
@@ -54,22 +54,23 @@ Kind kind_named(std::string_view text) {
 }
 
 /// The namespace may be left out if the name is unique.
-watch::Ref find_object(const Field& request, const LocalCluster& cluster) {
+watch::Ref find_object(const Field& request, const EmbeddedCluster& cluster) {
   const Kind kind = kind_named(request["kind"].text());
   const watch::Key wanted{request["namespace"].string(), request["name"].string()};
-  std::vector<std::string> spaces;
+  std::vector<std::string> namespaces;
   for (const auto& [key, object] : cluster.store().all(kind)) {
-    if (key.name == wanted.name && (wanted.space.empty() || key.space == wanted.space)) spaces.push_back(key.space);
+    if (key.name == wanted.name && (wanted.ns.empty() || key.ns == wanted.ns)) namespaces.push_back(key.ns);
   }
-  if (spaces.empty()) throw InputError(fmt::format("there is no {} {}", info(kind).name, quote(wanted.to_string())));
-  if (spaces.size() > 1)
-    throw InputError(fmt::format("there is a {} in each of {}; choose with -n", wanted.name, join(spaces, ", ")));
-  return {kind, {spaces.front(), wanted.name}};
+  if (namespaces.empty())
+    throw InputError(fmt::format("there is no {} {}", info(kind).name, quote(wanted.to_string())));
+  if (namespaces.size() > 1)
+    throw InputError(fmt::format("there is a {} in each of {}; choose with -n", wanted.name, join(namespaces, ", ")));
+  return {kind, {namespaces.front(), wanted.name}};
 }
 
 }  // namespace
 
-Json answer_request(const Json& request, LocalCluster& cluster, const zones::Publisher& publisher,
+Json answer_request(const Json& request, EmbeddedCluster& cluster, const zones::Publisher& publisher,
                     const std::string& zone) {
   const Field root(request);
   const std::string_view action = root["do"].choice({"show", "delete", "force-delete", "ready", "unready", "lose"});
@@ -82,7 +83,7 @@ Json answer_request(const Json& request, LocalCluster& cluster, const zones::Pub
   if (action == "delete") {
     using enum watch::Cascade;
     const std::string_view cascade = root["cascade"].choice({"background", "foreground", "orphan"});
-    const auto result = cluster.api().perform({watch::Write::Verb::remove, ref, nullptr, "",
+    const auto result = cluster.api().perform({watch::ApiRequest::Verb::remove, ref, nullptr, "",
                                                cascade == "orphan"       ? orphan
                                                : cascade == "foreground" ? foreground
                                                                          : background});

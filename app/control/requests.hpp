@@ -9,7 +9,7 @@ namespace rollcall::control {
 ///
 ///     {"do": "show"}   gives {"zone", "objects", "names": {NAME: [ADDRESS]}, "events"}
 ///     {"do": "delete|force-delete|ready|unready|lose", "kind", "namespace", "name", "cascade"}   gives {"object"}
-watch::Json answer_request(const watch::Json& request, watch::local::LocalCluster& cluster,
+watch::Json answer_request(const watch::Json& request, embedded::EmbeddedCluster& cluster,
                            const zones::Publisher& publisher, const std::string& zone);
 
 }  // namespace rollcall::control

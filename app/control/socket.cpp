@@ -52,7 +52,7 @@ Handle listen(EventLoop& loop, const Environment& environment, std::function<Jso
   if (!socket || ::chmod(path.c_str(), 0600) != 0 || ::listen(socket.get(), SOMAXCONN) != 0)
     throw_errno("cannot listen on " + path);
 
-  const Handle server = monitor::serve_requests(
+  const Handle server = monitoring::serve_requests(
       loop, std::move(socket), [answer = std::move(answer)](std::string_view line) -> std::optional<std::string> {
         if (!line.ends_with('\n')) return std::nullopt;
         try {
@@ -88,9 +88,9 @@ std::string choose_server(const Environment& environment) {
 
 Json ask(const std::string& socket_path, const Json& request) {
   const Descriptor socket = open_socket(socket_path, 0, ::connect);
-  const timeval patience{30, 0};
+  const timeval timeout{30, 0};
   const std::string line = to_line(request);
-  if (!socket || ::setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) != 0 ||
+  if (!socket || ::setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) != 0 ||
       ::send(socket.get(), line.data(), line.size(), MSG_NOSIGNAL) < 0) {
     throw_errno("cannot reach the server at " + socket_path);
   }

@@ -40,7 +40,7 @@ struct Directive {
   dns::ZoneList zones(size_t first, const dns::ZoneList& fallback) const;
   dns::ZoneList fallthrough_zones() const { return zones(0, dns::ZoneList::everything()); }
   /// True, for an option that takes no arguments.
-  bool is_switch() const { return exactly(0).args.empty(); }
+  bool as_flag() const { return exactly(0).args.empty(); }
 
   /// Runs `read`, and blames its InputError on this line.
   template <typename Read>

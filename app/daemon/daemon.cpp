@@ -4,7 +4,7 @@
 #include <boost/asio/signal_set.hpp>
 
 #include "app/config/assembly.hpp"
-#include "app/daemon/endpoints.hpp"
+#include "app/daemon/http_listeners.hpp"
 #include "app/daemon/resources.hpp"
 #include "base/text.hpp"
 
@@ -42,7 +42,7 @@ class Daemon {
 
   void run() {
     await_signal();
-    endpoints_.serve(current_->config().http, endpoints_.bind(current_->config().http));
+    http_.serve(current_->config().http, http_.bind(current_->config().http));
     start_when_ready(started_ + current_->startup_timeout());
     loop_.run();
     server_.stop(drain_timeout);
@@ -106,9 +106,9 @@ class Daemon {
     }
     waiting_.reset();
     try {
-      Endpoints::Sockets sockets = endpoints_.bind(next_->config().http);
+      HttpListeners::Sockets sockets = http_.bind(next_->config().http);
       server_.serve(next_->listeners());
-      endpoints_.serve(next_->config().http, std::move(sockets));
+      http_.serve(next_->config().http, std::move(sockets));
     } catch (const std::exception& error) {
       next_.reset();
       fingerprint_.clear();
@@ -144,21 +144,21 @@ class Daemon {
     waiting_ = loop_.after(lame_duck, [this] { loop_.stop(); });
   }
 
-  monitor::Page page_at(std::string_view path) {
+  monitoring::Page page_at(std::string_view path) {
     if (path == "/metrics") return {200, metrics()};
     if (path == "/health") {
-      // What a probe can suffer from is a busy loop, so that is what is timed.
+      // A probe is slow only when this loop is busy, so the wait for a turn is what is timed.
       loop_.post([this, asked = loop_.now()] { health_durations_.record(loop_.now() - asked); });
       return {200, "OK"};
     }
     if (phase_ == Phase::lame_duck) return {503, "shutting down"};
-    return phase_ == Phase::serving && current_->is_ready() ? monitor::Page{200, "OK"}
-                                                            : monitor::Page{503, "kubernetes"};
+    return phase_ == Phase::serving && current_->is_ready() ? monitoring::Page{200, "OK"}
+                                                            : monitoring::Page{503, "kubernetes"};
   }
 
   std::string metrics() const {
-    monitor::Exposition out;
-    monitor::expose_process(out, loop_.wall_time() - (loop_.now() - started_));
+    monitoring::Exposition out;
+    monitoring::expose_process(out, loop_.wall_time() - (loop_.now() - started_));
     process_.registry.expose(out);
     current_->expose(out);
     out.gauge({"coredns_build_info", "The version that is running."},
@@ -184,7 +184,7 @@ class Daemon {
   std::unique_ptr<Generation> current_;
   std::unique_ptr<Generation> next_;
   dns::Server server_;
-  Endpoints endpoints_{loop_, [this](std::string_view path) { return page_at(path); }};
+  HttpListeners http_{loop_, [this](std::string_view path) { return page_at(path); }};
 
   Phase phase_ = Phase::starting;
   Random random_ = Random::seeded_by_system();

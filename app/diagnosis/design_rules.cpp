@@ -5,7 +5,7 @@
 #include "watch/objects/endpoint_rules.hpp"
 #include "watch/objects/from_json.hpp"
 
-namespace rollcall::diagnose {
+namespace rollcall::diagnosis {
 namespace {
 
 using enum Finding::Severity;
@@ -15,10 +15,10 @@ using watch::Service;
 constexpr size_t longest_set_name = 52;
 
 /// What people write, as opposed to what a controller makes from it.
-std::vector<Ref> written(const Snapshot& snapshot, std::initializer_list<Kind> kinds, const std::string& space) {
+std::vector<Ref> written(const Snapshot& snapshot, std::initializer_list<Kind> kinds, const std::string& ns) {
   std::vector<Ref> refs;
   for (const Kind kind : kinds) {
-    for (Ref& ref : snapshot.all(kind, space)) {
+    for (Ref& ref : snapshot.all(kind, ns)) {
       const watch::Meta meta = watch::meta_from_json(*snapshot.find(ref));
       if (kind == Kind::stateful_set || kind == Kind::deployment || meta.controller() == nullptr)
         refs.push_back(std::move(ref));
@@ -27,8 +27,8 @@ std::vector<Ref> written(const Snapshot& snapshot, std::initializer_list<Kind> k
   return refs;
 }
 
-std::vector<Ref> workloads(const Snapshot& snapshot, const std::string& space) {
-  return written(snapshot, {Kind::stateful_set, Kind::deployment, Kind::replica_set}, space);
+std::vector<Ref> workloads(const Snapshot& snapshot, const std::string& ns) {
+  return written(snapshot, {Kind::stateful_set, Kind::deployment, Kind::replica_set}, ns);
 }
 
 Field template_of(const Snapshot& snapshot, const Ref& ref) {
@@ -51,7 +51,7 @@ bool selects_pods_of(const Service& service, watch::Labels labels, Kind kind) {
 
 /// The Service that is to give the pods their names, as the field at `path` says.
 void check_governing_service(const Snapshot& snapshot, const Ref& ref, const Field& name, Findings& findings) {
-  const Ref service_ref{Kind::service, {ref.key.space, name.string()}};
+  const Ref service_ref{Kind::service, {ref.key.ns, name.string()}};
   const auto add = [&](const Ref& subject, std::string_view path, Finding finding) {
     findings.push_back(about(snapshot, subject, path, std::move(finding)));
   };
@@ -92,7 +92,7 @@ void check_overlaps(const Snapshot& snapshot, const Ref& ref, Findings& findings
     return snapshot.root(a)["spec"]["selector"].selector().matches(pod_labels(snapshot, b));
   };
   const watch::Selector selector = snapshot.root(ref)["spec"]["selector"].selector();
-  for (const Ref& other : workloads(snapshot, ref.key.space)) {
+  for (const Ref& other : workloads(snapshot, ref.key.ns)) {
     if (other == ref || !selector.matches(pod_labels(snapshot, other))) continue;
     const bool mutual = takes(other, ref);
     if (mutual && other > ref) continue;
@@ -117,8 +117,8 @@ std::string fix_for_missing_service(const Snapshot& snapshot, const Key& service
   std::vector<std::string> names;
   std::string elsewhere;
   for (const Ref& ref : snapshot.all(Kind::service)) {
-    if (ref.key.name == service.name) elsewhere = ref.key.space;
-    if (ref.key.space != service.space) continue;
+    if (ref.key.name == service.name) elsewhere = ref.key.ns;
+    if (ref.key.ns != service.ns) continue;
     names.push_back(ref.key.name);
     if (ref.key.name == service.name + "-headless") return "did you mean " + ref.key.name + "?";
   }
@@ -147,7 +147,7 @@ Findings check_service(const Snapshot& snapshot, const Ref& ref) {
   if (service.selector.empty() || service.type == Service::Type::external_name) return findings;
 
   std::vector<Ref> selected =
-      written(snapshot, {Kind::stateful_set, Kind::deployment, Kind::replica_set, Kind::pod}, ref.key.space);
+      written(snapshot, {Kind::stateful_set, Kind::deployment, Kind::replica_set, Kind::pod}, ref.key.ns);
   std::erase_if(selected,
                 [&](const Ref& each) { return !selects_pods_of(service, pod_labels(snapshot, each), each.kind); });
   for (size_t i = 0; i < service.ports.size() && !selected.empty(); ++i) {
@@ -160,8 +160,8 @@ Findings check_service(const Snapshot& snapshot, const Ref& ref) {
          fmt::format("no container has a port named {}, so the pods have no SRV record for it", port.target_name),
          "name the container's port so, or give targetPort a number"});
   }
-  if (selected.empty() && snapshot.hidden.empty() && snapshot.all(Kind::pod, ref.key.space).empty() &&
-      !workloads(snapshot, ref.key.space).empty()) {
+  if (selected.empty() && snapshot.hidden.empty() && snapshot.all(Kind::pod, ref.key.ns).empty() &&
+      !workloads(snapshot, ref.key.ns).empty()) {
     add("spec.selector",
         {warning, "selector-misses",
          fmt::format("its selector ({}) matches the pods of no workload here", service.selector.to_string()),
@@ -221,7 +221,7 @@ Findings check_everything(const Snapshot& snapshot) {
   // In a live cluster or a dump, pods have a state too. That passes, so it is no error.
   for (const Ref& ref : snapshot.all(Kind::pod)) {
     const watch::Pod pod = watch::pod_from_json(*snapshot.find(ref));
-    const Key service{ref.key.space, pod.subdomain};
+    const Key service{ref.key.ns, pod.subdomain};
     auto finding = pod.uid.empty() || pod.has_finished() || snapshot.find({Kind::service, service}) == nullptr
                        ? std::nullopt
                        : check_pod(snapshot, ref, service);
@@ -230,4 +230,4 @@ Findings check_everything(const Snapshot& snapshot) {
   return findings;
 }
 
-}  // namespace rollcall::diagnose
+}  // namespace rollcall::diagnosis

@@ -9,7 +9,7 @@
 #include "zones/answer/cluster_zone.hpp"
 #include "zones/publish/publisher.hpp"
 
-namespace rollcall::diagnose {
+namespace rollcall::diagnosis {
 namespace {
 
 using dns::Type;
@@ -77,12 +77,12 @@ class Walk {
   }
 
   Finding missing(const Key& service) const {
-    Labels spaces;
-    for (const Ref& ref : snapshot_.all(Kind::service)) spaces.push_back(ref.key.space);
-    const bool known = std::count(spaces.begin(), spaces.end(), service.space) > 0 ||
-                       snapshot_.find({Kind::namespace_object, {"", service.space}}) != nullptr;
-    if (const std::string meant = known ? "" : nearest(service.space, spaces); !meant.empty()) {
-      return {error, "wrong-namespace", "there is no namespace " + service.space, "did you mean " + meant + "?"};
+    Labels namespaces;
+    for (const Ref& ref : snapshot_.all(Kind::service)) namespaces.push_back(ref.key.ns);
+    const bool known = std::count(namespaces.begin(), namespaces.end(), service.ns) > 0 ||
+                       snapshot_.find({Kind::namespace_object, {"", service.ns}}) != nullptr;
+    if (const std::string meant = known ? "" : nearest(service.ns, namespaces); !meant.empty()) {
+      return {error, "wrong-namespace", "there is no namespace " + service.ns, "did you mean " + meant + "?"};
     }
     if (const Ref pod{Kind::pod, service}; snapshot_.find(pod) != nullptr) {
       const std::string subdomain = snapshot_.root(pod)["spec"]["subdomain"].string("SERVICE");
@@ -94,7 +94,7 @@ class Walk {
   }
 
   std::optional<Finding> to_all_pods(const Key& service) {
-    for (const Ref& set : snapshot_.all(Kind::stateful_set, service.space)) {
+    for (const Ref& set : snapshot_.all(Kind::stateful_set, service.ns)) {
       if (snapshot_.root(set)["spec"]["serviceName"].text() == service.name) to_set(set);
     }
     for (const Finding& finding : result_.remarks) {
@@ -105,7 +105,7 @@ class Walk {
         count_ready(service, "") > 0)
       return std::nullopt;
     const watch::Service view = watch::service_from_json(*object);
-    for (const Ref& pod : snapshot_.all(Kind::pod, service.space)) {
+    for (const Ref& pod : snapshot_.all(Kind::pod, service.ns)) {
       const watch::Pod state = watch::pod_from_json(*snapshot_.find(pod));
       if (!watch::selects(view, state.labels)) continue;
       if (state.subdomain == service.name) return check_pod(snapshot_, pod, service);
@@ -129,7 +129,7 @@ class Walk {
 
   std::optional<Finding> to_host(const std::string& host, const Key& service) {
     const auto ordinal = watch::Ordinal::of(host);
-    const Ref set{Kind::stateful_set, {service.space, std::string(ordinal ? ordinal->set : "")}};
+    const Ref set{Kind::stateful_set, {service.ns, std::string(ordinal ? ordinal->set : "")}};
     if (snapshot_.find(set) != nullptr) {
       to_set(set);
       if (const std::string_view governor = snapshot_.root(set)["spec"]["serviceName"].text();
@@ -143,7 +143,7 @@ class Walk {
     }
 
     Labels hostnames;
-    for (const Ref& pod : snapshot_.all(Kind::pod, service.space)) {
+    for (const Ref& pod : snapshot_.all(Kind::pod, service.ns)) {
       if (hostnames.emplace_back(snapshot_.root(pod)["spec"]["hostname"].text(pod.key.name)) != host &&
           pod.key.name != host)
         continue;
@@ -167,7 +167,7 @@ class Walk {
   /// The ready endpoints in the Service's slices, of one `host` unless that is empty.
   int count_ready(const Key& service, std::string_view host) {
     int ready = 0;
-    for (const Ref& ref : snapshot_.all(Kind::endpoint_slice, service.space)) {
+    for (const Ref& ref : snapshot_.all(Kind::endpoint_slice, service.ns)) {
       if (snapshot_.root(ref)["metadata"]["labels"][watch::label::service_name].text() != service.name) continue;
       const int before = ready;
       const watch::EndpointSlice slice = watch::slice_from_json(*snapshot_.find(ref));
@@ -188,18 +188,18 @@ class Walk {
   bool listed_ = false;
 };
 
-/// Makes a short name's labels end in `service, namespace`, as the search list of a pod in `space` would.
-void complete(const Snapshot& snapshot, Labels& labels, const std::string& space) {
+/// Makes a short name's labels end in `service, namespace`, as the search list of a pod in `ns` would.
+void complete(const Snapshot& snapshot, Labels& labels, const std::string& ns) {
   const size_t count = labels.size();
   const size_t port_labels = count > 2 && labels[0].starts_with('_') ? 2 : 0;
-  const bool own_service = snapshot.find({Kind::service, {space, labels.back()}}) != nullptr;
+  const bool own_service = snapshot.find({Kind::service, {ns, labels.back()}}) != nullptr;
   const bool names_namespace = !snapshot.all(Kind::service, labels.back()).empty() ||
                                snapshot.find({Kind::namespace_object, {"", labels.back()}}) != nullptr;
   const bool foreign_service =
       count >= 2 && snapshot.find({Kind::service, {labels.back(), labels[count - 2]}}) != nullptr;
   const bool ambiguous = count - port_labels == 2 && !foreign_service &&
                          (own_service || (!names_namespace && watch::Ordinal::of(labels[port_labels])));
-  if (count - port_labels == 1 || ambiguous) labels.push_back(space);
+  if (count - port_labels == 1 || ambiguous) labels.push_back(ns);
 }
 
 }  // namespace
@@ -226,8 +226,7 @@ std::vector<std::string> describe_name(const dns::Name& name,
   return lines.empty() ? std::vector<std::string>{"no records"} : std::vector(lines.begin(), lines.end());
 }
 
-Explanation explain(const Snapshot& snapshot, const std::string& name, const std::string& space,
-                    const dns::Name& zone) {
+Explanation explain(const Snapshot& snapshot, const std::string& name, const std::string& ns, const dns::Name& zone) {
   const auto address = Address::parse(name);
   const auto given = address ? dns::reverse_name(*address) : dns::Name::parse(name);
   if (!given || given->view().is_root()) throw InputError(quote(name) + " is not a domain name");
@@ -248,7 +247,7 @@ Explanation explain(const Snapshot& snapshot, const std::string& name, const std
     fault = {error, "not-a-service-name", "it lacks the label svc, or a Service's name before that",
              "names have the form [POD.]SERVICE.NAMESPACE.svc." + zone.view().to_host_text()};
   } else {
-    if (suffix.empty()) complete(snapshot, labels, space);
+    if (suffix.empty()) complete(snapshot, labels, ns);
     const std::string meant = join(labels, ".") + ".svc." + zone.view().to_host_text();
     if (suffix.size() > 1 && dns::Name::parse(meant) != given) {
       fault = {error, "wrong-zone", "it is not in the cluster's zone, " + zone.view().to_host_text(),
@@ -276,4 +275,4 @@ Explanation explain(const Snapshot& snapshot, const std::string& name, const std
   return result;
 }
 
-}  // namespace rollcall::diagnose
+}  // namespace rollcall::diagnosis

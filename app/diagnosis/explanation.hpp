@@ -3,7 +3,7 @@
 #include "app/diagnosis/rules.hpp"
 #include "dns/forward/stub_client.hpp"
 
-namespace rollcall::diagnose {
+namespace rollcall::diagnosis {
 
 /// What a server says of a name: its records' data, sorted, or else NXDOMAIN or why it failed.
 std::vector<std::string> describe_name(const dns::Name& name,
@@ -22,7 +22,7 @@ struct Explanation {
   Findings remarks = {};
 };
 
-/// `name` may be short, as from a pod in `space`, or an IP address.
-Explanation explain(const Snapshot& snapshot, const std::string& name, const std::string& space, const dns::Name& zone);
+/// `name` may be short, as from a pod in `ns`, or an IP address.
+Explanation explain(const Snapshot& snapshot, const std::string& name, const std::string& ns, const dns::Name& zone);
 
-}  // namespace rollcall::diagnose
+}  // namespace rollcall::diagnosis

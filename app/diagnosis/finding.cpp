@@ -5,7 +5,7 @@
 
 #include "app/diagnosis/rules.hpp"
 
-namespace rollcall::diagnose {
+namespace rollcall::diagnosis {
 namespace {
 
 size_t edit_distance(std::string_view a, std::string_view b) {
@@ -54,4 +54,4 @@ std::string nearest(std::string_view name, const std::vector<std::string>& names
   return best;
 }
 
-}  // namespace rollcall::diagnose
+}  // namespace rollcall::diagnosis

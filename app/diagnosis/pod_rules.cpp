@@ -5,13 +5,13 @@
 #include "watch/objects/endpoint_rules.hpp"
 #include "watch/objects/from_json.hpp"
 
-namespace rollcall::diagnose {
+namespace rollcall::diagnosis {
 namespace {
 
 using enum Finding::Severity;
 
 std::optional<Finding> check_state(const Snapshot& snapshot, const Ref& ref, const watch::Pod& pod) {
-  const std::string where = fmt::format("-n {} {}", ref.key.space, ref.key.name);
+  const std::string where = fmt::format("-n {} {}", ref.key.ns, ref.key.name);
   const auto say = [&](std::string_view code, std::string cause, std::string fix) {
     return about(snapshot, ref, "", {error, code, std::move(cause), std::move(fix)});
   };
@@ -39,7 +39,7 @@ std::optional<Finding> check_state(const Snapshot& snapshot, const Ref& ref, con
 std::optional<Finding> check_pod(const Snapshot& snapshot, const Ref& ref, const Key& service_key) {
   const watch::Pod pod = watch::pod_from_json(*snapshot.find(ref));
   if (pod.subdomain != service_key.name || pod.hostname.empty()) {
-    const bool of_set = pod.controller() != nullptr && pod.controller()->kind == "StatefulSet";
+    const bool of_set = pod.controller() != nullptr && pod.controller()->is(Kind::stateful_set);
     return about(
         snapshot, ref, "spec.subdomain",
         {error, "wrong-subdomain",
@@ -75,7 +75,7 @@ Finding explain_absent_ordinal(const Snapshot& snapshot, const Ref& set, int ord
                   "ask for one in the range, or scale the set"});
   }
   for (int earlier = start; earlier < ordinal && spec["podManagementPolicy"].text() != "Parallel"; ++earlier) {
-    const Ref blocker{Kind::pod, {set.key.space, fmt::format("{}-{}", set.key.name, earlier)}};
+    const Ref blocker{Kind::pod, {set.key.ns, fmt::format("{}-{}", set.key.name, earlier)}};
     const auto state = snapshot.find(blocker) != nullptr
                            ? check_state(snapshot, blocker, watch::pod_from_json(*snapshot.find(blocker)))
                            : std::nullopt;
@@ -90,7 +90,7 @@ Finding explain_absent_ordinal(const Snapshot& snapshot, const Ref& set, int ord
   return about(snapshot, set, "",
                {error, "not-created", fmt::format("its pod {} has not been created", ordinal),
                 fmt::format("see its Events, and that a controller runs: kubectl describe statefulset -n {} {}",
-                            set.key.space, set.key.name)});
+                            set.key.ns, set.key.name)});
 }
 
-}  // namespace rollcall::diagnose
+}  // namespace rollcall::diagnosis

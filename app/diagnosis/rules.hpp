@@ -4,7 +4,7 @@
 
 // The faults that keep names from resolving. `check` asks about every object, and `explain` about those on a name's
 // way.
-namespace rollcall::diagnose {
+namespace rollcall::diagnosis {
 
 struct Finding {
   enum class Severity { error, warning };
@@ -41,4 +41,4 @@ std::string nearest(std::string_view name, const std::vector<std::string>& names
 /// What to do about a Service that does not exist.
 std::string fix_for_missing_service(const Snapshot& snapshot, const Key& service);
 
-}  // namespace rollcall::diagnose
+}  // namespace rollcall::diagnosis

@@ -8,10 +8,10 @@
 #include "watch/kube/beast_client.hpp"
 #include "watch/objects/from_json.hpp"
 
-namespace rollcall::diagnose {
+namespace rollcall::diagnosis {
 namespace {
 
-/// Enough for the largest set to start in order.
+/// This is long enough for the largest set to start in order.
 constexpr Duration settling_time = 10min;
 
 /// Takes the first list of a watch.
@@ -39,17 +39,17 @@ const watch::Json* Snapshot::find(const Ref& ref) const {
   return objects.contains(ref) ? objects.at(ref).get() : nullptr;
 }
 
-std::vector<Ref> Snapshot::all(Kind kind, const std::string& space) const {
+std::vector<Ref> Snapshot::all(Kind kind, const std::string& ns) const {
   std::vector<Ref> refs;
-  for (auto entry = objects.lower_bound({kind, {space, ""}}); entry != objects.end() && entry->first.kind == kind;
+  for (auto entry = objects.lower_bound({kind, {ns, ""}}); entry != objects.end() && entry->first.kind == kind;
        ++entry) {
-    if (!space.empty() && entry->first.key.space != space) break;
+    if (!ns.empty() && entry->first.key.ns != ns) break;
     refs.push_back(entry->first);
   }
   return refs;
 }
 
-Snapshot Snapshot::of_manifests(const watch::local::ManifestSet& manifests) {
+Snapshot Snapshot::of_manifests(const embedded::ManifestSet& manifests) {
   Snapshot snapshot{.now = std::chrono::system_clock::now()};
   for (const auto& [ref, manifest] : manifests) {
     snapshot.objects.emplace(ref, manifest.object);
@@ -61,8 +61,8 @@ Snapshot Snapshot::of_manifests(const watch::local::ManifestSet& manifests) {
 Snapshot Snapshot::by_simulating(const std::vector<std::string>& paths) {
   Snapshot snapshot;
   SimulatedScheduler scheduler(std::chrono::system_clock::now() - settling_time);
-  const watch::local::LocalCluster cluster(paths, {}, nullptr, scheduler, Log::discarding(),
-                                           [&](const auto& manifests) { snapshot = of_manifests(manifests); });
+  const embedded::EmbeddedCluster cluster(paths, {}, nullptr, scheduler, Log::discarding(),
+                                          [&](const auto& manifests) { snapshot = of_manifests(manifests); });
   scheduler.advance(settling_time);
   for (const watch::KindInfo& each : watch::all_kinds) {
     for (const auto& [key, object] : cluster.store().all(each.kind)) snapshot.objects[{each.kind, key}] = object;
@@ -82,15 +82,15 @@ Snapshot Snapshot::of_list(const Field& objects) {
   return snapshot;
 }
 
-Snapshot Snapshot::of_cluster(const watch::kube::Access& access, const std::set<std::string>& spaces) {
+Snapshot Snapshot::of_cluster(const watch::kube::Access& access, const std::set<std::string>& namespaces) {
   EventLoop loop;
   Snapshot snapshot{.now = loop.wall_time()};
   std::string complaint;
   watch::kube::ApiSource source(watch::kube::make_http_client(loop, access), "", loop,
                                 Log([&](Log::Level, std::string_view line) { complaint = line; }));
-  const auto list = [&](Kind kind, const std::string& space) {
+  const auto list = [&](Kind kind, const std::string& ns) {
     Lister lister(snapshot, loop);
-    const Handle watch = source.watch({.kind = kind, .space = space, .whole = true}, lister);
+    const Handle watch = source.watch({.kind = kind, .ns = ns, .unstructured = true}, lister);
     loop.run();
     if (lister.outcome == watch::Health::failing)
       throw std::runtime_error(access.server.to_string() + ": " + complaint);
@@ -103,10 +103,10 @@ Snapshot Snapshot::of_cluster(const watch::kube::Access& access, const std::set<
        {Kind::service, Kind::endpoint_slice, Kind::pod, Kind::stateful_set, Kind::deployment, Kind::replica_set}) {
     if (kind == Kind::service && has_all_services) continue;
     const auto listed =
-        std::count_if(spaces.begin(), spaces.end(), [&](const std::string& space) { return list(kind, space); });
+        std::count_if(namespaces.begin(), namespaces.end(), [&](const std::string& ns) { return list(kind, ns); });
     if (listed == 0) snapshot.hidden.insert(kind);
   }
   return snapshot;
 }
 
-}  // namespace rollcall::diagnose
+}  // namespace rollcall::diagnosis

@@ -3,10 +3,10 @@
 #include <map>
 #include <set>
 
-#include "app/cluster/settings.hpp"
 #include "embedded/manifests/cluster_ips.hpp"
+#include "watch/kube/access.hpp"
 
-namespace rollcall::diagnose {
+namespace rollcall::diagnosis {
 
 using watch::Field;
 using watch::Key;
@@ -17,25 +17,25 @@ using watch::Ref;
 struct Snapshot {
   std::map<Ref, watch::Document> objects;
   /// For those that come from files.
-  std::map<Ref, watch::local::Origin> origins = {};
+  std::map<Ref, embedded::Origin> origins = {};
   /// Kinds that we have no right to list. Nothing may be concluded from their absence.
   std::set<Kind> hidden = {};
   WallTime now = {};
 
   /// Null if there is none.
   const watch::Json* find(const Ref& ref) const;
-  /// In every namespace, if `space` is empty.
-  std::vector<Ref> all(Kind kind, const std::string& space = "") const;
+  /// In every namespace, if `ns` is empty.
+  std::vector<Ref> all(Kind kind, const std::string& ns = "") const;
   Field root(const Ref& ref) const { return Field(*objects.at(ref)); }
 
   /// The objects as they are written.
-  static Snapshot of_manifests(const watch::local::ManifestSet& manifests);
+  static Snapshot of_manifests(const embedded::ManifestSet& manifests);
   /// What the embedded cluster makes of them, once it has settled.
   static Snapshot by_simulating(const std::vector<std::string>& paths);
-  /// From a reply of the running local server.
+  /// From a reply of the running server.
   static Snapshot of_list(const Field& objects);
-  /// Services from everywhere, rights permitting, and the other kinds from `spaces`, where "" is everywhere.
-  static Snapshot of_cluster(const watch::kube::Access& access, const std::set<std::string>& spaces);
+  /// Services from everywhere, rights permitting, and the other kinds from `namespaces`, where "" is everywhere.
+  static Snapshot of_cluster(const watch::kube::Access& access, const std::set<std::string>& namespaces);
 };
 
-}  // namespace rollcall::diagnose
+}  // namespace rollcall::diagnosis

@@ -56,7 +56,7 @@ void read_cache(Line directive, Setup& setup) {
                                  {"serve_stale", [&](Line line) { read_serve_stale(line, options); }},
                                  {"servfail", [&](Line line) { read_servfail(line, options); }},
                                  {"disable", [&](Line line) { read_disable(line, options); }},
-                                 {"keepttl", [&](Line line) { options.keep_ttl = line.is_switch(); }}});
+                                 {"keepttl", [&](Line line) { options.keep_ttl = line.as_flag(); }}});
 
   std::vector<std::string> zone_names;
   for (const dns::Name& zone : options.zones.names()) zone_names.push_back(zone.to_text());

@@ -80,11 +80,11 @@ Setup::OptionReaders options_of(Forwarding& f) {
        }},
       {"force_tcp",
        [&](Line line) {
-         if (line.is_switch()) f.handler.transport = f.health.transport = dns::Transport::tcp;
+         if (line.as_flag()) f.handler.transport = f.health.transport = dns::Transport::tcp;
        }},
       {"prefer_udp",
        [&](Line line) {
-         if (line.is_switch() && !f.handler.transport) f.handler.transport = dns::Transport::udp;
+         if (line.as_flag() && !f.handler.transport) f.handler.transport = dns::Transport::udp;
        }},
       {"expire", [&](Line line) { f.expire = line.exactly(1).duration(0); }},
       {"max_fails", [&](Line line) { f.health.max_fails = line.exactly(1).number(0, 0, INT32_MAX); }},
@@ -102,7 +102,7 @@ Setup::OptionReaders options_of(Forwarding& f) {
        }},
       {"failover", [&](Line line) { f.policy.failover = read_rcodes(line); }},
       {"next", [&](Line line) { f.handler.next = read_rcodes(line); }},
-      {"failfast_all_unhealthy_upstreams", [&](Line line) { f.policy.fail_fast = line.is_switch(); }},
+      {"failfast_all_unhealthy_upstreams", [&](Line line) { f.policy.fail_fast = line.as_flag(); }},
       {"tls_servername", [&](Line line) { f.tls_server_name = line.exactly(1).text(0); }},
       {"tls",
        [&](Line line) {

@@ -104,12 +104,12 @@ Setup::OptionReaders options_of(Kubernetes& k) {
       {"member_negative_ttl", [&](Line line) { k.member_negative_ttl = read_ttl(line); }},
       {"fallthrough", [&](Line line) { k.answers.fallthrough = line.fallthrough_zones(); }},
       {"namespaces", [&](Line line) { k.records.namespaces.merge(read_namespaces(line)); }},
-      {"endpoint_pod_names", [&](Line line) { k.records.endpoint_pod_names = line.is_switch(); }},
+      {"endpoint_pod_names", [&](Line line) { k.records.endpoint_pod_names = line.as_flag(); }},
       {"ignore",
        [&](Line line) { k.records.ignore_empty_services = !line.exactly(1).choice(0, {"empty_service"}).empty(); }},
       {"labels", [&](Line line) { k.cluster.labels = read_selector(line); }},
       {"namespace_labels", [&](Line line) { k.cluster.namespace_labels = read_selector(line); }},
-      {"noendpoints", [&](Line line) { k.cluster.watch_slices = !line.is_switch(); }},
+      {"noendpoints", [&](Line line) { k.cluster.watch_slices = !line.as_flag(); }},
       {"controllers", [&](Line line) { k.controller = read_controllers(line); }},
       {"state_dir", [&](Line line) { k.cluster.state_dir = line.exactly(1).text(0); }},
       {"state_max_age", [&](Line line) { k.cluster.state_max_age = line.exactly(1).duration(0); }},
@@ -179,7 +179,7 @@ void read_kubernetes(Line directive, Setup& setup) {
     if (k.controller == cluster::ControllerMode::observe)
       directive.fail("with manifests the controllers always run, and cannot just observe");
     k.controller = cluster::ControllerMode::off;  // The embedded cluster runs its own.
-  } else if (k.cluster.simulation != watch::local::Simulation()) {
+  } else if (k.cluster.simulation != embedded::Simulation()) {
     directive.fail("pod_startup and probes are only for manifests");
   }
   k.records.only_reported_namespaces = !k.cluster.namespace_labels.empty();

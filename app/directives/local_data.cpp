@@ -13,9 +13,9 @@ namespace {
 
 /// An `interval` of 0 loads the file just once.
 template <typename Content>
-std::shared_ptr<dns::Reloaded<Content>> follow_file(Assembly& assembly, const std::string& path, Duration interval,
-                                                    std::function<Content()> load) {
-  auto content = std::make_shared<dns::Reloaded<Content>>(path, std::move(load), assembly.process.log);
+std::shared_ptr<dns::WatchedFile<Content>> follow_file(Assembly& assembly, const std::string& path, Duration interval,
+                                                       std::function<Content()> load) {
+  auto content = std::make_shared<dns::WatchedFile<Content>>(path, std::move(load), assembly.process.log);
   if (interval > 0s) assembly.generation.repeat_while_active(interval, [content] { content->refresh(); });
   return content;
 }
@@ -64,10 +64,10 @@ void read_hosts(Line directive, Setup& setup) {
   });
   setup.read_options(settings, {{"ttl", [&](Line line) { options.ttl = line.exactly(1).number(0, 1, 65535); }},
                                 {"reload", [&](Line line) { interval = line.exactly(1).duration(0); }},
-                                {"no_reverse", [&](Line line) { options.reverse = !line.is_switch(); }},
+                                {"no_reverse", [&](Line line) { options.reverse = !line.as_flag(); }},
                                 {"fallthrough", [&](Line line) { options.fallthrough = line.fallthrough_zones(); }}});
 
-  setup.add([=, table = Shared<dns::Reloaded<dns::HostsTable>>()](Assembly& assembly) {
+  setup.add([=, table = Shared<dns::WatchedFile<dns::HostsTable>>()](Assembly& assembly) {
     const auto load = [=, log = assembly.process.log] { return load_hosts(path, inline_entries, log); };
     assembly.add<dns::Hosts>(options,
                              table.get([&] { return follow_file<dns::HostsTable>(assembly, path, interval, load); }));
@@ -88,7 +88,7 @@ void read_file(Line directive, Setup& setup) {
       dns::Name origin;
       Step step;
     };
-    const Step step = [=, data = Shared<dns::Reloaded<dns::ZoneData>>()](Assembly& assembly) {
+    const Step step = [=, data = Shared<dns::WatchedFile<dns::ZoneData>>()](Assembly& assembly) {
       const auto load = [=] {
         return dns::ZoneData(origin, dns::parse_zone_file(read_text_file(path), origin, path), path);
       };

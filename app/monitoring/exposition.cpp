@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-namespace rollcall::monitor {
+namespace rollcall::monitoring {
 namespace {
 
 std::string label_text(const Labels& labels) {
@@ -53,4 +53,4 @@ std::string Exposition::to_text() const {
   return text;
 }
 
-}  // namespace rollcall::monitor
+}  // namespace rollcall::monitoring

@@ -6,7 +6,7 @@
 
 #include "base/histogram.hpp"
 
-namespace rollcall::monitor {
+namespace rollcall::monitoring {
 
 struct Metric {
   std::string_view name;
@@ -58,4 +58,4 @@ class Exposition {
   std::map<std::string_view, Family> families_;
 };
 
-}  // namespace rollcall::monitor
+}  // namespace rollcall::monitoring

@@ -6,7 +6,7 @@
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
 
-namespace rollcall::monitor {
+namespace rollcall::monitoring {
 
 namespace http = boost::beast::http;
 
@@ -29,4 +29,4 @@ Respond respond_with_http(std::function<Page(std::string_view)> page_at) {
   };
 }
 
-}  // namespace rollcall::monitor
+}  // namespace rollcall::monitoring

@@ -2,7 +2,7 @@
 
 #include "app/monitoring/request_server.hpp"
 
-namespace rollcall::monitor {
+namespace rollcall::monitoring {
 
 struct Page {
   unsigned status = 200;
@@ -12,4 +12,4 @@ struct Page {
 /// Speaks HTTP/1.1 for `page_at`, which takes a path.
 Respond respond_with_http(std::function<Page(std::string_view)> page_at);
 
-}  // namespace rollcall::monitor
+}  // namespace rollcall::monitoring

@@ -8,7 +8,7 @@
 
 #include "dns/wire/presentation.hpp"
 
-namespace rollcall::monitor {
+namespace rollcall::monitoring {
 namespace {
 
 using dns::TrafficCounters;
@@ -138,4 +138,4 @@ void expose_process(Exposition& out, WallTime started) {
   out.gauge({"process_open_fds", "Open descriptors."}, {}, static_cast<double>(open));
 }
 
-}  // namespace rollcall::monitor
+}  // namespace rollcall::monitoring

@@ -7,7 +7,7 @@
 #include "dns/forward/forwarder.hpp"
 #include "dns/handlers/traffic_counter.hpp"
 
-namespace rollcall::monitor {
+namespace rollcall::monitoring {
 
 /// The counters of the handlers, by their labels, under CoreDNS's names. They outlast reloads.
 class Registry {
@@ -35,4 +35,4 @@ class Registry {
 /// The `process_*` set of Prometheus's own clients.
 void expose_process(Exposition& out, WallTime started);
 
-}  // namespace rollcall::monitor
+}  // namespace rollcall::monitoring

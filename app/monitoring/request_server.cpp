@@ -8,7 +8,9 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/write.hpp>
 
-namespace rollcall::monitor {
+#include "base/acceptor.hpp"
+
+namespace rollcall::monitoring {
 namespace {
 
 namespace asio = boost::asio;
@@ -16,7 +18,6 @@ using boost::system::error_code;
 
 constexpr size_t max_clients = 64;
 constexpr Duration client_timeout = 5s;
-constexpr Duration accept_retry_delay = 50ms;
 
 class Client : public std::enable_shared_from_this<Client> {
  public:
@@ -53,60 +54,47 @@ class Client : public std::enable_shared_from_this<Client> {
   std::string reply_;
 };
 
-class Listener : public std::enable_shared_from_this<Listener> {
+class RequestServer {
  public:
-  Listener(EventLoop& loop, Descriptor socket, Respond respond)
-      : loop_(loop), socket_(loop.context(), socket.release()), respond_(std::move(respond)) {}
-  ~Listener() {
-    while (!clients_.empty()) drop_oldest();
-  }
-
-  void await_client() {
-    socket_.async_wait(asio::posix::descriptor_base::wait_read, [weak = weak_from_this()](error_code) {
-      if (const auto self = weak.lock()) self->accept();
-    });
+  RequestServer(EventLoop& loop, Descriptor listener, Respond respond)
+      : loop_(loop),
+        respond_(std::move(respond)),
+        acceptor_(accept_connections(
+            loop, std::move(listener), [this](Descriptor socket, const SocketAddress&) { admit(std::move(socket)); },
+            [this] { return close_oldest(); })) {}
+  RequestServer(const RequestServer&) = delete;
+  RequestServer& operator=(const RequestServer&) = delete;
+  ~RequestServer() {
+    while (close_oldest()) {
+    }
   }
 
  private:
-  void accept() {
+  void admit(Descriptor socket) {
     std::erase_if(clients_, [](const auto& client) { return client.expired(); });
-    // Giving up a descriptor that was kept for this lets a probe in even when others have taken all the rest.
-    spare_ = Descriptor();
-    Descriptor socket(::accept4(socket_.native_handle(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-    const bool starved = !socket && errno != EAGAIN && errno != ECONNABORTED;
-    spare_ = Descriptor(::fcntl(socket_.native_handle(), F_DUPFD_CLOEXEC, 0));
-    if (starved && clients_.empty()) {
-      retry_ = loop_.after(accept_retry_delay, [this] { await_client(); });
-      return;
-    }
-    if (starved || (socket && clients_.size() == max_clients)) drop_oldest();
-    if (socket) {
-      const auto client = std::make_shared<Client>(loop_, std::move(socket), respond_);
-      client->read();
-      clients_.push_back(client);
-    }
-    await_client();
+    if (clients_.size() == max_clients) close_oldest();
+    const auto client = std::make_shared<Client>(loop_, std::move(socket), respond_);
+    client->read();
+    clients_.push_back(client);
   }
 
-  void drop_oldest() {
+  bool close_oldest() {
+    if (clients_.empty()) return false;
     if (const auto client = clients_.front().lock()) client->close();
     clients_.pop_front();
+    return true;
   }
 
   EventLoop& loop_;
-  asio::posix::stream_descriptor socket_;
   Respond respond_;
   std::deque<std::weak_ptr<Client>> clients_;
-  Descriptor spare_{::fcntl(socket_.native_handle(), F_DUPFD_CLOEXEC, 0)};
-  Handle retry_;
+  Handle acceptor_;
 };
 
 }  // namespace
 
 Handle serve_requests(EventLoop& loop, Descriptor listener, Respond respond) {
-  auto served = std::make_shared<Listener>(loop, std::move(listener), std::move(respond));
-  served->await_client();
-  return served;
+  return std::make_shared<RequestServer>(loop, std::move(listener), std::move(respond));
 }
 
-}  // namespace rollcall::monitor
+}  // namespace rollcall::monitoring

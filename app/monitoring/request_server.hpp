@@ -7,7 +7,7 @@
 #include "base/descriptor.hpp"
 #include "base/event_loop.hpp"
 
-namespace rollcall::monitor {
+namespace rollcall::monitoring {
 
 /// Given all that a client has sent so far, gives the reply, or nothing to wait for more.
 using Respond = std::function<std::optional<std::string>(std::string_view received)>;
@@ -16,4 +16,4 @@ using Respond = std::function<std::optional<std::string>(std::string_view receiv
 /// Clients get five seconds, and a crowd of slow ones displaces only the oldest among them.
 [[nodiscard]] Handle serve_requests(EventLoop& loop, Descriptor listener, Respond respond);
 
-}  // namespace rollcall::monitor
+}  // namespace rollcall::monitoring

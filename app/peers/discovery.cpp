@@ -56,7 +56,7 @@ dns::Answer Discovery::ask(const Name& name, Type type) {
   return answer;
 }
 
-Sighting Discovery::look() {
+Membership Discovery::look() {
   for (const Name& service : candidates_) {
     const dns::Answer answer = ask(service, Type::srv);
     if (answer.rcode == dns::Rcode::name_error) continue;

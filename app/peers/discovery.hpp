@@ -18,7 +18,7 @@ struct Peer {
 };
 
 /// What one look at a headless Service showed.
-struct Sighting {
+struct Membership {
   /// Its full name.
   std::string service;
   /// In ordinal order.
@@ -37,7 +37,7 @@ class Discovery {
   Discovery(const std::string& name, const std::string& server, std::string port_name);
 
   /// Throws LookupFailure, or InputError if the name is not a headless Service's.
-  Sighting look();
+  Membership look();
 
  private:
   dns::Answer ask(const dns::Name& name, dns::Type type);

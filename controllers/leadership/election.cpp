@@ -3,7 +3,7 @@
 #include "controllers/plan.hpp"
 #include "watch/objects/from_json.hpp"
 
-namespace rollcall::watch::controllers {
+namespace rollcall::controllers {
 namespace {
 
 constexpr int lease_seconds = 15;
@@ -29,26 +29,26 @@ Election::Election(Key lease, std::string identity, Source& source, Scheduler& s
 }
 
 void Election::attempt() {
-  pending_ = source_.write({Write::Verb::get, lease_}, [this](const WriteResult& result) { on_lease(result); });
+  pending_ = source_.send({ApiRequest::Verb::get, lease_}, [this](const ApiResult& result) { on_lease(result); });
 }
 
-void Election::on_lease(const WriteResult& result) {
-  if (result.not_found()) return claim(nullptr);
+void Election::on_lease(const ApiResult& result) {
+  if (result.not_found()) return acquire(nullptr);
   if (!result.object) return conclude(result);
 
-  const uint64_t version = meta_from_json(*result.object).version;
+  const uint64_t version = watch::meta_from_json(*result.object).version;
   if (std::exchange(seen_version_, version) != version) seen_at_ = scheduler_.now();
   const Field spec = Field(*result.object)["spec"];
   const std::string_view holder = spec["holderIdentity"].text();
   if (holder.empty() || holder == identity_ ||
       scheduler_.now() >= seen_at_ + 1s * spec["leaseDurationSeconds"].count()) {
-    return claim(result.object);
+    return acquire(result.object);
   }
   leader_until_ = {};
   conclude(result);
 }
 
-void Election::claim(const Document& lease) {
+void Election::acquire(const Document& lease) {
   const std::string now = micro_time(scheduler_.wall_time());
   Json spec{{"holderIdentity", identity_}, {"leaseDurationSeconds", lease_seconds}, {"renewTime", now}};
   if (!lease || Field(*lease)["spec"]["holderIdentity"].text() != identity_) {
@@ -56,24 +56,22 @@ void Election::claim(const Document& lease) {
     spec["leaseTransitions"] = lease ? Field(*lease)["spec"]["leaseTransitions"].count() + 1 : 0;
   }
   Plan plan;
-  if (lease) plan.patch(lease_, meta_from_json(*lease), {{"spec", spec}});
+  if (lease) plan.patch(lease_, watch::meta_from_json(*lease), {{"spec", spec}});
   if (!lease)
-    plan.create(Kind::lease,
-                {{"metadata", {{"name", lease_.key.name}, {"namespace", lease_.key.space}}}, {"spec", spec}});
+    plan.create(Kind::lease, {{"metadata", {{"name", lease_.key.name}, {"namespace", lease_.key.ns}}}, {"spec", spec}});
 
-  pending_ = source_.write(plan.steps.front().write, [this, sent = scheduler_.now()](const WriteResult& result) {
+  pending_ = source_.send(plan.steps.front().request, [this, sent = scheduler_.now()](const ApiResult& result) {
     if (result.object) {
       leader_until_ = sent + renew_deadline;
-      seen_version_ = meta_from_json(*result.object).version;
+      seen_version_ = watch::meta_from_json(*result.object).version;
     }
     conclude(result);
   });
 }
 
-void Election::conclude(const WriteResult& result) {
+void Election::conclude(const ApiResult& result) {
   const std::string complaint = result.ok() || result.conflict() ? "" : result.message;
-  if (std::exchange(last_complaint_, complaint) != complaint && !complaint.empty())
-    log_.warning("cannot hold {}: {}", lease_.to_string(), complaint);
+  if (complaints_.is_new(complaint)) log_.warning("cannot hold {}: {}", lease_.to_string(), complaint);
   pending_ = scheduler_.after(retry_period, [this] { attempt(); });
   on_update_();
 }
@@ -83,7 +81,7 @@ void Election::resign(Scheduler::Task done) {
   if (std::exchange(leader_until_, {}) <= scheduler_.now()) return done();
   Plan plan;
   plan.patch(lease_, {.version = seen_version_}, {{"spec", {{"holderIdentity", ""}, {"leaseDurationSeconds", 1}}}});
-  pending_ = source_.write(plan.steps.front().write, [done = std::move(done)](const WriteResult&) { done(); });
+  pending_ = source_.send(plan.steps.front().request, [done = std::move(done)](const ApiResult&) { done(); });
 }
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::controllers

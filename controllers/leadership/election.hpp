@@ -1,9 +1,9 @@
 #pragma once
 
 #include "base/log.hpp"
-#include "watch/source.hpp"
+#include "controllers/api_types.hpp"
 
-namespace rollcall::watch::controllers {
+namespace rollcall::controllers {
 
 /// Contends for a Lease, by client-go's rules. There is no fencing, so a holder stops counting itself leader five
 /// seconds before anyone else may take over.
@@ -18,9 +18,9 @@ class Election {
 
  private:
   void attempt();
-  void on_lease(const WriteResult& result);
-  void claim(const Document& lease);
-  void conclude(const WriteResult& result);
+  void on_lease(const ApiResult& result);
+  void acquire(const Document& lease);
+  void conclude(const ApiResult& result);
 
   Ref lease_;
   std::string identity_;
@@ -32,8 +32,8 @@ class Election {
   /// Expiry is timed on our own clock from the last change that we saw, so skew between machines does not matter.
   uint64_t seen_version_ = 0;
   Instant seen_at_;
-  std::string last_complaint_;
+  RepeatFilter complaints_;
   Handle pending_;
 };
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::controllers

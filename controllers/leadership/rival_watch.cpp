@@ -3,7 +3,7 @@
 #include "controllers/plan.hpp"
 #include "watch/objects/from_json.hpp"
 
-namespace rollcall::watch::controllers {
+namespace rollcall::controllers {
 namespace {
 
 constexpr Duration probe_interval = 10s;
@@ -17,7 +17,7 @@ constexpr Duration manager_poll = 1s;
 Json make_canary(const Key& key) {
   const Json labels{{"rollcall.dev/canary", "true"}};
   const Json container{{"name", "none"}, {"image", "none"}};
-  return {{"metadata", {{"name", key.name}, {"namespace", key.space}, {"labels", labels}}},
+  return {{"metadata", {{"name", key.name}, {"namespace", key.ns}, {"labels", labels}}},
           {"spec",
            {{"replicas", 0},
             {"serviceName", key.name},
@@ -35,7 +35,7 @@ RivalWatch::RivalWatch(Key canary, std::string writer, Source& source, Scheduler
       scheduler_(scheduler),
       log_(std::move(log)),
       on_update_(std::move(on_update)),
-      watch_(source.watch({.kind = Kind::stateful_set, .whole = true}, *this)) {
+      watch_(source.watch({.kind = Kind::stateful_set, .unstructured = true}, *this)) {
   check_manager();
 }
 
@@ -47,15 +47,18 @@ void RivalWatch::on_health(const Subscription& /*subscription*/, Health health) 
 void RivalWatch::on_change(Change change) {
   const Key& key = change.ref.key;
   const auto* document = std::get_if<Document>(&change.object);
-  if (document == nullptr) return void(foreign_writes_.erase(key));
+  if (document == nullptr) {
+    foreign_writes_.erase(key);
+    return;
+  }
   const Field set(**document);
 
   const std::vector<std::string> before = std::exchange(foreign_writes_[key], {});
   for (const Field& entry : set["metadata"]["managedFields"].items()) {
     if (entry["subresource"].text() != "status" || entry["manager"].text() == writer_) continue;
-    const std::string& write =
+    const std::string& request =
         foreign_writes_[key].emplace_back(entry["manager"].string() + " " + entry["time"].string());
-    if (listed_ && std::find(before.begin(), before.end(), write) == before.end()) {
+    if (listed_ && std::find(before.begin(), before.end(), request) == before.end()) {
       note_sign(fmt::format("{} wrote the status of {}", entry["manager"].text(), key.to_string()));
     }
   }
@@ -69,20 +72,20 @@ void RivalWatch::on_change(Change change) {
 void RivalWatch::poke_canary() {
   // Any change to the spec makes a new generation. This one makes no new revision.
   const int64_t mark = whole_seconds(scheduler_.wall_time().time_since_epoch()) % 1'000'000 + 1;
-  const Write poke{Write::Verb::patch, canary_,
-                   std::make_shared<const Json>(Json{{"spec", {{"minReadySeconds", mark}, {"replicas", 0}}}})};
-  canary_task_ = source_.write(poke, [this](const WriteResult& result) {
+  const ApiRequest poke{ApiRequest::Verb::patch, canary_,
+                        std::make_shared<const Json>(Json{{"spec", {{"minReadySeconds", mark}, {"replicas", 0}}}})};
+  canary_task_ = source_.send(poke, [this](const ApiResult& result) {
     if (!result.not_found()) return on_canary_written(result);
     first_generation_.reset();
     Plan plan;
     plan.create(Kind::stateful_set, make_canary(canary_.key));
     canary_task_ =
-        source_.write(plan.steps.front().write, [this](const WriteResult& created) { on_canary_written(created); });
+        source_.send(plan.steps.front().request, [this](const ApiResult& created) { on_canary_written(created); });
   });
 }
 
-void RivalWatch::on_canary_written(const WriteResult& result) {
-  complain(canary_complaint_,
+void RivalWatch::on_canary_written(const ApiResult& result) {
+  complain(canary_complaints_,
            result.object ? "" : fmt::format("cannot write the canary {}: {}", canary_.key.to_string(), result.message));
   if (result.object && !canary_is_out_) listen_until_ = std::max(listen_until_, scheduler_.now() + answer_time);
   canary_is_out_ = result.object != nullptr;
@@ -95,25 +98,25 @@ void RivalWatch::on_canary_written(const WriteResult& result) {
 }
 
 void RivalWatch::check_manager() {
-  manager_task_ = source_.write(
-      {Write::Verb::get, {Kind::lease, {"kube-system", "kube-controller-manager"}}}, [this](const WriteResult& result) {
-        on_manager_lease(result);
-        manager_task_ =
-            scheduler_.after(manager_poll * (verdict_ == Verdict::clear ? 10 : 1), [this] { check_manager(); });
-        decide();
-      });
+  manager_task_ = source_.send({ApiRequest::Verb::get, {Kind::lease, {"kube-system", "kube-controller-manager"}}},
+                               [this](const ApiResult& result) {
+                                 on_manager_lease(result);
+                                 manager_task_ = scheduler_.after(manager_poll * (verdict_ == Verdict::clear ? 10 : 1),
+                                                                  [this] { check_manager(); });
+                                 decide();
+                               });
 }
 
-void RivalWatch::on_manager_lease(const WriteResult& result) {
+void RivalWatch::on_manager_lease(const ApiResult& result) {
   if (!result.object) {
     manager_is_accounted_for_ = result.not_found();
-    return complain(manager_complaint_,
+    return complain(manager_complaints_,
                     result.not_found() ? "" : "cannot read kube-controller-manager's Lease: " + result.message);
   }
   const Field spec = Field(*result.object)["spec"];
   const Instant now = scheduler_.now();
   const Duration term = 1s * spec["leaseDurationSeconds"].count();
-  const uint64_t version = meta_from_json(*result.object).version;
+  const uint64_t version = watch::meta_from_json(*result.object).version;
   const std::string holder = spec["holderIdentity"].string();
 
   const auto earlier = std::exchange(manager_version_, version);
@@ -126,9 +129,9 @@ void RivalWatch::on_manager_lease(const WriteResult& result) {
   }
   manager_holder_ = holder;
   manager_is_accounted_for_ = !holder.empty() && now < manager_expiry_;
-  complain(manager_complaint_, manager_is_accounted_for_
-                                   ? ""
-                                   : "kube-controller-manager's Lease has lapsed, so its silence proves nothing");
+  complain(manager_complaints_, manager_is_accounted_for_
+                                    ? ""
+                                    : "kube-controller-manager's Lease has lapsed, so its silence proves nothing");
 }
 
 void RivalWatch::note_sign(const std::string& sign) {
@@ -145,8 +148,8 @@ void RivalWatch::note_sign(const std::string& sign) {
   decide();
 }
 
-void RivalWatch::complain(std::string& last, const std::string& text) {
-  if (std::exchange(last, text) != text && !text.empty()) log_.warning("{}", text);
+void RivalWatch::complain(RepeatFilter& complaints, const std::string& text) {
+  if (complaints.is_new(text)) log_.warning("{}", text);
 }
 
 void RivalWatch::decide() {
@@ -159,4 +162,4 @@ void RivalWatch::decide() {
   if (std::exchange(verdict_, verdict) != verdict) on_update_();
 }
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::controllers

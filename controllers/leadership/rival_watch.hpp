@@ -3,9 +3,9 @@
 #include <map>
 
 #include "base/log.hpp"
-#include "watch/source.hpp"
+#include "controllers/api_types.hpp"
 
-namespace rollcall::watch::controllers {
+namespace rollcall::controllers {
 
 /// Finds out whether anything else reconciles StatefulSets. The API does not say, so it looks for two signs: an answer
 /// to its own canary, a set of no replicas whose spec it keeps changing, and status written by someone else.
@@ -29,11 +29,11 @@ class RivalWatch final : public Observer {
 
  private:
   void poke_canary();
-  void on_canary_written(const WriteResult& result);
+  void on_canary_written(const ApiResult& result);
   void check_manager();
-  void on_manager_lease(const WriteResult& result);
+  void on_manager_lease(const ApiResult& result);
   void note_sign(const std::string& sign);
-  void complain(std::string& last, const std::string& text);
+  void complain(RepeatFilter& complaints, const std::string& text);
   void decide();
 
   Ref canary_;
@@ -52,7 +52,7 @@ class RivalWatch final : public Observer {
   std::optional<int> first_generation_;
   int answered_generation_ = 0;
   bool canary_is_out_ = false;
-  /// No silence counts before this.
+  /// Before this time, the lack of a rival's sign proves nothing.
   Instant listen_until_;
   Instant rival_until_;
 
@@ -60,12 +60,12 @@ class RivalWatch final : public Observer {
   std::optional<uint64_t> manager_version_;
   Instant manager_expiry_;
   std::string manager_holder_;
-  std::string canary_complaint_;
-  std::string manager_complaint_;
+  RepeatFilter canary_complaints_;
+  RepeatFilter manager_complaints_;
 
   Handle watch_;
   Handle canary_task_;
   Handle manager_task_;
 };
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::controllers

@@ -4,11 +4,11 @@
 
 #include "watch/objects/endpoint_rules.hpp"
 
-namespace rollcall::watch::controllers {
+namespace rollcall::controllers {
 
 Takeover::Takeover(Options options, Source& source, Scheduler& scheduler, Log log, std::function<void(State)> on_state)
     : options_(std::move(options)),
-      canary_{options_.space, "rollcall-canary"},
+      canary_{options_.ns, "rollcall-canary"},
       source_(source),
       scheduler_(scheduler),
       log_(std::move(log)),
@@ -17,7 +17,7 @@ Takeover::Takeover(Options options, Source& source, Scheduler& scheduler, Log lo
   if (options_.observe) {
     run({.dry_run = true});
   } else {
-    election_.emplace(Key{options_.space, "rollcall-controller"}, options_.identity, source, scheduler, log_,
+    election_.emplace(Key{options_.ns, "rollcall-controller"}, options_.identity, source, scheduler, log_,
                       [this] { update(); });
   }
 }
@@ -25,11 +25,12 @@ Takeover::Takeover(Options options, Source& source, Scheduler& scheduler, Log lo
 void Takeover::update() {
   State state = State::standby;
   if (election_->is_leader()) {
-    // On a later turn, since an update may destroy the caller.
+    // The update runs on a later turn, since it may destroy its caller.
     const auto update_soon = [this] { update_ = scheduler_.after(0s, [this] { update(); }); };
     if (!rivals_) rivals_.emplace(canary_, options_.writer, source_, scheduler_, log_, update_soon);
-    using enum RivalWatch::Verdict;
-    state = rivals_->verdict() == clear ? State::active : rivals_->verdict() == rival ? State::blocked : State::waiting;
+    state = State::waiting;
+    if (rivals_->verdict() == RivalWatch::Verdict::clear) state = State::active;
+    if (rivals_->verdict() == RivalWatch::Verdict::rival) state = State::blocked;
   } else {
     rivals_.reset();
   }
@@ -47,9 +48,9 @@ bool Takeover::enter(State state) {
 }
 
 void Takeover::run(Runner::Options options) {
-  // Most of a cluster's pods can be no set's.
+  // Most pods cannot belong to a StatefulSet, and leaving them out saves memory.
   options.keeps = [](const Key& key, const Pod& pod) {
-    return Ordinal::of(key.name) || (pod.controller() != nullptr && pod.controller()->kind == "StatefulSet");
+    return watch::Ordinal::of(key.name) || (pod.controller() != nullptr && pod.controller()->is(Kind::stateful_set));
   };
   runner_.emplace(std::vector{stateful_set_controller(canary_)}, std::move(options), source_, scheduler_, log_);
 }
@@ -58,7 +59,11 @@ void Takeover::resign(Scheduler::Task done) {
   update_.reset();
   runner_.reset();
   rivals_.reset();
-  election_ ? election_->resign(std::move(done)) : done();
+  if (election_) {
+    election_->resign(std::move(done));
+  } else {
+    done();
+  }
 }
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::controllers

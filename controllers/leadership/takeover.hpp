@@ -4,7 +4,7 @@
 #include "controllers/leadership/rival_watch.hpp"
 #include "controllers/runner.hpp"
 
-namespace rollcall::watch::controllers {
+namespace rollcall::controllers {
 
 /// Runs the StatefulSet controller against a real cluster, for as long as this process holds the Lease and no other
 /// controller shows itself. Each spell of work starts from fresh lists.
@@ -15,7 +15,7 @@ class Takeover {
 
   struct Options {
     /// Where the Lease and the canary live.
-    std::string space;
+    std::string ns;
     /// Of this process, and of its installation.
     std::string identity;
     std::string writer;
@@ -44,4 +44,4 @@ class Takeover {
   Handle update_;
 };
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::controllers

@@ -2,20 +2,20 @@
 
 #include "controllers/ownership.hpp"
 
-namespace rollcall::watch::controllers {
+namespace rollcall::controllers {
 namespace {
 
 bool names(const Owner& owner, const Ref& ref) {
-  return owner.kind == info(ref.kind).name && owner.name == ref.key.name;
+  return owner.is(ref.kind) && owner.name == ref.key.name;
 }
 
 }  // namespace
 
-Claims::Claims(const StatefulSet& set, int ordinal, const World& world)
+Claims::Claims(const StatefulSet& set, int ordinal, const ObjectCache& cache)
     : set_(set), ordinal_(ordinal), pod_{Kind::pod, set.pod_key(ordinal)} {
   for (const Field& each : set.spec["volumeClaimTemplates"].items()) {
-    const Ref ref{Kind::claim, {pod_.key.space, each["metadata"]["name"].string() + "-" + pod_.key.name}};
-    claims_.push_back({each, ref, world.whole(ref)});
+    const Ref ref{Kind::claim, {pod_.key.ns, each["metadata"]["name"].string() + "-" + pod_.key.name}};
+    claims_.push_back({each, ref, cache.unstructured(ref)});
   }
 }
 
@@ -34,7 +34,7 @@ void Claims::create_missing(Plan& plan) const {
     if (claim.object != nullptr) continue;
     Json metadata = claim.claim_template["metadata"].json();
     metadata["name"] = claim.ref.key.name;
-    metadata["namespace"] = claim.ref.key.space;
+    metadata["namespace"] = claim.ref.key.ns;
     for (const auto& [key, value] : set_.spec["selector"]["matchLabels"].members())
       metadata["labels"][key] = value.text();
     if (set_.delete_claims_with_set)
@@ -61,10 +61,10 @@ void Claims::assign_owners(const Pod& pod, Plan& plan) const {
     const bool contested =
         std::any_of(owners.begin(), owners.end(), [](const Owner& owner) { return owner.is_controller; });
     if (wanted && contested) {
-      plan.notices.push_back({"ConflictingController",
-                              "PersistentVolumeClaim " + claim.ref.key.name +
-                                  " has another controller, so the retention policy is not applied to it",
-                              true});
+      plan.events.push_back({"ConflictingController",
+                             "PersistentVolumeClaim " + claim.ref.key.name +
+                                 " has another controller, so the retention policy is not applied to it",
+                             true});
     }
     const bool owned = wanted && !contested;
     if (ours == (owned ? 1 : 0) &&
@@ -89,4 +89,4 @@ void Claims::mount_in(Json& pod_spec) const {
   pod_spec["volumes"] = std::move(volumes);
 }
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::controllers

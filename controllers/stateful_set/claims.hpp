@@ -3,13 +3,13 @@
 #include "controllers/plan.hpp"
 #include "controllers/stateful_set/spec.hpp"
 
-namespace rollcall::watch::controllers {
+namespace rollcall::controllers {
 
 /// The PersistentVolumeClaims of one ordinal. The controller only sets their owners; the garbage collector deletes
 /// them.
 class Claims {
  public:
-  Claims(const StatefulSet& set, int ordinal, const World& world);
+  Claims(const StatefulSet& set, int ordinal, const ObjectCache& cache);
 
   /// Whether a new pod must wait, since a claim is on its way out.
   bool block_new_pod() const;
@@ -24,7 +24,7 @@ class Claims {
     Field claim_template;
     Ref ref;
     /// Null if it does not exist.
-    const Whole* object;
+    const Unstructured* object;
   };
 
   const StatefulSet& set_;
@@ -33,4 +33,4 @@ class Claims {
   std::vector<Claim> claims_;
 };
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::controllers

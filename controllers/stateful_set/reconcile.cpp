@@ -6,7 +6,7 @@
 #include "controllers/stateful_set/revisions.hpp"
 #include "watch/objects/endpoint_rules.hpp"
 
-namespace rollcall::watch::controllers {
+namespace rollcall::controllers {
 namespace {
 
 /// A healthy kubelet may overrun a pod's grace period by a little.
@@ -24,16 +24,20 @@ bool was_never_ready(const Pod& pod) {
 /// One pass over one set. Each stage returns whether the next may go ahead.
 class Pass {
  public:
-  Pass(const StatefulSet& set, const Revisions& revisions, const std::vector<Key>& pods, const World& world,
+  Pass(const StatefulSet& set, const Revisions& revisions, const std::vector<Key>& pods, const ObjectCache& cache,
        WallTime now, Plan& plan)
-      : set_(set), revisions_(revisions), world_(world), now_(now), plan_(plan) {
-    for (const Key& key : pods) pods_[Ordinal::of(key.name)->number] = world.pod(key);
+      : set_(set), revisions_(revisions), cache_(cache), now_(now), plan_(plan) {
+    for (const Key& key : pods) pods_[watch::Ordinal::of(key.name)->number] = cache.pod(key);
   }
 
   void run() {
     report_stuck_pods();
     if (!set_.object.deletion && replace_stuck_pods() && fill_range() && remove_surplus() && set_.rolling) {
-      set_.max_unavailable ? update_within_budget(*set_.max_unavailable) : update_one_by_one();
+      if (set_.max_unavailable) {
+        update_within_budget(*set_.max_unavailable);
+      } else {
+        update_one_by_one();
+      }
     }
     plan_.set_status(set_.ref, set_.object, status());
 
@@ -65,7 +69,7 @@ class Pass {
         plan_.wake_at(overdue);
         continue;
       }
-      plan_.notices.push_back(
+      plan_.events.push_back(
           {"PodStuckTerminating",
            fmt::format("Pod {} is past its grace period, and blocks its ordinal. If its node is lost, make sure that "
                        "the node is off, and only then force-delete the pod.",
@@ -99,9 +103,9 @@ class Pass {
 
   void create(int ordinal) {
     const Key key = set_.pod_key(ordinal);
-    const Claims claims(set_, ordinal, world_);
-    if (world_.pod(key) != nullptr) {
-      plan_.notices.push_back(
+    const Claims claims(set_, ordinal, cache_);
+    if (cache_.pod(key) != nullptr) {
+      plan_.events.push_back(
           {"FailedCreate", "Pod " + key.name + " exists, but does not belong to this StatefulSet", true});
       return;
     }
@@ -111,8 +115,9 @@ class Pass {
     const std::string& revision = ordinal < set_.creation_partition ? revisions_.current() : revisions_.update();
     Json pod = pod_from_template(revisions_.template_of(revision), set_.ref, set_.object);
     pod["metadata"]["name"] = key.name;
-    pod["metadata"]["labels"].update(
-        Json{{label::pod_name, key.name}, {label::pod_index, std::to_string(ordinal)}, {revision_label, revision}});
+    pod["metadata"]["labels"].update(Json{{watch::label::pod_name, key.name},
+                                          {watch::label::pod_index, std::to_string(ordinal)},
+                                          {revision_label, revision}});
     pod["spec"]["hostname"] = key.name;
     pod["spec"]["subdomain"] = set_.spec["serviceName"].text();
     claims.mount_in(pod["spec"]);
@@ -120,13 +125,14 @@ class Pass {
   }
 
   void maintain(int ordinal, const Pod& pod) {
-    const Claims claims(set_, ordinal, world_);
+    const Claims claims(set_, ordinal, cache_);
     if (pod.phase == Pod::Phase::pending) claims.create_missing(plan_);
     claims.assign_owners(pod, plan_);
-    if (const Key key = set_.pod_key(ordinal); pod.labels.find(label::pod_name) != key.name) {
+    if (const Key key = set_.pod_key(ordinal); pod.labels.find(watch::label::pod_name) != key.name) {
       plan_.patch(
           {Kind::pod, key}, pod,
-          {{"metadata", {{"labels", {{label::pod_name, key.name}, {label::pod_index, std::to_string(ordinal)}}}}}},
+          {{"metadata",
+            {{"labels", {{watch::label::pod_name, key.name}, {watch::label::pod_index, std::to_string(ordinal)}}}}}},
           "Update");
     }
   }
@@ -138,8 +144,8 @@ class Pass {
       if (set_.in_range(ordinal)) continue;
       surplus.push_back(ordinal);
       if (!lowest_unhealthy && !is_healthy(pod)) lowest_unhealthy = ordinal;
-      // Before the pod goes, since the claims may have to go with it.
-      Claims(set_, ordinal, world_).assign_owners(*pod, plan_);
+      // This must happen before the pod goes, since the claims may have to go with it.
+      Claims(set_, ordinal, cache_).assign_owners(*pod, plan_);
     }
     for (; !surplus.empty() && !plan_.is_full(); surplus.pop_back()) {
       const Pod* pod = pods_.at(surplus.back());
@@ -202,41 +208,41 @@ class Pass {
 
   const StatefulSet& set_;
   const Revisions& revisions_;
-  const World& world_;
+  const ObjectCache& cache_;
   WallTime now_;
   Plan& plan_;
   std::map<int, const Pod*> pods_;
   std::set<int> removed_;
 };
 
-Plan reconcile(const Ref& ref, const World& world, WallTime now) {
-  const StatefulSet set(ref, *world.whole(ref));
+Plan reconcile(const Ref& ref, const ObjectCache& cache, WallTime now) {
+  const StatefulSet set(ref, *cache.unstructured(ref));
   Plan plan;
   const auto matches = [&](const Key& /*key*/, const Meta& meta) { return set.selector.matches(meta.labels); };
   const auto is_member = [&](const Key& key, const Meta& meta) {
-    const auto ordinal = Ordinal::of(key.name);
+    const auto ordinal = watch::Ordinal::of(key.name);
     return ordinal && key == set.pod_key(ordinal->number) && matches(key, meta);
   };
-  const std::vector<Key> owned_revisions = claim(world, ref, Kind::controller_revision, matches, plan);
-  const std::vector<Key> pods = claim(world, ref, Kind::pod, is_member, plan);
+  const std::vector<Key> owned_revisions = adopt_and_release(cache, ref, Kind::controller_revision, matches, plan);
+  const std::vector<Key> pods = adopt_and_release(cache, ref, Kind::pod, is_member, plan);
   if (!plan.steps.empty()) return plan;
 
   // While it is being deleted, its revisions are being orphaned or collected, and must not be made again.
   Plan discarded;
-  const Revisions revisions(set, owned_revisions, world, set.object.deletion ? discarded : plan);
-  Pass(set, revisions, pods, world, now, plan).run();
+  const Revisions revisions(set, owned_revisions, cache, set.object.deletion ? discarded : plan);
+  Pass(set, revisions, pods, cache, now, plan).run();
   return plan;
 }
 
-std::vector<Key> concerned(const Ref& ref, const Meta& meta, const World& world) {
+std::vector<Key> affected_by(const Ref& ref, const Meta& meta, const ObjectCache& cache) {
   std::vector<Key> sets;
-  if (ref.kind == Kind::controller_revision) return possible_owners(world, Kind::stateful_set, ref, meta);
-  if (meta.controller() != nullptr) sets = possible_owners(world, Kind::stateful_set, ref, meta);
+  if (ref.kind == Kind::controller_revision) return possible_owners(cache, Kind::stateful_set, ref, meta);
+  if (meta.controller() != nullptr) sets = possible_owners(cache, Kind::stateful_set, ref, meta);
   // By name as well: a pod that is not ours still blocks its ordinal, and a claim is named `template-set-N`.
-  const auto ordinal = Ordinal::of(ref.key.name);
+  const auto ordinal = watch::Ordinal::of(ref.key.name);
   for (std::string_view name = ordinal ? ordinal->set : ""; !name.empty();) {
-    const Key key{ref.key.space, std::string(name)};
-    if (world.whole({Kind::stateful_set, key}) != nullptr) sets.push_back(key);
+    const Key key{ref.key.ns, std::string(name)};
+    if (cache.unstructured({Kind::stateful_set, key}) != nullptr) sets.push_back(key);
     const size_t dash = ref.kind == Kind::claim ? name.find('-') : std::string_view::npos;
     name = dash == std::string_view::npos ? "" : name.substr(dash + 1);
   }
@@ -249,10 +255,10 @@ Controller stateful_set_controller(const Key& ignored) {
   return {"statefulset-controller",
           Kind::stateful_set,
           {Kind::pod, Kind::claim, Kind::controller_revision},
-          [ignored](const Ref& ref, const World& world, WallTime now) {
-            return ref.key == ignored ? Plan() : reconcile(ref, world, now);
+          [ignored](const Ref& ref, const ObjectCache& cache, WallTime now) {
+            return ref.key == ignored ? Plan() : reconcile(ref, cache, now);
           },
-          concerned};
+          affected_by};
 }
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::controllers

@@ -3,14 +3,14 @@
 #include "controllers/ownership.hpp"
 #include "watch/objects/go_json.hpp"
 
-namespace rollcall::watch::controllers {
+namespace rollcall::controllers {
 namespace {
 
 /// Records which served template a revision stands for, when a newer API server's defaults have made them differ.
 constexpr std::string_view template_annotation = "rollcall.dev/template-hash";
 
 Json data_for(const StatefulSet& set) {
-  Json pod_template = through_doubles(set.spec["template"].json());
+  Json pod_template = watch::through_doubles(set.spec["template"].json());
   pod_template["$patch"] = "replace";
   return {{"spec", {{"template", std::move(pod_template)}}}};
 }
@@ -24,15 +24,15 @@ Json without_nulls(Json value) {
 }
 
 std::string fingerprint(const Json& data) {
-  return name_hash(to_go_json(without_nulls(data)));
+  return watch::name_hash(watch::to_go_json(without_nulls(data)));
 }
 
 }  // namespace
 
-Revisions::Revisions(const StatefulSet& set, const std::vector<Key>& owned, const World& world, Plan& plan)
+Revisions::Revisions(const StatefulSet& set, const std::vector<Key>& owned, const ObjectCache& cache, Plan& plan)
     : set_(set), collision_count_(set.status["collisionCount"].count()) {
   for (const Key& key : owned) {
-    const Whole* object = world.whole({Kind::controller_revision, key});
+    const Unstructured* object = cache.unstructured({Kind::controller_revision, key});
     entries_.push_back({key, object, object->root()["revision"].count()});
   }
   std::sort(entries_.begin(), entries_.end(), [](const Entry& a, const Entry& b) {
@@ -41,7 +41,11 @@ Revisions::Revisions(const StatefulSet& set, const std::vector<Key>& owned, cons
 
   const Json data = data_for(set);
   const Entry* existing = find_for_template(data);
-  existing != nullptr ? reuse(*existing, data, plan) : create(data, world, plan);
+  if (existing != nullptr) {
+    reuse(*existing, data, plan);
+  } else {
+    create(data, cache, plan);
+  }
   const Entry* current = find(set.status["currentRevision"].text());
   current_ = current != nullptr ? current->key.name : update_;
 }
@@ -84,20 +88,20 @@ void Revisions::reuse(const Entry& entry, const Json& data, Plan& plan) {
   if (!changes.is_null()) plan.patch({Kind::controller_revision, entry.key}, *entry.object, std::move(changes));
 }
 
-void Revisions::create(const Json& data, const World& world, Plan& plan) {
-  const std::string bytes = to_go_json(data);
+void Revisions::create(const Json& data, const ObjectCache& cache, Plan& plan) {
+  const std::string bytes = watch::to_go_json(data);
   std::string hash;
   for (;; ++collision_count_) {
-    hash = name_hash(bytes + std::to_string(collision_count_));
+    hash = watch::name_hash(bytes + std::to_string(collision_count_));
     update_ = set_.ref.key.name.substr(0, 223) + "-" + hash;
-    const Whole* taken = world.whole({Kind::controller_revision, {set_.ref.key.space, update_}});
+    const Unstructured* taken = cache.unstructured({Kind::controller_revision, {set_.ref.key.ns, update_}});
     if (taken == nullptr) break;
     // An earlier set of this name left it. Once it is collected, the next pass makes it again.
     if (taken->root()["data"].present() && taken->root()["data"].json() == data) return;
   }
 
   Json metadata{{"name", update_},
-                {"namespace", set_.ref.key.space},
+                {"namespace", set_.ref.key.ns},
                 {"ownerReferences", to_json({controller_reference(set_.ref, set_.object)})}};
   if (const Field labels = set_.spec["template"]["metadata"]["labels"]; labels.present())
     metadata["labels"] = labels.json();
@@ -123,4 +127,4 @@ void Revisions::prune(std::set<std::string_view> in_use, Plan& plan) const {
   }
 }
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::controllers

@@ -3,14 +3,14 @@
 #include "controllers/plan.hpp"
 #include "controllers/stateful_set/spec.hpp"
 
-namespace rollcall::watch::controllers {
+namespace rollcall::controllers {
 
 /// A set's ControllerRevisions. Names and data match the stock controller's byte for byte, and an existing revision is
 /// always preferred to a new one, so that control can pass either way without a pod restarting.
 class Revisions {
  public:
   /// Plans to create or renumber a revision, if the set's template calls for that.
-  Revisions(const StatefulSet& set, const std::vector<Key>& owned, const World& world, Plan& plan);
+  Revisions(const StatefulSet& set, const std::vector<Key>& owned, const ObjectCache& cache, Plan& plan);
 
   const std::string& current() const { return current_; }
   const std::string& update() const { return update_; }
@@ -24,7 +24,7 @@ class Revisions {
  private:
   struct Entry {
     Key key;
-    const Whole* object;
+    const Unstructured* object;
     int number;
 
     const Json& data() const { return object->root()["data"].json(); }
@@ -33,7 +33,7 @@ class Revisions {
   const Entry* find(std::string_view name) const;
   const Entry* find_for_template(const Json& data) const;
   void reuse(const Entry& entry, const Json& data, Plan& plan);
-  void create(const Json& data, const World& world, Plan& plan);
+  void create(const Json& data, const ObjectCache& cache, Plan& plan);
 
   const StatefulSet& set_;
   /// Oldest first.
@@ -43,4 +43,4 @@ class Revisions {
   int collision_count_;
 };
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::controllers

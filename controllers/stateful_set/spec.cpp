@@ -2,13 +2,13 @@
 
 #include "controllers/plan.hpp"
 
-namespace rollcall::watch::controllers {
+namespace rollcall::controllers {
 
-StatefulSet::StatefulSet(Ref where, const Whole& whole)
+StatefulSet::StatefulSet(Ref where, const Unstructured& source)
     : ref(std::move(where)),
-      object(whole),
-      spec(whole.root()["spec"]),
-      status(whole.root()["status"]),
+      object(source),
+      spec(source.root()["spec"]),
+      status(source.root()["status"]),
       selector(spec["selector"].required().selector()),
       start(spec["ordinals"]["start"].count()),
       replicas(spec["replicas"].count(1)),
@@ -19,7 +19,7 @@ StatefulSet::StatefulSet(Ref where, const Whole& whole)
                              "Delete"),
       delete_claims_when_scaled(
           spec["persistentVolumeClaimRetentionPolicy"]["whenScaled"].choice({"Retain", "Delete"}) == "Delete"),
-      replace_stuck_pods(whole.root()["metadata"]["annotations"]["rollcall.dev/replace-stuck-pods"].text() == "true") {
+      replace_stuck_pods(source.root()["metadata"]["annotations"]["rollcall.dev/replace-stuck-pods"].text() == "true") {
   if (end() > INT32_MAX) spec["ordinals"]["start"].fail("leaves no room for the replicas");
   if (!rolling) return;
   const Field update = spec["updateStrategy"]["rollingUpdate"];
@@ -29,4 +29,4 @@ StatefulSet::StatefulSet(Ref where, const Whole& whole)
     max_unavailable = std::max(1, scaled_count(update["maxUnavailable"], replicas, false, 1));
 }
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::controllers

@@ -1,22 +1,22 @@
 #pragma once
 
-#include "controllers/world.hpp"
+#include "controllers/object_cache.hpp"
 
-namespace rollcall::watch::controllers {
+namespace rollcall::controllers {
 
 constexpr std::string_view revision_label = "controller-revision-hash";
 
 /// A StatefulSet that has the API server's defaults. It refers to the object, which must outlive it.
 struct StatefulSet {
   /// Throws FieldError.
-  StatefulSet(Ref where, const Whole& whole);
+  StatefulSet(Ref where, const Unstructured& source);
 
   int64_t end() const { return int64_t{start} + replicas; }
   bool in_range(int ordinal) const { return ordinal >= start && ordinal < end(); }
-  Key pod_key(int64_t ordinal) const { return {ref.key.space, ref.key.name + "-" + std::to_string(ordinal)}; }
+  Key pod_key(int64_t ordinal) const { return {ref.key.ns, ref.key.name + "-" + std::to_string(ordinal)}; }
 
   Ref ref;
-  const Whole& object;
+  const Unstructured& object;
   Field spec;
   Field status;
   Selector selector;
@@ -24,17 +24,17 @@ struct StatefulSet {
   int replicas;
   bool ordered;
   Duration min_ready;
-  /// As opposed to OnDelete.
+  /// Whether the update strategy is RollingUpdate. If not, it is OnDelete.
   bool rolling;
   /// Pods below this ordinal stay on the current revision.
   int64_t partition = 0;
   /// The same for pods that are created. It differs only for a strategy without a `rollingUpdate` block.
   int64_t creation_partition = 0;
-  /// Only where the API server has that feature.
+  /// Set only where the API server has the MaxUnavailableStatefulSet feature.
   std::optional<int> max_unavailable;
   bool delete_claims_with_set;
   bool delete_claims_when_scaled;
   bool replace_stuck_pods;
 };
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::controllers

@@ -9,7 +9,7 @@
 namespace rollcall::dns {
 namespace {
 
-/// The longest that a lookup takes.
+/// No upstream lookup takes longer than this.
 constexpr Duration refresh_time = 5s;
 
 std::string_view key_of(const Question& question, const Exchange& exchange) {
@@ -61,7 +61,7 @@ Cache::Cache(CacheOptions options, std::shared_ptr<CacheCounters> counters)
 
 bool Cache::answer(const Question& question, Exchange& exchange, Accept accept) {
   const std::string_view key = key_of(question, exchange);
-  const Instant now = exchange.detours.is_first_pass() ? exchange.arrival.time : exchange.worker.scheduler.now();
+  const Instant now = exchange.lookups.is_first_pass() ? exchange.arrival.time : exchange.worker.scheduler.now();
   Reply& reply = exchange.reply;
 
   std::unique_lock lock(mutex_);
@@ -75,7 +75,7 @@ bool Cache::answer(const Question& question, Exchange& exchange, Accept accept) 
   if (stale && (accept == Accept::fresh || age >= 1s * entry->ttl + options_.stale_for || holds_failure(*entry)))
     return false;
   if (wants_refresh(*entry, now)) {
-    exchange.detours.ask_for_refresh();
+    exchange.lookups.ask_for_refresh();
     counters_->prefetches.add();
   }
   side->counters.hits.add();
@@ -120,7 +120,7 @@ void Cache::learn(const Question& question, Exchange& exchange) {
                           exchange.worker.scheduler.now(), ttl};
 
   const std::lock_guard lock(mutex_);
-  if (!exchange.detours.is_refresh()) counters_->misses.add();
+  if (!exchange.lookups.is_refresh()) counters_->misses.add();
   // An answer that cannot be stored still outdates the one before it.
   if (is_answer || !entry.message.empty()) store(side, std::move(entry), is_failure);
 }

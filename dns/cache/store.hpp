@@ -20,10 +20,10 @@ class CacheStore {
     std::string message;
     Instant stored;
     uint32_t ttl = 0;
-    /// Hits in a row, none far from the one before.
+    /// The number of hits in a row that each came within the prefetch gap of the last.
     uint32_t hits = 0;
     Instant last_hit = {};
-    /// Until then a refresh is under way.
+    /// A refresh is taken to be under way until this time.
     Instant refreshing_until = {};
     bool used = false;
   };
@@ -47,7 +47,7 @@ class CacheStore {
   size_t capacity_;
   size_t max_bytes_;
   size_t bytes_ = 0;
-  /// The next to come up for eviction last.
+  /// Newest first. Eviction takes entries from the back.
   std::list<Entry> entries_;
   boost::unordered_flat_map<std::string_view, std::list<Entry>::iterator, std::hash<std::string_view>> index_;
 };

@@ -18,7 +18,7 @@ struct AresChannel::Request {
   AresChannel* channel;
   Link::Done done;
   std::list<std::shared_ptr<Request>>::iterator place = {};
-  std::optional<Fetched> result = {};
+  std::optional<UpstreamResult> result = {};
 };
 
 /// Identified by object, since descriptor numbers are reused at once.
@@ -86,7 +86,8 @@ Handle AresChannel::ask(const std::string& query, Link::Done done) {
 
 void AresChannel::on_answer(Request& request, int status, std::string_view reply) {
   // This runs inside c-ares, which is not safe to re-enter. The caller hears of it in process().
-  request.result = Fetched{std::string(reply), Rcode::server_failure, reply.empty() ? ares_strerror(status) : ""};
+  request.result =
+      UpstreamResult{std::string(reply), Rcode::server_failure, reply.empty() ? ares_strerror(status) : ""};
   // After one FORMERR, 1.18 turns EDNS off for the whole channel. A reply without OPT is the only sign.
   if (reply.size() < header_size || load16(&reply[10]) == 0) spoiled_ = true;
   finished_.push_back(*request.place);

@@ -43,7 +43,7 @@ bool Forwarder::reserve() {
   return false;
 }
 
-void Forwarder::fetch(Request request, Transport transport, Detours::Done done) {
+void Forwarder::fetch(Request request, Transport transport, PendingLookups::Done done) {
   scheduler_.post([this, request = std::move(request), transport, done = std::move(done)]() mutable {
     if (const auto shared = lookups_.find(request); shared != lookups_.end())
       return shared->second.waiters.push_back(std::move(done));
@@ -62,7 +62,7 @@ std::vector<Upstream*> Forwarder::choose_order() {
   }
   if (order.empty()) {
     counters_->all_down.add();
-    // The probes may be wrong.
+    // The health probes may be wrong, so one upstream is still tried.
     if (!policy_.fail_fast) order.push_back(upstreams_[random_.below(upstreams_.size())].get());
   } else if (policy_.order != ForwardPolicy::Order::sequential) {
     const size_t first =
@@ -87,12 +87,12 @@ void Forwarder::try_next(Lookups::iterator entry) {
   const auto edns = lookup.with_edns ? std::optional(Edns{max_udp_size, request.dnssec_ok}) : std::nullopt;
   lookup.attempt = upstream.ask(
       question_of(request), flags, edns, lookup.transport, std::min(attempt_timeout, lookup.deadline - now),
-      [this, entry, &upstream, now](Fetched result) {
+      [this, entry, &upstream, now](UpstreamResult result) {
         take_result(entry, upstream, scheduler_.now() - now, std::move(result)) ? finish(entry) : try_next(entry);
       });
 }
 
-bool Forwarder::take_result(Lookups::iterator entry, Upstream& upstream, Duration took, Fetched result) {
+bool Forwarder::take_result(Lookups::iterator entry, Upstream& upstream, Duration took, UpstreamResult result) {
   Lookup& lookup = entry->second;
   scratch_.clear();
   if (!read_response(result.message, question_of(entry->first), scratch_)) {
@@ -115,9 +115,9 @@ bool Forwarder::take_result(Lookups::iterator entry, Upstream& upstream, Duratio
 
 void Forwarder::finish(Lookups::iterator entry) {
   const auto node = lookups_.extract(entry);
-  const auto result = std::make_shared<const Fetched>(std::move(node.mapped().result));
+  const auto result = std::make_shared<const UpstreamResult>(std::move(node.mapped().result));
   reserved_ -= node.mapped().waiters.size();
-  for (const Detours::Done& done : node.mapped().waiters) done(result);
+  for (const PendingLookups::Done& done : node.mapped().waiters) done(result);
 }
 
 }  // namespace rollcall::dns

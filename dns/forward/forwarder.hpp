@@ -48,7 +48,7 @@ class Forwarder {
 
   /// Any thread may call these. A fetch needs a reservation, and the forwarder must live until it is done.
   bool reserve();
-  void fetch(Request request, Transport transport, Detours::Done done);
+  void fetch(Request request, Transport transport, PendingLookups::Done done);
 
  private:
   struct Lookup {
@@ -57,9 +57,9 @@ class Forwarder {
     std::vector<Upstream*> order;
     size_t attempts = 0;
     bool with_edns = true;
-    std::vector<Detours::Done> waiters = {};
-    /// The best to be had so far.
-    Fetched result = {"", Rcode::server_failure, "no upstream is healthy"};
+    std::vector<PendingLookups::Done> waiters = {};
+    /// The best result so far, which the client gets if no attempt does better.
+    UpstreamResult result = {"", Rcode::server_failure, "no upstream is healthy"};
     Handle attempt = {};
   };
   using Lookups = std::map<Request, Lookup>;
@@ -69,7 +69,7 @@ class Forwarder {
   std::vector<Upstream*> choose_order();
   void try_next(Lookups::iterator entry);
   /// Returns whether it is the final one.
-  bool take_result(Lookups::iterator entry, Upstream& upstream, Duration took, Fetched result);
+  bool take_result(Lookups::iterator entry, Upstream& upstream, Duration took, UpstreamResult result);
   void finish(Lookups::iterator entry);
 
   std::vector<std::unique_ptr<Upstream>> upstreams_;

@@ -4,7 +4,7 @@
 #include "base/event_loop.hpp"
 #include "base/log.hpp"
 #include "base/tls.hpp"
-#include "dns/pipeline/detours.hpp"
+#include "dns/pipeline/pending_lookups.hpp"
 #include "dns/wire/encoder.hpp"
 
 namespace rollcall::dns {
@@ -12,7 +12,7 @@ namespace rollcall::dns {
 /// A way to one upstream server. It lives on one event loop, and never calls back from within a call to it.
 class Link {
  public:
-  using Done = std::function<void(Fetched)>;
+  using Done = std::function<void(UpstreamResult)>;
 
   virtual ~Link() = default;
   /// `query` has an unpredictable ID. The caller keeps the time, and gives up by dropping the handle.

@@ -16,9 +16,9 @@ std::vector<OwnedRecord> own(const std::vector<Record>& records) {
 
 }  // namespace
 
-Answer Answer::read(const Fetched& fetched, const Question& question) {
+Answer Answer::read(const UpstreamResult& result, const Question& question) {
   Reply reply;
-  if (!read_response(fetched.message, question, reply)) return {.failure = fetched.failure};
+  if (!read_response(result.message, question, reply)) return {.failure = result.failure};
   keep_relevant_records(question, reply);
   return {reply.rcode, own(reply.answer), own(reply.additional), "the server said " + to_text(reply.rcode)};
 }
@@ -38,8 +38,8 @@ StubClient::StubClient(const std::vector<SocketAddress>& servers, Transport tran
 Answer StubClient::ask(NameView name, Type type) {
   Answer answer;
   forwarder_->reserve();
-  forwarder_->fetch({Name(name), type}, transport_, [&](const std::shared_ptr<const Fetched>& fetched) {
-    answer = Answer::read(*fetched, {name, type});
+  forwarder_->fetch({Name(name), type}, transport_, [&](const std::shared_ptr<const UpstreamResult>& result) {
+    answer = Answer::read(*result, {name, type});
     loop_.stop();
   });
   loop_.run();

@@ -13,7 +13,7 @@ struct Answer {
   /// Why there was no reply, if there was none.
   std::string failure = {};
 
-  static Answer read(const Fetched& fetched, const Question& question);
+  static Answer read(const UpstreamResult& result, const Question& question);
   /// Whether it says anything about the name. A failed lookup is not an absent name.
   bool is_conclusive() const { return rcode == Rcode::no_error || rcode == Rcode::name_error; }
 };

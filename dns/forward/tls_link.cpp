@@ -7,7 +7,7 @@
 #include <boost/asio/write.hpp>
 
 #include "dns/forward/link.hpp"
-#include "dns/wire/bytes.hpp"
+#include "dns/wire/framing.hpp"
 
 namespace rollcall::dns {
 namespace {
@@ -43,7 +43,7 @@ class TlsConnection : public std::enable_shared_from_this<TlsConnection> {
     }
     store16(query.data(), last_id_);
     pending_[last_id_] = std::move(done);
-    queued_.append({static_cast<char>(query.size() >> 8), static_cast<char>(query.size())}).append(query);
+    queued_ += framed(query);
     expiry_.reset();
     write();
     return {this, [self = shared_from_this(), id = last_id_, replies = replies_](void*) { self->forget(id, replies); }};
@@ -81,11 +81,9 @@ class TlsConnection : public std::enable_shared_from_this<TlsConnection> {
   void read() {
     stream_.async_read_some(asio::buffer(chunk_), then([this] {
                               unread_.append(chunk_.data(), transferred_);
-                              while (unread_.size() >= 2 && unread_.size() >= 2U + load16(unread_.data())) {
-                                std::string reply = unread_.substr(2, load16(unread_.data()));
-                                unread_.erase(0, 2 + reply.size());
-                                deliver(std::move(reply));
-                              }
+                              std::string_view rest = unread_;
+                              while (const auto reply = take_frame(rest)) deliver(std::string(*reply));
+                              unread_.erase(0, unread_.size() - rest.size());
                               read();
                             }));
   }
@@ -125,7 +123,7 @@ class TlsConnection : public std::enable_shared_from_this<TlsConnection> {
   uint16_t last_id_ = 0;
   uint64_t replies_ = 0;
   bool usable_ = true;
-  /// Also while connecting.
+  /// Also true while connecting, so that queries wait in the queue.
   bool writing_ = true;
   std::string queued_;
   std::string sending_;

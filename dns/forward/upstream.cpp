@@ -15,7 +15,7 @@ struct Race {
   Handle request = {};
   Handle deadline = {};
 
-  void finish(Fetched result) {
+  void finish(UpstreamResult result) {
     request.reset();
     deadline.reset();
     std::exchange(done, nullptr)(std::move(result));
@@ -38,8 +38,9 @@ Handle Upstream::ask(const Question& question, uint16_t flags, const std::option
   std::string failure = "i/o timeout";  // Go's words, which `consolidate` patterns look for.
   try {
     // c-ares 1.18 sends the caller's ID as it is, which also sidesteps its own weak generator (CVE-2023-31147).
-    race->request = link_->ask(make_query(static_cast<uint16_t>(unpredictable_number()), flags, question, edns),
-                               transport, [race = race.get()](Fetched result) { race->finish(std::move(result)); });
+    race->request =
+        link_->ask(make_query(static_cast<uint16_t>(unpredictable_number()), flags, question, edns), transport,
+                   [race = race.get()](UpstreamResult result) { race->finish(std::move(result)); });
   } catch (const std::exception& error) {
     failure = error.what();  // Out of descriptors or memory.
     timeout = {};
@@ -56,17 +57,17 @@ void Upstream::suspect() {
 
 void Upstream::probe() {
   const uint16_t flags = health_.recursion_desired ? flag::recursion_desired : 0;
-  probe_ =
-      ask({health_.domain, Type::ns}, flags, Edns{}, health_.transport, probe_timeout, [this](const Fetched& result) {
-        if (!result.message.empty()) {
-          failed_probes_ = 0;
-          probe_.reset();
-          return;
-        }
-        ++failed_probes_;
-        counters_->failed_probes.add();
-        probe_ = scheduler_.after(health_.interval, [this] { probe(); });
-      });
+  probe_ = ask({health_.domain, Type::ns}, flags, Edns{}, health_.transport, probe_timeout,
+               [this](const UpstreamResult& result) {
+                 if (!result.message.empty()) {
+                   failed_probes_ = 0;
+                   probe_.reset();
+                   return;
+                 }
+                 ++failed_probes_;
+                 counters_->failed_probes.add();
+                 probe_ = scheduler_.after(health_.interval, [this] { probe(); });
+               });
 }
 
 }  // namespace rollcall::dns

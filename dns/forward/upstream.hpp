@@ -6,7 +6,7 @@
 namespace rollcall::dns {
 
 struct UpstreamCounters {
-  /// By rcode.
+  /// Indexed by rcode.
   std::array<LatencyHistogram, 16> durations;
   Counter failed_probes;
 };

@@ -12,7 +12,7 @@ class Acl final : public Handler {
   struct Rule {
     ZoneList zones;
     Action action = Action::allow;
-    /// Empty matches all.
+    /// An empty list matches everything.
     std::vector<Type> types = {};
     std::vector<Subnet> sources = {};
   };

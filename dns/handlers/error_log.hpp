@@ -23,7 +23,7 @@ class Consolidation {
   Consolidation& operator=(const Consolidation&) = delete;
   ~Consolidation() { flush(); }
 
-  /// Returns whether the failure was its to take. Any thread may call this.
+  /// Counts the failure if it matches the pattern, and returns whether it did. Any thread may call this.
   bool take(std::string_view failure, const std::string& line);
   /// To be called once a period.
   void flush();

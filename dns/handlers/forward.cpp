@@ -7,10 +7,10 @@
 namespace rollcall::dns {
 namespace {
 
-void use(const Fetched& fetched, const Question& question, Reply& reply) {
+void use(const UpstreamResult& result, const Question& question, Reply& reply) {
   reply.discard();
-  if (!read_response(fetched.message, question, reply))
-    return reply.fail(fetched.rcode, Forward::source_name, fetched.failure);
+  if (!read_response(result.message, question, reply))
+    return reply.fail(result.rcode, Forward::source_name, result.failure);
   keep_relevant_records(question, reply);
   reply.source = Forward::source_name;
 }
@@ -20,16 +20,16 @@ void use(const Fetched& fetched, const Question& question, Reply& reply) {
 Outcome Forward::serve(const Question& question, Exchange& exchange) const {
   if (!options_.zones.contains(question.name) || options_.except.contains(question.name))
     return pass_on(question, exchange);
-  const Fetched* fetched = exchange.detours.find(this, question);
-  if (fetched == nullptr) return start_fetch(question, exchange);
+  const UpstreamResult* result = exchange.lookups.find(this, question);
+  if (result == nullptr) return start_fetch(question, exchange);
 
   Reply& reply = exchange.reply;
-  use(*fetched, question, reply);
+  use(*result, question, reply);
   if (std::find(options_.next.begin(), options_.next.end(), reply.rcode) == options_.next.end())
     return Outcome::answered;
   reply.discard();
   const Outcome outcome = pass_on(question, exchange);
-  if (outcome == Outcome::answered && reply.source.empty()) use(*fetched, question, reply);
+  if (outcome == Outcome::answered && reply.source.empty()) use(*result, question, reply);
   return outcome;
 }
 
@@ -42,9 +42,10 @@ Outcome Forward::start_fetch(const Question& question, Exchange& exchange) const
   Forwarder::Request request{Name(question.name), question.type, question.klass, exchange.query.dnssec_ok(),
                              exchange.query.has(flag::checking_disabled)};
   const Transport transport = options_.transport.value_or(exchange.arrival.transport);
-  exchange.detours.request(this, question, [this, request = std::move(request), transport](Detours::Done done) mutable {
-    forwarder_->fetch(std::move(request), transport, std::move(done));
-  });
+  exchange.lookups.request(this, question,
+                           [this, request = std::move(request), transport](PendingLookups::Done done) mutable {
+                             forwarder_->fetch(std::move(request), transport, std::move(done));
+                           });
   return Outcome::waiting;
 }
 

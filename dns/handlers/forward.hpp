@@ -14,7 +14,7 @@ class Forward final : public Handler {
   struct Options {
     ZoneList zones;
     ZoneList except = {};
-    /// If not set, the client's.
+    /// If this is not set, the transport that the client used is taken.
     std::optional<Transport> transport = {};
     /// Replies with these codes go on to the next `forward`, if there is one.
     std::vector<Rcode> next = {};

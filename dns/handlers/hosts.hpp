@@ -1,7 +1,7 @@
 #pragma once
 
 #include "dns/files/hosts_table.hpp"
-#include "dns/files/reloaded.hpp"
+#include "dns/files/watched_file.hpp"
 #include "dns/pipeline/handler.hpp"
 #include "dns/wire/zone_list.hpp"
 
@@ -17,7 +17,7 @@ class Hosts final : public Handler {
     bool reverse = true;
   };
 
-  Hosts(Options options, std::shared_ptr<const Reloaded<HostsTable>> table)
+  Hosts(Options options, std::shared_ptr<const WatchedFile<HostsTable>> table)
       : options_(std::move(options)), table_(std::move(table)) {}
   Outcome serve(const Question& question, Exchange& exchange) const override;
 
@@ -25,7 +25,7 @@ class Hosts final : public Handler {
   void add_pointers(const HostsTable& table, NameView owner, Reply& reply) const;
 
   Options options_;
-  std::shared_ptr<const Reloaded<HostsTable>> table_;
+  std::shared_ptr<const WatchedFile<HostsTable>> table_;
 };
 
 }  // namespace rollcall::dns

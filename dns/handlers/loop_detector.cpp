@@ -22,7 +22,7 @@ Outcome LoopDetector::serve(const Question& question, Exchange& exchange) const 
 
   // Each probe is sent once, so only forwarding can bring it here again. Once an upstream has answered, it is history,
   // and whoever repeats it must not be able to stop the server.
-  if (!probes_->answered && exchange.detours.is_first_pass() && ++probes_->sightings[index] == 2)
+  if (!probes_->answered && exchange.lookups.is_first_pass() && ++probes_->sightings[index] == 2)
     on_loop_(question, exchange.arrival.client);
   const Outcome outcome = pass_on(question, exchange);
   if (outcome == Outcome::answered && (exchange.reply.failure.empty() || index + 1 == names.size()))

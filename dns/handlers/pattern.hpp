@@ -21,10 +21,10 @@ class Pattern {
   /// Throws InputError.
   explicit Pattern(const std::string& text);
 
-  /// Anywhere in `text`.
+  /// Finds a match anywhere in `text`.
   std::optional<Groups> search(std::string_view text) const;
   const std::string& text() const;
-  /// Counting the whole match.
+  /// The whole match counts as a group.
   size_t group_count() const;
   std::optional<size_t> group_named(const std::string& name) const;
 

@@ -16,7 +16,7 @@ class Template final : public Handler {
     /// Empty matches every name.
     std::vector<Pattern> patterns = {};
     Rcode rcode = Rcode::no_error;
-    /// Answer, authority and additional.
+    /// The templates of the answer, authority and additional sections.
     std::array<std::vector<RecordTemplate>, 3> sections = {};
     std::optional<uint16_t> error_code = {};
     std::string error_text = {};

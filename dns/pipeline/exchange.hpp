@@ -3,7 +3,7 @@
 #include "base/address.hpp"
 #include "base/random.hpp"
 #include "base/scheduler.hpp"
-#include "dns/pipeline/detours.hpp"
+#include "dns/pipeline/pending_lookups.hpp"
 #include "dns/wire/encoder.hpp"
 
 namespace rollcall::dns {
@@ -36,7 +36,7 @@ struct Exchange {
   const Router& router;
   WorkerContext& worker;
   Reply& reply;
-  Detours& detours;
+  PendingLookups& lookups;
 
   /// The aliases that are being followed, innermost first.
   struct Alias {

@@ -7,7 +7,7 @@ namespace rollcall::dns {
 enum class Outcome {
   /// The exchange's reply is filled in.
   answered,
-  /// See Detours.
+  /// See PendingLookups.
   waiting,
   /// The client gets nothing.
   dropped,
@@ -21,7 +21,7 @@ class Handler {
   virtual Outcome serve(const Question& question, Exchange& exchange) const = 0;
   /// A hint that these names, as clients spelled them, are about to be asked. Memory that is fetched for all of them
   /// now arrives side by side, instead of stalling each query in turn.
-  virtual void anticipate(std::span<const NameView> /*names*/, const WorkerContext& /*worker*/) const {}
+  virtual void prefetch(std::span<const NameView> /*names*/, const WorkerContext& /*worker*/) const {}
 
  protected:
   Outcome pass_on(const Question& question, Exchange& exchange) const {

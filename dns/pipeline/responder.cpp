@@ -7,26 +7,26 @@ namespace rollcall::dns {
 Responder::Responder(WorkerContext worker, Log log)
     : worker_(worker), log_(std::move(log)), late_reply_(std::make_unique_for_overwrite<char[]>(max_message_size)) {}
 
-void Responder::anticipate(const Router& router, std::span<const std::string_view> packets) const {
+void Responder::prefetch(const Router& router, std::span<const std::string_view> packets) const {
   std::array<NameView, batch_size> names;
   for (size_t i = 0; i < packets.size(); ++i) {
     if (packets[i].size() > header_size) names[i] = Reader(packets[i], header_size).plain_name();
   }
-  router.anticipate(std::span(names).first(packets.size()), worker_);
+  router.prefetch(std::span(names).first(packets.size()), worker_);
 }
 
 std::optional<size_t> Responder::attempt(const Router& router, std::string_view packet, const Arrival& arrival,
-                                         Detours& detours, std::span<char> out) {
+                                         PendingLookups& lookups, std::span<char> out) {
   if (!Query::is_answerable(packet)) return 0;
   const Query query(packet);
   const Block* block = query.question_bytes().empty() ? nullptr : router.find(query.question().name);
   const Block::Options options = block != nullptr ? block->options() : Block::Options{};
 
   reply_.clear();
-  Exchange exchange{query, arrival, router, worker_, reply_, detours};
+  Exchange exchange{query, arrival, router, worker_, reply_, lookups};
   const Outcome outcome = run_handlers(block, exchange);
   if (outcome == Outcome::waiting) return std::nullopt;
-  if (outcome == Outcome::dropped || detours.is_refresh()) return 0;
+  if (outcome == Outcome::dropped || lookups.is_refresh()) return 0;
 
   reply_.recursion_available = options.recursive;
   const size_t limit = reply_size_limit(query, arrival.transport, options.udp_size);
@@ -55,13 +55,13 @@ Outcome Responder::run_handlers(const Block* block, Exchange& exchange) {
 }
 
 void Responder::refresh(const std::shared_ptr<const Router>& router, std::string_view packet, const Arrival& arrival) {
-  resume(park({router, std::string(packet), arrival, Detours::for_refresh(), [](std::string_view) {}}));
+  resume(park({router, std::string(packet), arrival, PendingLookups::for_refresh(), [](std::string_view) {}}));
 }
 
 void Responder::start_detour(Ticket ticket) {
-  ticket->detours.start([this, ticket](std::shared_ptr<const Fetched> result) {
+  ticket->lookups.start([this, ticket](std::shared_ptr<const UpstreamResult> result) {
     worker_.scheduler.post([this, ticket, result = std::move(result)] {
-      ticket->detours.complete(result);
+      ticket->lookups.complete(result);
       resume(ticket);
     });
   });
@@ -69,10 +69,10 @@ void Responder::start_detour(Ticket ticket) {
 
 void Responder::resume(Ticket ticket) {
   const std::span out(late_reply_.get(), max_message_size);
-  const auto size = attempt(*ticket->router, ticket->packet, ticket->arrival, ticket->detours, out);
+  const auto size = attempt(*ticket->router, ticket->packet, ticket->arrival, ticket->lookups, out);
   if (!size) return start_detour(ticket);
   ticket->deliver({out.data(), *size});
-  if (ticket->detours.wants_refresh()) refresh(ticket->router, ticket->packet, ticket->arrival);
+  if (ticket->lookups.wants_refresh()) refresh(ticket->router, ticket->packet, ticket->arrival);
   parked_.erase(ticket);
 }
 

@@ -30,18 +30,18 @@ class Responder {
   template <typename Defer>
   size_t respond(const std::shared_ptr<const Router>& router, std::string_view packet, const Arrival& arrival,
                  std::span<char> out, const Defer& defer) {
-    Detours detours;
-    const auto size = attempt(*router, packet, arrival, detours, out);
+    PendingLookups lookups;
+    const auto size = attempt(*router, packet, arrival, lookups, out);
     if (!size) {
-      start_detour(park({router, std::string(packet), arrival, std::move(detours), defer()}));
-    } else if (detours.wants_refresh()) {
+      start_detour(park({router, std::string(packet), arrival, std::move(lookups), defer()}));
+    } else if (lookups.wants_refresh()) {
       refresh(router, packet, arrival);
     }
     return size.value_or(0);
   }
 
   /// Makes respond() quicker for `packets`, of which there are at most `batch_size`.
-  void anticipate(const Router& router, std::span<const std::string_view> packets) const;
+  void prefetch(const Router& router, std::span<const std::string_view> packets) const;
 
   /// How many queries await another server.
   size_t waiting() const { return parked_.size(); }
@@ -52,14 +52,14 @@ class Responder {
     std::shared_ptr<const Router> router;
     std::string packet;
     Arrival arrival;
-    Detours detours;
+    PendingLookups lookups;
     Deliver deliver;
   };
   using Ticket = std::list<Parked>::iterator;
 
-  /// Gives nothing if the query must wait.
-  std::optional<size_t> attempt(const Router& router, std::string_view packet, const Arrival& arrival, Detours& detours,
-                                std::span<char> out);
+  /// Returns the reply's size, or nothing if the query must wait.
+  std::optional<size_t> attempt(const Router& router, std::string_view packet, const Arrival& arrival,
+                                PendingLookups& lookups, std::span<char> out);
   Outcome run_handlers(const Block* block, Exchange& exchange);
   Ticket park(Parked query) { return parked_.insert(parked_.end(), std::move(query)); }
   void refresh(const std::shared_ptr<const Router>& router, std::string_view packet, const Arrival& arrival);

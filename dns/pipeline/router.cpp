@@ -5,7 +5,7 @@
 namespace rollcall::dns {
 namespace {
 
-/// CoreDNS's limit.
+/// CoreDNS follows a chain of CNAMEs this far too.
 constexpr int max_aliases = 10;
 
 bool can_follow(const Exchange::Alias* alias, NameView target) {
@@ -33,8 +33,8 @@ Outcome Block::serve(const Question& question, Exchange& exchange) const {
   return Outcome::answered;
 }
 
-void Block::anticipate(std::span<const NameView> names, const WorkerContext& worker) const {
-  for (const auto& handler : handlers_) handler->anticipate(names, worker);
+void Block::prefetch(std::span<const NameView> names, const WorkerContext& worker) const {
+  for (const auto& handler : handlers_) handler->prefetch(names, worker);
 }
 
 void Block::notify(const Exchange& exchange, std::string_view sent) const {
@@ -54,8 +54,8 @@ const Block* Router::find(NameView name) const {
   return nullptr;
 }
 
-void Router::anticipate(std::span<const NameView> names, const WorkerContext& worker) const {
-  for (const auto& block : blocks_) block->anticipate(names, worker);
+void Router::prefetch(std::span<const NameView> names, const WorkerContext& worker) const {
+  for (const auto& block : blocks_) block->prefetch(names, worker);
 }
 
 Outcome answer_with_alias(Record alias, const Question& question, Exchange& exchange) {

@@ -11,7 +11,7 @@ namespace rollcall::dns {
 class Block {
  public:
   struct Options {
-    /// Sets RA on every reply.
+    /// Sets the RA (recursion available) flag on every reply.
     bool recursive = false;
     /// Lets in class CH as well as IN.
     bool chaos = false;
@@ -28,7 +28,7 @@ class Block {
   NameView zone() const { return zone_; }
   const Options& options() const { return options_; }
   Outcome serve(const Question& question, Exchange& exchange) const;
-  void anticipate(std::span<const NameView> names, const WorkerContext& worker) const;
+  void prefetch(std::span<const NameView> names, const WorkerContext& worker) const;
   void notify(const Exchange& exchange, std::string_view sent) const;
 
  private:
@@ -45,7 +45,7 @@ class Router {
   /// The block with the longest zone that holds `name`, or null.
   const Block* find(NameView name) const;
   /// See Handler.
-  void anticipate(std::span<const NameView> names, const WorkerContext& worker) const;
+  void prefetch(std::span<const NameView> names, const WorkerContext& worker) const;
 
  private:
   std::vector<std::shared_ptr<const Block>> blocks_;

@@ -99,11 +99,11 @@ void Server::serve(const Listeners& listeners) {
   current_ = listeners;
 }
 
-void Server::stop(Duration patience) {
+void Server::stop(Duration timeout) {
   serve({});
   constexpr Duration pause = 5ms;
   for (const auto& worker : workers_) {
-    for (; patience > 0s && worker->is_busy(); patience -= pause) std::this_thread::sleep_for(pause);
+    for (; timeout > 0s && worker->is_busy(); timeout -= pause) std::this_thread::sleep_for(pause);
     worker->stop();
   }
 }

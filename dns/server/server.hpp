@@ -33,8 +33,8 @@ class Server {
   /// Switches to `listeners`. Addresses that stay keep their sockets, so no query is lost.
   /// Throws, having changed nothing, if a new address cannot be bound.
   void serve(const Listeners& listeners);
-  /// Takes no more queries, waits up to `patience` for those under way, and ends the threads.
-  void stop(Duration patience);
+  /// Takes no more queries, waits up to `timeout` for those under way, and ends the threads.
+  void stop(Duration timeout);
 
   std::vector<const ResponderCounters*> counters() const;
 

@@ -7,8 +7,9 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
 
+#include "base/acceptor.hpp"
 #include "base/sockets.hpp"
-#include "dns/wire/bytes.hpp"
+#include "dns/wire/framing.hpp"
 
 namespace rollcall::dns {
 namespace {
@@ -16,16 +17,12 @@ namespace {
 namespace asio = boost::asio;
 using boost::system::error_code;
 
-constexpr size_t prefix_size = 2;
 /// Replies are written once this much has gathered, which bounds what one slow reader can make us hold.
 constexpr size_t flush_threshold = 16 << 10;
 /// Of one connection's queries, how many may await an upstream before we stop reading from it.
 constexpr int max_waiting = 128;
 /// Without a bound the kernel would queue megabytes, charged to our cgroup, for each client that never reads.
 constexpr int send_buffer_size = 64 << 10;
-/// So that a storm of connections does not starve the queries.
-constexpr int accepts_per_turn = 16;
-constexpr Duration accept_retry_delay = 50ms;
 
 }  // namespace
 
@@ -84,23 +81,21 @@ class TcpServer::Connection : public std::enable_shared_from_this<Connection> {
     char* const replies = server_.replies_.get();
     size_t gathered = 0;
     std::string_view input(input_.data(), filled_);
-    while (input.size() >= prefix_size && socket_.is_open() && !is_held_back()) {
-      const size_t size = load16(input.data());
-      if (size > max_query_size) {
+    while (socket_.is_open() && !is_held_back()) {
+      if (announced_size(input).value_or(0) > max_query_size) {
         input_ended_ = true;
-        input = input.substr(input.size());
-        break;
+        input.remove_prefix(input.size());
       }
-      if (input.size() < prefix_size + size) break;
-      if (input.size() == filled_) mark_active();
-
-      const size_t reply_size = server_.responder_.respond(route_->router, input.substr(prefix_size, size), arrival_,
-                                                           {replies + gathered + prefix_size, max_message_size},
-                                                           [&] { return send_later(); });
-      input.remove_prefix(prefix_size + size);
+      const bool is_first = input.size() == filled_;
+      const auto query = take_frame(input);
+      if (!query) break;
+      if (is_first) mark_active();
+      const std::span room(replies + gathered + frame_prefix_size, max_message_size);
+      const size_t reply_size =
+          server_.responder_.respond(route_->router, *query, arrival_, room, [&] { return send_later(); });
       if (reply_size == 0) continue;
       store16(replies + gathered, static_cast<uint16_t>(reply_size));
-      gathered += prefix_size + reply_size;
+      gathered += frame_prefix_size + reply_size;
       if (gathered >= flush_threshold) send({replies, std::exchange(gathered, 0)});
     }
     send({replies, gathered});
@@ -117,11 +112,7 @@ class TcpServer::Connection : public std::enable_shared_from_this<Connection> {
     ++waiting_;
     return [self = shared_from_this()](std::string_view reply) {
       --self->waiting_;
-      if (!reply.empty()) {
-        std::string framed(prefix_size, '\0');
-        store16(framed.data(), static_cast<uint16_t>(reply.size()));
-        self->send(framed.append(reply));
-      }
+      if (!reply.empty()) self->send(framed(reply));
       self->advance();
     };
   }
@@ -165,55 +156,14 @@ class TcpServer::Connection : public std::enable_shared_from_this<Connection> {
   bool reading_ = false;
   bool input_ended_ = false;
   size_t filled_ = 0;
-  std::array<char, prefix_size + max_query_size> input_;
-};
-
-class TcpServer::Listener : public std::enable_shared_from_this<Listener> {
- public:
-  Listener(TcpServer& server, Descriptor socket, std::shared_ptr<const Route> route)
-      : server_(server), socket_(server.loop_.context(), socket.release()), route_(std::move(route)) {}
-
-  void await_clients() {
-    socket_.async_wait(asio::posix::descriptor_base::wait_read, [weak = weak_from_this()](error_code) {
-      if (const auto self = weak.lock()) self->accept();
-    });
-  }
-
- private:
-  void accept() {
-    for (int turn = 0; turn < accepts_per_turn; ++turn) {
-      NativeAddress peer{};
-      socklen_t size = sizeof peer;
-      Descriptor socket(::accept4(socket_.native_handle(), &peer.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC));
-      if (socket) {
-        server_.admit(std::move(socket), from_native(peer), route_);
-      } else if (errno == EAGAIN) {
-        break;
-      } else if (errno != ECONNABORTED) {
-        // Out of descriptors or memory. The kernel says so even if nobody waits, which only the first turn rules out.
-        // A few more than this client needs are freed, for upstreams, watches and probes.
-        if (turn > 0) break;
-        int freed = 0;
-        while (freed < accepts_per_turn && server_.close_idlest()) ++freed;
-        if (freed > 0) break;
-        retry_ = server_.loop_.after(accept_retry_delay, [this] { await_clients(); });
-        return;
-      }
-    }
-    await_clients();
-  }
-
-  TcpServer& server_;
-  asio::posix::stream_descriptor socket_;
-  std::shared_ptr<const Route> route_;
-  Handle retry_;
+  std::array<char, frame_prefix_size + max_query_size> input_;
 };
 
 TcpServer::TcpServer(EventLoop& loop, Responder& responder, TcpLimits limits)
     : loop_(loop),
       responder_(responder),
       limits_(limits),
-      replies_(std::make_unique_for_overwrite<char[]>(flush_threshold + prefix_size + max_message_size)) {}
+      replies_(std::make_unique_for_overwrite<char[]>(flush_threshold + frame_prefix_size + max_message_size)) {}
 
 TcpServer::~TcpServer() {
   while (close_idlest()) {
@@ -224,9 +174,10 @@ Handle TcpServer::listen(Descriptor socket, std::shared_ptr<const Route> route) 
   // Connections inherit these.
   set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
   set_option(socket.get(), SOL_SOCKET, SO_SNDBUF, send_buffer_size);
-  auto listener = std::make_shared<Listener>(*this, std::move(socket), std::move(route));
-  listener->await_clients();
-  return listener;
+  const auto admit_here = [this, route = std::move(route)](Descriptor connection, const SocketAddress& client) {
+    admit(std::move(connection), client, route);
+  };
+  return accept_connections(loop_, std::move(socket), admit_here, [this] { return close_idlest(); });
 }
 
 void TcpServer::admit(Descriptor socket, const SocketAddress& client, std::shared_ptr<const Route> route) {

@@ -10,7 +10,7 @@
 
 namespace rollcall::dns {
 
-/// For one worker.
+/// Each worker has these limits to itself.
 struct TcpLimits {
   /// At the limit, a new connection displaces the one that has been idle longest.
   size_t connections = 1024;
@@ -33,7 +33,6 @@ class TcpServer {
 
  private:
   class Connection;
-  class Listener;
 
   void admit(Descriptor socket, const SocketAddress& client, std::shared_ptr<const Route> route);
   bool close_idlest();

@@ -30,7 +30,7 @@ struct Path {
   }
 
   /// Turns the packet info that came in into that of the reply: the same local address, routed as usual.
-  void turn_around(const msghdr& received) {
+  void prepare_reply(const msghdr& received) {
     peer_size = received.msg_namelen;
     control_size = received.msg_controllen;
     if (control_size == 0) return;
@@ -66,7 +66,7 @@ struct UdpServer::Batch {
   std::array<std::string_view, batch_size> queries;
   std::array<mmsghdr, batch_size> replies;
   std::array<Slot, batch_size> slots;
-  /// Back to back.
+  /// The replies lie here one after another.
   std::array<char, batch_size * max_udp_size> reply_bytes;
   /// A cache line longer than need be, or the starts of all would compete for the same set of the cache.
   std::array<std::array<char, max_query_size + 64>, batch_size> query_bytes;
@@ -125,12 +125,12 @@ class UdpServer::Socket : public std::enable_shared_from_this<Socket> {
 
     const Instant now = server_.loop_.now();
     for (size_t i = 0; i < count; ++i) batch.queries[i] = {batch.query_bytes[i].data(), batch.received[i].msg_len};
-    if (count > 1) server_.responder_.anticipate(*route_->router, std::span(batch.queries).first(count));
+    if (count > 1) server_.responder_.prefetch(*route_->router, std::span(batch.queries).first(count));
     size_t reply_count = 0;
     std::span<char> room = batch.reply_bytes;
     for (size_t i = 0; i < count; ++i) {
       Batch::Slot& slot = batch.slots[i];
-      slot.path.turn_around(batch.received[i].msg_hdr);
+      slot.path.prepare_reply(batch.received[i].msg_hdr);
       const Arrival arrival{from_native(slot.path.peer), Transport::udp, now};
       const size_t size = server_.responder_.respond(route_->router, batch.queries[i], arrival, room,
                                                      [&] { return send_later(slot.path); });

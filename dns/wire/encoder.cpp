@@ -62,7 +62,7 @@ class RecordWriter {
     } else {
       write_name(record.owner);
     }
-    char* const fields = claim(10);
+    char* const fields = reserve(10);
     if (fields == nullptr) return;
     const size_t data_start = size_;
     write_data(record);
@@ -107,14 +107,14 @@ class RecordWriter {
   }
 
   void write_pointer(size_t offset) {
-    if (char* const at = claim(2)) store16(at, static_cast<uint16_t>(pointer_mark | offset));
+    if (char* const at = reserve(2)) store16(at, static_cast<uint16_t>(pointer_mark | offset));
   }
 
   void write_bytes(std::string_view bytes) {
-    if (char* const at = claim(bytes.size())) std::copy(bytes.begin(), bytes.end(), at);
+    if (char* const at = reserve(bytes.size())) std::copy(bytes.begin(), bytes.end(), at);
   }
 
-  char* claim(size_t count) {
+  char* reserve(size_t count) {
     full_ = full_ || count > out_.size() - size_;
     if (full_) return nullptr;
     size_ += count;
@@ -150,7 +150,8 @@ size_t write_opt(const Query& query, const Reply& reply, std::span<char> out) {
   out[0] = 0;
   store16(&out[1], static_cast<uint16_t>(Type::opt));
   store16(&out[3], max_udp_size);
-  store32(&out[5], static_cast<uint32_t>(reply.rcode) >> 4 << 24 | (query.dnssec_ok() ? dnssec_ok_bit : 0));
+  const uint32_t upper_rcode_bits = static_cast<uint32_t>(reply.rcode) >> 4;
+  store32(&out[5], upper_rcode_bits << 24 | (query.dnssec_ok() ? dnssec_ok_bit : 0));
   store16(&out[9], static_cast<uint16_t>(data_size));
   if (with_error) {
     store16(&out[11], extended_error_option);

@@ -15,7 +15,7 @@ constexpr size_t max_name_size = 255;
 /// Names are compared bytewise, so those that are looked up are kept in lower case.
 class NameView {
  public:
-  /// The root.
+  /// Makes the root name.
   constexpr NameView() = default;
   constexpr explicit NameView(std::string_view wire) : wire_(wire) {}
   /// The name with which the well-formed `bytes` begin.
@@ -26,7 +26,7 @@ class NameView {
   bool is_root() const { return wire_.size() == 1; }
 
   std::string_view first_label() const { return {wire_.data() + 1, static_cast<uint8_t>(wire_[0])}; }
-  /// The root has none.
+  /// Must not be called on the root.
   NameView parent() const { return NameView(wire_.substr(1 + first_label().size())); }
 
   /// Whether this is `zone` or lies below it.
@@ -41,7 +41,7 @@ class NameView {
 
   /// Presentation format (RFC 1035 section 5.1) with the final dot. Anything but plain characters is escaped.
   std::string to_text() const;
-  /// The same without the final dot.
+  /// Like to_text(), without the final dot.
   std::string to_host_text() const { return to_text().erase(to_text().size() - 1); }
 
   friend bool operator==(NameView, NameView) = default;

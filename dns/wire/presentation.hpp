@@ -7,7 +7,7 @@
 
 #include "dns/wire/protocol.hpp"
 
-// Text forms of types, codes and records. This is the only door to ldns, which allocates too much for the query path.
+// Text forms of types, codes and records. Only this file uses ldns, which allocates too much for the query path.
 namespace rollcall::dns {
 
 std::string to_text(Type type);

@@ -54,13 +54,13 @@ class Reply : public ReplyStatus {
 
   /// Memory that lasts until clear().
   std::span<char> allocate(size_t size) { return {static_cast<char*>(arena_.allocate(size, 1)), size}; }
-  /// The pieces, joined in such memory.
+  /// Joins the pieces in memory that lasts until clear().
   std::string_view keep(std::initializer_list<std::string_view> pieces);
   NameView keep(NameView name) { return NameView(keep({name.wire()})); }
   Record keep(const Record& record) {
     return {keep(record.owner), record.type, record.ttl, keep({record.data}), record.klass};
   }
-  /// In lower case.
+  /// Like keep(), but the copy is in lower case.
   NameView keep_folded(NameView name);
 
   Record address_record(NameView owner, uint32_t ttl, const Address& address);

@@ -7,7 +7,7 @@
 #include "embedded/api/workload_rules.hpp"
 #include "watch/objects/from_json.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 namespace {
 
 void admit_metadata(Kind kind, Json& object) {
@@ -15,19 +15,19 @@ void admit_metadata(Kind kind, Json& object) {
   const Field name = metadata["name"];
   if (name.text().empty()) name.fail("is required");
   if (kind == Kind::namespace_object || kind == Kind::service) check_dns_label(name);
-  if (!is_dns_subdomain(name.text())) {
+  if (!watch::is_dns_subdomain(name.text())) {
     name.fail(quote(name.text()) +
               " is not a valid name: use lower-case letters and digits, with - and . between them");
   }
   check_dns_label(metadata["namespace"]);
-  meta_from_json(object);
+  watch::meta_from_json(object);
 
   Json& stored = object["metadata"];
   // These can be most of a dumped object, and mean nothing here.
   stored.erase("managedFields");
   if (kind == Kind::namespace_object) {
     stored.erase("namespace");
-    stored["labels"][std::string(label::namespace_name)] = name.string();
+    stored["labels"][std::string(watch::label::namespace_name)] = name.string();
   } else {
     set_default(stored, "namespace", "default");
   }
@@ -39,9 +39,9 @@ void admit(Kind kind, Json& object) {
   admit_metadata(kind, object);
   if (kind == Kind::service) admit_service(object);
   if (kind == Kind::endpoint_slice) admit_slice(object);
-  if (kind == Kind::pod && meta_from_json(object).uid.empty()) admit_pod(object);
+  if (kind == Kind::pod && watch::meta_from_json(object).uid.empty()) admit_pod(object);
   if (is_workload(kind)) admit_workload(kind, object);
-  if (has_view(kind)) object_from_json(kind, object);
+  if (has_view(kind)) watch::object_from_json(kind, object);
 }
 
 void set_default(Json& object, const char* name, Json value) {
@@ -50,9 +50,9 @@ void set_default(Json& object, const char* name, Json value) {
 }
 
 void check_dns_label(const Field& field) {
-  if (field.text().empty() || is_dns_label(field.text())) return;
+  if (field.text().empty() || watch::is_dns_label(field.text())) return;
   field.fail(quote(field.text()) +
              " is not a DNS label: use at most 63 lower-case letters and digits, with - between them");
 }
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

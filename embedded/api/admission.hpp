@@ -1,8 +1,8 @@
 #pragma once
 
-#include "watch/objects/field.hpp"
+#include "embedded/api_types.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 
 /// Does what the API server does with a posted object, as far as our answers depend on it: fills in defaults, and
 /// throws FieldError for what it would refuse. Cluster IPs are allocated separately.
@@ -12,4 +12,4 @@ void admit(Kind kind, Json& object);
 void set_default(Json& object, const char* name, Json value);
 void check_dns_label(const Field& field);
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

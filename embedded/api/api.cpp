@@ -5,7 +5,7 @@
 #include "embedded/api/admission.hpp"
 #include "watch/objects/from_json.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 namespace {
 
 constexpr size_t kept_events = 20;
@@ -16,37 +16,38 @@ Handle Api::watch(const Subscription& subscription, Observer& observer) {
   return store_.watch(subscription, observer, Store::Dumps::hidden);
 }
 
-Handle Api::write(const Write& write, WriteDone done) {
-  return scheduler_.after(0s, [result = perform(write), done = std::move(done)] { done(result); });
+Handle Api::send(const ApiRequest& request, OnResult done) {
+  return scheduler_.after(0s, [result = perform(request), done = std::move(done)] { done(result); });
 }
 
-WriteResult Api::perform(const Write& write) {
-  using enum Write::Verb;
+ApiResult Api::perform(const ApiRequest& request) {
+  using enum ApiRequest::Verb;
   try {
-    if (write.verb == create) return this->create(write.ref, *write.body);
-    const Document old = store_.find(write.ref);
-    if (!old) return {404, nullptr, write.ref.to_string() + " does not exist"};
-    if (write.verb == get) return {200, old};
-    if (store_.is_dump(write.ref))
-      return {403, nullptr, write.ref.to_string() + " has a uid in its file, so it is served as given"};
+    if (request.verb == create) return this->create(request.ref, *request.body);
+    const Document old = store_.find(request.ref);
+    if (!old) return {404, nullptr, request.ref.to_string() + " does not exist"};
+    if (request.verb == get) return {200, old};
+    if (store_.is_dump(request.ref))
+      return {403, nullptr, request.ref.to_string() + " has a uid in its file, so it is served as given"};
 
     const Field metadata = Field(*old)["metadata"];
-    const std::string_view version = write.body ? Field(*write.body)["metadata"]["resourceVersion"].text() : "";
+    const std::string_view version = request.body ? Field(*request.body)["metadata"]["resourceVersion"].text() : "";
     if ((!version.empty() && version != metadata["resourceVersion"].text()) ||
-        (!write.uid.empty() && write.uid != metadata["uid"].text())) {
-      return {409, nullptr, write.ref.to_string() + " has changed"};
+        (!request.uid.empty() && request.uid != metadata["uid"].text())) {
+      return {409, nullptr, request.ref.to_string() + " has changed"};
     }
-    return write.verb == remove ? this->remove(write.ref, *old, write.cascade) : update(write.ref, *old, *write.body);
+    return request.verb == remove ? this->remove(request.ref, *old, request.cascade)
+                                  : update(request.ref, *old, *request.body);
   } catch (const FieldError& error) {
     return {422, nullptr, error.what()};
   }
 }
 
 void Api::patch(const Ref& ref, Json changes) {
-  perform({Write::Verb::patch, ref, std::make_shared<const Json>(std::move(changes))});
+  perform({ApiRequest::Verb::patch, ref, std::make_shared<const Json>(std::move(changes))});
 }
 
-WriteResult Api::create(Ref ref, Json object) {
+ApiResult Api::create(Ref ref, Json object) {
   if (ref.kind == Kind::event) {
     if (Field(object)["type"].text() == "Warning") log_.warning("{}", Field(object)["message"].text());
     if (events_.size() == kept_events) events_.pop_front();
@@ -74,7 +75,7 @@ WriteResult Api::create(Ref ref, Json object) {
   return store(ref, std::move(object));
 }
 
-WriteResult Api::update(const Ref& ref, const Json& old, const Json& changes) {
+ApiResult Api::update(const Ref& ref, const Json& old, const Json& changes) {
   Json object = old;
   object.merge_patch(changes);
   if (object == old) return {200, store_.find(ref)};
@@ -89,7 +90,7 @@ WriteResult Api::update(const Ref& ref, const Json& old, const Json& changes) {
   return store(ref, std::move(object));
 }
 
-WriteResult Api::remove(const Ref& ref, Json object, Cascade cascade) {
+ApiResult Api::remove(const Ref& ref, Json object, Cascade cascade) {
   Json& metadata = object["metadata"];
   if (ref.kind == Kind::pod) {
     if (metadata.contains("deletionTimestamp")) return {200, store_.find(ref)};
@@ -101,12 +102,13 @@ WriteResult Api::remove(const Ref& ref, Json object, Cascade cascade) {
     return {200};
   } else {
     metadata["deletionTimestamp"] = format_timestamp(scheduler_.wall_time());
-    metadata["finalizers"] = Json::array({cascade == Cascade::orphan ? orphan_finalizer : foreground_finalizer});
+    metadata["finalizers"] =
+        Json::array({cascade == Cascade::orphan ? watch::orphan_finalizer : watch::foreground_finalizer});
   }
   return store(ref, std::move(object));
 }
 
-WriteResult Api::store(const Ref& ref, Json object) {
+ApiResult Api::store(const Ref& ref, Json object) {
   object["metadata"]["resourceVersion"] = std::to_string(++version_);
   const auto stored = std::make_shared<const Json>(std::move(object));
   store_.put(ref, stored);
@@ -119,4 +121,4 @@ std::string Api::random_text(std::string_view alphabet, size_t size) {
   return text;
 }
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

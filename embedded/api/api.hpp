@@ -6,32 +6,32 @@
 #include "base/random.hpp"
 #include "embedded/api/store.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 
 /// What an API server does between a request and its storage: identity, versions, preconditions and graceful deletion.
 /// As a Source it shows only what is simulated, so no controller ever touches a dump.
 class Api final : public Source {
  public:
-  /// Each takes a few KiB, and an address on loopback.
+  /// Each pod takes a few KiB, and an address on loopback.
   static constexpr size_t max_pods = 20'000;
 
   Api(Store& store, Scheduler& scheduler, Random random, Log log)
       : store_(store), scheduler_(scheduler), random_(random), log_(std::move(log)) {}
 
   Handle watch(const Subscription& subscription, Observer& observer) override;
-  Handle write(const Write& write, WriteDone done) override;
+  Handle send(const ApiRequest& request, OnResult done) override;
 
-  WriteResult perform(const Write& write);
+  ApiResult perform(const ApiRequest& request);
   /// Applies a merge patch with no precondition. Does nothing if the object is gone.
   void patch(const Ref& ref, Json changes);
   /// The last few, oldest first.
   const std::deque<Document>& events() const { return events_; }
 
  private:
-  WriteResult create(Ref ref, Json object);
-  WriteResult update(const Ref& ref, const Json& old, const Json& changes);
-  WriteResult remove(const Ref& ref, Json object, Cascade cascade);
-  WriteResult store(const Ref& ref, Json object);
+  ApiResult create(Ref ref, Json object);
+  ApiResult update(const Ref& ref, const Json& old, const Json& changes);
+  ApiResult remove(const Ref& ref, Json object, Cascade cascade);
+  ApiResult store(const Ref& ref, Json object);
   std::string random_text(std::string_view alphabet, size_t size);
 
   Store& store_;
@@ -42,4 +42,4 @@ class Api final : public Source {
   std::deque<Document> events_;
 };
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "embedded/api/admission.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 namespace {
 
 std::string family_of(const Address& address) {
@@ -41,7 +41,7 @@ void admit_service_ports(Json& service, bool required) {
 void check_external_name(const Field& spec) {
   std::string_view name = spec["externalName"].required().text();
   if (name.ends_with('.')) name.remove_suffix(1);
-  if (!is_dns_subdomain(name)) spec["externalName"].fail(quote(name) + " is not a lower-case DNS name");
+  if (!watch::is_dns_subdomain(name)) spec["externalName"].fail(quote(name) + " is not a lower-case DNS name");
   if (!spec["clusterIP"].text().empty()) spec["clusterIP"].fail("must be empty for an ExternalName Service");
 }
 
@@ -121,4 +121,4 @@ void admit_slice(Json& slice) {
   }
 }
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "watch/objects/objects.hpp"
+#include "embedded/api_types.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 
 /// The parts of admit() for these kinds.
 void admit_service(Json& service);
 void admit_slice(Json& slice);
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

@@ -4,18 +4,19 @@
 
 #include "watch/objects/from_json.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 namespace {
 
 Object view_of(const Subscription& subscription, const Object& object) {
   const auto* document = std::get_if<Document>(&object);
-  return document == nullptr || subscription.whole ? object : object_from_json(subscription.kind, **document);
+  return document == nullptr || subscription.unstructured ? object
+                                                          : watch::object_from_json(subscription.kind, **document);
 }
 
 }  // namespace
 
 bool Store::Watch::covers(const Key& key, const Document& object, bool dump) const {
-  if (!object || (dump && dumps == Dumps::hidden) || (!subscription.space.empty() && subscription.space != key.space))
+  if (!object || (dump && dumps == Dumps::hidden) || (!subscription.ns.empty() && subscription.ns != key.ns))
     return false;
   return subscription.selector.empty() || subscription.selector.matches(Field(*object)["metadata"]["labels"].labels());
 }
@@ -82,4 +83,4 @@ void Store::deliver() {
   }
 }
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

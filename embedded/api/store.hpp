@@ -3,9 +3,9 @@
 #include <map>
 #include <set>
 
-#include "watch/source.hpp"
+#include "embedded/api_types.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 
 /// The embedded cluster's objects, and the watches on them.
 /// All that changes in one turn of the scheduler reaches each observer as one batch.
@@ -41,10 +41,10 @@ class Store {
   void deliver();
 
   Scheduler& scheduler_;
-  std::array<Objects, all_kinds.size()> objects_;
+  std::array<Objects, watch::all_kinds.size()> objects_;
   std::set<Ref> dumps_;
   std::vector<std::weak_ptr<Watch>> watches_;
   Handle delivery_;
 };
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

@@ -6,7 +6,7 @@
 #include "embedded/api/admission.hpp"
 #include "embedded/pods/pod_spec.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 namespace {
 
 void check_pod_spec(const Field& spec) {
@@ -27,8 +27,8 @@ void admit_stateful_set(Json& set) {
     check_dns_label(claim["metadata"]["name"].required());
     claim["spec"].required();
   }
-  const controllers::Whole whole{{}, std::make_shared<const Json>(set)};
-  const controllers::StatefulSet checked({Kind::stateful_set, {}}, whole);
+  const controllers::Unstructured source{{}, std::make_shared<const Json>(set)};
+  const controllers::StatefulSet checked({Kind::stateful_set, {}}, source);
   if (const Field update = checked.spec["updateStrategy"]["rollingUpdate"]; update.present() && !checked.rolling)
     update.fail("is only for type RollingUpdate");
 
@@ -107,4 +107,4 @@ void check_edit(Kind kind, const Json& before, const Json& after) {
   }
 }
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

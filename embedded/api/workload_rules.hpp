@@ -1,10 +1,10 @@
 #pragma once
 
-#include "watch/objects/objects.hpp"
+#include "embedded/api_types.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 
-/// Above what one machine can usefully simulate.
+/// This is already more than one machine can usefully simulate.
 constexpr int max_replicas = 2000;
 
 /// The parts of admit() for Pods, and for the kinds that make them.
@@ -14,4 +14,4 @@ void admit_workload(Kind kind, Json& workload);
 /// Throws FieldError if the API server would refuse to turn `before` into `after`.
 void check_edit(Kind kind, const Json& before, const Json& after);
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

@@ -1,24 +1,24 @@
-#include "controllers/controller.hpp"
 #include "controllers/ownership.hpp"
+#include "embedded/controllers/controllers.hpp"
 #include "watch/objects/endpoint_rules.hpp"
 #include "watch/objects/from_json.hpp"
 #include "watch/objects/go_json.hpp"
 
 // For the embedded cluster, which has no limit on an object's size. So a Service has one slice for each family and set
 // of ports, and no endpoint ever moves between slices.
-namespace rollcall::watch::controllers {
+namespace rollcall::embedded {
 namespace {
 
 /// By the slice's name: its `addressType`, `ports` and `endpoints`.
-std::map<std::string, Json> wanted_slices(const Ref& ref, const World& world) {
+std::map<std::string, Json> wanted_slices(const Ref& ref, const ObjectCache& cache) {
   std::map<std::string, Json> slices;
-  const Service service = service_from_json(*world.whole(ref)->document);
+  const Service service = watch::service_from_json(*cache.unstructured(ref)->document);
   if (service.selector.empty()) return slices;
 
-  for (const Key& key : world.all(Kind::pod, ref.key.space)) {
-    const Pod& pod = *world.pod(key);
+  for (const Key& key : cache.all(Kind::pod, ref.key.ns)) {
+    const Pod& pod = *cache.pod(key);
     if (!selects(service, pod.labels)) continue;
-    const PodEndpoint endpoint = endpoint_of(pod, service, ref.key.name);
+    const watch::PodEndpoint endpoint = endpoint_of(pod, service, ref.key.name);
     Json ports = Json::array();
     for (const Port& port : endpoint.ports)
       ports.push_back({{"name", port.name}, {"protocol", to_string(port.protocol)}, {"port", port.number}});
@@ -28,9 +28,9 @@ std::map<std::string, Json> wanted_slices(const Ref& ref, const World& world) {
       Json entry{{"addresses", Json::array({address.to_string()})},
                  {"conditions",
                   {{"ready", endpoint.ready}, {"serving", endpoint.serving}, {"terminating", endpoint.terminating}}},
-                 {"targetRef", {{"kind", "Pod"}, {"namespace", key.space}, {"name", key.name}, {"uid", pod.uid}}}};
+                 {"targetRef", {{"kind", "Pod"}, {"namespace", key.ns}, {"name", key.name}, {"uid", pod.uid}}}};
       if (!endpoint.hostname.empty()) entry["hostname"] = endpoint.hostname;
-      slices.try_emplace(ref.key.name + "-" + name_hash(shape.dump()), shape)
+      slices.try_emplace(ref.key.name + "-" + watch::name_hash(shape.dump()), shape)
           .first->second["endpoints"]
           .push_back(std::move(entry));
     }
@@ -38,38 +38,41 @@ std::map<std::string, Json> wanted_slices(const Ref& ref, const World& world) {
   return slices;
 }
 
-Plan reconcile(const Ref& ref, const World& world, WallTime /*now*/) {
+Plan reconcile_service(const Ref& ref, const ObjectCache& cache, WallTime /*now*/) {
   Plan plan;
-  const Whole& service = *world.whole(ref);
+  const Unstructured& service = *cache.unstructured(ref);
   if (service.deletion) return plan;
 
-  std::map<std::string, Json> wanted = wanted_slices(ref, world);
+  std::map<std::string, Json> wanted = wanted_slices(ref, cache);
   for (auto& [name, slice] : wanted) {
-    const Ref slice_ref{Kind::endpoint_slice, {ref.key.space, name}};
-    const Whole* existing = world.whole(slice_ref);
-    const Json owners = to_json({controller_reference(ref, service)});
+    const Ref slice_ref{Kind::endpoint_slice, {ref.key.ns, name}};
+    const Unstructured* existing = cache.unstructured(slice_ref);
+    const Json owners = controllers::to_json({controllers::controller_reference(ref, service)});
     if (existing != nullptr && existing->controller() != nullptr && existing->controller()->uid == service.uid &&
         existing->document->at("endpoints") == slice["endpoints"]) {
       continue;
     }
-    const Json labels{{label::service_name, ref.key.name},
+    const Json labels{{watch::label::service_name, ref.key.name},
                       {"endpointslice.kubernetes.io/managed-by", "endpointslice-controller.k8s.io"}};
-    slice["metadata"] = {{"name", name}, {"namespace", ref.key.space}, {"labels", labels}, {"ownerReferences", owners}};
-    existing == nullptr ? plan.create(Kind::endpoint_slice, std::move(slice))
-                        : plan.patch(slice_ref, *existing, std::move(slice));
+    slice["metadata"] = {{"name", name}, {"namespace", ref.key.ns}, {"labels", labels}, {"ownerReferences", owners}};
+    if (existing == nullptr) {
+      plan.create(Kind::endpoint_slice, std::move(slice));
+    } else {
+      plan.patch(slice_ref, *existing, std::move(slice));
+    }
   }
-  for (const Key& key : world.owned(Kind::endpoint_slice, ref.key.space, service.uid)) {
-    if (!wanted.contains(key.name)) plan.remove({Kind::endpoint_slice, key}, *world.meta({Kind::endpoint_slice, key}));
+  for (const Key& key : cache.owned(Kind::endpoint_slice, ref.key.ns, service.uid)) {
+    if (!wanted.contains(key.name)) plan.remove({Kind::endpoint_slice, key}, *cache.meta({Kind::endpoint_slice, key}));
   }
   return plan;
 }
 
-std::vector<Key> concerned(const Ref& ref, const Meta& meta, const World& world) {
+std::vector<Key> affected_services(const Ref& ref, const Meta& meta, const ObjectCache& cache) {
   if (ref.kind == Kind::endpoint_slice)
-    return meta.controller() != nullptr ? possible_owners(world, Kind::service, ref, meta) : std::vector<Key>();
-  std::vector<Key> services = world.all(Kind::service, ref.key.space);
+    return meta.controller() != nullptr ? possible_owners(cache, Kind::service, ref, meta) : std::vector<Key>();
+  std::vector<Key> services = cache.all(Kind::service, ref.key.ns);
   std::erase_if(services, [&](const Key& key) {
-    const Labels selector = world.whole({Kind::service, key})->root()["spec"]["selector"].labels();
+    const Labels selector = cache.unstructured({Kind::service, key})->root()["spec"]["selector"].labels();
     return selector.empty() || !meta.labels.include(selector);
   });
   return services;
@@ -78,7 +81,11 @@ std::vector<Key> concerned(const Ref& ref, const Meta& meta, const World& world)
 }  // namespace
 
 Controller endpoint_slice_controller() {
-  return {"endpoint-slice-controller", Kind::service, {Kind::pod, Kind::endpoint_slice}, reconcile, concerned};
+  return {"endpoint-slice-controller",
+          Kind::service,
+          {Kind::pod, Kind::endpoint_slice},
+          reconcile_service,
+          affected_services};
 }
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::embedded

@@ -1,26 +1,25 @@
-#include "controllers/controller.hpp"
 #include "controllers/ownership.hpp"
+#include "embedded/controllers/controllers.hpp"
 
 // For the embedded cluster, where all watches advance together. Against an API server, an owner that seems absent would
 // have to be confirmed so first.
-namespace rollcall::watch::controllers {
+namespace rollcall::embedded {
 namespace {
 
 constexpr std::array collected_kinds{Kind::service,      Kind::endpoint_slice,      Kind::pod,
                                      Kind::stateful_set, Kind::controller_revision, Kind::claim,
                                      Kind::replica_set,  Kind::deployment};
 
-std::optional<Ref> ref_of(const Owner& owner, const std::string& space) {
+std::optional<Ref> ref_of(const Owner& owner, const std::string& ns) {
   for (const Kind kind : collected_kinds) {
-    if (info(kind).name == owner.kind && info(kind).api_version == owner.api_version)
-      return Ref{kind, {space, owner.name}};
+    if (owner.is(kind)) return Ref{kind, {ns, owner.name}};
   }
   return std::nullopt;
 }
 
 /// The finalizer that holds an object that is being deleted, or nothing.
-std::string_view finalizer_of(const Ref& ref, const World& world) {
-  const Whole* object = world.whole(ref);
+std::string_view finalizer_of(const Ref& ref, const ObjectCache& cache) {
+  const Unstructured* object = cache.unstructured(ref);
   if (object == nullptr || !object->deletion) return {};
   const auto finalizers = object->root()["metadata"]["finalizers"].items();
   return finalizers.empty() ? "" : finalizers.front().text();
@@ -32,35 +31,35 @@ std::vector<Owner> owners_but(const Meta& meta, const std::string& uid) {
   return owners;
 }
 
-Plan finish_deletion(const Ref& ref, const Meta& meta, const World& world) {
+Plan finish_deletion(const Ref& ref, const Meta& meta, const ObjectCache& cache) {
   Plan plan;
-  const std::string_view finalizer = finalizer_of(ref, world);
+  const std::string_view finalizer = finalizer_of(ref, cache);
   if (finalizer.empty()) return plan;
-  for (const Ref& each : world.dependents(ref.key.space, meta.uid)) {
-    const Meta& dependent = *world.meta(each);
+  for (const Ref& each : cache.dependents(ref.key.ns, meta.uid)) {
+    const Meta& dependent = *cache.meta(each);
     const auto blocks = [&](const Owner& owner) { return owner.uid == meta.uid && owner.blocks_deletion; };
-    if (finalizer == orphan_finalizer) {
+    if (finalizer == watch::orphan_finalizer) {
       set_owners(plan, each, dependent, owners_but(dependent, meta.uid));
     } else if (std::any_of(dependent.owners.begin(), dependent.owners.end(), blocks)) {
       return plan;
     }
   }
-  // Only once nothing is left to orphan: a controller may have been in the middle of making more.
+  // The finalizer goes only once nothing is left to orphan: a controller may have been in the middle of making more.
   if (plan.steps.empty()) plan.patch(ref, meta, {{"metadata", {{"finalizers", nullptr}}}});
   return plan;
 }
 
-Plan reconcile(const Ref& ref, const World& world, WallTime /*now*/) {
-  const Meta& meta = *world.meta(ref);
-  if (meta.deletion) return finish_deletion(ref, meta, world);
+Plan reconcile_dependent(const Ref& ref, const ObjectCache& cache, WallTime /*now*/) {
+  const Meta& meta = *cache.meta(ref);
+  if (meta.deletion) return finish_deletion(ref, meta, cache);
 
   std::vector<Owner> lasting;
   bool awaited = false;
   for (const Owner& owner : meta.owners) {
-    const auto owner_ref = ref_of(owner, ref.key.space);
-    const Meta* found = owner_ref ? world.meta(*owner_ref) : nullptr;
+    const auto owner_ref = ref_of(owner, ref.key.ns);
+    const Meta* found = owner_ref ? cache.meta(*owner_ref) : nullptr;
     if (owner_ref && (found == nullptr || found->uid != owner.uid)) continue;
-    if (owner_ref && finalizer_of(*owner_ref, world) == foreground_finalizer) {
+    if (owner_ref && finalizer_of(*owner_ref, cache) == watch::foreground_finalizer) {
       awaited = true;
     } else {
       lasting.push_back(owner);  // Also one of a kind that we know nothing of.
@@ -69,8 +68,11 @@ Plan reconcile(const Ref& ref, const World& world, WallTime /*now*/) {
 
   Plan plan;
   if (lasting.size() == meta.owners.size()) return plan;
-  lasting.empty() ? plan.remove(ref, meta, {}, awaited ? Cascade::foreground : Cascade::background)
-                  : set_owners(plan, ref, meta, lasting);
+  if (lasting.empty()) {
+    plan.remove(ref, meta, {}, awaited ? Cascade::foreground : Cascade::background);
+  } else {
+    set_owners(plan, ref, meta, lasting);
+  }
   return plan;
 }
 
@@ -79,18 +81,21 @@ Plan reconcile(const Ref& ref, const World& world, WallTime /*now*/) {
 std::vector<Controller> garbage_collectors() {
   std::vector<Controller> collectors;
   for (const Kind kind : collected_kinds) {
-    const auto concerned = [kind](const Ref& ref, const Meta& meta, const World& world) {
-      std::vector<Key> keys = world.owned(kind, ref.key.space, meta.uid);
+    const auto affected_by = [kind](const Ref& ref, const Meta& meta, const ObjectCache& cache) {
+      std::vector<Key> keys = cache.owned(kind, ref.key.ns, meta.uid);
       for (const Owner& owner : meta.owners) {
-        if (const auto owner_ref = ref_of(owner, ref.key.space); owner_ref && owner_ref->kind == kind)
+        if (const auto owner_ref = ref_of(owner, ref.key.ns); owner_ref && owner_ref->kind == kind)
           keys.push_back(owner_ref->key);
       }
       return keys;
     };
-    collectors.push_back(
-        {"garbage-collector", kind, {collected_kinds.begin(), collected_kinds.end()}, reconcile, concerned});
+    collectors.push_back({"garbage-collector",
+                          kind,
+                          {collected_kinds.begin(), collected_kinds.end()},
+                          reconcile_dependent,
+                          affected_by});
   }
   return collectors;
 }
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::embedded

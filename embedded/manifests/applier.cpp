@@ -4,7 +4,7 @@
 
 #include "embedded/api/workload_rules.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 namespace {
 
 bool is_dump(const Json& object) {
@@ -85,14 +85,18 @@ void Applier::apply(const ManifestSet& manifests, bool complete) {
 
 void Applier::withdraw(const Ref& ref) {
   pending_.erase(ref);
-  store_.is_dump(ref) ? store_.put(ref, nullptr) : void(api_.perform({Write::Verb::remove, ref}));
+  if (store_.is_dump(ref)) {
+    store_.put(ref, nullptr);
+  } else {
+    api_.perform({ApiRequest::Verb::remove, ref});
+  }
 }
 
 void Applier::create_pending() {
   std::erase_if(pending_, [&](const Ref& ref) {
-    return api_.perform({Write::Verb::create, ref, applied_.at(ref)}).ok();
+    return api_.perform({ApiRequest::Verb::create, ref, applied_.at(ref)}).ok();
   });
   retry_ = pending_.empty() ? nullptr : scheduler_.after(200ms, [this] { create_pending(); });
 }
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

@@ -3,7 +3,7 @@
 #include "embedded/api/api.hpp"
 #include "embedded/manifests/cluster_ips.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 
 /// Does with each version of the manifests what `kubectl apply --prune` would: it changes only what the edit changed.
 class Applier {
@@ -27,4 +27,4 @@ class Applier {
   Handle retry_;
 };
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

@@ -4,7 +4,7 @@
 
 #include "watch/objects/from_json.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 namespace {
 
 constexpr uint32_t range_size = 1 << 20;
@@ -22,7 +22,7 @@ Address address_at(uint32_t offset, bool v4) {
 
 Address free_address(const Manifest& service, bool v4, const Owners& owners) {
   constexpr uint32_t choices = range_size - reserved - 1;
-  const uint64_t start = digest_uid(service.ref.key.to_string()) % choices;
+  const uint64_t start = watch::digest_uid(service.ref.key.to_string()) % choices;
   for (uint32_t step = 0; step < choices; ++step) {
     const Address address = address_at(static_cast<uint32_t>(reserved + (start + step) % choices), v4);
     if (!owners.contains(address)) return address;
@@ -80,4 +80,4 @@ void ClusterIps::assign(ManifestSet& manifests) {
   }
 }
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

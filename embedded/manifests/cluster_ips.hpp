@@ -4,7 +4,7 @@
 
 #include "embedded/manifests/manifest.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 
 using ManifestSet = std::map<Ref, Manifest>;
 
@@ -20,4 +20,4 @@ class ClusterIps {
   std::map<std::pair<Key, bool>, Address> allocated_;
 };
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

@@ -6,18 +6,18 @@
 #include "embedded/api/admission.hpp"
 #include "watch/objects/from_json.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 namespace {
 
 /// Nothing for another group's kind of the same name, such as Knative's Service.
 std::optional<Kind> kind_of(const Field& object) {
   const Field kind = object["kind"];
   if (kind.text().empty()) kind.fail("is required; is this a Kubernetes manifest?");
-  for (const KindInfo& known : all_kinds) {
+  for (const KindInfo& known : watch::all_kinds) {
     if (to_lower(known.name) != to_lower(kind.text()) || known.kind == Kind::event || known.kind == Kind::lease)
       continue;
     const std::string_view version = object["apiVersion"].required().text();
-    const std::string_view group = group_of(version);
+    const std::string_view group = watch::group_of(version);
     if (group != known.group() && group.find('.') != std::string_view::npos) continue;
     kind.choice({known.name});
     object["apiVersion"].choice({known.api_version});
@@ -61,7 +61,7 @@ void collect(Json& object, const Origin& origin, const ParseOptions& options, st
     if (root["metadata"].present() && root["metadata"]["namespace"].text().empty())
       object["metadata"]["namespace"] = options.default_namespace;
     admit(*kind, object);
-    Ref ref{*kind, key_from_json(object)};
+    Ref ref{*kind, watch::key_from_json(object)};
     manifests.push_back({std::move(ref), std::make_shared<const Json>(std::move(object)), origin});
   } catch (const FieldError& error) {
     if (!options.on_refused) throw InputError(origin.place_of(error.path()), error.what());
@@ -82,10 +82,10 @@ void Manifest::fail(const FieldError& error) const {
 
 std::vector<Manifest> parse_manifests(const std::string& text, const std::string& file, const ParseOptions& options) {
   std::vector<Manifest> manifests;
-  for (const ParsedDocument& document : parse_documents(text, file)) {
+  for (const watch::ParsedDocument& document : watch::parse_documents(text, file)) {
     collect(*document.root, {file, document.lines, ""}, options, manifests);
   }
   return manifests;
 }
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

@@ -2,15 +2,15 @@
 
 #include <functional>
 
-#include "watch/objects/field.hpp"
+#include "embedded/api_types.hpp"
 #include "watch/yaml/document.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 
 /// Where in its file an object stands.
 struct Origin {
   std::string file;
-  std::shared_ptr<const LineIndex> lines;
+  std::shared_ptr<const watch::LineIndex> lines;
   /// `items[3]` for an object inside a List.
   std::string path;
 
@@ -38,4 +38,4 @@ struct ParseOptions {
 std::vector<Manifest> parse_manifests(const std::string& text, const std::string& file,
                                       const ParseOptions& options = {});
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

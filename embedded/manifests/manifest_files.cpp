@@ -9,7 +9,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 namespace {
 
 namespace fs = std::filesystem;
@@ -62,4 +62,4 @@ FileVersions find_manifest_files(const std::vector<std::string>& paths) {
   return std::move(walk.files);
 }
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

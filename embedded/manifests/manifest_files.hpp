@@ -6,7 +6,7 @@
 
 #include "base/files.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 
 using FileVersions = std::map<std::string, FileVersion>;
 
@@ -15,4 +15,4 @@ using FileVersions = std::map<std::string, FileVersion>;
 /// Throws InputError if a path does not exist or cannot be listed.
 FileVersions find_manifest_files(const std::vector<std::string>& paths);
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

@@ -4,14 +4,14 @@
 
 #include "embedded/api/admission.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 namespace {
 
 void imply_namespaces(ManifestSet& manifests) {
   for (const auto& [ref, manifest] : manifests) {
-    const Ref implied{Kind::namespace_object, {"", ref.key.space}};
-    if (ref.key.space.empty() || manifests.contains(implied)) continue;
-    Json object{{"apiVersion", "v1"}, {"kind", "Namespace"}, {"metadata", {{"name", ref.key.space}}}};
+    const Ref implied{Kind::namespace_object, {"", ref.key.ns}};
+    if (ref.key.ns.empty() || manifests.contains(implied)) continue;
+    Json object{{"apiVersion", "v1"}, {"kind", "Namespace"}, {"metadata", {{"name", ref.key.ns}}}};
     admit(implied.kind, object);
     manifests.emplace(implied, Manifest{implied, std::make_shared<const Json>(std::move(object)), manifest.origin});
   }
@@ -52,4 +52,4 @@ ManifestLoader::Result ManifestLoader::load(const FileVersions& files) {
   return result;
 }
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

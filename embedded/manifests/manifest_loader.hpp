@@ -5,7 +5,7 @@
 #include "embedded/manifests/cluster_ips.hpp"
 #include "embedded/manifests/manifest_files.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 
 /// Turns a set of files into the set of objects that they ask for, rereading only files that have changed.
 class ManifestLoader {
@@ -36,4 +36,4 @@ class ManifestLoader {
 /// Adds `manifest` to `manifests`. Throws InputError if they define the same object differently.
 void add_manifest(ManifestSet& manifests, const Manifest& manifest);
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 namespace {
 
 constexpr Duration poll_interval = 200ms;
@@ -43,7 +43,7 @@ void ManifestWatcher::poll() {
 }
 
 void ManifestWatcher::reload() {
-  last_complaint_.clear();
+  complaints_.clear();
   const ManifestLoader::Result result = loader_.load(loaded_);
   for (const std::string& fault : result.faults) complain(fault);
   for (const std::string& warning : result.warnings) log_.warning("{}", warning);
@@ -52,7 +52,7 @@ void ManifestWatcher::reload() {
 }
 
 void ManifestWatcher::complain(const std::string& fault) {
-  if (std::exchange(last_complaint_, fault) != fault) log_.error("{} (keeping the last good state)", fault);
+  if (complaints_.is_new(fault)) log_.error("{} (keeping the last good state)", fault);
 }
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

@@ -4,7 +4,7 @@
 #include "base/scheduler.hpp"
 #include "embedded/manifests/manifest_loader.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 
 /// Follows manifests on disk.
 ///
@@ -31,8 +31,8 @@ class ManifestWatcher {
   FileVersions loaded_;
   FileVersions last_seen_;
   int unsettled_polls_ = 0;
-  std::string last_complaint_;
+  RepeatFilter complaints_;
   Handle timer_;
 };
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

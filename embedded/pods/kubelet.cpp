@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "watch/objects/endpoint_rules.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 namespace {
 
 /// Long enough for a terminating pod to be seen as such.
@@ -34,7 +34,7 @@ Kubelet::Kubelet(Simulation simulation, Prober prober, Api& api, Store& store, S
       store_(store),
       scheduler_(scheduler),
       log_(std::move(log)),
-      watch_(api.watch({.kind = Kind::pod, .whole = true}, *this)) {}
+      watch_(api.watch({.kind = Kind::pod, .unstructured = true}, *this)) {}
 
 void Kubelet::on_change(Change change) {
   // The event may be behind the store, and only what is there now matters.
@@ -55,9 +55,9 @@ Address Kubelet::choose_address(const Key& key) {
   uint64_t number = incarnations_++;
   if (simulation_.probes) {
     // A set's pods get neighbouring addresses, the last byte being the ordinal plus one.
-    const Ordinal ordinal = Ordinal::of(key.name).value_or(Ordinal{key.name, 0});
-    number =
-        (digest_uid(key.space + "/" + std::string(ordinal.set)) >> 20) * 254 + static_cast<uint64_t>(ordinal.number);
+    const watch::Ordinal ordinal = watch::Ordinal::of(key.name).value_or(watch::Ordinal{key.name, 0});
+    number = (watch::digest_uid(key.ns + "/" + std::string(ordinal.set)) >> 20) * 254 +
+             static_cast<uint64_t>(ordinal.number);
   }
   while (!addresses_.insert(loopback_address(number)).second) ++number;
   return loopback_address(number);
@@ -145,4 +145,4 @@ void Kubelet::force_delete(const Key& key) {
   if (object && Field(*object)["metadata"]["uid"].text() == find(key).uid) store_.put(ref, nullptr);
 }
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

@@ -7,7 +7,7 @@
 #include "embedded/pods/prober.hpp"
 #include "embedded/pods/simulation.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 
 /// Takes the embedded cluster's pods through their lives: an address on loopback, readiness, and a graceful end.
 class Kubelet final : public Observer {
@@ -63,4 +63,4 @@ class Kubelet final : public Observer {
   Handle watch_;
 };
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

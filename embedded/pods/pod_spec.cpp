@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 namespace {
 
 std::vector<Field> running_containers(const Field& spec) {
@@ -79,4 +79,4 @@ Duration pre_stop_sleep(const Field& pod_spec) {
   return std::min<Duration>(longest, 1s * pod_spec["terminationGracePeriodSeconds"].count(30));
 }
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

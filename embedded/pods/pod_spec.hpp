@@ -1,9 +1,9 @@
 #pragma once
 
-#include "watch/objects/field.hpp"
+#include "embedded/api_types.hpp"
 
 // What a simulated pod takes from its spec. These throw FieldError.
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 
 /// A `tcpSocket` or `httpGet` probe. Its `host` is ignored: a probe goes to its pod's address and nowhere else.
 struct Probe {
@@ -25,4 +25,4 @@ std::vector<Probe> readiness_probes(const Field& pod_spec);
 /// The longest `preStop` that is a sleep, whether the native action or the command.
 Duration pre_stop_sleep(const Field& pod_spec);
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

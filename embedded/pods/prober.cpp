@@ -5,7 +5,7 @@
 
 #include "watch/kube/beast_client.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 namespace {
 
 namespace asio = boost::asio;
@@ -30,10 +30,10 @@ Handle probe_tcp(EventLoop& loop, const Probe& probe, const Address& address, st
 
 Handle probe_http(EventLoop& loop, const Probe& probe, const Address& address, std::function<void(bool)> done) {
   // Like a kubelet, it verifies no certificate. Unlike one, it follows no redirect.
-  const auto client =
-      kube::make_http_client(loop, {.server = {probe.https, address.to_string(), probe.port, ""}, .verify = false});
+  const auto client = watch::kube::make_http_client(
+      loop, {.server = {probe.https, address.to_string(), probe.port, ""}, .verify = false});
   return client->send({.target = probe.path, .accept = "*/*", .headers = probe.headers, .timeout = probe.timeout},
-                      [done = std::move(done)](const kube::HttpResponse& response) {
+                      [done = std::move(done)](const watch::kube::HttpResponse& response) {
                         done(response.status >= 200 && response.status < 400);
                       });
 }
@@ -46,4 +46,4 @@ Prober make_prober(EventLoop& loop) {
   };
 }
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

@@ -2,7 +2,7 @@
 
 #include "base/time.hpp"
 
-namespace rollcall::watch::local {
+namespace rollcall::embedded {
 
 /// How the embedded cluster's pods behave. No containers run.
 struct Simulation {
@@ -14,4 +14,4 @@ struct Simulation {
   friend bool operator==(const Simulation&, const Simulation&) = default;
 };
 
-}  // namespace rollcall::watch::local
+}  // namespace rollcall::embedded

@@ -26,7 +26,7 @@ struct Rig : ZoneRig, watch::Source {
   }
 
   Handle watch(const watch::Subscription& /*subscription*/, watch::Observer& /*observer*/) override { return nullptr; }
-  Handle write(const watch::Write& /*write*/, WriteDone /*done*/) override { return nullptr; }
+  Handle send(const watch::ApiRequest& /*request*/, OnResult /*done*/) override { return nullptr; }
 
   void set(std::initializer_list<Kind> kinds, Health health) {
     for (const Kind kind : kinds) feed.on_health({kind}, health);

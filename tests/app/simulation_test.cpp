@@ -2,9 +2,10 @@
 // checked at every publication and every write. SIMULATION_SEEDS=2000 makes it long.
 #include <nlohmann/json.hpp>
 
-#include "app/cluster/ordered_source.hpp"
+#include "app/cluster/readiness_gate.hpp"
 #include "base/text.hpp"
 #include "controllers/runner.hpp"
+#include "embedded/controllers/controllers.hpp"
 #include "embedded/pods/kubelet.hpp"
 #include "support/catch.hpp"
 #include "support/unreliable_source.hpp"
@@ -48,7 +49,7 @@ class History {
     create(deployment_, deployment);
 
     for_dns_.on_delivery = [this](const Change& change) { note_seen_by_dns(change); };
-    for_controllers_.on_write = [this](const Write& write) { check_write(write); };
+    for_controllers_.on_request = [this](const ApiRequest& request) { check_request(request); };
     restart_controllers();
   }
 
@@ -59,7 +60,7 @@ class History {
     }
     for_controllers_.faulty = false;
     api_.patch(set_, {{"spec", {{"updateStrategy", {{"rollingUpdate", {{"partition", 0}}}}}}}});
-    for (const auto& [key, pod] : local::Store::Objects(store_.all(Kind::pod))) kubelet_.force_delete(key);
+    for (const auto& [key, pod] : embedded::Store::Objects(store_.all(Kind::pod))) kubelet_.force_delete(key);
     scheduler_.advance(3min);
     check_convergence();
     check_bounds_of_a_rollout();
@@ -67,12 +68,12 @@ class History {
 
  private:
   void create(const Ref& ref, const Json& object) {
-    REQUIRE(api_.perform({Write::Verb::create, ref, std::make_shared<const Json>(object)}).ok());
+    REQUIRE(api_.perform({ApiRequest::Verb::create, ref, std::make_shared<const Json>(object)}).ok());
   }
 
   void restart_controllers() {
-    runner_.emplace(std::vector{controllers::stateful_set_controller(), controllers::replica_set_controller(),
-                                controllers::deployment_controller()},
+    runner_.emplace(std::vector{controllers::stateful_set_controller(), embedded::replica_set_controller(),
+                                embedded::deployment_controller()},
                     controllers::Runner::Options{}, controllers_view_, scheduler_, log_);
   }
 
@@ -89,7 +90,7 @@ class History {
     if (choice == 2)
       api_.patch(set_, {{"spec", {{"updateStrategy", {{"rollingUpdate", {{"partition", random_.below(3)}}}}}}}});
     if (choice == 3) restart_controllers();
-    if (choice == 4) api_.perform({Write::Verb::remove, {Kind::pod, pod}});
+    if (choice == 4) api_.perform({ApiRequest::Verb::remove, {Kind::pod, pod}});
     if (choice == 5) kubelet_.force_readiness(pod, random_.below(2) == 0);
     if (choice == 6) kubelet_.lose(pod);
     if (choice == 7) kubelet_.force_delete(pod);
@@ -126,11 +127,13 @@ class History {
     REQUIRE(rig_.ask.ask("db.n.svc.z SRV").answer.size() == addresses.size());
   }
 
-  void check_write(const Write& write) {
-    if (write.verb == Write::Verb::remove) REQUIRE_FALSE(write.uid.empty());  // I5. A Write cannot ask for force.
-    if (write.verb != Write::Verb::create || write.ref.kind != Kind::pod || !write.ref.key.name.starts_with("db-"))
+  void check_request(const ApiRequest& request) {
+    if (request.verb == ApiRequest::Verb::remove)
+      REQUIRE_FALSE(request.uid.empty());  // I5. An ApiRequest cannot ask for force.
+    if (request.verb != ApiRequest::Verb::create || request.ref.kind != Kind::pod ||
+        !request.ref.key.name.starts_with("db-"))
       return;
-    const int ordinal = Ordinal::of(write.ref.key.name)->number;
+    const int ordinal = Ordinal::of(request.ref.key.name)->number;
     if (ordered_ && ordinal > 0)
       REQUIRE(seen_ready_.contains(controllers_view_.uids["db-" + std::to_string(ordinal - 1)]));  // I4
   }
@@ -182,7 +185,7 @@ class History {
       observer = &to;
       return inner.watch(subscription, *this);
     }
-    Handle write(const Write& write, WriteDone done) override { return inner.write(write, std::move(done)); }
+    Handle send(const ApiRequest& request, OnResult done) override { return inner.send(request, std::move(done)); }
     void on_change(Change change) override {
       if (const auto* pod = std::get_if<Pod>(&change.object)) uids[change.ref.key.name] = pod->uid;
       observer->on_change(std::move(change));
@@ -198,8 +201,8 @@ class History {
   };
 
   static std::vector<controllers::Controller> surroundings() {
-    auto all = controllers::garbage_collectors();
-    all.push_back(controllers::endpoint_slice_controller());
+    auto all = embedded::garbage_collectors();
+    all.push_back(embedded::endpoint_slice_controller());
     return all;
   }
 
@@ -210,9 +213,9 @@ class History {
   Ref deployment_{Kind::deployment, {"n", "web"}};
   SimulatedScheduler scheduler_;
   Log log_ = Log::discarding();
-  local::Store store_{scheduler_};
-  local::Api api_{store_, scheduler_, random_, log_};
-  local::Kubelet kubelet_{{}, nullptr, api_, store_, scheduler_, log_};
+  embedded::Store store_{scheduler_};
+  embedded::Api api_{store_, scheduler_, random_, log_};
+  embedded::Kubelet kubelet_{{}, nullptr, api_, store_, scheduler_, log_};
   controllers::Runner others_{surroundings(), {}, api_, scheduler_, log_};
 
   UnreliableSource for_dns_{api_, scheduler_, random_};
@@ -222,7 +225,7 @@ class History {
                         check_names();
                         gate_.release();
                       }};
-  cluster::OrderedSource gate_{for_controllers_, feed_};
+  cluster::ReadinessGate gate_{for_controllers_, feed_};
   Tap controllers_view_{gate_};
   std::optional<controllers::Runner> runner_;
 

@@ -13,51 +13,51 @@ from support.monitoring import assert_all_right, start_load
 
 
 @pytest.fixture
-def rig(plane, space, serve, cleanup, tmp_path):
+def rig(plane, ns, serve, cleanup, tmp_path):
     class Rig:
         proxy = cleanup.enter_context(FaultProxy(plane.port))
         token = tmp_path / "token"
 
         def grant(self):
             plane.kubectl(
-                "create", "clusterrolebinding", space, "--clusterrole=cluster-admin", f"--serviceaccount={space}:dns"
+                "create", "clusterrolebinding", ns, "--clusterrole=cluster-admin", f"--serviceaccount={ns}:dns"
             )
 
         def sign_up(self):
-            plane.kubectl("-n", space, "create", "serviceaccount", "dns")
-            self.token.write_text(plane.token_for(space, "dns"))
+            plane.kubectl("-n", ns, "create", "serviceaccount", "dns")
+            self.token.write_text(plane.token_for(ns, "dns"))
 
         def change(self):
-            plane.api.delete("Service", space, "doomed")
+            plane.api.delete("Service", ns, "doomed")
             plane.api.patch(
                 "EndpointSlice",
-                space,
+                ns,
                 "db",
                 {"endpoints": [endpoint("10.1.0.1", "db-0"), endpoint("10.1.0.2", "db-1")]},
             )
 
         def converges(self, within=10):
-            self.server.expect(f"db-1.db.{space}.svc.cluster.local", ["10.1.0.2"], timeout=within)
-            self.server.expect(f"doomed.{space}.svc.cluster.local", "NXDOMAIN", timeout=within)
+            self.server.expect(f"db-1.db.{ns}.svc.cluster.local", ["10.1.0.2"], timeout=within)
+            self.server.expect(f"doomed.{ns}.svc.cluster.local", "NXDOMAIN", timeout=within)
 
     rig = Rig()
     rig.sign_up(), rig.grant()
     for item in (
-        service(space, "doomed", ""),
-        service(space, "db"),
-        endpoint_slice(space, "db", [endpoint("10.1.0.1", "db-0")]),
+        service(ns, "doomed", ""),
+        service(ns, "db"),
+        endpoint_slice(ns, "db", [endpoint("10.1.0.1", "db-0")]),
     ):
         plane.api.create(item)
     rig.server = serve("--kubeconfig", plane.kubeconfig({"tokenFile": str(rig.token)}, rig.proxy.port))
     rows = [
-        f"db-0.db.{space}.svc.cluster.local A NOERROR 10.1.0.1",
-        f"1.0.1.10.in-addr.arpa PTR NOERROR db-0.db.{space}.svc.cluster.local.",
+        f"db-0.db.{ns}.svc.cluster.local A NOERROR 10.1.0.1",
+        f"1.0.1.10.in-addr.arpa PTR NOERROR db-0.db.{ns}.svc.cluster.local.",
     ]
     load = start_load(rig.server.port, tmp_path, rows, "duration=30m", "sockets=1", "window=1", "rate=200", "patient")
     cleanup.callback(load.kill)
     yield rig
     assert_all_right(load)
-    plane.api.delete("Service", space, "db")
+    plane.api.delete("Service", ns, "db")
     assert rig.token.read_text() not in rig.server.log
 
 
@@ -90,23 +90,23 @@ def test_a_stream_is_cut_in_mid_event(rig):
     assert rig.proxy.cut_at is None
 
 
-def test_401_until_the_token_is_rotated(rig, plane, space):
-    plane.api.delete("ServiceAccount", space, "dns")
+def test_401_until_the_token_is_rotated(rig, plane, ns):
+    plane.api.delete("ServiceAccount", ns, "dns")
     wait_for(lambda: rig.proxy.disconnect() or rig.proxy.reconnect() or "401" in rig.server.log, timeout=40, pause=2)
     rig.change()
     rig.sign_up()
     rig.converges()
 
 
-def test_403_until_the_right_is_back(rig, plane, space):
-    plane.api.delete("ClusterRoleBinding", "", space)
+def test_403_until_the_right_is_back(rig, plane, ns):
+    plane.api.delete("ClusterRoleBinding", "", ns)
     wait_for(lambda: rig.proxy.disconnect() or rig.proxy.reconnect() or "missing RBAC right" in rig.server.log, pause=1)
     rig.change()
     rig.grant()
     rig.converges()
 
 
-def test_429(rig, plane, space, cleanup):
+def test_429(rig, plane, ns, cleanup):
     def crowd_out():
         # A request whose body never comes keeps its seat.
         stalled = cleanup.enter_context(contextlib.closing(plane.api.connect()))
@@ -124,33 +124,33 @@ def test_429(rig, plane, space, cleanup):
     plane.api.request(
         "POST",
         f"{group}/prioritylevelconfigurations",
-        {"metadata": {"name": space}, "spec": {"type": "Limited", "limited": limited}},
+        {"metadata": {"name": ns}, "spec": {"type": "Limited", "limited": limited}},
     )
-    subject = {"kind": "ServiceAccount", "serviceAccount": {"namespace": space, "name": "dns"}}
+    subject = {"kind": "ServiceAccount", "serviceAccount": {"namespace": ns, "name": "dns"}}
     everything = {"verbs": ["*"], "apiGroups": ["*"], "resources": ["*"], "clusterScope": True}
     spec = {
         "matchingPrecedence": 5,
-        "priorityLevelConfiguration": {"name": space},
+        "priorityLevelConfiguration": {"name": ns},
         "rules": [{"subjects": [subject], "resourceRules": [everything]}],
     }
-    plane.api.request("POST", f"{group}/flowschemas", {"metadata": {"name": space}, "spec": spec})
+    plane.api.request("POST", f"{group}/flowschemas", {"metadata": {"name": ns}, "spec": spec})
     wait_for(crowd_out, timeout=40, pause=1)
     rig.change()
-    plane.api.request("DELETE", f"{group}/flowschemas/{space}")
+    plane.api.request("DELETE", f"{group}/flowschemas/{ns}")
     rig.converges()
 
 
 if os.environ.get("SOAK"):
 
-    def test_memory_stays_flat_under_churn(rig, plane, space):
+    def test_memory_stays_flat_under_churn(rig, plane, ns):
         samples, began, seconds, i = [], time.monotonic(), float(os.environ["SOAK"]), 0
         while time.monotonic() - began < seconds:
             members = [endpoint(f"10.{100 + i % 100}.{i // 100 % 250}.{k}", f"m-{i}-{k}") for k in range(15)]
-            plane.api.create(service(space, f"s{i}")), plane.api.create(endpoint_slice(space, f"s{i}", members))
+            plane.api.create(service(ns, f"s{i}")), plane.api.create(endpoint_slice(ns, f"s{i}", members))
             if i >= 100:
                 (
-                    plane.api.delete("Service", space, f"s{i - 100}"),
-                    plane.api.delete("EndpointSlice", space, f"s{i - 100}"),
+                    plane.api.delete("Service", ns, f"s{i - 100}"),
+                    plane.api.delete("EndpointSlice", ns, f"s{i - 100}"),
                 )
             samples.append(rig.server.memory_mib())
             i += 1

@@ -7,7 +7,7 @@ from rig.objects import endpoint, endpoint_slice, make, member, service
 from rig.processes import wait_for
 
 
-def test_at_rest_they_equal_the_slice_controllers(plane, space, serve):
+def test_at_rest_they_equal_the_slice_controllers(plane, ns, serve):
     from_pods = serve("--kubeconfig", plane.kubeconfig())
     from_slices = serve("--kubeconfig", plane.kubeconfig(), env={"ROLLCALL_POD_RECORDS": "off"})
     plane.api.create(make("Node", "", "node"))
@@ -20,24 +20,24 @@ def test_at_rest_they_equal_the_slice_controllers(plane, space, serve):
     for number, (name, spec) in enumerate(
         {"strict": {}, "eager": {"publishNotReadyAddresses": True}, "vip": {"clusterIP": ""}}.items()
     ):
-        plane.api.create(service(space, name, ports=ports, selector={"app": name}, **spec))
+        plane.api.create(service(ns, name, ports=ports, selector={"app": name}, **spec))
         for i, state in enumerate(["ready", "unready", "terminating", "failed", "unselected"]):
-            pod = member(space, name, i)
+            pod = member(ns, name, i)
             pod["spec"]["containers"][0]["ports"] = [{"name": "sql", "containerPort": 5000 + i}]
             pod["metadata"]["labels"]["app"] = "other" if state == "unselected" else name
             plane.api.create(pod)
             status = pod_status(f"10.5.{number}.{i}", state != "unready")
             status["status"]["phase"] = "Failed" if state == "failed" else "Running"
-            plane.api.patch("Pod", space, f"{name}-{i}/status", status)
+            plane.api.patch("Pod", ns, f"{name}-{i}/status", status)
             if state == "terminating":
-                plane.api.delete("Pod", space, f"{name}-{i}")
+                plane.api.delete("Pod", ns, f"{name}-{i}")
             questions += itertools.product(
-                [f"{name}-{i}.{name}.{space}.svc.cluster.local", f"{name}.{space}.svc.cluster.local"], ["A", "SRV"]
+                [f"{name}-{i}.{name}.{ns}.svc.cluster.local", f"{name}.{ns}.svc.cluster.local"], ["A", "SRV"]
             )
             questions.append((f"{i}.{number}.5.10.in-addr.arpa", "PTR"))
 
-    from_pods.expect(f"eager.{space}.svc.cluster.local", ["10.5.1.0", "10.5.1.1", "10.5.1.2"])
-    assert from_slices.lookup(f"eager.{space}.svc.cluster.local") == "NXDOMAIN"
+    from_pods.expect(f"eager.{ns}.svc.cluster.local", ["10.5.1.0", "10.5.1.1", "10.5.1.2"])
+    assert from_slices.lookup(f"eager.{ns}.svc.cluster.local") == "NXDOMAIN"
     with plane.start_controllers("endpointslice"):
         wait_for(
             lambda: all(from_pods.lookup(*each) == from_slices.lookup(*each) for each in questions),
@@ -46,31 +46,31 @@ def test_at_rest_they_equal_the_slice_controllers(plane, space, serve):
         )
 
 
-def test_a_lagging_slice_never_brings_a_member_back(plane, space, serve):
-    server, name = serve("--kubeconfig", plane.kubeconfig()), f"db.{space}.svc.cluster.local"
-    plane.api.create(service(space, "db", selector={"app": "db"}))
+def test_a_lagging_slice_never_brings_a_member_back(plane, ns, serve):
+    server, name = serve("--kubeconfig", plane.kubeconfig()), f"db.{ns}.svc.cluster.local"
+    plane.api.create(service(ns, "db", selector={"app": "db"}))
     endpoints = [endpoint("10.6.0.9", "by-hand")]
     for i in range(3):
-        uid = plane.api.create(member(space, "db", i))["metadata"]["uid"]
-        plane.api.patch("Pod", space, f"db-{i}/status", pod_status(f"10.6.0.{i}", True))
+        uid = plane.api.create(member(ns, "db", i))["metadata"]["uid"]
+        plane.api.patch("Pod", ns, f"db-{i}/status", pod_status(f"10.6.0.{i}", True))
         endpoints.append(endpoint(f"10.6.0.{i}", f"db-{i}", targetRef={"kind": "Pod", "name": f"db-{i}", "uid": uid}))
-    plane.api.create(endpoint_slice(space, "db", endpoints))
+    plane.api.create(endpoint_slice(ns, "db", endpoints))
     server.expect(name, ["10.6.0.0", "10.6.0.1", "10.6.0.2", "10.6.0.9"])
 
     # The first is no longer watched, but lives on, so its slice speaks for it again.
-    plane.api.patch("Pod", space, "db-0", {"metadata": {"labels": {"statefulset.kubernetes.io/pod-name": None}}})
-    plane.api.patch("Pod", space, "db-1/status", pod_status("10.6.0.1", False))
-    plane.api.delete("Pod", space, "db-2", gracePeriodSeconds=0)
-    plane.api.patch("EndpointSlice", space, "db", {"endpoints": [*endpoints, endpoint("10.6.0.8")]})
+    plane.api.patch("Pod", ns, "db-0", {"metadata": {"labels": {"statefulset.kubernetes.io/pod-name": None}}})
+    plane.api.patch("Pod", ns, "db-1/status", pod_status("10.6.0.1", False))
+    plane.api.delete("Pod", ns, "db-2", gracePeriodSeconds=0)
+    plane.api.patch("EndpointSlice", ns, "db", {"endpoints": [*endpoints, endpoint("10.6.0.8")]})
     server.expect(name, ["10.6.0.0", "10.6.0.8", "10.6.0.9"])
 
 
-def test_without_the_right_to_watch_pods_slices_serve(plane, space, serve):
-    plane.kubectl("create", "serviceaccount", "dns", "-n", space)
-    plane.kubectl("create", "clusterrole", space, "--verb=list,watch", "--resource=services,namespaces,endpointslices")
-    plane.kubectl("create", "clusterrolebinding", space, f"--clusterrole={space}", f"--serviceaccount={space}:dns")
-    plane.api.create(service(space, "db", selector={"app": "db"}))
-    plane.api.create(endpoint_slice(space, "db", [endpoint("10.7.0.1", "db-0")]))
-    server = serve("--kubeconfig", plane.kubeconfig({"token": plane.token_for(space, "dns")}))
-    assert server.lookup(f"db-0.db.{space}.svc.cluster.local") == ["10.7.0.1"]
+def test_without_the_right_to_watch_pods_slices_serve(plane, ns, serve):
+    plane.kubectl("create", "serviceaccount", "dns", "-n", ns)
+    plane.kubectl("create", "clusterrole", ns, "--verb=list,watch", "--resource=services,namespaces,endpointslices")
+    plane.kubectl("create", "clusterrolebinding", ns, f"--clusterrole={ns}", f"--serviceaccount={ns}:dns")
+    plane.api.create(service(ns, "db", selector={"app": "db"}))
+    plane.api.create(endpoint_slice(ns, "db", [endpoint("10.7.0.1", "db-0")]))
+    server = serve("--kubeconfig", plane.kubeconfig({"token": plane.token_for(ns, "dns")}))
+    assert server.lookup(f"db-0.db.{ns}.svc.cluster.local") == ["10.7.0.1"]
     assert server.log.count("names follow EndpointSlices") == 1

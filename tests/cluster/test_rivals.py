@@ -4,13 +4,13 @@ from rig.objects import namespace, stateful_set
 from support.workloads import LiveSet
 
 
-def test_it_yields_to_the_stock_controller_and_to_another_installation(plane, space, serve):
+def test_it_yields_to_the_stock_controller_and_to_another_installation(plane, ns, serve):
     def start(home):
         return serve("--kubeconfig", plane.kubeconfig(namespace=home), "--controllers=statefulset")
 
     with plane.start_controllers("statefulset"):
-        plane.api.create(stateful_set(space, "db", 0))
-        LiveSet(plane, space).settle()
+        plane.api.create(stateful_set(ns, "db", 0))
+        LiveSet(plane, ns).settle()
         first = start("")
         first.wait_for_log("controller: blocked")
         assert "--controllers=*,-statefulset-controller" in first.log and "controller: active" not in first.log

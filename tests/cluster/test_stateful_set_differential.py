@@ -12,7 +12,7 @@ from support.workloads import LiveSet
 
 
 def scaling(db):
-    db.api.create(stateful_set(db.space, "db", 3, ordinals={"start": 5}))
+    db.api.create(stateful_set(db.ns, "db", 3, ordinals={"start": 5}))
     yield db.settle(ready=3)
     db.change(replicas=1)
     yield db.settle(total=1)
@@ -21,7 +21,7 @@ def scaling(db):
 
 
 def parallel(db):
-    db.api.create(stateful_set(db.space, "db", 4, image="bad", podManagementPolicy="Parallel"))
+    db.api.create(stateful_set(db.ns, "db", 4, image="bad", podManagementPolicy="Parallel"))
     yield db.settle(total=4)
     db.change(replicas=2)
     yield db.settle(total=2)
@@ -29,12 +29,12 @@ def parallel(db):
 
 def rollout_and_rollback(db):
     db.api.create(
-        stateful_set(db.space, "db", 3, revisionHistoryLimit=1, updateStrategy={"rollingUpdate": {"partition": 2}})
+        stateful_set(db.ns, "db", 3, revisionHistoryLimit=1, updateStrategy={"rollingUpdate": {"partition": 2}})
     )
     yield db.settle(ready=3)
     db.change("two")
     yield db.settle(ready=3, updated=1)
-    db.api.delete("Pod", db.space, "db-0")
+    db.api.delete("Pod", db.ns, "db-0")
     yield db.settle(ready=3)
     db.change(updateStrategy={"rollingUpdate": {"partition": 0}})
     for image in ("two", "one", "three", "four"):
@@ -44,60 +44,60 @@ def rollout_and_rollback(db):
 
 def max_unavailable(db):
     strategy = {"rollingUpdate": {"maxUnavailable": "50%"}}
-    db.api.create(stateful_set(db.space, "db", 5, podManagementPolicy="Parallel", updateStrategy=strategy))
+    db.api.create(stateful_set(db.ns, "db", 5, podManagementPolicy="Parallel", updateStrategy=strategy))
     yield db.settle(ready=5)
     db.change("bad")
     yield db.settle(ready=3, updated=2)
 
 
 def bad_image(db):
-    db.api.create(stateful_set(db.space, "db", 2))
+    db.api.create(stateful_set(db.ns, "db", 2))
     yield db.settle(ready=2)
     db.change("bad")
     yield db.settle(ready=1, updated=1)
     db.change("one")
     yield db.settle(ready=1, updated=1)
-    db.api.delete("Pod", db.space, "db-1")
+    db.api.delete("Pod", db.ns, "db-1")
     yield db.settle(ready=2)
 
 
 def on_delete(db):
-    db.api.create(stateful_set(db.space, "db", 2, updateStrategy={"type": "OnDelete"}))
+    db.api.create(stateful_set(db.ns, "db", 2, updateStrategy={"type": "OnDelete"}))
     yield db.settle(ready=2)
     db.change("two")
     yield db.settle(updated=0)
     for updated, name in enumerate(("db-1", "db-0"), 1):
-        db.api.delete("Pod", db.space, name)
+        db.api.delete("Pod", db.ns, name)
         yield db.settle(ready=2, updated=updated)
 
 
 def finished_pods(db):
-    db.api.create(stateful_set(db.space, "db", 2, minReadySeconds=1))
+    db.api.create(stateful_set(db.ns, "db", 2, minReadySeconds=1))
     yield db.settle(available=2)
     for name, phase in (("db-0", "Failed"), ("db-1", "Succeeded")):
-        db.api.patch("Pod", db.space, f"{name}/status", {"status": {"phase": phase}})
+        db.api.patch("Pod", db.ns, f"{name}/status", {"status": {"phase": phase}})
         yield db.settle(available=2)
 
 
 def adoption_and_release(db):
-    storage = stateful_set(db.space, "db", 2)["spec"]["volumeClaimTemplates"][0]["spec"]
-    db.api.create(make("PersistentVolumeClaim", db.space, "data-db-1", spec=storage))
+    storage = stateful_set(db.ns, "db", 2)["spec"]["volumeClaimTemplates"][0]["spec"]
+    db.api.create(make("PersistentVolumeClaim", db.ns, "data-db-1", spec=storage))
     volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data-db-1"}}]
     db.api.create(
-        make("Pod", db.space, "db-1", {"app": "db"}, spec=pod_template("db", "stray")["spec"] | {"volumes": volumes})
+        make("Pod", db.ns, "db-1", {"app": "db"}, spec=pod_template("db", "stray")["spec"] | {"volumes": volumes})
     )
-    db.api.create(stateful_set(db.space, "db", 2, updateStrategy={"type": "OnDelete"}))
+    db.api.create(stateful_set(db.ns, "db", 2, updateStrategy={"type": "OnDelete"}))
     yield db.settle(ready=2)
-    db.api.patch("Pod", db.space, "db-1", {"metadata": {"labels": {"app": "other"}}})
+    db.api.patch("Pod", db.ns, "db-1", {"metadata": {"labels": {"app": "other"}}})
     yield db.settle(total=1)
-    db.api.delete("StatefulSet", db.space, "db", propagationPolicy="Orphan")
+    db.api.delete("StatefulSet", db.ns, "db", propagationPolicy="Orphan")
     yield db.settle()
-    db.api.create(stateful_set(db.space, "db", 1))
+    db.api.create(stateful_set(db.ns, "db", 1))
     yield db.settle(ready=1)
 
 
 def awkward_template(db):
-    item = stateful_set(db.space, "db", 1)
+    item = stateful_set(db.ns, "db", 1)
     item["spec"]["template"]["spec"]["containers"][0]["args"] = ["a && b <c> \u2028\u2029 é 😀 \b\f\x01\x7f / \\"]
     item["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = 2**53 + 3
     item["spec"]["replicas"] = 0
@@ -108,12 +108,12 @@ def awkward_template(db):
 def retention(when_deleted, when_scaled):
     def scenario(db):
         policy = {"whenDeleted": when_deleted, "whenScaled": when_scaled}
-        db.api.create(stateful_set(db.space, "db", 2, persistentVolumeClaimRetentionPolicy=policy))
+        db.api.create(stateful_set(db.ns, "db", 2, persistentVolumeClaimRetentionPolicy=policy))
         yield db.settle(ready=2)
         db.change(replicas=1)
         left = 1 if when_scaled == "Delete" else 2
         yield db.settle(total=1, claims=left)
-        db.api.delete("StatefulSet", db.space, "db")
+        db.api.delete("StatefulSet", db.ns, "db")
         yield db.settle(claims=0 if when_deleted == "Delete" else left)
 
     scenario.__name__ = f"claims_{when_deleted}_{when_scaled}".lower()
@@ -131,8 +131,8 @@ SCENARIOS += UNORDERED + [
 def outcomes(plane):
     def play(scenario, controller):
         db = LiveSet(plane, f"{controller}-{scenario.__name__.replace('_', '-')}")
-        plane.api.create(namespace(db.space))
-        return [*scenario(db)], kubelet.history[db.space]
+        plane.api.create(namespace(db.ns))
+        return [*scenario(db)], kubelet.history[db.ns]
 
     def play_all(controller):
         with ThreadPoolExecutor(7) as pool:

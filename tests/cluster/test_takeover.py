@@ -19,9 +19,9 @@ def kubelet(plane):
 
 
 @pytest.fixture
-def control(plane, space, serve):
+def control(plane, ns, serve):
     def start(mode="statefulset", until="active", port=None):
-        server = serve("--kubeconfig", plane.kubeconfig(port=port, namespace=space), "--controllers", mode)
+        server = serve("--kubeconfig", plane.kubeconfig(port=port, namespace=ns), "--controllers", mode)
         server.wait_for_log(f"controller: {until}", timeout=10)
         return server
 
@@ -30,18 +30,18 @@ def control(plane, space, serve):
 
 def versions(db):
     kinds = ("StatefulSet", "Pod", "PersistentVolumeClaim", "ControllerRevision")
-    return [item["metadata"]["resourceVersion"] for kind in kinds for item in db.api.items(kind, db.space)]
+    return [item["metadata"]["resourceVersion"] for kind in kinds for item in db.api.items(kind, db.ns)]
 
 
-def test_control_passes_both_ways_without_a_write(plane, space, control):
-    sets = {name: LiveSet(plane, f"{space}-{name}") for name in ("settled", "partition", "on-delete", "old")}
+def test_control_passes_both_ways_without_a_write(plane, ns, control):
+    sets = {name: LiveSet(plane, f"{ns}-{name}") for name in ("settled", "partition", "on-delete", "old")}
     specs = {
         "partition": {"updateStrategy": {"rollingUpdate": {"partition": 1}}},
         "on-delete": {"updateStrategy": {"type": "OnDelete"}},
     }
     for name, db in sets.items():
-        plane.api.create(namespace(db.space))
-        template = plane.api.create(stateful_set(db.space, "db", 2, **specs.get(name, {})))["spec"]["template"]
+        plane.api.create(namespace(db.ns))
+        template = plane.api.create(stateful_set(db.ns, "db", 2, **specs.get(name, {})))["spec"]["template"]
     # As Kubernetes 1.33 wrote it, with keys in order.
     data = {
         "spec": {
@@ -57,7 +57,7 @@ def test_control_passes_both_ways_without_a_write(plane, space, control):
         "-f",
         "-",
         stdin=sorted_json(
-            make("ControllerRevision", sets["old"].space, "db-from133", {"app": "db"}, data=data, revision=1)
+            make("ControllerRevision", sets["old"].ns, "db-from133", {"app": "db"}, data=data, revision=1)
         ),
     )
 
@@ -74,8 +74,8 @@ def test_control_passes_both_ways_without_a_write(plane, space, control):
     before = [versions(db) for db in sets.values()]
 
     with control() as server:
-        plane.api.create(stateful_set(space, "db", 1))
-        LiveSet(plane, space).settle(ready=1)
+        plane.api.create(stateful_set(ns, "db", 1))
+        LiveSet(plane, ns).settle(ready=1)
         assert [versions(db) for db in sets.values()] == before
         sets["settled"].change("two")
         for db in sets.values():
@@ -85,8 +85,8 @@ def test_control_passes_both_ways_without_a_write(plane, space, control):
     before = [versions(db) for db in sets.values()]
 
     with plane.start_controllers("statefulset"):
-        LiveSet(plane, space).change(replicas=2)
-        LiveSet(plane, space).settle(ready=2)
+        LiveSet(plane, ns).change(replicas=2)
+        LiveSet(plane, ns).settle(ready=2)
     assert [versions(db) for db in sets.values()] == before
 
 
@@ -94,15 +94,15 @@ def sorted_json(item):
     return json.dumps(item, sort_keys=True, separators=(",", ":"))
 
 
-def test_kubectl_stuck_pods_and_lost_nodes(plane, space, control):
+def test_kubectl_stuck_pods_and_lost_nodes(plane, ns, control):
     control()
-    db = LiveSet(plane, space)
-    item = stateful_set(space, "db", 1)
+    db = LiveSet(plane, ns)
+    item = stateful_set(ns, "db", 1)
     item["metadata"]["annotations"] = {"rollcall.dev/replace-stuck-pods": "true"}
     plane.api.create(item)
 
     def kubectl(*arguments):
-        return plane.kubectl("-n", space, *arguments, "statefulset/db")
+        return plane.kubectl("-n", ns, *arguments, "statefulset/db")
 
     kubectl("scale", "--replicas=2")
     assert "complete" in kubectl("rollout", "status")
@@ -116,20 +116,20 @@ def test_kubectl_stuck_pods_and_lost_nodes(plane, space, control):
     db.settle(ready=2, updated=2)
     assert [line.split()[0] for line in kubectl("rollout", "history").splitlines()[2:] if line] == ["1", "3", "4"]
 
-    plane.api.patch("Pod", space, "db-1", {"metadata": {"labels": {"lost": "true"}}})
-    lost = plane.api.delete("Pod", space, "db-1", gracePeriodSeconds=1)["metadata"]["uid"]
+    plane.api.patch("Pod", ns, "db-1", {"metadata": {"labels": {"lost": "true"}}})
+    lost = plane.api.delete("Pod", ns, "db-1", gracePeriodSeconds=1)["metadata"]["uid"]
     wait_for(lambda: db.reasons() == {"SuccessfulCreate", "SuccessfulDelete", "PodStuckTerminating"}, pause=0.2)
     assert db.uids()["db-1"] == lost
-    plane.api.delete("Pod", space, "db-1", gracePeriodSeconds=0)
+    plane.api.delete("Pod", ns, "db-1", gracePeriodSeconds=0)
     db.settle(ready=2)
 
 
-def test_observe_writes_nothing(plane, space, control):
-    plane.api.create(stateful_set(space, "db", 1))
+def test_observe_writes_nothing(plane, ns, control):
+    plane.api.create(stateful_set(ns, "db", 1))
     server = control("statefulset,observe", "observing")
-    server.wait_for_log(f"observe: would create Pod {space}/db-0")
+    server.wait_for_log(f"observe: would create Pod {ns}/db-0")
     assert [
-        len(plane.api.items(kind, space)) for kind in ("StatefulSet", "Pod", "Lease", "ControllerRevision", "Event")
+        len(plane.api.items(kind, ns)) for kind in ("StatefulSet", "Pod", "Lease", "ControllerRevision", "Event")
     ] == [1, 0, 0, 0, 0]
 
 
@@ -145,13 +145,13 @@ def test_a_lapsed_manager_lease_makes_it_wait(plane, control):
 
 
 @pytest.mark.parametrize("fault", ["stopped", "killed", "paused", "cut off"])
-def test_a_follower_finishes_the_rollout(plane, space, control, kubelet, cleanup, tmp_path, fault):
+def test_a_follower_finishes_the_rollout(plane, ns, control, kubelet, cleanup, tmp_path, fault):
     proxy = cleanup.enter_context(FaultProxy(plane.port))
-    leader, follower, db = control(port=proxy.port), control(until="standby"), LiveSet(plane, space)
-    plane.api.create(service(space, "db", selector={"app": "db"}))
-    plane.api.create(stateful_set(space, "db", 3))
+    leader, follower, db = control(port=proxy.port), control(until="standby"), LiveSet(plane, ns)
+    plane.api.create(service(ns, "db", selector={"app": "db"}))
+    plane.api.create(stateful_set(ns, "db", 3))
     db.settle(ready=3)
-    assert len(follower.lookup(f"db.{space}.svc.cluster.local")) == 3
+    assert len(follower.lookup(f"db.{ns}.svc.cluster.local")) == 3
 
     rows = ["kubernetes.default.svc.cluster.local A NOERROR 10.96.0.1"]
     serving = [follower, leader] if fault == "cut off" else [follower]
@@ -161,7 +161,7 @@ def test_a_follower_finishes_the_rollout(plane, space, control, kubelet, cleanup
     for load in loads:
         cleanup.callback(load.kill)
     db.change("two", minReadySeconds=1)
-    wait_for(lambda: "-db-2" in kubelet.history[space])
+    wait_for(lambda: "-db-2" in kubelet.history[ns])
     {"stopped": leader.terminate, "killed": leader.kill, "paused": leader.pause, "cut off": proxy.disconnect}[fault]()
     follower.wait_for_log("controller: active", timeout=12 if fault == "stopped" else 40)
     if fault in ("paused", "cut off"):
@@ -171,5 +171,5 @@ def test_a_follower_finishes_the_rollout(plane, space, control, kubelet, cleanup
     db.settle(available=3, updated=3)
     for load in loads:
         assert_all_right(load)
-    assert kubelet.history[space] == ["+db-0", "+db-1", "+db-2", "-db-2", "+db-2", "-db-1", "+db-1", "-db-0", "+db-0"]
-    assert len(follower.lookup(f"db.{space}.svc.cluster.local")) == 3
+    assert kubelet.history[ns] == ["+db-0", "+db-1", "+db-2", "-db-2", "+db-2", "-db-1", "+db-1", "-db-0", "+db-0"]
+    assert len(follower.lookup(f"db.{ns}.svc.cluster.local")) == 3

@@ -34,76 +34,74 @@ def test_conformance_from_watch_events_from_a_list_and_from_a_dump(plane, serve,
     check_conformance(serve("--manifests", tmp_path / "dump.yaml"))
 
 
-def test_names_follow_slices(plane, space, serve):
+def test_names_follow_slices(plane, ns, serve):
     server = serve("--kubeconfig", plane.kubeconfig())
-    api, zone = plane.api, f"{space}.svc.cluster.local"
-    api.create(endpoint_slice(space, "db", [endpoint("10.1.0.1", "db-0"), endpoint("10.1.0.2", "db-1", False)]))
-    api.create(service(space, "db"))
-    api.create(service(space, "other"))
+    api, zone = plane.api, f"{ns}.svc.cluster.local"
+    api.create(endpoint_slice(ns, "db", [endpoint("10.1.0.1", "db-0"), endpoint("10.1.0.2", "db-1", False)]))
+    api.create(service(ns, "db"))
+    api.create(service(ns, "other"))
     server.expect(f"db.{zone}", ["10.1.0.1"])
-    api.patch("EndpointSlice", space, "db", {"endpoints": [endpoint("10.1.0.2", "db-1")]})
+    api.patch("EndpointSlice", ns, "db", {"endpoints": [endpoint("10.1.0.2", "db-1")]})
     server.expect(f"db-1.db.{zone}", ["10.1.0.2"])
     assert server.lookup(f"db-0.db.{zone}") == "NXDOMAIN"
-    api.patch("EndpointSlice", space, "db", {"metadata": {"labels": {"kubernetes.io/service-name": "other"}}})
+    api.patch("EndpointSlice", ns, "db", {"metadata": {"labels": {"kubernetes.io/service-name": "other"}}})
     server.expect(f"other.{zone}", ["10.1.0.2"])
     assert server.lookup(f"db.{zone}") == "NXDOMAIN"
-    api.delete("Service", space, "other")
+    api.delete("Service", ns, "other")
     server.expect("2.0.1.10.in-addr.arpa", "NXDOMAIN", "PTR")
 
 
-def test_lists_of_several_pages(plane, space, serve):
-    plane.api.create(service(space, "many"))
+def test_lists_of_several_pages(plane, ns, serve):
+    plane.api.create(service(ns, "many"))
     addresses = [f"10.2.{i // 250}.{i % 250}" for i in range(1100)]
     for i, address in enumerate(addresses):
-        plane.api.create(endpoint_slice(space, "many", [endpoint(address)], f"many-{i}"))
+        plane.api.create(endpoint_slice(ns, "many", [endpoint(address)], f"many-{i}"))
     server = serve("--kubeconfig", plane.kubeconfig())
     server.wait_for_log("synced")
-    assert server.lookup(f"many.{space}.svc.cluster.local") == sorted(addresses)
-    plane.api.delete("EndpointSlice", space, "")
+    assert server.lookup(f"many.{ns}.svc.cluster.local") == sorted(addresses)
+    plane.api.delete("EndpointSlice", ns, "")
 
 
-def test_an_odd_object_is_skipped(plane, space, serve):
+def test_an_odd_object_is_skipped(plane, ns, serve):
     server = serve("--kubeconfig", plane.kubeconfig())
-    plane.api.create(service(space, "db"))
-    plane.api.create(endpoint_slice(space, "db", [endpoint("010.001.0.1")], "odd"))
-    plane.api.create(endpoint_slice(space, "db", [endpoint("10.1.0.3")]))
-    server.expect(f"db.{space}.svc.cluster.local", ["10.1.0.3"])
-    assert f'skipping EndpointSlice {space}/odd: "010.001.0.1" is not an IP address' in server.log
-    plane.api.delete("EndpointSlice", space, "odd")
+    plane.api.create(service(ns, "db"))
+    plane.api.create(endpoint_slice(ns, "db", [endpoint("010.001.0.1")], "odd"))
+    plane.api.create(endpoint_slice(ns, "db", [endpoint("10.1.0.3")]))
+    server.expect(f"db.{ns}.svc.cluster.local", ["10.1.0.3"])
+    assert f'skipping EndpointSlice {ns}/odd: "010.001.0.1" is not an IP address' in server.log
+    plane.api.delete("EndpointSlice", ns, "odd")
 
 
-def test_pods_verified(plane, space, run_with):
+def test_pods_verified(plane, ns, run_with):
     server = run_with("pods verified")
-    name = f"10-3-0-1.{space}.pod.cluster.local"
-    plane.api.create(make("Pod", space, "p", spec={"containers": [{"name": "c", "image": "i"}]}))
+    name = f"10-3-0-1.{ns}.pod.cluster.local"
+    plane.api.create(make("Pod", ns, "p", spec={"containers": [{"name": "c", "image": "i"}]}))
     assert server.lookup(name) == "NXDOMAIN"
-    plane.api.patch("Pod", space, "p/status", {"status": {"phase": "Running", "podIPs": [{"ip": "10.3.0.1"}]}})
+    plane.api.patch("Pod", ns, "p/status", {"status": {"phase": "Running", "podIPs": [{"ip": "10.3.0.1"}]}})
     server.expect(name, ["10.3.0.1"])
     assert server.lookup("10-3-0-1.default.pod.cluster.local") == "NXDOMAIN"
-    plane.api.patch("Pod", space, "p/status", {"status": {"phase": "Succeeded"}})
+    plane.api.patch("Pod", ns, "p/status", {"status": {"phase": "Succeeded"}})
     server.expect(name, "NXDOMAIN")
 
 
-def test_selectors(plane, space, run_with):
-    plane.api.create(namespace(f"{space}-on", {"dns": "on"}))
-    for where, name, tier in [(space, "a", "db"), (f"{space}-on", "a", "db"), (f"{space}-on", "b", "web")]:
+def test_selectors(plane, ns, run_with):
+    plane.api.create(namespace(f"{ns}-on", {"dns": "on"}))
+    for where, name, tier in [(ns, "a", "db"), (f"{ns}-on", "a", "db"), (f"{ns}-on", "b", "web")]:
         plane.api.create(
             service(where, name, "") | {"metadata": {"namespace": where, "name": name, "labels": {"t": tier}}}
         )
     server = run_with("namespace_labels dns = on", "labels t in (db, cache),!canary")
-    assert server.dig(f"a.{space}-on.svc.cluster.local").status == "NOERROR"
-    assert (
-        server.lookup(f"b.{space}-on.svc.cluster.local") == server.lookup(f"a.{space}.svc.cluster.local") == "NXDOMAIN"
-    )
-    plane.api.patch("Namespace", "", f"{space}-on", {"metadata": {"labels": {"dns": None}}})
-    server.expect(f"a.{space}-on.svc.cluster.local", "NXDOMAIN")
+    assert server.dig(f"a.{ns}-on.svc.cluster.local").status == "NOERROR"
+    assert server.lookup(f"b.{ns}-on.svc.cluster.local") == server.lookup(f"a.{ns}.svc.cluster.local") == "NXDOMAIN"
+    plane.api.patch("Namespace", "", f"{ns}-on", {"metadata": {"labels": {"dns": None}}})
+    server.expect(f"a.{ns}-on.svc.cluster.local", "NXDOMAIN")
 
 
-def test_noendpoints(plane, space, run_with):
-    plane.api.create(service(space, "db"))
-    plane.api.create(endpoint_slice(space, "db", [endpoint("10.4.0.1")]))
+def test_noendpoints(plane, ns, run_with):
+    plane.api.create(service(ns, "db"))
+    plane.api.create(endpoint_slice(ns, "db", [endpoint("10.4.0.1")]))
     server = run_with("noendpoints")
-    assert (server.lookup(KUBERNETES), server.lookup(f"db.{space}.svc.cluster.local")) == (["10.96.0.1"], "NXDOMAIN")
+    assert (server.lookup(KUBERNETES), server.lookup(f"db.{ns}.svc.cluster.local")) == (["10.96.0.1"], "NXDOMAIN")
 
 
 def test_client_certificates(plane, serve, run_corefile):
@@ -160,14 +158,14 @@ def test_the_server_certificate_is_verified(plane, serve, change, cause):
     assert "synced" not in server.log
 
 
-def test_a_missing_right_is_named_and_nothing_is_served_meanwhile(plane, space, run_corefile):
-    plane.kubectl("create", "serviceaccount", "dns", "-n", space)
-    plane.kubectl("create", "clusterrole", space, "--verb=list,watch", "--resource=services,namespaces,pods")
-    plane.kubectl("create", "clusterrolebinding", space, f"--clusterrole={space}", f"--serviceaccount={space}:dns")
-    options = f"kubeconfig {plane.kubeconfig({'token': plane.token_for(space, 'dns')})}\nstartup_timeout 0s"
+def test_a_missing_right_is_named_and_nothing_is_served_meanwhile(plane, ns, run_corefile):
+    plane.kubectl("create", "serviceaccount", "dns", "-n", ns)
+    plane.kubectl("create", "clusterrole", ns, "--verb=list,watch", "--resource=services,namespaces,pods")
+    plane.kubectl("create", "clusterrolebinding", ns, f"--clusterrole={ns}", f"--serviceaccount={ns}:dns")
+    options = f"kubeconfig {plane.kubeconfig({'token': plane.token_for(ns, 'dns')})}\nstartup_timeout 0s"
     server = run_corefile(f". {{\nbind 127.0.0.1\nkubernetes cluster.local {{\n{options}\n}}\n}}")
     server.wait_for_log('grant "list" and "watch" on "endpointslices" in API group "discovery.k8s.io" cluster-wide')
     assert server.lookup(KUBERNETES) == server.lookup("nothing.default.svc.cluster.local") == "SERVFAIL"
     rule = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["list", "watch"]}
-    plane.api.patch("ClusterRole", "", space, {"rules": [rule]})
+    plane.api.patch("ClusterRole", "", ns, {"rules": [rule]})
     server.expect(KUBERNETES, ["10.96.0.1"])

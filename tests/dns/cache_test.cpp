@@ -35,8 +35,8 @@ class Scripted final : public Handler {
   Script& script_;
 };
 
-struct Rig {
-  explicit Rig(const CacheOptions& options = {}) {
+struct CacheRig {
+  explicit CacheRig(const CacheOptions& options = {}) {
     client.serve(chain(std::make_unique<CacheLookup>(std::make_shared<Cache>(options, counters)),
                        std::make_unique<Scripted>(upstream)));
   }
@@ -58,7 +58,7 @@ struct Rig {
 }  // namespace
 
 TEST_CASE("TTLs are clamped, and age") {
-  Rig rig({.success = {.max_ttl = 30}});
+  CacheRig rig({.success = {.max_ttl = 30}});
   CHECK(rig.after(0s) == "a.test. 30 A 10.0.0.1");
   CHECK(rig.after(29s) == "a.test. 1 A 10.0.0.1");
   CHECK(rig.upstream.asked == 1);
@@ -67,14 +67,14 @@ TEST_CASE("TTLs are clamped, and age") {
 }
 
 TEST_CASE("keepttl shows the original TTL until it runs out") {
-  Rig rig({.keep_ttl = true});
+  CacheRig rig({.keep_ttl = true});
   rig.after(0s);
   CHECK(rig.after(99s) == "a.test. 100 A 10.0.0.1");
   CHECK(rig.upstream.asked == 1);
 }
 
 TEST_CASE("denials last for the SOA's minimum, and without an SOA not at all") {
-  Rig rig;
+  CacheRig rig;
   rig.upstream = {Rcode::name_error, {}, {}};
   CHECK(rig.after(0s) == "NXDOMAIN");
   rig.upstream.authority = {soa};
@@ -84,7 +84,7 @@ TEST_CASE("denials last for the SOA's minimum, and without an SOA not at all") {
 }
 
 TEST_CASE("disable stops one side from being stored") {
-  Rig rig({.denial = {.disabled = ZoneList({name("test")})}});
+  CacheRig rig({.denial = {.disabled = ZoneList({name("test")})}});
   rig.upstream = {Rcode::name_error, {}, {soa}};
   rig.after(0s);
   rig.upstream = {};
@@ -94,7 +94,7 @@ TEST_CASE("disable stops one side from being stored") {
 }
 
 TEST_CASE("only popular entries are prefetched") {
-  Rig rig({.prefetch = {.hits = 2}});
+  CacheRig rig({.prefetch = {.hits = 2}});
   rig.after(0s);
   rig.upstream.answer = {"a.test. 100 A 10.0.0.2"};
   CHECK(rig.after(92s) == "a.test. 8 A 10.0.0.1");
@@ -105,7 +105,7 @@ TEST_CASE("only popular entries are prefetched") {
 
 TEST_CASE("stale entries outlast an upstream's failure, up to their limit") {
   const bool verify = GENERATE(false, true);
-  Rig rig({.stale_for = 1h, .verify_stale = verify});
+  CacheRig rig({.stale_for = 1h, .verify_stale = verify});
   rig.after(0s);
   rig.upstream = {Rcode::server_failure, {}};
   CHECK(rig.after(200s) == "a.test. 0 A 10.0.0.1");

@@ -11,14 +11,14 @@ using namespace rollcall::test;
 
 namespace {
 
-struct Rig {
-  explicit Rig(dns::TcpLimits limits) : server(loop, responder, limits) {
+struct TcpRig {
+  explicit TcpRig(dns::TcpLimits limits) : server(loop, responder, limits) {
     Descriptor socket = bind_socket(SOCK_STREAM, {ip("127.0.0.1"), 0}, PortSharing::exclusive);
     address = to_native(local_address(socket.get()));
     listener = server.listen(std::move(socket), std::make_shared<dns::Route>(dns::Route{chain()}));
     loop.start("tcp");
   }
-  ~Rig() { loop.stop(); }
+  ~TcpRig() { loop.stop(); }
 
   Descriptor connect() const {
     Descriptor client(::socket(AF_INET, SOCK_STREAM, 0));
@@ -45,7 +45,7 @@ bool is_answered(const Descriptor& client) {
 }  // namespace
 
 TEST_CASE("at the limit, the idlest connection makes way") {
-  const Rig rig({.connections = 2});
+  const TcpRig rig({.connections = 2});
   const Descriptor first = rig.connect();
   const Descriptor second = rig.connect();
   CHECK(is_answered(second));
@@ -57,7 +57,7 @@ TEST_CASE("at the limit, the idlest connection makes way") {
 }
 
 TEST_CASE("trickled bytes do not keep a connection open") {
-  const Rig rig({.idle_timeout = 100ms});
+  const TcpRig rig({.idle_timeout = 100ms});
   const Descriptor client = rig.connect();
   pollfd closed{client.get(), POLLIN, 0};
   int sent = 0;

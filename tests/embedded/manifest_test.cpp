@@ -19,7 +19,7 @@ std::string service_with(const std::string& spec) {
 
 std::string fault_in(const std::string& text) {
   try {
-    local::parse_manifests(text, "f");
+    embedded::parse_manifests(text, "f");
   } catch (const InputError& error) {
     return error.what();
   }
@@ -86,7 +86,7 @@ TEST_CASE("a bad manifest is refused by line and cause") {
 }
 
 TEST_CASE("other kinds and empty documents are passed over, and defaults filled in") {
-  const auto manifests = local::parse_manifests(
+  const auto manifests = embedded::parse_manifests(
       "---\n# Source: empty.yaml\n---\n{apiVersion: serving.knative.dev/v1, kind: Service}\n---\n"
       "{apiVersion: v1, kind: ServiceList, items: [{metadata: {name: a}, spec: {ports: [{port: 80}]}}]}\n---\n",
       "f");
@@ -98,7 +98,7 @@ TEST_CASE("other kinds and empty documents are passed over, and defaults filled 
 
 TEST_CASE("files that contradict one another are both named") {
   const test::ScratchFolder folder;
-  const auto load = [&] { local::ManifestLoader().load(local::find_manifest_files({folder.path()})); };
+  const auto load = [&] { embedded::ManifestLoader().load(embedded::find_manifest_files({folder.path()})); };
   const std::string web = service_with("  clusterIP: 10.96.0.5\n  ports: [{port: 80}]\n");
   folder.write("a.yaml", web);
   folder.write("b.yaml", web);

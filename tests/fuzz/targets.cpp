@@ -101,7 +101,7 @@ void watch_stream(std::string_view input) {
   std::vector<watch::Change> objects;
   for (const watch::Kind kind :
        {watch::Kind::service, watch::Kind::endpoint_slice, watch::Kind::pod, watch::Kind::stateful_set}) {
-    const auto codec = watch::kube::Codec::for_subscription({.kind = kind, .whole = !has_view(kind)});
+    const auto codec = watch::kube::Codec::for_subscription({.kind = kind, .unstructured = !has_view(kind)});
     try {
       std::string_view stream = input;
       if (input.starts_with("k8s")) {
@@ -120,11 +120,11 @@ void watch_stream(std::string_view input) {
 
 void manifest_text(std::string_view input) {
   try {
-    watch::local::ManifestSet manifests;
-    for (const auto& manifest : watch::local::parse_manifests(std::string(input), "f"))
-      watch::local::add_manifest(manifests, manifest);
-    watch::local::ClusterIps().assign(manifests);
-    diagnose::check_everything(diagnose::Snapshot::of_manifests(manifests));
+    embedded::ManifestSet manifests;
+    for (const auto& manifest : embedded::parse_manifests(std::string(input), "f"))
+      embedded::add_manifest(manifests, manifest);
+    embedded::ClusterIps().assign(manifests);
+    diagnosis::check_everything(diagnosis::Snapshot::of_manifests(manifests));
   } catch (const InputError&) {
     return;
   }

@@ -19,24 +19,24 @@ class UnreliableSource final : public watch::Source {
     return lagging;
   }
 
-  Handle write(const watch::Write& write, WriteDone done) override {
-    on_write(write);
+  Handle send(const watch::ApiRequest& request, OnResult done) override {
+    on_request(request);
     const auto pending = std::make_shared<Handle>();
-    *pending = scheduler_.after(random_.between(0s, 20ms), [this, write, done = std::move(done), &slot = *pending] {
+    *pending = scheduler_.after(random_.between(0s, 20ms), [this, request, done = std::move(done), &slot = *pending] {
       const size_t fate = faulty ? random_.below(20) : 19;
       if (fate < 2) return done({fate == 0 ? 500 : 409});
       // Only where a second try is harmless. Against a lost reply to a generated name, the stock controller too has no
       // defence.
-      const bool reply_lost = fate == 2 && !write.ref.key.name.empty();
-      slot = real_.write(write, [done, reply_lost](const watch::WriteResult& result) {
-        done(reply_lost ? watch::WriteResult() : result);
+      const bool reply_lost = fate == 2 && !request.ref.key.name.empty();
+      slot = real_.send(request, [done, reply_lost](const watch::ApiResult& result) {
+        done(reply_lost ? watch::ApiResult() : result);
       });
     });
     return pending;
   }
 
   bool faulty = true;
-  std::function<void(const watch::Write&)> on_write = [](const watch::Write&) {};
+  std::function<void(const watch::ApiRequest&)> on_request = [](const watch::ApiRequest&) {};
   std::function<void(const watch::Change&)> on_delivery = [](const watch::Change&) {};
 
  private:

@@ -35,17 +35,17 @@ def owners(item):
 class LiveSet:
     """The StatefulSet `db` in a namespace of a real cluster."""
 
-    def __init__(self, plane, space):
-        self.plane, self.api, self.space = plane, plane.api, space
+    def __init__(self, plane, ns):
+        self.plane, self.api, self.ns = plane, plane.api, ns
 
     def snapshot(self):
         def describe(kind, details):
             return {
                 item["metadata"]["name"]: (item["metadata"].get("labels"), owners(item), details(item))
-                for item in self.api.items(kind, self.space)
+                for item in self.api.items(kind, self.ns)
             }
 
-        whole = self.api.get("StatefulSet", self.space, "db")
+        whole = self.api.get("StatefulSet", self.ns, "db")
         return {
             "status": whole
             and whole["status"]
@@ -67,14 +67,14 @@ class LiveSet:
 
     def change(self, image=None, **spec):
         self.api.patch(
-            "StatefulSet", self.space, "db", {"spec": spec | ({"template": pod_template("db", image)} if image else {})}
+            "StatefulSet", self.ns, "db", {"spec": spec | ({"template": pod_template("db", image)} if image else {})}
         )
 
     def uids(self):
-        return {pod["metadata"]["name"]: pod["metadata"]["uid"] for pod in self.api.items("Pod", self.space)}
+        return {pod["metadata"]["name"]: pod["metadata"]["uid"] for pod in self.api.items("Pod", self.ns)}
 
     def reasons(self):
-        return {event["reason"] for event in self.api.items("Event", self.space)}
+        return {event["reason"] for event in self.api.items("Event", self.ns)}
 
 
 def local_items(kind):

@@ -40,7 +40,7 @@ class Churn:
             objects.endpoint(f"10.{240 + i}.{index // 250}.{index % 250}", ready=lap % 2 == 0)
             for i in range(CHANGES_PER_EVENT)
         ]
-        self.plane.api.patch("EndpointSlice", service.space, service.name, {"endpoints": service.endpoints() + spares})
+        self.plane.api.patch("EndpointSlice", service.ns, service.name, {"endpoints": service.endpoints() + spares})
 
     def run(self, seconds: float) -> float:
         """Returns the changes a second that it reached."""
@@ -92,7 +92,7 @@ def relist_memory(plane: ControlPlane, server: Contestant, service: workload.Ser
     server.pause()
     plane.api_server.kill()  # Or the event below would reach it through the old watch.
     plane.start_api_server()
-    late = objects.endpoint_slice(service.space, service.name, [objects.endpoint("10.251.0.1", "late")], "late")
+    late = objects.endpoint_slice(service.ns, service.name, [objects.endpoint("10.251.0.1", "late")], "late")
     plane.api.create(late)
     plane.compact_history()
     server.resume()

@@ -18,20 +18,20 @@ SETS = 200
 REPLICAS = 100
 
 
-def name_delays(plane: ControlPlane, server: servers.Contestant, space: str) -> list[float]:
+def name_delays(plane: ControlPlane, server: servers.Contestant, ns: str) -> list[float]:
     """From the API server accepting each pod's readiness to its name answering, when all turn ready at once."""
     names = [f"db{i}" for i in range(SETS)]
-    plane.api.create(objects.namespace(space))
-    workload.create_all(plane.api, (objects.service(space, name, selector={"app": name}) for name in names))
-    workload.create_all(plane.api, (objects.member(space, name, 0) for name in names))
-    wait_for(lambda: len(plane.api.items("EndpointSlice", space)) == SETS, "the slice controller", 120, 0.5)
+    plane.api.create(objects.namespace(ns))
+    workload.create_all(plane.api, (objects.service(ns, name, selector={"app": name}) for name in names))
+    workload.create_all(plane.api, (objects.member(ns, name, 0) for name in names))
+    wait_for(lambda: len(plane.api.items("EndpointSlice", ns)) == SETS, "the slice controller", 120, 0.5)
     time.sleep(2)  # Its rate limit fills up again.
 
     def turn_ready(i: int) -> float:
         with limit:
-            plane.api.patch("Pod", space, f"{names[i]}-0/status", pod_status(f"10.70.0.{i + 1}", True))
+            plane.api.patch("Pod", ns, f"{names[i]}-0/status", pod_status(f"10.70.0.{i + 1}", True))
         start = time.monotonic()
-        name = f"{names[i]}-0.{names[i]}.{space}.svc.cluster.local"
+        name = f"{names[i]}-0.{names[i]}.{ns}.svc.cluster.local"
         # Asking less often as time passes keeps the asking from slowing everything else.
         while not servers.has_address(server.port, name) and time.monotonic() < start + 120:
             time.sleep(0.001 + (time.monotonic() - start) / 20)
@@ -42,15 +42,15 @@ def name_delays(plane: ControlPlane, server: servers.Contestant, space: str) -> 
         return sorted(pool.map(turn_ready, range(SETS)))
 
 
-def wait_for_status(plane: ControlPlane, space: str, name: str, field: str, value: int) -> None:
-    wait_for(lambda: bool(plane.api.get("StatefulSet", space, name)["status"].get(field) == value), field, 300, 0.05)
+def wait_for_status(plane: ControlPlane, ns: str, name: str, field: str, value: int) -> None:
+    wait_for(lambda: bool(plane.api.get("StatefulSet", ns, name)["status"].get(field) == value), field, 300, 0.05)
 
 
-def start_time(plane: ControlPlane, space: str) -> float:
-    plane.api.create(objects.namespace(space))
+def start_time(plane: ControlPlane, ns: str) -> float:
+    plane.api.create(objects.namespace(ns))
     start = time.monotonic()
-    plane.api.create(objects.stateful_set(space, "db", REPLICAS))
-    wait_for_status(plane, space, "db", "readyReplicas", REPLICAS)
+    plane.api.create(objects.stateful_set(ns, "db", REPLICAS))
+    wait_for_status(plane, ns, "db", "readyReplicas", REPLICAS)
     return time.monotonic() - start
 
 

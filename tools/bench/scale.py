@@ -59,8 +59,8 @@ def one_large_service(plane: ControlPlane) -> Figures:
 def add_pods(plane: ControlPlane, services: list[workload.Service]) -> None:
     def add(pair: tuple[workload.Service, int]) -> None:
         service, i = pair
-        plane.api.create(objects.member(service.space, service.name, i))
-        plane.api.patch("Pod", service.space, f"{service.name}-{i}/status", pod_status(service.address(i), True))
+        plane.api.create(objects.member(service.ns, service.name, i))
+        plane.api.patch("Pod", service.ns, f"{service.name}-{i}/status", pod_status(service.address(i), True))
 
     workload.in_parallel(
         add, ((service, i) for service in services if service.headless for i in range(workload.ENDPOINTS))
@@ -71,7 +71,7 @@ def sidecar(plane: ControlPlane) -> Iterator[Figures]:
     services = [workload.Service(number * 2 * workload.NAMESPACES) for number in range(7)]
     workload.load(plane.api, services)
     add_pods(plane, services)
-    options = f"kubeconfig {plane.kubeconfig()}\nwatch_namespaces {services[0].space}"
+    options = f"kubeconfig {plane.kubeconfig()}\nwatch_namespaces {services[0].ns}"
     with servers.start_with_corefile("Rollcall", plane.folder, f"kubernetes cluster.local {{\n{options}\n}}") as server:
         server.wait_until_answering(services[0].host(0))
         before = server.cpu_seconds()

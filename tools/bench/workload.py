@@ -41,12 +41,12 @@ class Service:
         return f"app-{self.number}"
 
     @property
-    def space(self) -> str:
+    def ns(self) -> str:
         return f"team-{self.number // 2 % NAMESPACES}"
 
     @property
     def domain(self) -> str:
-        return f"{self.name}.{self.space}.svc.cluster.local."
+        return f"{self.name}.{self.ns}.svc.cluster.local."
 
     @property
     def cluster_ip(self) -> str:
@@ -74,7 +74,7 @@ class Service:
             pod = self.pod_name(i)
             target = {
                 "kind": "Pod",
-                "namespace": self.space,
+                "namespace": self.ns,
                 "name": pod,
                 "uid": str(uuid.uuid5(uuid.NAMESPACE_DNS, pod)),
             }
@@ -87,8 +87,8 @@ class Service:
     def objects(self) -> list[Object]:
         ip = "None" if self.headless else self.cluster_ip
         items = [
-            objects.service(self.space, self.name, ip, selector={"app": self.name}),
-            objects.endpoint_slice(self.space, self.name, self.endpoints()),
+            objects.service(self.ns, self.name, ip, selector={"app": self.name}),
+            objects.endpoint_slice(self.ns, self.name, self.endpoints()),
         ]
         for item in items if self.is_in_sample else []:
             item["metadata"].setdefault("labels", {})[SAMPLE_LABEL] = "yes"
@@ -142,7 +142,7 @@ def question(kind: str, services: list[Service], chance: random.Random) -> list[
             return [reverse(either.address(i)), "PTR", "NOERROR", either.host(i)]
         case "no_data":
             return [chance.choice([headless.host(i), plain.domain]), "AAAA", "NOERROR"]
-    suffix = chance.choice([f"{either.space}.svc.", "svc.", ""])
+    suffix = chance.choice([f"{either.ns}.svc.", "svc.", ""])
     return [f"host-{chance.randrange(50_000)}.example.com.{suffix}cluster.local.", "A", "NXDOMAIN"]
 
 
@@ -152,7 +152,7 @@ def write_questions(path: Path, rows: Iterator[list[str]]) -> Path:
 
 
 def load(api: Api, services: list[Service]) -> None:
-    spaces = {service.space for service in services}
+    spaces = {service.ns for service in services}
     create_all(api, [objects.namespace(name) for name in spaces if not api.get("Namespace", "", name)])
     create_all(api, (item for service in services for item in service.objects()))
 

@@ -12,7 +12,7 @@
 
 #include "base/error.hpp"
 #include "base/sockets.hpp"
-#include "dns/wire/bytes.hpp"
+#include "dns/wire/framing.hpp"
 
 namespace rollcall::load {
 namespace {
@@ -83,7 +83,11 @@ class Generator {
                                                      : 0);
       for (const epoll_event& event : std::span(events).first(static_cast<size_t>(std::max(count, 0)))) {
         Client& client = clients_[event.data.u64];
-        plan_.tcp ? read_stream(client) : read_datagrams(client);
+        if (plan_.tcp) {
+          read_stream(client);
+        } else {
+          read_datagrams(client);
+        }
         if (plan_.rate == 0) fill(client, plan_.window);
       }
     }
@@ -140,9 +144,7 @@ class Generator {
       query.copy(packet, query.size());
       dns::store16(packet, flight.id);
       batch_.prepare(count++, query.size(), false);
-      if (plan_.tcp)
-        stream_.append({static_cast<char>(query.size() >> 8), static_cast<char>(query.size())})
-            .append(packet, query.size());
+      if (plan_.tcp) stream_ += dns::framed({packet, query.size()});
     }
     // What cannot be sent is counted as lost in due course.
     if (count > 0 && plan_.tcp) ::send(client.socket.get(), stream_.data(), stream_.size(), MSG_NOSIGNAL);
@@ -163,10 +165,7 @@ class Generator {
     if (size == 0 || (size < 0 && errno == ECONNRESET)) return reconnect(client);
     if (size > 0) client.unread.append(batch_.data[0].data(), static_cast<size_t>(size));
     std::string_view rest = client.unread;
-    while (rest.size() >= 2 && rest.size() >= 2U + dns::load16(rest.data())) {
-      judge(client, rest.substr(2, dns::load16(rest.data())));
-      rest.remove_prefix(2U + dns::load16(rest.data()));
-    }
+    while (const auto reply = dns::take_frame(rest)) judge(client, *reply);
     client.unread.erase(0, client.unread.size() - rest.size());
   }
 

@@ -64,16 +64,16 @@ class Kubelet:
 
     def tend(self, change: str, pod: Object) -> None:
         meta = pod["metadata"]
-        space, name = meta["namespace"], meta["name"]
+        ns, name = meta["namespace"], meta["name"]
         if change == "ADDED":
-            self.history[space].append(f"+{name}")
+            self.history[ns].append(f"+{name}")
             self.seen.add(meta["uid"])
             address = str(ipaddress.IPv4Address("10.64.0.0") + len(self.seen))
             self.api.patch(
-                "Pod", space, f"{name}/status", pod_status(address, pod["spec"]["containers"][0]["image"] != "bad")
+                "Pod", ns, f"{name}/status", pod_status(address, pod["spec"]["containers"][0]["image"] != "bad")
             )
         elif ("deletionTimestamp" in meta or change == "DELETED") and f"-{meta['uid']}" not in self.seen:
-            self.history[space].append(f"-{name}")
+            self.history[ns].append(f"-{name}")
             self.seen.add(f"-{meta['uid']}")
             if "lost" not in meta.get("labels", {}):
-                self.api.delete("Pod", space, name, gracePeriodSeconds=0, preconditions={"uid": meta["uid"]})
+                self.api.delete("Pod", ns, name, gracePeriodSeconds=0, preconditions={"uid": meta["uid"]})

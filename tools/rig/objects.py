@@ -16,9 +16,9 @@ def namespace(name: str, labels: dict[str, str] | None = None) -> Object:
     return make("Namespace", "", name, labels)
 
 
-def service(space: str, name: str, ip: str = "None", **spec: object) -> Object:
+def service(ns: str, name: str, ip: str = "None", **spec: object) -> Object:
     usual: Object = {"clusterIP": ip, "ports": [{"name": "db", "port": 3306}]}
-    return make("Service", space, name, spec=usual | spec)
+    return make("Service", ns, name, spec=usual | spec)
 
 
 def endpoint(address: str, hostname: str = "", ready: bool = True, **fields: object) -> Object:
@@ -26,10 +26,10 @@ def endpoint(address: str, hostname: str = "", ready: bool = True, **fields: obj
     return {"addresses": [address], "conditions": {"ready": ready}, **named, **fields}
 
 
-def endpoint_slice(space: str, owner: str, endpoints: Sequence[Object], name: str = "") -> Object:
+def endpoint_slice(ns: str, owner: str, endpoints: Sequence[Object], name: str = "") -> Object:
     labels = {"kubernetes.io/service-name": owner}
     ports = [{"name": "db", "port": 3306}]
-    return make("EndpointSlice", space, name or owner, labels, addressType="IPv4", ports=ports, endpoints=endpoints)
+    return make("EndpointSlice", ns, name or owner, labels, addressType="IPv4", ports=ports, endpoints=endpoints)
 
 
 def pod_template(app: str, image: str = "one") -> Object:
@@ -39,22 +39,22 @@ def pod_template(app: str, image: str = "one") -> Object:
     }
 
 
-def workload(kind: str, space: str, name: str, replicas: int, image: str = "one", **spec: object) -> Object:
+def workload(kind: str, ns: str, name: str, replicas: int, image: str = "one", **spec: object) -> Object:
     common = {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": pod_template(name, image)}
-    return make(kind, space, name, spec=common | spec)
+    return make(kind, ns, name, spec=common | spec)
 
 
-def stateful_set(space: str, name: str, replicas: int, image: str = "one", **spec: object) -> Object:
+def stateful_set(ns: str, name: str, replicas: int, image: str = "one", **spec: object) -> Object:
     storage = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
     claims = [{"metadata": {"name": "data"}, "spec": storage}]
-    item = workload("StatefulSet", space, name, replicas, image, serviceName=name, volumeClaimTemplates=claims)
+    item = workload("StatefulSet", ns, name, replicas, image, serviceName=name, volumeClaimTemplates=claims)
     item["spec"] |= spec
     return item
 
 
-def member(space: str, owner: str, ordinal: int) -> Object:
+def member(ns: str, owner: str, ordinal: int) -> Object:
     """A pod as a StatefulSet would make it."""
     name = f"{owner}-{ordinal}"
     labels = {"app": owner, "statefulset.kubernetes.io/pod-name": name, "apps.kubernetes.io/pod-index": str(ordinal)}
     labels["controller-revision-hash"] = f"{owner}-5d4f8c7b9d"
-    return make("Pod", space, name, labels, spec=pod_template(owner)["spec"] | {"hostname": name, "subdomain": owner})
+    return make("Pod", ns, name, labels, spec=pod_template(owner)["spec"] | {"hostname": name, "subdomain": owner})

@@ -42,45 +42,7 @@ Access choose_access(const std::string& kubeconfig, const std::string& context, 
 
 }  // namespace
 
-Url Url::parse(std::string_view text) {
-  // Checked first, so that a password is not echoed below.
-  if (text.find('@') != std::string_view::npos) throw InputError("an API server's URL cannot hold a user name");
-  const auto invalid = [text] { return InputError(quote(text) + " is not a URL such as https://host:6443"); };
-
-  Url url;
-  if (const size_t scheme_end = text.find("://"); scheme_end != std::string_view::npos) {
-    const std::string scheme = to_lower(text.substr(0, scheme_end));
-    if (scheme != "http" && scheme != "https") throw invalid();
-    url.secure = scheme == "https";
-    text.remove_prefix(scheme_end + 3);
-  }
-  if (printable(text) != text || text.find_first_of(" ?#") != std::string_view::npos) throw invalid();
-
-  std::string_view host = text.substr(0, text.find('/'));
-  url.prefix = text.substr(host.size());
-  while (url.prefix.ends_with('/')) url.prefix.pop_back();
-
-  std::optional<uint16_t> port = url.secure ? 443 : 80;
-  if (const size_t colon = host.rfind(':'); colon != std::string_view::npos && !host.ends_with(']')) {
-    port = parse_integer<uint16_t>(host.substr(colon + 1));
-    host = host.substr(0, colon);
-  }
-  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-  if (host.empty() || !port) throw invalid();
-  url.host = host;
-  url.port = *port;
-  return url;
-}
-
-std::string Url::authority() const {
-  return host.find(':') == std::string::npos ? fmt::format("{}:{}", host, port) : fmt::format("[{}]:{}", host, port);
-}
-
-std::string Url::to_string() const {
-  return (secure ? "https://" : "http://") + authority() + prefix;
-}
-
-std::string Material::load() const {
+std::string InlineOrFile::load() const {
   return file.empty() ? inline_text : read_text_file(file, 16 << 20);
 }
 

@@ -5,39 +5,24 @@
 #include <vector>
 
 #include "base/environment.hpp"
+#include "watch/kube/url.hpp"
 
 namespace rollcall::watch::kube {
 
-struct Url {
-  bool secure = true;
-  std::string host;
-  uint16_t port = 443;
-  /// What a gateway such as Rancher's puts before `/api`. No final slash.
-  std::string prefix;
-
-  /// Throws InputError.
-  static Url parse(std::string_view text);
-  /// `host:port`
-  std::string authority() const;
-  std::string to_string() const;
-
-  friend bool operator==(const Url&, const Url&) = default;
-};
-
 /// A secret or a certificate, given in place or in a file that may be replaced while we run.
-struct Material {
+struct InlineOrFile {
   std::string inline_text = {};
   std::string file = {};
 
   std::string load() const;
-  friend bool operator==(const Material&, const Material&) = default;
+  friend bool operator==(const InlineOrFile&, const InlineOrFile&) = default;
 };
 
 /// A program that prints credentials.
 struct ExecPlugin {
   std::string api_version;
   std::vector<std::string> arguments;
-  /// Complete, with KUBERNETES_EXEC_INFO.
+  /// The program's whole environment, including KUBERNETES_EXEC_INFO.
   Environment::Variables environment;
   std::string install_hint;
 
@@ -49,10 +34,10 @@ struct Access {
   Url server;
   std::string tls_server_name;
   bool verify = true;
-  Material authorities;
-  Material token;
-  Material certificate;
-  Material key;
+  InlineOrFile authorities;
+  InlineOrFile token;
+  InlineOrFile certificate;
+  InlineOrFile key;
   std::optional<ExecPlugin> plugin;
   /// The process's own namespace, else the context's, else `default`.
   std::string home_namespace = "default";

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "watch/kube/url.hpp"
 #include "watch/kube/watcher.hpp"
 #include "watch/objects/go_json.hpp"
 
@@ -11,8 +12,8 @@ namespace {
 /// A leader stops writing 5 s before its Lease can pass to another, so no write should be pending for longer.
 constexpr Duration write_timeout = 5s;
 
-WriteResult result_of(const HttpResponse& response) {
-  WriteResult result{response.status, nullptr, response.failure};
+ApiResult result_of(const HttpResponse& response) {
+  ApiResult result{response.status, nullptr, response.failure};
   if (!result.ok()) {
     if (response.status != 0) result.message = read_status(response.status, response.body).message;
     return result;
@@ -29,31 +30,31 @@ Handle ApiSource::watch(const Subscription& subscription, Observer& observer) {
   return std::make_shared<Watcher>(subscription, observer, *client_, scheduler_, Random::seeded_by_system(), log_);
 }
 
-Handle ApiSource::write(const Write& write, WriteDone done) {
-  return client_->send(request_for(write),
+Handle ApiSource::send(const ApiRequest& request, OnResult done) {
+  return client_->send(request_for(request),
                        [done = std::move(done)](const HttpResponse& response) { done(result_of(response)); });
 }
 
-HttpRequest ApiSource::request_for(const Write& write) const {
-  using enum Write::Verb;
-  HttpRequest request{.target = collection_path(write.ref.kind, write.ref.key.space), .timeout = write_timeout};
-  if (write.verb != create) request.target += "/" + url_escape(write.ref.key.name);
-  if (write.verb == get) return request;
+HttpRequest ApiSource::request_for(const ApiRequest& request) const {
+  using enum ApiRequest::Verb;
+  HttpRequest http{.target = collection_path(request.ref.kind, request.ref.key.ns), .timeout = write_timeout};
+  if (request.verb != create) http.target += "/" + url_escape(request.ref.key.name);
+  if (request.verb == get) return http;
 
-  request.content_type = "application/json";
-  if (write.verb == remove) {
+  http.content_type = "application/json";
+  if (request.verb == remove) {
     constexpr std::array policies{"Background", "Foreground", "Orphan"};
-    request.method = "DELETE";
-    request.body = Json{{"preconditions", {{"uid", write.uid}}},
-                        {"propagationPolicy", policies.at(static_cast<size_t>(write.cascade))}}
-                       .dump();
-    return request;
+    http.method = "DELETE";
+    http.body = Json{{"preconditions", {{"uid", request.uid}}},
+                     {"propagationPolicy", policies.at(static_cast<size_t>(request.cascade))}}
+                    .dump();
+    return http;
   }
-  request.method = write.verb == create ? "POST" : "PATCH";
-  if (write.verb != create) request.content_type = "application/merge-patch+json";
-  request.target += (write.verb == patch_status ? "/status" : "") + ("?fieldManager=" + url_escape(writer_));
-  request.body = to_go_json(*write.body);  // A revision's data is stored exactly as it is sent.
-  return request;
+  http.method = request.verb == create ? "POST" : "PATCH";
+  if (request.verb != create) http.content_type = "application/merge-patch+json";
+  http.target += (request.verb == patch_status ? "/status" : "") + ("?fieldManager=" + url_escape(writer_));
+  http.body = to_go_json(*request.body);  // A revision's data is stored exactly as it is sent.
+  return http;
 }
 
 }  // namespace rollcall::watch::kube

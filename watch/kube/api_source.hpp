@@ -14,10 +14,10 @@ class ApiSource final : public Source {
       : client_(std::move(client)), writer_(std::move(writer)), scheduler_(scheduler), log_(std::move(log)) {}
 
   Handle watch(const Subscription& subscription, Observer& observer) override;
-  Handle write(const Write& write, WriteDone done) override;
+  Handle send(const ApiRequest& request, OnResult done) override;
 
  private:
-  HttpRequest request_for(const Write& write) const;
+  HttpRequest request_for(const ApiRequest& request) const;
 
   std::unique_ptr<HttpClient> client_;
   std::string writer_;

@@ -34,7 +34,7 @@ using asio::use_awaitable;
 using asio::ip::tcp;
 using boost::system::error_code;
 
-/// For each address, and again for the handshake.
+/// This applies to each address of the server, and again to the handshake.
 constexpr Duration connect_timeout = 4s;
 /// Load balancers forget quiet connections without a word, the hastiest after about a minute.
 constexpr Duration max_idle_time = 30s;
@@ -72,7 +72,7 @@ void enable_keepalive(int socket) {
   ::fcntl(socket, F_SETFD, FD_CLOEXEC);
 }
 
-/// What all calls share.
+/// The credentials and the idle connections that all calls share.
 class Pool {
  public:
   Pool(EventLoop& event_loop, const Access& how) : loop(event_loop), access(how), credentials(how, event_loop) {}
@@ -203,12 +203,12 @@ class Call {
     error_code error;
     auto token = asio::redirect_error(use_awaitable, error);
     while (!parser.is_done()) {
-      const auto space = buffer.prepare(read_size);
+      const auto room = buffer.prepare(read_size);
       size_t size = 0;
       if (is_secure()) {
-        size = co_await connection_->stream.async_read_some(space, token);
+        size = co_await connection_->stream.async_read_some(room, token);
       } else {
-        size = co_await connection_->socket().async_read_some(space, token);
+        size = co_await connection_->socket().async_read_some(room, token);
       }
       if (abandoned_) throw boost::system::system_error(asio::error::operation_aborted);
       buffer.commit(size);

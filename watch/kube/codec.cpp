@@ -33,12 +33,13 @@ Page begin_page(std::string_view resource_version, std::string_view continuation
 /// Strips the magic number and the runtime.Unknown envelope.
 std::string_view unwrap(std::string_view bytes) {
   if (!bytes.starts_with(protobuf_magic)) throw std::runtime_error("the response is not Kubernetes protobuf");
-  return Fields::bytes_of(bytes.substr(protobuf_magic.size()), 2);
+  return Fields::bytes_of(bytes.substr(protobuf_magic.size()), tag::envelope::raw);
 }
 
 Status status_from_protobuf(std::string_view message) {
-  return {static_cast<int>(Fields::number_of(message, 6)), std::string(Fields::bytes_of(message, 4)),
-          std::string(Fields::bytes_of(message, 3))};
+  return {static_cast<int>(Fields::number_of(message, tag::status::code)),
+          std::string(Fields::bytes_of(message, tag::status::reason)),
+          std::string(Fields::bytes_of(message, tag::status::message))};
 }
 
 Status status_from_json(const Field& status) {
@@ -53,10 +54,11 @@ class ProtobufCodec final : public Codec {
 
   Page read_page(std::string_view body, const OnMore& on_more) const override {
     const std::string_view list = unwrap(body);
-    const std::string_view metadata = Fields::bytes_of(list, 1);
-    Page page = begin_page(Fields::bytes_of(metadata, 2), Fields::bytes_of(metadata, 3), on_more);
+    const std::string_view metadata = Fields::bytes_of(list, tag::list::metadata);
+    Page page = begin_page(Fields::bytes_of(metadata, tag::list_meta::resource_version),
+                           Fields::bytes_of(metadata, tag::list_meta::continuation), on_more);
     for (Fields field(list); field.next();) {
-      if (field.is(2)) page.items.push_back(read_item(field.bytes()));
+      if (field.is(tag::list::items)) page.items.push_back(read_item(field.bytes()));
     }
     return page;
   }
@@ -71,8 +73,9 @@ class ProtobufCodec final : public Codec {
     const std::string_view frame = stream.substr(prefix_size, size);
     stream.remove_prefix(prefix_size + size);
 
-    Event event{event_type(Fields::bytes_of(frame, 1))};
-    const std::string_view object = unwrap(Fields::bytes_of(Fields::bytes_of(frame, 2), 1));
+    Event event{event_type(Fields::bytes_of(frame, tag::watch_event::type))};
+    const std::string_view object =
+        unwrap(Fields::bytes_of(Fields::bytes_of(frame, tag::watch_event::object), tag::raw_extension::raw));
     if (event.type == Event::Type::error) {
       event.status = status_from_protobuf(object);
     } else {
@@ -155,7 +158,7 @@ Status read_status(int http_status, std::string_view body) {
 }
 
 std::unique_ptr<Codec> Codec::for_subscription(const Subscription& subscription) {
-  if (subscription.whole) return std::make_unique<JsonCodec>();
+  if (subscription.unstructured) return std::make_unique<JsonCodec>();
   return std::make_unique<ProtobufCodec>(subscription.kind);
 }
 

@@ -23,7 +23,7 @@ Status read_status(int http_status, std::string_view body);
 struct Item {
   Key key;
   std::string resource_version;
-  /// Gone, if there is a fault.
+  /// This is Gone if the object could not be read.
   Object object;
   /// Why the object could not be read.
   std::string fault;

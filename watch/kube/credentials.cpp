@@ -60,7 +60,7 @@ void Credentials::ask_plugin(const ExecPlugin& plugin, Current& current) {
     const auto expiry = status["expirationTimestamp"].time();
     fresh_until_ = expiry ? clock_.now() + (*expiry - clock_.wall_time()) : Instant::max();
   } catch (const FieldError&) {
-    // The details could quote a secret.
+    // The error's own text could quote a secret, so it is replaced.
     throw std::runtime_error("credential plugin " + quote(plugin.arguments[0]) +
                              " did not print an ExecCredential with a token, or a certificate and key");
   }

@@ -18,7 +18,7 @@ class Credentials {
 
   /// Rereads files every minute, and reruns the plugin when its credentials expire. Throws if there are none to use.
   const Current& get();
-  /// The server refused them.
+  /// To be called when the server has refused the credentials.
   void invalidate() { current_.reset(); }
 
  private:

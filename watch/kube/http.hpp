@@ -14,7 +14,7 @@ struct HttpRequest {
   std::string content_type = {};
   std::string body = {};
   std::vector<std::pair<std::string, std::string>> headers = {};
-  /// For the whole exchange.
+  /// Limits the whole exchange.
   Duration timeout = 30s;
 
   /// If set, gets a 200 response's body piece by piece, starting with an empty piece when the header arrives.
@@ -25,7 +25,7 @@ struct HttpRequest {
 struct HttpResponse {
   /// 0 if the exchange broke off.
   int status = 0;
-  /// Why it did.
+  /// Why the exchange broke off.
   std::string failure = {};
   std::string body = {};
   Duration retry_after = {};
@@ -40,8 +40,5 @@ class HttpClient {
   /// Dropping the handle abandons the request.
   [[nodiscard]] virtual Handle send(HttpRequest request, Done done) = 0;
 };
-
-/// Escapes text for a path segment or a query value.
-std::string url_escape(std::string_view text);
 
 }  // namespace rollcall::watch::kube

@@ -43,9 +43,9 @@ std::string path_in(const Field& field, const std::string& config_path) {
 }
 
 /// `name-data`, or else the file `name`.
-Material read_material(const Field& parent, const std::string& name, const std::string& config_path) {
+InlineOrFile read_inline_or_file(const Field& parent, const std::string& name, const std::string& config_path) {
   if (const Field data = parent[name + "-data"]; !data.text().empty()) return {decode_base64(data)};
-  Material material{"", path_in(parent[name], config_path)};
+  InlineOrFile material{"", path_in(parent[name], config_path)};
   try {
     material.load();
   } catch (const InputError& error) {
@@ -69,7 +69,7 @@ void read_cluster(Access& access, const Field& cluster, const std::string& confi
   }
   access.tls_server_name = cluster["tls-server-name"].text();
   access.verify = !cluster["insecure-skip-tls-verify"].flag();
-  access.authorities = read_material(cluster, "certificate-authority", config_path);
+  access.authorities = read_inline_or_file(cluster, "certificate-authority", config_path);
 }
 
 Json describe_cluster(const Access& access) {
@@ -106,12 +106,12 @@ ExecPlugin read_plugin(const Field& exec, const Access& access, const std::strin
 
 void read_user(Access& access, const Field& user, const std::string& config_path, const Environment& environment) {
   refuse(user, {"auth-provider", "username", "as", "as-groups", "as-uid"});
-  // Field would quote what it found.
+  // Field's own error would quote the value, which is a secret.
   if (user["token"].present() && !user["token"].is_text()) user["token"].fail("expected text (put it in quotes)");
   access.token = {user["token"].string(), path_in(user["tokenFile"], config_path)};
-  access.certificate = read_material(user, "client-certificate", config_path);
-  access.key = read_material(user, "client-key", config_path);
-  if ((access.certificate == Material{}) != (access.key == Material{})) {
+  access.certificate = read_inline_or_file(user, "client-certificate", config_path);
+  access.key = read_inline_or_file(user, "client-key", config_path);
+  if ((access.certificate == InlineOrFile{}) != (access.key == InlineOrFile{})) {
     user.fail("client-certificate and client-key go together");
   }
   if (user["exec"].present()) access.plugin = read_plugin(user["exec"], access, config_path, environment);

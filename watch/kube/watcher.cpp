@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "watch/kube/url.hpp"
+
 namespace rollcall::watch::kube {
 namespace {
 
@@ -30,10 +32,10 @@ size_t hash_of(const std::string& version) {
 
 }  // namespace
 
-std::string collection_path(Kind kind, const std::string& space) {
+std::string collection_path(Kind kind, const std::string& ns) {
   const KindInfo& about = info(kind);
   return fmt::format("/{}/{}{}/{}", about.group().empty() ? "api" : "apis", about.api_version,
-                     space.empty() ? "" : "/namespaces/" + url_escape(space), about.plural);
+                     ns.empty() ? "" : "/namespaces/" + url_escape(ns), about.plural);
 }
 
 Watcher::Watcher(Subscription subscription, Observer& observer, HttpClient& client, Scheduler& scheduler, Random random,
@@ -83,7 +85,11 @@ void Watcher::on_page(const HttpResponse& response) {
     if (known != known_.end()) known->second.last_list = list_number_;
     if (known == known_.end() || known->second.version_hash != hash_of(item.resource_version)) {
       // Nobody acts on a first list until it is complete, so there is no need to hold it all.
-      ever_listed_ ? changed_.push_back(std::move(item)) : report(std::move(item));
+      if (ever_listed_) {
+        changed_.push_back(std::move(item));
+      } else {
+        report(std::move(item));
+      }
     }
   }
   if (page.is_last) finish_list(std::move(page.resource_version));
@@ -184,12 +190,12 @@ void Watcher::on_watch_end(const HttpResponse& response) {
 
 std::string Watcher::target(const std::string& parameters) const {
   const Selector& selector = subscription_.selector;
-  return collection_path(subscription_.kind, subscription_.space) + "?" + parameters +
+  return collection_path(subscription_.kind, subscription_.ns) + "?" + parameters +
          (selector.empty() ? "" : "&labelSelector=" + url_escape(selector.to_string()));
 }
 
 void Watcher::mark_live() {
-  if (!std::exchange(last_complaint_, "").empty()) log_.info("watching {} again", info(subscription_.kind).plural);
+  if (complaints_.clear()) log_.info("watching {} again", info(subscription_.kind).plural);
   observer_.on_health(subscription_, Health::live);
 }
 
@@ -198,13 +204,11 @@ void Watcher::retry(std::string_view verb, const HttpResponse& response, const S
   std::string cause =
       status.code == 0 ? response.failure + status.message : fmt::format("{} {}", status.code, status.message);
   if (status.code == 403) {
-    cause =
-        fmt::format(R"(missing RBAC right: grant "list" and "watch" on "{}" in API group "{}" {} ({}))", about.plural,
-                    about.group(), subscription_.space.empty() ? "cluster-wide" : "in namespace " + subscription_.space,
-                    status.message);
+    cause = fmt::format(R"(missing RBAC right: grant "list" and "watch" on "{}" in API group "{}" {} ({}))",
+                        about.plural, about.group(),
+                        subscription_.ns.empty() ? "cluster-wide" : "in namespace " + subscription_.ns, status.message);
   }
-  if (cause != std::exchange(last_complaint_, cause))
-    log_.warning("cannot {} {}, retrying: {}", verb, about.plural, cause);
+  if (complaints_.is_new(cause)) log_.warning("cannot {} {}, retrying: {}", verb, about.plural, cause);
 
   changed_.clear();
   const Duration ceiling = first_backoff * (1 << std::min(failures_++, backoff_doublings));

@@ -10,8 +10,8 @@
 
 namespace rollcall::watch::kube {
 
-/// `/api/v1/namespaces/NS/services`, or the whole cluster's collection if `space` is empty.
-std::string collection_path(Kind kind, const std::string& space);
+/// `/api/v1/namespaces/NS/services`, or the whole cluster's collection if `ns` is empty.
+std::string collection_path(Kind kind, const std::string& ns);
 
 /// Keeps one subscription in step with the API server: lists it page by page, then watches from where the list ended.
 ///
@@ -66,7 +66,7 @@ class Watcher {
   bool watch_had_events_ = false;
 
   int failures_ = 0;
-  std::string last_complaint_;
+  RepeatFilter complaints_;
   Handle pending_;
 };
 

@@ -30,9 +30,9 @@ class Field {
   std::vector<std::pair<std::string, Field>> members() const;
 
   bool present() const { return value_ != nullptr; }
-  /// Itself, if it is present.
+  /// Returns this field, and throws FieldError if it is absent.
   const Field& required() const;
-  /// Must be present.
+  /// Throws FieldError if the field is absent.
   const Json& json() const { return *required().value_; }
   const std::string& path() const { return path_; }
 

@@ -58,13 +58,13 @@ constexpr bool has_view(Kind kind) {
   return kind <= Kind::pod;
 }
 
-/// Names an object within its kind. A Namespace's own `space` is empty.
+/// Names an object within its kind. A Namespace's own `ns` is empty.
 struct Key {
-  std::string space;
+  std::string ns;
   std::string name;
 
   /// `namespace/name`
-  std::string to_string() const { return space.empty() ? name : space + "/" + name; }
+  std::string to_string() const { return ns.empty() ? name : ns + "/" + name; }
   static Key parse(std::string_view text);
 
   friend auto operator<=>(const Key&, const Key&) = default;

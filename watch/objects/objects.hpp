@@ -76,6 +76,8 @@ struct Owner {
   bool is_controller = false;
   bool blocks_deletion = false;
 
+  /// The group counts too: OpenKruise, for one, has a StatefulSet of its own.
+  bool is(Kind wanted) const { return kind == info(wanted).name && group_of(api_version) == info(wanted).group(); }
   friend bool operator==(const Owner&, const Owner&) = default;
 };
 

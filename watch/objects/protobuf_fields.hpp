@@ -5,12 +5,15 @@
 
 #include <protozero/pbf_reader.hpp>
 
+#include "watch/objects/labels.hpp"
+#include "watch/objects/protobuf_tags.hpp"
+
 namespace rollcall::watch {
 
 /// Steps through a protobuf message's fields. Damage, and a field of the wrong wire type, throw std::exception.
 ///
 ///     for (Fields field(bytes); field.next();) {
-///       if (field.is(1)) name = field.bytes();
+///       if (field.is(tag::object_meta::name)) name = field.bytes();
 ///     }
 class Fields {
  public:
@@ -69,5 +72,10 @@ class Fields {
   std::string_view bytes_;
   int64_t number_ = 0;
 };
+
+/// Adds one entry of a protobuf map.
+inline void add_label(Labels& labels, std::string_view entry) {
+  labels.add(Fields::bytes_of(entry, tag::map_entry::key), Fields::bytes_of(entry, tag::map_entry::value));
+}
 
 }  // namespace rollcall::watch

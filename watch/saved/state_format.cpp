@@ -4,8 +4,9 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "watch/objects/protobuf_fields.hpp"
+#include "watch/saved/state_tags.hpp"
 
-// The field numbers, and the numbers of the enumerations that are written, are version 1 of the format.
+// The numbers of the enumerations that are written are part of the format.
 namespace rollcall::watch::saved {
 namespace {
 
@@ -28,56 +29,56 @@ void put(pbf_writer& out, uint32_t tag, std::string_view bytes) {
 
 void put_port(pbf_writer& parent, uint32_t tag, const ServicePort& port) {
   pbf_writer out(parent, tag);
-  put(out, 1, port.port.name);
-  out.add_int64(2, static_cast<int>(port.port.protocol));
-  out.add_int64(3, port.port.number);
-  put(out, 4, port.target_name);
-  out.add_int64(5, port.target_number);
+  put(out, tag::port::name, port.port.name);
+  out.add_int64(tag::port::protocol, static_cast<int>(port.port.protocol));
+  out.add_int64(tag::port::number, port.port.number);
+  put(out, tag::port::target_name, port.target_name);
+  out.add_int64(tag::port::target_number, port.target_number);
 }
 
 void put_labels(pbf_writer& parent, uint32_t tag, const Labels& labels) {
   for (const auto& [key, value] : labels.pairs()) {
     pbf_writer out(parent, tag);
-    put(out, 1, key);
-    put(out, 2, value);
+    put(out, tag::map_entry::key, key);
+    put(out, tag::map_entry::value, value);
   }
 }
 
 void put_service(pbf_writer& out, const Service& service) {
-  out.add_int64(4, static_cast<int>(service.type));
-  out.add_bool(5, service.publish_not_ready);
-  out.add_bool(6, service.has_ipv4);
-  out.add_bool(7, service.has_ipv6);
-  for (const Address& ip : service.cluster_ips) put(out, 8, ip.bytes());
-  for (const ServicePort& port : service.ports) put_port(out, 9, port);
-  put(out, 10, service.external_name);
-  put_labels(out, 11, service.selector);
+  out.add_int64(tag::service::type, static_cast<int>(service.type));
+  out.add_bool(tag::service::publish_not_ready, service.publish_not_ready);
+  out.add_bool(tag::service::has_ipv4, service.has_ipv4);
+  out.add_bool(tag::service::has_ipv6, service.has_ipv6);
+  for (const Address& ip : service.cluster_ips) put(out, tag::service::cluster_ips, ip.bytes());
+  for (const ServicePort& port : service.ports) put_port(out, tag::service::ports, port);
+  put(out, tag::service::external_name, service.external_name);
+  put_labels(out, tag::service::selector, service.selector);
 }
 
 void put_slice(pbf_writer& out, const EndpointSlice& slice) {
-  put(out, 4, slice.service);
-  out.add_uint64(5, slice.version);
-  for (const Port& port : slice.ports) put_port(out, 6, {port});
+  put(out, tag::slice::service, slice.service);
+  out.add_uint64(tag::slice::version, slice.version);
+  for (const Port& port : slice.ports) put_port(out, tag::slice::ports, {port});
   for (const Endpoint& endpoint : slice.endpoints) {
-    pbf_writer each(out, 7);
-    put(each, 1, endpoint.address.bytes());
-    each.add_bool(2, endpoint.ready);
-    each.add_bool(3, endpoint.terminating);
-    put(each, 4, endpoint.hostname);
-    put(each, 5, endpoint.pod_name);
-    each.add_uint64(6, endpoint.pod_uid);
+    pbf_writer each(out, tag::slice::endpoints);
+    put(each, tag::endpoint::address, endpoint.address.bytes());
+    each.add_bool(tag::endpoint::ready, endpoint.ready);
+    each.add_bool(tag::endpoint::terminating, endpoint.terminating);
+    put(each, tag::endpoint::hostname, endpoint.hostname);
+    put(each, tag::endpoint::pod_name, endpoint.pod_name);
+    each.add_uint64(tag::endpoint::pod_uid, endpoint.pod_uid);
   }
 }
 
 void put_pod(pbf_writer& out, const Pod& pod) {
-  put_labels(out, 4, pod.labels);
-  put(out, 5, pod.hostname);
-  put(out, 6, pod.subdomain);
-  for (const Address& address : pod.addresses) put(out, 7, address.bytes());
-  for (const Port& port : pod.ports) put_port(out, 8, {port});
-  out.add_int64(9, static_cast<int>(pod.phase));
-  out.add_bool(10, pod.ready);
-  out.add_bool(11, pod.deletion.has_value());
+  put_labels(out, tag::pod::labels, pod.labels);
+  put(out, tag::pod::hostname, pod.hostname);
+  put(out, tag::pod::subdomain, pod.subdomain);
+  for (const Address& address : pod.addresses) put(out, tag::pod::addresses, address.bytes());
+  for (const Port& port : pod.ports) put_port(out, tag::pod::ports, {port});
+  out.add_int64(tag::pod::phase, static_cast<int>(pod.phase));
+  out.add_bool(tag::pod::ready, pod.ready);
+  out.add_bool(tag::pod::terminating, pod.deletion.has_value());
 }
 
 template <typename Enum>
@@ -93,22 +94,23 @@ Address get_address(std::string_view bytes) {
 
 ServicePort get_port(std::string_view message) {
   const auto number = [&](uint32_t tag) { return static_cast<uint16_t>(Fields::number_of(message, tag)); };
-  return {{std::string(Fields::bytes_of(message, 1)), to_enum(number(2), Protocol::sctp), number(3)},
-          std::string(Fields::bytes_of(message, 4)),
-          number(5)};
+  return {{std::string(Fields::bytes_of(message, tag::port::name)),
+           to_enum(number(tag::port::protocol), Protocol::sctp), number(tag::port::number)},
+          std::string(Fields::bytes_of(message, tag::port::target_name)),
+          number(tag::port::target_number)};
 }
 
 Service get_service(std::string_view message) {
   Service service;
   for (Fields field(message); field.next();) {
-    if (field.is(4)) service.type = to_enum(field.number(), Service::Type::external_name);
-    if (field.is(5)) service.publish_not_ready = field.flag();
-    if (field.is(6)) service.has_ipv4 = field.flag();
-    if (field.is(7)) service.has_ipv6 = field.flag();
-    if (field.is(8)) service.cluster_ips.push_back(get_address(field.bytes()));
-    if (field.is(9)) service.ports.push_back(get_port(field.bytes()));
-    if (field.is(10)) service.external_name = field.bytes();
-    if (field.is(11)) service.selector.add(Fields::bytes_of(field.bytes(), 1), Fields::bytes_of(field.bytes(), 2));
+    if (field.is(tag::service::type)) service.type = to_enum(field.number(), Service::Type::external_name);
+    if (field.is(tag::service::publish_not_ready)) service.publish_not_ready = field.flag();
+    if (field.is(tag::service::has_ipv4)) service.has_ipv4 = field.flag();
+    if (field.is(tag::service::has_ipv6)) service.has_ipv6 = field.flag();
+    if (field.is(tag::service::cluster_ips)) service.cluster_ips.push_back(get_address(field.bytes()));
+    if (field.is(tag::service::ports)) service.ports.push_back(get_port(field.bytes()));
+    if (field.is(tag::service::external_name)) service.external_name = field.bytes();
+    if (field.is(tag::service::selector)) add_label(service.selector, field.bytes());
   }
   return service;
 }
@@ -116,12 +118,12 @@ Service get_service(std::string_view message) {
 Endpoint get_endpoint(std::string_view message) {
   Endpoint endpoint;
   for (Fields field(message); field.next();) {
-    if (field.is(1)) endpoint.address = get_address(field.bytes());
-    if (field.is(2)) endpoint.ready = field.flag();
-    if (field.is(3)) endpoint.terminating = field.flag();
-    if (field.is(4)) endpoint.hostname = field.bytes();
-    if (field.is(5)) endpoint.pod_name = field.bytes();
-    if (field.is(6)) endpoint.pod_uid = static_cast<UidDigest>(field.number());
+    if (field.is(tag::endpoint::address)) endpoint.address = get_address(field.bytes());
+    if (field.is(tag::endpoint::ready)) endpoint.ready = field.flag();
+    if (field.is(tag::endpoint::terminating)) endpoint.terminating = field.flag();
+    if (field.is(tag::endpoint::hostname)) endpoint.hostname = field.bytes();
+    if (field.is(tag::endpoint::pod_name)) endpoint.pod_name = field.bytes();
+    if (field.is(tag::endpoint::pod_uid)) endpoint.pod_uid = static_cast<UidDigest>(field.number());
   }
   return endpoint;
 }
@@ -129,10 +131,10 @@ Endpoint get_endpoint(std::string_view message) {
 EndpointSlice get_slice(std::string_view message) {
   EndpointSlice slice;
   for (Fields field(message); field.next();) {
-    if (field.is(4)) slice.service = field.bytes();
-    if (field.is(5)) slice.version = static_cast<uint64_t>(field.number());
-    if (field.is(6)) slice.ports.push_back(get_port(field.bytes()).port);
-    if (field.is(7)) slice.endpoints.push_back(get_endpoint(field.bytes()));
+    if (field.is(tag::slice::service)) slice.service = field.bytes();
+    if (field.is(tag::slice::version)) slice.version = static_cast<uint64_t>(field.number());
+    if (field.is(tag::slice::ports)) slice.ports.push_back(get_port(field.bytes()).port);
+    if (field.is(tag::slice::endpoints)) slice.endpoints.push_back(get_endpoint(field.bytes()));
   }
   return slice;
 }
@@ -140,21 +142,22 @@ EndpointSlice get_slice(std::string_view message) {
 Pod get_pod(std::string_view message) {
   Pod pod;
   for (Fields field(message); field.next();) {
-    if (field.is(4)) pod.labels.add(Fields::bytes_of(field.bytes(), 1), Fields::bytes_of(field.bytes(), 2));
-    if (field.is(5)) pod.hostname = field.bytes();
-    if (field.is(6)) pod.subdomain = field.bytes();
-    if (field.is(7)) pod.addresses.push_back(get_address(field.bytes()));
-    if (field.is(8)) pod.ports.push_back(get_port(field.bytes()).port);
-    if (field.is(9)) pod.phase = to_enum(field.number(), Pod::Phase::unknown);
-    if (field.is(10)) pod.ready = field.flag();
-    if (field.is(11) && field.flag()) pod.deletion = WallTime();
+    if (field.is(tag::pod::labels)) add_label(pod.labels, field.bytes());
+    if (field.is(tag::pod::hostname)) pod.hostname = field.bytes();
+    if (field.is(tag::pod::subdomain)) pod.subdomain = field.bytes();
+    if (field.is(tag::pod::addresses)) pod.addresses.push_back(get_address(field.bytes()));
+    if (field.is(tag::pod::ports)) pod.ports.push_back(get_port(field.bytes()).port);
+    if (field.is(tag::pod::phase)) pod.phase = to_enum(field.number(), Pod::Phase::unknown);
+    if (field.is(tag::pod::ready)) pod.ready = field.flag();
+    if (field.is(tag::pod::terminating) && field.flag()) pod.deletion = WallTime();
   }
   return pod;
 }
 
 Change get_object(std::string_view message) {
-  const Ref ref{to_enum(Fields::number_of(message, 1), Kind::pod),
-                {std::string(Fields::bytes_of(message, 2)), std::string(Fields::bytes_of(message, 3))}};
+  const Ref ref{to_enum(Fields::number_of(message, tag::object::kind), Kind::pod),
+                {std::string(Fields::bytes_of(message, tag::object::ns)),
+                 std::string(Fields::bytes_of(message, tag::object::name))}};
   if (ref.kind == Kind::service) return {ref, get_service(message)};
   if (ref.kind == Kind::endpoint_slice) return {ref, get_slice(message)};
   return {ref, ref.kind == Kind::pod ? Object(get_pod(message)) : Namespace{}};
@@ -166,13 +169,13 @@ std::string encode_state(const std::string& source, WallTime contact,
                          const std::function<void(const Visit&)>& for_each_object) {
   std::string file(header_size, '\0');
   pbf_writer body(file);
-  put(body, 1, source);
-  body.add_int64(2, whole_seconds(contact.time_since_epoch()));
+  put(body, tag::state::source, source);
+  body.add_int64(tag::state::contact, whole_seconds(contact.time_since_epoch()));
   for_each_object([&](const Change& change) {
-    pbf_writer out(body, 3);
-    out.add_int64(1, static_cast<int>(change.ref.kind));
-    put(out, 2, change.ref.key.space);
-    put(out, 3, change.ref.key.name);
+    pbf_writer out(body, tag::state::objects);
+    out.add_int64(tag::object::kind, static_cast<int>(change.ref.kind));
+    put(out, tag::object::ns, change.ref.key.ns);
+    put(out, tag::object::name, change.ref.key.name);
     if (const auto* service = std::get_if<Service>(&change.object)) put_service(out, *service);
     if (const auto* slice = std::get_if<EndpointSlice>(&change.object)) put_slice(out, *slice);
     if (const auto* pod = std::get_if<Pod>(&change.object)) put_pod(out, *pod);
@@ -195,9 +198,9 @@ State decode_state(std::string_view file) {
 State decode_state_body(std::string_view body) {
   State state;
   for (Fields field(body); field.next();) {
-    if (field.is(1)) state.source = field.bytes();
-    if (field.is(2)) state.contact = time_from_unix(field.number());
-    if (field.is(3)) state.objects.push_back(get_object(field.bytes()));
+    if (field.is(tag::state::source)) state.source = field.bytes();
+    if (field.is(tag::state::contact)) state.contact = time_from_unix(field.number());
+    if (field.is(tag::state::objects)) state.objects.push_back(get_object(field.bytes()));
   }
   return state;
 }

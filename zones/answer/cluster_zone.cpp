@@ -18,14 +18,18 @@ constexpr dns::ExtendedError not_ready{14, "waiting for the cluster's objects"};
 /// The ancestors of a name that lie one, two and three labels below its zone. Those that it lacks are the root.
 struct Ancestors {
   NameView group;
-  NameView space;
+  NameView ns;
   NameView leaf;
 
   Ancestors(NameView name, NameView zone) {
-    for (; name.size() > zone.size(); name = name.parent()) leaf = std::exchange(space, std::exchange(group, name));
+    for (; name.size() > zone.size(); name = name.parent()) {
+      leaf = ns;
+      ns = group;
+      group = name;
+    }
   }
 
-  /// As the catalog takes it. There must be a leaf.
+  /// The key under which the catalog files the Service. `leaf` must not be the root.
   std::string_view service_key() const { return leaf.wire().substr(0, leaf.size() - group.size()); }
 };
 
@@ -38,22 +42,22 @@ std::optional<Address> parse_dashed(std::string_view label) {
 }
 
 bool look_up_pod(Lookup& lookup, const Ancestors& name) {
-  if (name.space.is_root()) return true;
+  if (name.ns.is_root()) return true;
   const PodMode mode = lookup.options.pods;
-  const std::string_view space = name.space.first_label();
-  if (mode == PodMode::disabled || !lookup.view.has_namespace(space)) return false;
+  const std::string_view ns = name.ns.first_label();
+  if (mode == PodMode::disabled || !lookup.view.has_namespace(ns)) return false;
   if (name.leaf.is_root()) return true;
 
   const auto address =
       name.leaf.size() == lookup.question.name.size() ? parse_dashed(name.leaf.first_label()) : std::nullopt;
-  if (!address || (mode == PodMode::verified && lookup.view.find_pod(*address, space) == nullptr)) return false;
+  if (!address || (mode == PodMode::verified && lookup.view.find_pod(*address, ns) == nullptr)) return false;
   lookup.offer(*address, lookup.options.ttl);
   return true;
 }
 
 bool look_up_service(Lookup& lookup, const Ancestors& name) {
-  if (name.space.is_root()) return true;
-  if (name.leaf.is_root()) return lookup.view.has_namespace(name.space.first_label());
+  if (name.ns.is_root()) return true;
+  if (name.leaf.is_root()) return lookup.view.has_namespace(name.ns.first_label());
   const ServiceRecords* service = lookup.view.find_service(name.service_key());
   return service != nullptr && look_up_in_service(lookup, *service, name.leaf);
 }
@@ -87,7 +91,7 @@ Outcome ClusterZone::serve(const dns::Question& question, dns::Exchange& exchang
                                          : serve_as_sidecar(question, *zone, exchange);
 }
 
-void ClusterZone::anticipate(std::span<const NameView> names, const dns::WorkerContext& worker) const {
+void ClusterZone::prefetch(std::span<const NameView> names, const dns::WorkerContext& worker) const {
   std::array<uint32_t, dns::batch_size> hashes;
   size_t count = 0;
   for (const NameView asked : names) {
@@ -101,9 +105,9 @@ void ClusterZone::anticipate(std::span<const NameView> names, const dns::WorkerC
 Outcome ClusterZone::serve_as_sidecar(const dns::Question& question, NameView zone, dns::Exchange& exchange) const {
   const Ancestors name(question.name, zone);
   const auto subnet = dns::is_reverse(question.name) ? dns::subnet_of_reverse_name(question.name) : std::nullopt;
-  const bool ours =
-      subnet ? subnet->is_single()
-             : name.group.first_label() == "svc" && options_.own_namespaces.contains(name.space.first_label());
+  const bool ours = subnet
+                        ? subnet->is_single()
+                        : name.group.first_label() == "svc" && options_.own_namespaces.contains(name.ns.first_label());
   if (!ours || !catalog_->is_ready()) return pass_on(question, exchange);
 
   if (!catalog_->is_current()) {
@@ -161,7 +165,7 @@ dns::SearchPath pod_search_path(std::shared_ptr<const Catalog> catalog, const dn
     const Catalog::View view(*catalog, exchange.worker.index);
     const PodRecord* pod = view.find_pod(exchange.arrival.client.address);
     dns::NameBuffer name;
-    if (pod == nullptr || !name.add_label(pod->space) || !name.end_with(services)) return std::nullopt;
+    if (pod == nullptr || !name.add_label(pod->ns) || !name.end_with(services)) return std::nullopt;
     return exchange.reply.keep(name.view());
   };
   return path;

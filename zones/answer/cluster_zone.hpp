@@ -16,7 +16,7 @@ class ClusterZone final : public dns::Handler {
       : catalog_(std::move(catalog)), options_(std::move(options)) {}
 
   dns::Outcome serve(const dns::Question& question, dns::Exchange& exchange) const override;
-  void anticipate(std::span<const dns::NameView> names, const dns::WorkerContext& worker) const override;
+  void prefetch(std::span<const dns::NameView> names, const dns::WorkerContext& worker) const override;
 
  private:
   dns::Outcome serve_as_sidecar(const dns::Question& question, dns::NameView zone, dns::Exchange& exchange) const;

@@ -45,7 +45,11 @@ class ServiceAnswer {
 
   void answer_for_service() {
     if (lookup_.asks_for(Type::srv)) {
-      service_.is_headless() ? add_host_targets(service_.hosts()) : add_service_target();
+      if (service_.is_headless()) {
+        add_host_targets(service_.hosts());
+      } else {
+        add_service_target();
+      }
       share_weights();
     } else if (!service_.is_headless()) {
       for (const Address& ip : service_.cluster_ips()) lookup_.offer(ip, ttl_);

@@ -9,7 +9,7 @@ namespace rollcall::zones {
 /// A pod that `pods verified` vouches for.
 struct PodRecord {
   Address address;
-  std::string space;
+  std::string ns;
 
   friend bool operator==(const PodRecord&, const PodRecord&) = default;
 };
@@ -50,10 +50,10 @@ class Catalog {
         });
       });
     }
-    /// In any namespace, if `space` is empty.
-    const PodRecord* find_pod(const Address& address, std::string_view space = {}) const {
+    /// In any namespace, if `ns` is empty.
+    const PodRecord* find_pod(const Address& address, std::string_view ns = {}) const {
       return catalog_.pods_.find(hash_of(address.bytes()), [&](const PodRecord* pod) {
-        return pod->address == address && (space.empty() || pod->space == space);
+        return pod->address == address && (ns.empty() || pod->ns == ns);
       });
     }
 

@@ -49,7 +49,7 @@ class HashIndex {
     __builtin_prefetch(&table.values[hash & table.mask]);
   }
 
-  // The rest is for the writer.
+  // Only the writer may call the rest.
 
   template <typename Visit>
   void for_each(const Visit& visit) const {

@@ -38,7 +38,7 @@ class ServiceRecords::Packer {
     header.labels_ = add<char>(labels_);
     header.size_ = static_cast<uint32_t>(block_.size());
     std::memcpy(block_.data(), &header, sizeof header);
-    // Whole words, for the alignment.
+    // The block is allocated in whole words, so that it is aligned.
     const auto memory = std::make_shared<uint32_t[]>((block_.size() + 3) / 4);
     std::memcpy(memory.get(), block_.data(), block_.size());
     return {memory, reinterpret_cast<const ServiceRecords*>(memory.get())};

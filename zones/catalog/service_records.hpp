@@ -37,7 +37,7 @@ struct ServiceDraft {
   std::vector<std::vector<watch::Port>> port_sets;
   /// Ready ones only, in any order, repeats allowed.
   std::vector<Host> hosts;
-  /// The labels of the others.
+  /// The labels of the endpoints that are not ready.
   std::map<std::string, Absence> absentees;
 };
 

@@ -107,11 +107,11 @@ bool ServiceInputs::lists(watch::UidDigest uid) const {
 
 std::optional<ServiceDraft> draft_service(const watch::Key& key, const ServiceInputs& inputs,
                                           const RecordOptions& options) {
-  if (!inputs.service || !watch::is_dns_label(key.name) || !watch::is_dns_label(key.space)) return std::nullopt;
+  if (!inputs.service || !watch::is_dns_label(key.name) || !watch::is_dns_label(key.ns)) return std::nullopt;
   const Service& service = *inputs.service;
 
   ServiceDraft draft;
-  for (const std::string& label : {key.name, key.space}) draft.key += static_cast<char>(label.size()) + label;
+  for (const std::string& label : {key.name, key.ns}) draft.key += static_cast<char>(label.size()) + label;
   draft.type = service.type;
   draft.cluster_ips = service.cluster_ips;
   auto& own_ports = draft.port_sets.emplace_back();

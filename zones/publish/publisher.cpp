@@ -45,10 +45,10 @@ void Publisher::apply_namespace(const std::string& name, bool exists) {
 }
 
 void Publisher::apply_slice(const Key& key, watch::EndpointSlice* slice) {
-  if (const auto owner = slice_owners_.extract(key)) edit_service({key.space, owner.mapped()}).slices.erase(key.name);
+  if (const auto owner = slice_owners_.extract(key)) edit_service({key.ns, owner.mapped()}).slices.erase(key.name);
   if (slice == nullptr || slice->service.empty()) return;
   slice_owners_.emplace(key, slice->service);
-  ServiceInputs& inputs = edit_service({key.space, slice->service});
+  ServiceInputs& inputs = edit_service({key.ns, slice->service});
   inputs.slices.emplace(key.name, std::move(*slice));
 }
 
@@ -65,7 +65,7 @@ void Publisher::apply_member(const watch::Change& change, WallTime now) {
   const auto* pod = std::get_if<watch::Pod>(&change.object);
   const bool is_member = pod != nullptr && !pod->subdomain.empty() && pod->labels.find(watch::label::pod_name);
   if (const auto owner = member_owners_.extract(key)) {
-    const Key service{key.space, owner.mapped()};
+    const Key service{key.ns, owner.mapped()};
     const bool lives_on = pod != nullptr ? !is_member : std::get<watch::Gone>(change.object).still_exists;
     Members& members = edit_service(service).members;
     members.erase(key.name, !lives_on, now);
@@ -73,7 +73,7 @@ void Publisher::apply_member(const watch::Change& change, WallTime now) {
   }
   if (!is_member || !options_.pod_records) return;
   member_owners_.emplace(key, pod->subdomain);
-  edit_service({key.space, pod->subdomain}).members.put(key.name, *pod);
+  edit_service({key.ns, pod->subdomain}).members.put(key.name, *pod);
 }
 
 void Publisher::trust_pods(bool trusted) {
@@ -96,7 +96,7 @@ ServiceInputs& Publisher::edit_service(const Key& key) {
 
 void Publisher::touch_namespace(const std::string& name) {
   const auto touch = [&](const auto& entries, std::set<Key>& changed) {
-    for (auto entry = entries.lower_bound({name, ""}); entry != entries.end() && entry->first.space == name; ++entry) {
+    for (auto entry = entries.lower_bound({name, ""}); entry != entries.end() && entry->first.ns == name; ++entry) {
       changed.insert(entry->first);
     }
   };
@@ -104,12 +104,17 @@ void Publisher::touch_namespace(const std::string& name) {
   touch(pods_, changed_pods_);
 }
 
-bool Publisher::is_served(const std::string& space) const {
-  if (options_.only_reported_namespaces && !namespaces_.contains(space)) return false;
-  return options_.namespaces.empty() || options_.namespaces.contains(space);
+bool Publisher::is_served(const std::string& ns) const {
+  if (options_.only_reported_namespaces && !namespaces_.contains(ns)) return false;
+  return options_.namespaces.empty() || options_.namespaces.contains(ns);
 }
 
 void Publisher::publish(WallTime now) {
+  publish_changes(now);
+  if (catalog_.is_provisional()) catalog_.set_provisional(false);
+}
+
+void Publisher::publish_changes(WallTime now) {
   for (const std::string& name : std::exchange(changed_namespaces_, {})) publish_namespace(name);
   for (; !reminders_.empty() && reminders_.front().first <= now; reminders_.pop_front())
     edit_service(reminders_.front().second);
@@ -118,13 +123,12 @@ void Publisher::publish(WallTime now) {
   for (const Key& key : std::exchange(changed_services_, {})) publish_service(key, options, now);
   for (const Key& key : std::exchange(changed_pods_, {})) publish_pod(key);
   catalog_.commit(now);
-  if (catalog_.is_provisional() && !std::exchange(publishing_saved_, false)) catalog_.set_provisional(false);
 }
 
 void Publisher::publish_provisionally(std::vector<watch::Change> objects, WallTime now) {
   for (watch::Change& change : objects) apply(std::move(change), now);
-  catalog_.set_provisional(publishing_saved_ = true);
-  publish(now);
+  catalog_.set_provisional(true);
+  publish_changes(now);
 
   changed_namespaces_ = std::exchange(namespaces_, {});
   for (auto& [key, entry] : services_) edit_service(key) = {};
@@ -142,11 +146,11 @@ void Publisher::for_each_input(const std::function<void(watch::Change)>& visit) 
   }
   for (const auto& [key, entry] : services_) {
     const ServiceInputs& inputs = entry.inputs;
-    const std::string& space = key.space;
+    const std::string& ns = key.ns;
     if (inputs.service) visit({{Kind::service, key}, *inputs.service});
     if (pods_trusted_)
       inputs.members.for_each(key.name, [&](const std::string& name, const watch::Pod& pod) {
-        visit({{Kind::pod, {space, name}}, pod});
+        visit({{Kind::pod, {ns, name}}, pod});
       });
     for (const auto& [name, slice] : inputs.slices) {
       // Deleted members are not saved, so neither are the endpoints that they hide.
@@ -154,7 +158,7 @@ void Publisher::for_each_input(const std::function<void(watch::Change)>& visit) 
       for (const watch::Endpoint& endpoint : slice.endpoints) {
         if (!pods_trusted_ || !inputs.members.was_deleted(endpoint.pod_uid)) kept.endpoints.push_back(endpoint);
       }
-      visit({{Kind::endpoint_slice, {space, name}}, std::move(kept)});
+      visit({{Kind::endpoint_slice, {ns, name}}, std::move(kept)});
     }
   }
 }
@@ -170,16 +174,16 @@ void Publisher::publish_namespace(const std::string& name) {
 void Publisher::publish_service(const Key& key, const RecordOptions& options, WallTime now) {
   ServiceEntry& entry = services_.at(key);
   entry.inputs.members.forget_deleted(now, [&](watch::UidDigest uid) { return entry.inputs.lists(uid); });
-  auto draft = is_served(key.space) ? draft_service(key, entry.inputs, options) : std::nullopt;
+  auto draft = is_served(key.ns) ? draft_service(key, entry.inputs, options) : std::nullopt;
   catalog_.replace(entry.published, draft ? ServiceRecords::pack(std::move(*draft)) : nullptr);
   if (entry.inputs.empty()) services_.erase(key);
 }
 
 void Publisher::publish_pod(const Key& key) {
   PodEntry& entry = pods_.at(key);
-  const bool shown = entry.address && is_served(key.space);
+  const bool shown = entry.address && is_served(key.ns);
   catalog_.replace(entry.published,
-                   shown ? std::make_shared<const PodRecord>(PodRecord{*entry.address, key.space}) : nullptr);
+                   shown ? std::make_shared<const PodRecord>(PodRecord{*entry.address, key.ns}) : nullptr);
   if (!entry.address) pods_.erase(key);
 }
 

@@ -48,8 +48,9 @@ class Publisher {
   void apply_member(const watch::Change& change, WallTime now);
   ServiceInputs& edit_service(const watch::Key& key);
   void touch_namespace(const std::string& name);
-  bool is_served(const std::string& space) const;
+  bool is_served(const std::string& ns) const;
 
+  void publish_changes(WallTime now);
   void publish_namespace(const std::string& name);
   void publish_service(const watch::Key& key, const RecordOptions& options, WallTime now);
   void publish_pod(const watch::Key& key);
@@ -67,7 +68,6 @@ class Publisher {
   /// Services to look at again when they may forget a deleted member.
   std::deque<std::pair<WallTime, watch::Key>> reminders_;
   bool pods_trusted_ = true;
-  bool publishing_saved_ = false;
 
   std::set<std::string> changed_namespaces_;
   std::set<watch::Key> changed_services_;

@@ -1,20 +1,20 @@
 #include <fmt/core.h>
 
-#include "controllers/controller.hpp"
 #include "controllers/ownership.hpp"
+#include "embedded/controllers/controllers.hpp"
 #include "embedded/controllers/deployment/rollout.hpp"
 #include "watch/objects/go_json.hpp"
 
-namespace rollcall::watch::controllers {
+namespace rollcall::embedded {
 namespace {
 
 using Set = Rollout::Set;
 
 /// Terminating ones too: under Recreate, two versions never run at once.
-bool old_pods_remain(const Rollout& rollout, const World& world) {
+bool old_pods_remain(const Rollout& rollout, const ObjectCache& cache) {
   for (const Set& set : rollout.sets) {
-    for (const Key& key : set.is_new ? std::vector<Key>() : world.owned(Kind::pod, set.key.space, set.object->uid)) {
-      if (!world.pod(key)->has_finished()) return true;
+    for (const Key& key : set.is_new ? std::vector<Key>() : cache.owned(Kind::pod, set.key.ns, set.object->uid)) {
+      if (!cache.pod(key)->has_finished()) return true;
     }
   }
   return false;
@@ -25,13 +25,13 @@ Json size_annotations(const Rollout& rollout) {
           {annotation::max_replicas, std::to_string(rollout.replicas + rollout.max_surge)}};
 }
 
-void create_set(const Ref& ref, const Rollout& rollout, int size, const World& world, Plan& plan) {
+void create_set(const Ref& ref, const Rollout& rollout, int size, const ObjectCache& cache, Plan& plan) {
   // The stock hash covers a dump of Go structs, so ours differs. Nothing depends on it: sets are matched by template.
   Json pod_template = rollout.spec["template"].json();
   std::string hash;
-  Key key{ref.key.space, ""};
-  for (int collisions = 0; hash.empty() || world.whole({Kind::replica_set, key}) != nullptr; ++collisions) {
-    hash = name_hash(to_go_json(pod_template) + std::to_string(collisions));
+  Key key{ref.key.ns, ""};
+  for (int collisions = 0; hash.empty() || cache.unstructured({Kind::replica_set, key}) != nullptr; ++collisions) {
+    hash = watch::name_hash(watch::to_go_json(pod_template) + std::to_string(collisions));
     key.name = ref.key.name.substr(0, 242) + "-" + hash;
   }
   Json selector = rollout.spec["selector"].json();
@@ -39,17 +39,19 @@ void create_set(const Ref& ref, const Rollout& rollout, int size, const World& w
   Json annotations = size_annotations(rollout);
   annotations[annotation::revision] = std::to_string(rollout.highest_old_revision() + 1);
 
-  plan.create(Kind::replica_set, {{"metadata",
-                                   {{"name", key.name},
-                                    {"namespace", key.space},
-                                    {"labels", pod_template["metadata"]["labels"]},
-                                    {"annotations", annotations},
-                                    {"ownerReferences", to_json({controller_reference(ref, rollout.deployment)})}}},
-                                  {"spec",
-                                   {{"replicas", size},
-                                    {"minReadySeconds", rollout.spec["minReadySeconds"].count()},
-                                    {"selector", selector},
-                                    {"template", pod_template}}}});
+  plan.create(
+      Kind::replica_set,
+      {{"metadata",
+        {{"name", key.name},
+         {"namespace", key.ns},
+         {"labels", pod_template["metadata"]["labels"]},
+         {"annotations", annotations},
+         {"ownerReferences", controllers::to_json({controllers::controller_reference(ref, rollout.deployment)})}}},
+       {"spec",
+        {{"replicas", size},
+         {"minReadySeconds", rollout.spec["minReadySeconds"].count()},
+         {"selector", selector},
+         {"template", pod_template}}}});
 }
 
 void update_set(const Rollout& rollout, const Set& set, Plan& plan) {
@@ -77,21 +79,21 @@ void prune_history(const Rollout& rollout, Plan& plan) {
   }
 }
 
-Plan reconcile(const Ref& ref, const World& world, WallTime now) {
-  const Whole& deployment = *world.whole(ref);
+Plan reconcile(const Ref& ref, const ObjectCache& cache, WallTime now) {
+  const Unstructured& deployment = *cache.unstructured(ref);
   const Selector selector = deployment.root()["spec"]["selector"].selector();
   Plan plan;
-  const auto owned = claim(
-      world, ref, Kind::replica_set, [&](const Key&, const Meta& set) { return selector.matches(set.labels); }, plan);
+  const auto owned = adopt_and_release(
+      cache, ref, Kind::replica_set, [&](const Key&, const Meta& set) { return selector.matches(set.labels); }, plan);
   if (!plan.steps.empty()) return plan;
 
-  Rollout rollout(deployment, owned, world);
+  Rollout rollout(deployment, owned, cache);
   if (!deployment.deletion) {
-    const bool lingering = !rollout.rolling && old_pods_remain(rollout, world);
+    const bool lingering = !rollout.rolling && old_pods_remain(rollout, cache);
     const bool under_way = choose_sizes(rollout, lingering);
     for (const Set& set : rollout.sets) update_set(rollout, set, plan);
     if (const auto size = first_size(rollout, lingering); under_way && size && rollout.new_set() == nullptr)
-      create_set(ref, rollout, *size, world, plan);
+      create_set(ref, rollout, *size, cache, plan);
     if (plan.steps.empty() && (rollout.paused || rollout.is_complete())) prune_history(rollout, plan);
   }
 
@@ -104,18 +106,19 @@ Plan reconcile(const Ref& ref, const World& world, WallTime now) {
   return plan;
 }
 
-std::vector<Key> concerned(const Ref& ref, const Meta& meta, const World& world) {
-  if (ref.kind == Kind::replica_set) return possible_owners(world, Kind::deployment, ref, meta);
+std::vector<Key> affected_by(const Ref& ref, const Meta& meta, const ObjectCache& cache) {
+  if (ref.kind == Kind::replica_set) return possible_owners(cache, Kind::deployment, ref, meta);
   // A pod matters only by going, which Recreate waits for and no ReplicaSet's status shows.
-  if (meta.controller() == nullptr || (!meta.deletion && !world.pod(ref.key)->has_finished())) return {};
-  const Ref set{Kind::replica_set, {ref.key.space, meta.controller()->name}};
-  return world.meta(set) != nullptr ? concerned(set, *world.meta(set), world) : std::vector<Key>();
+  if (meta.controller() == nullptr || !meta.controller()->is(Kind::replica_set)) return {};
+  if (!meta.deletion && !cache.pod(ref.key)->has_finished()) return {};
+  const Ref set{Kind::replica_set, {ref.key.ns, meta.controller()->name}};
+  return cache.meta(set) != nullptr ? affected_by(set, *cache.meta(set), cache) : std::vector<Key>();
 }
 
 }  // namespace
 
 Controller deployment_controller() {
-  return {"deployment-controller", Kind::deployment, {Kind::replica_set, Kind::pod}, reconcile, concerned};
+  return {"deployment-controller", Kind::deployment, {Kind::replica_set, Kind::pod}, reconcile, affected_by};
 }
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::embedded

@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 
-namespace rollcall::watch::controllers {
+namespace rollcall::embedded {
 namespace {
 
 Json without_hash(Json pod_template) {
@@ -15,21 +15,23 @@ Json without_hash(Json pod_template) {
 
 }  // namespace
 
-Rollout::Rollout(const Whole& whole, const std::vector<Key>& owned, const World& world)
-    : deployment(whole),
-      spec(whole.root()["spec"]),
+Rollout::Rollout(const Unstructured& source, const std::vector<Key>& owned, const ObjectCache& cache)
+    : deployment(source),
+      spec(source.root()["spec"]),
       replicas(spec["replicas"].count(1)),
       rolling(spec["strategy"]["type"].text() != "Recreate"),
       paused(spec["paused"].flag()) {
   if (rolling) {
     // More surge than this can never be used, and might overflow a sum.
-    max_surge = std::min(scaled_count(spec["strategy"]["rollingUpdate"]["maxSurge"], replicas, true, 0), 1 << 20);
-    max_unavailable = scaled_count(spec["strategy"]["rollingUpdate"]["maxUnavailable"], replicas, false, 0);
+    max_surge =
+        std::min(controllers::scaled_count(spec["strategy"]["rollingUpdate"]["maxSurge"], replicas, true, 0), 1 << 20);
+    max_unavailable =
+        controllers::scaled_count(spec["strategy"]["rollingUpdate"]["maxUnavailable"], replicas, false, 0);
     max_unavailable = std::min(max_surge == 0 ? std::max(max_unavailable, 1) : max_unavailable, replicas);
   }
 
   for (const Key& key : owned) {
-    const Whole* object = world.whole({Kind::replica_set, key});
+    const Unstructured* object = cache.unstructured({Kind::replica_set, key});
     const Field root = object->root();
     const auto noted = [&](std::string_view name, int fallback) {
       return parse_integer<int>(root["metadata"]["annotations"][name].text()).value_or(fallback);
@@ -70,4 +72,4 @@ bool Rollout::is_complete() const {
          total(&Set::available) == replicas;
 }
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::embedded

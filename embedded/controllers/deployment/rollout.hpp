@@ -1,8 +1,9 @@
 #pragma once
 
 #include "controllers/plan.hpp"
+#include "embedded/controllers/controllers.hpp"
 
-namespace rollcall::watch::controllers {
+namespace rollcall::embedded {
 
 namespace annotation {
 constexpr std::string_view revision = "deployment.kubernetes.io/revision";
@@ -17,11 +18,11 @@ constexpr std::string_view template_hash_label = "pod-template-hash";
 struct Rollout {
   struct Set {
     Key key;
-    const Whole* object;
+    const Unstructured* object;
     int revision;
     int desired_then;
     int max_then;
-    /// As observed, and as planned.
+    /// `replicas` is the size that was observed, and `wanted` the size that is planned.
     int replicas;
     int wanted;
     int current;
@@ -30,7 +31,7 @@ struct Rollout {
     bool is_new;
   };
 
-  Rollout(const Whole& whole, const std::vector<Key>& owned, const World& world);
+  Rollout(const Unstructured& source, const std::vector<Key>& owned, const ObjectCache& cache);
 
   /// The one with the Deployment's template, or null.
   const Set* new_set() const;
@@ -38,7 +39,7 @@ struct Rollout {
   int highest_old_revision() const;
   bool is_complete() const;
 
-  const Whole& deployment;
+  const Unstructured& deployment;
   Field spec;
   int replicas;
   bool rolling;
@@ -58,4 +59,4 @@ std::optional<int> first_size(const Rollout& rollout, bool old_pods_remain);
 /// The Deployment's status. `plan` is told to wake at the progress deadline.
 Json status_of(const Rollout& rollout, WallTime now, Plan& plan);
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::embedded

@@ -2,7 +2,7 @@
 
 #include "embedded/controllers/deployment/rollout.hpp"
 
-namespace rollcall::watch::controllers {
+namespace rollcall::embedded {
 namespace {
 
 using Set = Rollout::Set;
@@ -17,7 +17,7 @@ void scale_in_proportion(const Rollout& rollout, std::vector<Set*> active) {
   const int allowed = rollout.replicas > 0 ? rollout.replicas + rollout.max_surge : 0;
   int left = allowed - rollout.total(&Set::replicas);
   const bool growing = left > 0;
-  // The larger first. Among equals, the newer gains and the older loses.
+  // Larger sets are scaled first. Among equal ones, the newer gains pods and the older loses them.
   if (growing) std::reverse(active.begin(), active.end());
   std::stable_sort(active.begin(), active.end(), [](const Set* a, const Set* b) { return a->replicas > b->replicas; });
 
@@ -105,4 +105,4 @@ std::optional<int> first_size(const Rollout& rollout, bool old_pods_remain) {
   return old_sets_remain(rollout) || old_pods_remain ? std::nullopt : std::optional(rollout.replicas);
 }
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::embedded

@@ -1,6 +1,6 @@
 #include "embedded/controllers/deployment/rollout.hpp"
 
-namespace rollcall::watch::controllers {
+namespace rollcall::embedded {
 namespace {
 
 using Set = Rollout::Set;
@@ -59,7 +59,7 @@ Json progressing(const Rollout& rollout, const Field& after, WallTime now, Plan&
     plan.wake_at(deadline);
     return condition;
   }
-  plan.notices.push_back(
+  plan.events.push_back(
       {"ProgressDeadlineExceeded",
        "Deployment " + rollout.deployment.root()["metadata"]["name"].string() + " has timed out progressing", true});
   return say("False", "ProgressDeadlineExceeded");
@@ -85,4 +85,4 @@ Json status_of(const Rollout& rollout, WallTime now, Plan& plan) {
   return status;
 }
 
-}  // namespace rollcall::watch::controllers
+}  // namespace rollcall::embedded

@@ -10,7 +10,7 @@
 namespace rollcall::dns {
 
 /// What came of asking another server.
-struct Fetched {
+struct UpstreamResult {
   /// Its reply, or empty if there was none.
   std::string message;
   /// If there was none: what to tell the client, and what to log.
@@ -22,13 +22,13 @@ struct Fetched {
 ///
 /// A handler that needs another server registers the fetch here and returns `Outcome::waiting`. When the result is in,
 /// the query runs through the handlers again from the top, and this time the handler finds it.
-class Detours {
+class PendingLookups {
  public:
   /// Called once, from any thread.
-  using Done = std::function<void(std::shared_ptr<const Fetched>)>;
+  using Done = std::function<void(std::shared_ptr<const UpstreamResult>)>;
   using Start = std::function<void(Done)>;
 
-  const Fetched* find(const void* asker, const Question& question) const {
+  const UpstreamResult* find(const void* asker, const Question& question) const {
     for (const Detour& detour : detours_) {
       if (detour.asker == asker && Question{detour.name, detour.type, detour.klass} == question) {
         return detour.result.get();
@@ -47,15 +47,15 @@ class Detours {
   void ask_for_refresh() { wants_refresh_ = !is_refresh_; }
   bool wants_refresh() const { return wants_refresh_; }
   bool is_refresh() const { return is_refresh_; }
-  static Detours for_refresh() {
-    Detours detours;
-    detours.is_refresh_ = true;
-    return detours;
+  static PendingLookups for_refresh() {
+    PendingLookups lookups;
+    lookups.is_refresh_ = true;
+    return lookups;
   }
 
   /// These two act on the last request.
   void start(Done done) { detours_.back().start(std::move(done)); }
-  void complete(std::shared_ptr<const Fetched> result) { detours_.back().result = std::move(result); }
+  void complete(std::shared_ptr<const UpstreamResult> result) { detours_.back().result = std::move(result); }
 
  private:
   struct Detour {
@@ -64,7 +64,7 @@ class Detours {
     Type type;
     Class klass;
     Start start;
-    std::shared_ptr<const Fetched> result;
+    std::shared_ptr<const UpstreamResult> result;
   };
 
   std::vector<Detour> detours_;

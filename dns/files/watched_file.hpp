@@ -14,10 +14,10 @@ namespace rollcall::dns {
 /// What a file holds, kept current. Each worker has its own reference, and takes a lock only to renew it after a
 /// change.
 template <typename Content>
-class Reloaded {
+class WatchedFile {
  public:
   /// `load` throws InputError. At first that is passed on; later it is logged, and the last good content stays.
-  Reloaded(std::string path, std::function<Content()> load, Log log)
+  WatchedFile(std::string path, std::function<Content()> load, Log log)
       : path_(std::move(path)),
         load_(std::move(load)),
         log_(std::move(log)),
@@ -34,7 +34,7 @@ class Reloaded {
     return *view.content;
   }
 
-  /// From one thread only.
+  /// Only one thread may call this.
   void refresh() {
     const FileVersion version = FileVersion::of(path_);
     if (std::exchange(file_version_, version) == version) return;

@@ -14,7 +14,7 @@ constexpr std::string_view foreground_finalizer = "foregroundDeletion";
 constexpr std::string_view orphan_finalizer = "orphan";
 
 /// A request to a cluster about one object.
-struct Write {
+struct ApiRequest {
   enum class Verb { get, create, patch, patch_status, remove };
 
   Verb verb;
@@ -33,7 +33,7 @@ struct Write {
   }
 };
 
-struct WriteResult {
+struct ApiResult {
   /// As in HTTP. With 0 the outcome is unknown.
   int code = 0;
   /// What the cluster holds now, if it said.

@@ -1,4 +1,4 @@
-#include "app/commands/local_commands.hpp"
+#include "app/commands/embedded_commands.hpp"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -10,7 +10,7 @@
 #include "base/text.hpp"
 #include "watch/objects/from_json.hpp"
 
-namespace rollcall::cli {
+namespace rollcall::commands {
 namespace {
 
 using watch::Field;
@@ -126,11 +126,9 @@ int pod(const PodOptions& options, const Environment& environment) {
       {"lose", "is on a lost node, and stays Terminating until it is deleted with --force"}};
   const std::string action = options.force ? "force-delete" : options.action;
   const watch::Key key = watch::Key::parse(options.name);
-  return request({{"do", action},
-                  {"kind", "pod"},
-                  {"namespace", key.space.empty() ? options.space : key.space},
-                  {"name", key.name}},
-                 outcomes.at(action), environment);
+  return request(
+      {{"do", action}, {"kind", "pod"}, {"namespace", key.ns.empty() ? options.ns : key.ns}, {"name", key.name}},
+      outcomes.at(action), environment);
 }
 
 int delete_object(const DeleteOptions& options, const Environment& environment) {
@@ -138,10 +136,10 @@ int delete_object(const DeleteOptions& options, const Environment& environment) 
   if (parts.size() != 2) throw InputError(quote(options.object) + " is not KIND/NAME, such as statefulset/mariadb");
   return request({{"do", "delete"},
                   {"kind", parts[0]},
-                  {"namespace", options.space},
+                  {"namespace", options.ns},
                   {"name", parts[1]},
                   {"cascade", options.cascade}},
                  "deleted", environment);
 }
 
-}  // namespace rollcall::cli
+}  // namespace rollcall::commands

@@ -1,10 +1,10 @@
-#include "app/cluster/ordered_source.hpp"
+#include "app/cluster/readiness_gate.hpp"
 
 namespace rollcall::cluster {
 
-class OrderedSource::Gate final : public watch::Observer {
+class ReadinessGate::PodWatch final : public watch::Observer {
  public:
-  Gate(const watch::Subscription& subscription, watch::Source& source, const Feed& feed, watch::Observer& observer)
+  PodWatch(const watch::Subscription& subscription, watch::Source& source, const Feed& feed, watch::Observer& observer)
       : subscription_(subscription), feed_(feed), observer_(observer), watch_(source.watch(subscription, *this)) {}
 
   void on_change(watch::Change change) override {
@@ -53,15 +53,15 @@ class OrderedSource::Gate final : public watch::Observer {
   Handle watch_;
 };
 
-Handle OrderedSource::watch(const watch::Subscription& subscription, watch::Observer& observer) {
+Handle ReadinessGate::watch(const watch::Subscription& subscription, watch::Observer& observer) {
   if (subscription.kind != watch::Kind::pod) return source_.watch(subscription, observer);
-  auto gate = std::make_shared<Gate>(subscription, source_, feed_, observer);
-  gate_ = gate;
-  return gate;
+  auto pod_watch = std::make_shared<PodWatch>(subscription, source_, feed_, observer);
+  pod_watch_ = pod_watch;
+  return pod_watch;
 }
 
-void OrderedSource::release() {
-  if (const auto gate = gate_.lock()) gate->release();
+void ReadinessGate::release() {
+  if (const auto pod_watch = pod_watch_.lock()) pod_watch->release();
 }
 
 }  // namespace rollcall::cluster

@@ -7,11 +7,11 @@
 namespace rollcall::daemon {
 
 /// The HTTP listeners behind `health`, `ready` and `prometheus`.
-class Endpoints {
+class HttpListeners {
  public:
   using Sockets = std::map<SocketAddress, Descriptor>;
 
-  Endpoints(EventLoop& loop, std::function<monitor::Page(std::string_view path)> page_at)
+  HttpListeners(EventLoop& loop, std::function<monitoring::Page(std::string_view path)> page_at)
       : loop_(loop), page_at_(std::move(page_at)) {}
 
   /// Binds the addresses that are new, or throws. Apart from serve(), so that a failed reload changes nothing.
@@ -20,7 +20,7 @@ class Endpoints {
 
  private:
   EventLoop& loop_;
-  std::function<monitor::Page(std::string_view)> page_at_;
+  std::function<monitoring::Page(std::string_view)> page_at_;
   config::HttpPaths paths_;
   std::map<SocketAddress, Handle> listeners_;
 };

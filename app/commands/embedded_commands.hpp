@@ -5,7 +5,7 @@
 #include "base/environment.hpp"
 
 // The commands that talk to a running `rollcall serve --manifests`. Each returns the exit code.
-namespace rollcall::cli {
+namespace rollcall::commands {
 
 struct StatusOptions {
   bool watch = false;
@@ -16,7 +16,7 @@ int status(const StatusOptions& options, const Environment& environment);
 struct PodOptions {
   std::string action;
   std::string name;
-  std::string space;
+  std::string ns;
   bool force = false;
 };
 int pod(const PodOptions& options, const Environment& environment);
@@ -24,9 +24,9 @@ int pod(const PodOptions& options, const Environment& environment);
 struct DeleteOptions {
   /// `KIND/NAME`
   std::string object;
-  std::string space;
+  std::string ns;
   std::string cascade = "background";
 };
 int delete_object(const DeleteOptions& options, const Environment& environment);
 
-}  // namespace rollcall::cli
+}  // namespace rollcall::commands

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "dns/wire/bytes.hpp"
+
+// Over TCP and TLS, each message follows its size (RFC 1035 section 4.2.2).
+namespace rollcall::dns {
+
+constexpr size_t frame_prefix_size = 2;
+
+/// The size of the message at the front of `stream`, once its prefix is there.
+inline std::optional<size_t> announced_size(std::string_view stream) {
+  if (stream.size() < frame_prefix_size) return std::nullopt;
+  return load16(stream.data());
+}
+
+/// Takes the first message off `stream`, if it is complete.
+inline std::optional<std::string_view> take_frame(std::string_view& stream) {
+  const auto size = announced_size(stream);
+  if (!size || stream.size() < frame_prefix_size + *size) return std::nullopt;
+  const std::string_view message = stream.substr(frame_prefix_size, *size);
+  stream.remove_prefix(frame_prefix_size + *size);
+  return message;
+}
+
+inline std::string framed(std::string_view message) {
+  std::string frame(frame_prefix_size, '\0');
+  store16(frame.data(), static_cast<uint16_t>(message.size()));
+  return frame.append(message);
+}
+
+}  // namespace rollcall::dns
