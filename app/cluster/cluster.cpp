@@ -4,10 +4,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "app/control/requests.hpp"
-#include "app/control/socket.hpp"
 #include "app/diagnosis/rules.hpp"
 #include "base/sockets.hpp"
+#include "embedded/cluster.hpp"
 #include "watch/kube/api_source.hpp"
 #include "watch/kube/beast_client.hpp"
 
@@ -33,7 +32,7 @@ Cluster::Cluster(const Settings& settings, const zones::RecordOptions& records, 
     : settings_(settings),
       log_(log),
       publisher_(std::make_shared<zones::Publisher>(records)),
-      source_(settings.source.manifests.empty() ? open_remote(environment) : open_embedded(environment)),
+      source_(settings.source.manifests.empty() ? open_remote(environment) : open_embedded()),
       feed_(settings, *source_, *publisher_, loop_, log, [this] { after_publishing(); }) {
   if (!settings.state_dir.empty() && server_.empty())
     log.warning("state_dir is not used, since manifests are always at hand");
@@ -58,19 +57,16 @@ Cluster::~Cluster() {
   loop_.stop();
 }
 
-std::unique_ptr<watch::Source> Cluster::open_embedded(const Environment& environment) {
-  using embedded::EmbeddedCluster;
-  auto local =
-      std::make_unique<EmbeddedCluster>(settings_.source.manifests, settings_.simulation, embedded::make_prober(loop_),
-                                        loop_, log_, [this](const auto& manifests) { log_findings(manifests, log_); });
-  try {
-    control_socket_ = control::listen(loop_, environment, [this, &cluster = *local](const watch::Json& request) {
-      return control::answer_request(request, cluster, *publisher_, options_.zone);
-    });
-  } catch (const std::exception& error) {
-    log_.warning("`rollcall status` will not find this server: {}", error.what());
-  }
-  return local;
+std::unique_ptr<watch::Source> Cluster::open_embedded() {
+  return std::make_unique<embedded::EmbeddedCluster>(settings_.source.manifests, settings_.simulation,
+                                                     embedded::make_prober(loop_), loop_, log_,
+                                                     [this](const auto& manifests) { log_findings(manifests, log_); });
+}
+
+void Cluster::visit_embedded(Visit visit) {
+  loop_.post([this, visit = std::move(visit)] {
+    visit(dynamic_cast<embedded::EmbeddedCluster&>(*source_), *publisher_, options_.zone);
+  });
 }
 
 std::unique_ptr<watch::Source> Cluster::open_remote(const Environment& environment) {

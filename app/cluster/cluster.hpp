@@ -6,6 +6,10 @@
 #include "base/event_loop.hpp"
 #include "controllers/leadership/takeover.hpp"
 
+namespace rollcall::embedded {
+class EmbeddedCluster;
+}
+
 namespace rollcall::cluster {
 
 /// What a reload can change while the watches carry on.
@@ -37,10 +41,14 @@ class Cluster {
   bool is_ready() const { return feed_.is_synced() || gave_up_waiting_; }
   void expose(monitoring::Exposition& out, const monitoring::Labels& labels) const;
 
+  /// Runs `visit` soon, on the cluster's thread. The cluster must be made of manifests.
+  using Visit = std::function<void(embedded::EmbeddedCluster&, const zones::Publisher&, const std::string& zone)>;
+  void visit_embedded(Visit visit);
+
  private:
   using Takeover = controllers::Takeover;
 
-  std::unique_ptr<watch::Source> open_embedded(const Environment& environment);
+  std::unique_ptr<watch::Source> open_embedded();
   std::unique_ptr<watch::Source> open_remote(const Environment& environment);
   void after_publishing();
   void give_up_waiting_after(Duration delay);
@@ -52,7 +60,6 @@ class Cluster {
   Takeover::Options identity_;
   std::string server_;
   std::shared_ptr<zones::Publisher> publisher_;
-  Handle control_socket_;
   std::unique_ptr<watch::Source> source_;
   Feed feed_;
   ReadinessGate readiness_gate_{*source_, feed_};

@@ -5,8 +5,8 @@
 #include <map>
 
 #include "app/commands/exit_code.hpp"
-#include "app/config/config.hpp"
 #include "app/daemon/daemon.hpp"
+#include "app/directives/list.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 
@@ -51,7 +51,8 @@ Flags parse_flags(const std::vector<std::string>& arguments) {
 }
 
 int validate(const daemon::Options& options, const std::string& path, const Environment& environment) {
-  const config::Config config = config::make_config(options.read_corefile(), options.default_port, environment);
+  const config::Config config =
+      config::make_config(options.read_corefile(), directives::all(), options.default_port, environment);
   for (const std::string& warning : config.warnings) fmt::print(stderr, "warning: {}\n", warning);
   for (const std::string& error : config.errors) fmt::print("{}\n", error);
   if (!config.errors.empty()) return exit_bad_input;
@@ -80,7 +81,7 @@ int run_as_coredns(const std::vector<std::string>& arguments, const Environment&
   const Flags flags = parse_flags(arguments);
   if (flags.version) fmt::print("Rollcall-{}\n", ROLLCALL_VERSION);
   if (flags.plugins) {
-    for (const std::string_view name : config::directive_names()) fmt::print("{}\n", name);
+    for (const config::Descriptor& directive : directives::all()) fmt::print("{}\n", directive.name);
   }
   if (flags.version || flags.plugins) return exit_done;
 

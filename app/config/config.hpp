@@ -9,10 +9,10 @@
 
 namespace rollcall::config {
 
-struct Assembly;
+class ChainBuilder;
 
 /// Adds one directive's handlers to a block. Throws if a file or a cluster that it needs is unusable.
-using Step = std::function<void(Assembly&)>;
+using BuildStep = std::function<void(ChainBuilder&)>;
 
 struct ServedZone {
   dns::Name zone;
@@ -25,7 +25,7 @@ struct BlockConfig {
   std::vector<Address> addresses;
   dns::Block::Options options;
   /// In the order of the chain.
-  std::vector<Step> steps;
+  std::vector<BuildStep> steps;
   std::set<std::string_view> directives;
 
   std::vector<SocketAddress> listeners(const ServedZone& zone) const;
@@ -53,9 +53,9 @@ struct Config {
   std::vector<std::string> errors;
 };
 
-Config make_config(const corefile::Corefile& corefile, uint16_t default_port, const Environment& environment);
-
-/// In the order in which they act.
-std::vector<std::string_view> directive_names();
+struct Descriptor;
+/// `directives` are those that the file may use, in the order in which they act.
+Config make_config(const corefile::Corefile& corefile, const std::vector<Descriptor>& directives, uint16_t default_port,
+                   const Environment& environment);
 
 }  // namespace rollcall::config

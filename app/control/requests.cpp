@@ -3,13 +3,13 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
+#include "embedded/cluster.hpp"
 
 namespace rollcall::control {
 namespace {
 
 using embedded::EmbeddedCluster;
 using watch::Field;
-using watch::Json;
 using watch::Kind;
 
 Json list_names(const zones::Publisher& publisher, const std::string& zone) {
@@ -68,10 +68,8 @@ watch::Ref find_object(const Field& request, const EmbeddedCluster& cluster) {
   return {kind, {namespaces.front(), wanted.name}};
 }
 
-}  // namespace
-
-Json answer_request(const Json& request, EmbeddedCluster& cluster, const zones::Publisher& publisher,
-                    const std::string& zone) {
+Json perform(const Json& request, EmbeddedCluster& cluster, const zones::Publisher& publisher,
+             const std::string& zone) {
   const Field root(request);
   const std::string_view action = root["do"].choice({"show", "delete", "force-delete", "ready", "unready", "lose"});
   if (action == "show") return show(cluster, publisher, zone);
@@ -81,15 +79,27 @@ Json answer_request(const Json& request, EmbeddedCluster& cluster, const zones::
   if (action == "lose") cluster.kubelet().lose(ref.key);
   if (action == "force-delete") cluster.kubelet().force_delete(ref.key);
   if (action == "delete") {
-    using enum watch::Cascade;
-    const std::string_view cascade = root["cascade"].choice({"background", "foreground", "orphan"});
-    const auto result = cluster.api().perform({watch::ApiRequest::Verb::remove, ref, nullptr, "",
-                                               cascade == "orphan"       ? orphan
-                                               : cascade == "foreground" ? foreground
-                                                                         : background});
+    const std::map<std::string_view, watch::Cascade> cascades{{"background", watch::Cascade::background},
+                                                              {"foreground", watch::Cascade::foreground},
+                                                              {"orphan", watch::Cascade::orphan}};
+    const watch::Cascade cascade = cascades.at(root["cascade"].choice({"background", "foreground", "orphan"}));
+    const auto result = cluster.api().perform({watch::ApiRequest::Verb::remove, ref, nullptr, "", cascade});
     if (!result.ok()) throw InputError(result.message);
   }
   return {{"object", ref.to_string()}};
+}
+
+}  // namespace
+
+void answer_request(Json request, cluster::Cluster& cluster, Reply reply) {
+  cluster.visit_embedded([request = std::move(request), reply = std::move(reply)](
+                             EmbeddedCluster& embedded, const zones::Publisher& publisher, const std::string& zone) {
+    try {
+      reply(perform(request, embedded, publisher, zone));
+    } catch (const std::exception& error) {
+      reply({{"error", error.what()}});
+    }
+  });
 }
 
 }  // namespace rollcall::control

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "embedded/cluster.hpp"
-#include "zones/publish/publisher.hpp"
+#include "app/cluster/cluster.hpp"
+#include "app/control/socket.hpp"
 
 namespace rollcall::control {
 
@@ -9,7 +9,6 @@ namespace rollcall::control {
 ///
 ///     {"do": "show"}   gives {"zone", "objects", "names": {NAME: [ADDRESS]}, "events"}
 ///     {"do": "delete|force-delete|ready|unready|lose", "kind", "namespace", "name", "cascade"}   gives {"object"}
-watch::Json answer_request(const watch::Json& request, embedded::EmbeddedCluster& cluster,
-                           const zones::Publisher& publisher, const std::string& zone);
+void answer_request(Json request, cluster::Cluster& cluster, Reply reply);
 
 }  // namespace rollcall::control

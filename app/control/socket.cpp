@@ -42,7 +42,7 @@ std::string to_line(const Json& value) {
 
 }  // namespace
 
-Handle listen(EventLoop& loop, const Environment& environment, std::function<Json(const Json&)> answer) {
+Handle listen(EventLoop& loop, const Environment& environment, std::function<void(Json request, Reply)> answer) {
   const std::string folder = folder_for(environment);
   if (::mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) throw_errno("cannot make " + folder);
   if (!is_ours_alone(folder)) throw std::runtime_error(folder + " is not a folder of this user's alone");
@@ -52,15 +52,16 @@ Handle listen(EventLoop& loop, const Environment& environment, std::function<Jso
   if (!socket || ::chmod(path.c_str(), 0600) != 0 || ::listen(socket.get(), SOMAXCONN) != 0)
     throw_errno("cannot listen on " + path);
 
-  const Handle server = monitoring::serve_requests(
-      loop, std::move(socket), [answer = std::move(answer)](std::string_view line) -> std::optional<std::string> {
-        if (!line.ends_with('\n')) return std::nullopt;
-        try {
-          return to_line(answer(Json::parse(line)));
-        } catch (const std::exception& error) {
-          return to_line({{"error", error.what()}});
-        }
-      });
+  const auto respond = [&loop, answer = std::move(answer)](std::string_view line, const monitoring::Send& send) {
+    if (!line.ends_with('\n')) return false;
+    // The client's socket must be dropped on this loop, so `send` is moved there and not copied.
+    answer(Json::parse(line, nullptr, /*allow_exceptions=*/false),
+           [&loop, pending = std::make_shared<monitoring::Send>(send)](const Json& reply) {
+             loop.post([deliver = std::exchange(*pending, nullptr), text = to_line(reply)] { deliver(text); });
+           });
+    return true;
+  };
+  const Handle server = monitoring::serve_requests(loop, std::move(socket), respond);
   return {server.get(), [server, path](void*) { ::unlink(path.c_str()); }};
 }
 

@@ -10,8 +10,12 @@ namespace rollcall::control {
 
 using watch::Json;
 
-/// `answer` may throw, and the client then throws an InputError with that text. Throws if no socket can be made.
-[[nodiscard]] Handle listen(EventLoop& loop, const Environment& environment, std::function<Json(const Json&)> answer);
+/// Sends the reply, from any thread. If that has an `error`, the client throws an InputError with its text.
+using Reply = std::function<void(const Json&)>;
+
+/// Throws if no socket can be made.
+[[nodiscard]] Handle listen(EventLoop& loop, const Environment& environment,
+                            std::function<void(Json request, Reply)> answer);
 
 /// The sockets of the servers that are running, the one started last first. ROLLCALL_SOCKET names one instead.
 std::vector<std::string> find_servers(const Environment& environment);

@@ -87,6 +87,13 @@ dns::ZoneList Directive::zones(size_t first, const dns::ZoneList& fallback) cons
   return dns::ZoneList(std::move(names));
 }
 
+std::vector<Directive> ServerBlock::lines_named(std::string_view name) const {
+  std::vector<Directive> lines;
+  std::copy_if(directives.begin(), directives.end(), std::back_inserter(lines),
+               [&](const Directive& line) { return line.name == name; });
+  return lines;
+}
+
 ZoneKey ZoneKey::parse(std::string_view text) {
   const std::string shown = quote(text);
   if (text.starts_with("dns://")) text.remove_prefix(6);

@@ -39,7 +39,7 @@ struct Directive {
   /// The arguments from `first` on as zones, or `fallback` if there are none.
   dns::ZoneList zones(size_t first, const dns::ZoneList& fallback) const;
   dns::ZoneList fallthrough_zones() const { return zones(0, dns::ZoneList::everything()); }
-  /// True, for an option that takes no arguments.
+  /// For an option that is only a flag: checks that it has no arguments, and returns true.
   bool as_flag() const { return exactly(0).args.empty(); }
 
   /// Runs `read`, and blames its InputError on this line.
@@ -57,6 +57,8 @@ struct ServerBlock {
   std::vector<std::string> keys;
   std::vector<Directive> directives = {};
   Place place = {};
+
+  std::vector<Directive> lines_named(std::string_view name) const;
 };
 
 /// A zone with its optional port, as in `example.org:1053`. A CIDR stands for its reverse zones.

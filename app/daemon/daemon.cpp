@@ -3,9 +3,13 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/signal_set.hpp>
 
-#include "app/config/assembly.hpp"
+#include "app/config/generation.hpp"
+#include "app/control/requests.hpp"
+#include "app/control/socket.hpp"
 #include "app/daemon/http_listeners.hpp"
 #include "app/daemon/resources.hpp"
+#include "app/directives/list.hpp"
+#include "app/monitoring/process_metrics.hpp"
 #include "base/text.hpp"
 
 namespace rollcall::daemon {
@@ -19,7 +23,7 @@ constexpr Duration drain_timeout = 6s;
 
 config::Config checked_config(const corefile::Corefile& corefile, const Options& options,
                               const Environment& environment, const Log& log) {
-  config::Config config = config::make_config(corefile, options.default_port, environment);
+  config::Config config = config::make_config(corefile, directives::all(), options.default_port, environment);
   if (!config.errors.empty()) throw InputError(join(config.errors, "\n"));
   for (const std::string& warning : config.warnings) log.warning("{}", warning);
   return config;
@@ -37,14 +41,19 @@ class Daemon {
                  options.workers.value_or(config.workers.value_or(config.is_sidecar ? 1 : default_worker_count())),
                  loop_),
         current_(std::make_unique<Generation>(std::move(config), process_, nullptr)),
-        server_(dns::ServerOptions::for_workers(process_.workers, options.sharing), log) {}
+        server_(dns::ServerOptions::for_workers(process_.workers, options.sharing), log) {
+    for (const config::Descriptor& directive : directives::all()) {
+      if (directive.register_metrics != nullptr) directive.register_metrics(process_.metrics);
+    }
+  }
   ~Daemon() { process_.upstream_loop.stop(); }  // It posts to the workers.
 
   void run() {
     await_signal();
     http_.serve(current_->config().http, http_.bind(current_->config().http));
-    start_when_ready(started_ + current_->startup_timeout());
+    start_when_ready(started_ + current_->clusters().startup_timeout());
     loop_.run();
+    if (process_.failure) throw std::runtime_error(*process_.failure);
     server_.stop(drain_timeout);
   }
 
@@ -52,11 +61,11 @@ class Daemon {
   enum class Phase { starting, serving, lame_duck };
 
   void start_when_ready(Instant deadline) {
-    if (!current_->can_answer() && loop_.now() < deadline) {
+    if (!current_->clusters().can_answer() && loop_.now() < deadline) {
       waiting_ = loop_.after(readiness_poll, [this, deadline] { start_when_ready(deadline); });
       return;
     }
-    if (!current_->can_answer() && !current_->config().is_sidecar)
+    if (!current_->clusters().can_answer() && !current_->config().is_sidecar)
       log_.warning("starting before the cluster is synced");
     server_.serve(current_->listeners());
     phase_ = Phase::serving;
@@ -70,7 +79,22 @@ class Daemon {
 
   void activate() {
     current_->activate();
+    update_control_socket();
     schedule_reload_check();
+  }
+
+  /// The commands that use the socket are all about an embedded cluster.
+  void update_control_socket() {
+    if (current_->clusters().embedded() == nullptr) return control_socket_.reset();
+    if (control_socket_) return;
+    try {
+      control_socket_ =
+          control::listen(loop_, process_.environment, [this](control::Json request, control::Reply reply) {
+            control::answer_request(std::move(request), *current_->clusters().embedded(), std::move(reply));
+          });
+    } catch (const std::exception& error) {
+      log_.warning("`rollcall status` will not find this server: {}", error.what());
+    }
   }
 
   void schedule_reload_check() {
@@ -91,7 +115,7 @@ class Daemon {
       next_ = std::make_unique<Generation>(checked_config(corefile, options_, process_.environment, log_), process_,
                                            current_.get());
       fingerprint_ = corefile.fingerprint;
-      if (!next_->is_ready()) log_.info("reloading once the new configuration's cluster is synced");
+      if (!next_->clusters().is_ready()) log_.info("reloading once the new configuration's cluster is synced");
       switch_when_ready();
     } catch (const std::exception& error) {
       report_failed_reload(error);
@@ -100,7 +124,7 @@ class Daemon {
 
   /// A configuration that watches something new would answer SERVFAIL until it is synced, so the old one serves on.
   void switch_when_ready() {
-    if (!next_->is_ready() && current_->is_ready()) {
+    if (!next_->clusters().is_ready() && current_->clusters().is_ready()) {
       waiting_ = loop_.after(10 * readiness_poll, [this] { switch_when_ready(); });
       return;
     }
@@ -152,14 +176,14 @@ class Daemon {
       return {200, "OK"};
     }
     if (phase_ == Phase::lame_duck) return {503, "shutting down"};
-    return phase_ == Phase::serving && current_->is_ready() ? monitoring::Page{200, "OK"}
-                                                            : monitoring::Page{503, "kubernetes"};
+    return phase_ == Phase::serving && current_->clusters().is_ready() ? monitoring::Page{200, "OK"}
+                                                                       : monitoring::Page{503, "kubernetes"};
   }
 
   std::string metrics() const {
     monitoring::Exposition out;
     monitoring::expose_process(out, loop_.wall_time() - (loop_.now() - started_));
-    process_.registry.expose(out);
+    process_.metrics.expose(out);
     current_->expose(out);
     out.gauge({"coredns_build_info", "The version that is running."},
               {{"version", "rollcall-" ROLLCALL_VERSION}, {"revision", ""}, {"goversion", ""}}, 1);
@@ -190,6 +214,7 @@ class Daemon {
   Random random_ = Random::seeded_by_system();
   Handle waiting_;
   Handle reload_timer_;
+  Handle control_socket_;
   Counter failed_reloads_;
   Histogram<std::array<uint64_t, 5>{250'000, 2'500'000, 25'000'000, 250'000'000, 2'500'000'000}> health_durations_;
 };

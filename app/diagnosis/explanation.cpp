@@ -30,13 +30,13 @@ std::vector<std::string> answer_from(const Snapshot& snapshot, const dns::Name& 
   }
   publisher->publish(snapshot.now);
 
-  const auto block = std::make_shared<dns::Block>(dns::Name());
+  std::vector<std::unique_ptr<dns::Handler>> handlers;
   const dns::ZoneList served({zone, dns::Name::parse("in-addr.arpa").value(), dns::Name::parse("ip6.arpa").value()});
-  block->add(
+  handlers.push_back(
       std::make_unique<zones::ClusterZone>(std::shared_ptr<const zones::Catalog>(publisher, &publisher->catalog()),
                                            zones::AnswerOptions{served, zone, {}, zones::PodMode::insecure}));
   const auto router = std::make_shared<dns::Router>();
-  router->add(block);
+  router->add(std::make_shared<dns::Block>(dns::Block(dns::Name(), {}, std::move(handlers), {})));
   SimulatedScheduler scheduler(snapshot.now);
   dns::Responder responder({0, scheduler, Random(0)}, Log::discarding());
   return describe_name(name, [&](dns::NameView asked, Type type) {

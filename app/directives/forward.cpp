@@ -1,15 +1,40 @@
 #include "dns/handlers/forward.hpp"
 
-#include "app/config/assembly.hpp"
-#include "app/config/setup.hpp"
+#include "app/directives/directive.hpp"
 #include "base/files.hpp"
-#include "base/text.hpp"
 #include "dns/forward/resolv_conf.hpp"
+#include "dns/wire/presentation.hpp"
 
-namespace rollcall::config {
+namespace rollcall::directives::forward_directive {
 namespace {
 
 constexpr size_t max_upstreams = 15;
+
+/// Newer CoreDNS has the `proxy_*` names, while many dashboards still read the `forward_*` ones.
+void expose_upstream(Exposition& out, const Labels& labels, const dns::UpstreamCounters& counters) {
+  const Labels proxy{{"proxy_name", "forward"}};
+  for (size_t rcode = 0; rcode < counters.durations.size(); ++rcode) {
+    const Labels coded = labels + Labels{{"rcode", dns::to_text(static_cast<dns::Rcode>(rcode))}};
+    const LatencyHistogram& durations = counters.durations[rcode];
+    out.histogram({"coredns_proxy_request_duration_seconds", "Time that upstreams took."}, coded + proxy, durations);
+    out.histogram({"coredns_forward_request_duration_seconds", "Time that upstreams took."}, coded, durations);
+    for (const Counter& count : durations.counts) {
+      out.counter({"coredns_forward_requests_total", "Queries that upstreams answered."}, labels, count);
+      out.counter({"coredns_forward_responses_total", "Replies from upstreams."}, coded, count);
+    }
+  }
+  out.counter({"coredns_proxy_healthcheck_failures_total", "Failed probes of upstreams."}, labels + proxy,
+              counters.failed_probes);
+  out.counter({"coredns_forward_healthcheck_failures_total", "Failed probes of upstreams."}, labels,
+              counters.failed_probes);
+}
+
+void expose_totals(Exposition& out, const Labels& labels, const dns::ForwarderCounters& counters) {
+  out.counter({"coredns_forward_healthcheck_broken_total", "Queries that found every upstream down."}, labels,
+              counters.all_down);
+  out.counter({"coredns_forward_max_concurrent_rejects_total", "Queries refused for max_concurrent."}, labels,
+              static_cast<double>(counters.rejected));
+}
 
 struct Target {
   SocketAddress address = {};
@@ -19,7 +44,7 @@ struct Target {
   std::string resolv_conf = {};
 };
 
-struct Forwarding {
+struct Rule {
   Directive directive;
   std::vector<Target> targets = {};
   dns::Forward::Options handler = {};
@@ -30,6 +55,8 @@ struct Forwarding {
   std::vector<std::string> tls_files = {};
   std::string tls_server_name = {};
 };
+
+using Rules = std::vector<Rule>;
 
 Target read_target(Line directive, std::string text) {
   Target target{.tls = text.starts_with("tls://")};
@@ -69,45 +96,45 @@ void read_health_check(Line line, dns::HealthCheck& health) {
   }
 }
 
-Setup::OptionReaders options_of(Forwarding& f) {
+BlockParser::OptionReaders options_of(Rule& rule) {
   return {
       {"except",
        [&](Line line) {
          line.expect_args(1, Directive::unlimited);
          std::vector<dns::Name> names = line.zones(0, {}).names();
-         names.insert(names.end(), f.handler.except.names().begin(), f.handler.except.names().end());
-         f.handler.except = dns::ZoneList(names);
+         names.insert(names.end(), rule.handler.except.names().begin(), rule.handler.except.names().end());
+         rule.handler.except = dns::ZoneList(names);
        }},
       {"force_tcp",
        [&](Line line) {
-         if (line.as_flag()) f.handler.transport = f.health.transport = dns::Transport::tcp;
+         if (line.as_flag()) rule.handler.transport = rule.health.transport = dns::Transport::tcp;
        }},
       {"prefer_udp",
        [&](Line line) {
-         if (line.as_flag() && !f.handler.transport) f.handler.transport = dns::Transport::udp;
+         if (line.as_flag() && !rule.handler.transport) rule.handler.transport = dns::Transport::udp;
        }},
-      {"expire", [&](Line line) { f.expire = line.exactly(1).duration(0); }},
-      {"max_fails", [&](Line line) { f.health.max_fails = line.exactly(1).number(0, 0, INT32_MAX); }},
-      {"health_check", [&](Line line) { read_health_check(line, f.health); }},
+      {"expire", [&](Line line) { rule.expire = line.exactly(1).duration(0); }},
+      {"max_fails", [&](Line line) { rule.health.max_fails = line.exactly(1).number(0, 0, INT32_MAX); }},
+      {"health_check", [&](Line line) { read_health_check(line, rule.health); }},
       {"policy",
        [&](Line line) {
-         f.policy.order = static_cast<dns::ForwardPolicy::Order>(
+         rule.policy.order = static_cast<dns::ForwardPolicy::Order>(
              line.exactly(1).index_of(0, {"random", "round_robin", "sequential"}));
        }},
       {"max_concurrent",
        [&](Line line) {
          // 16-bit IDs must stay plentiful.
          const uint32_t most = std::min(line.exactly(1).number(0, 0, INT32_MAX), 32768U);
-         if (most > 0) f.policy.max_concurrent = most;
+         if (most > 0) rule.policy.max_concurrent = most;
        }},
-      {"failover", [&](Line line) { f.policy.failover = read_rcodes(line); }},
-      {"next", [&](Line line) { f.handler.next = read_rcodes(line); }},
-      {"failfast_all_unhealthy_upstreams", [&](Line line) { f.policy.fail_fast = line.as_flag(); }},
-      {"tls_servername", [&](Line line) { f.tls_server_name = line.exactly(1).text(0); }},
+      {"failover", [&](Line line) { rule.policy.failover = read_rcodes(line); }},
+      {"next", [&](Line line) { rule.handler.next = read_rcodes(line); }},
+      {"failfast_all_unhealthy_upstreams", [&](Line line) { rule.policy.fail_fast = line.as_flag(); }},
+      {"tls_servername", [&](Line line) { rule.tls_server_name = line.exactly(1).text(0); }},
       {"tls",
        [&](Line line) {
          line.expect_args(0, 3);
-         f.tls_files = line.args;
+         rule.tls_files = line.args;
        }},
   };
 }
@@ -127,51 +154,65 @@ std::vector<Target> expand_targets(const std::vector<Target>& given) {
   return targets;
 }
 
-std::unique_ptr<dns::Link> make_link(const Forwarding& f, const Target& target, EventLoop& loop) {
-  if (!target.tls) return dns::make_plain_link(loop, target.address, f.expire);
+std::unique_ptr<dns::Link> make_link(const Rule& rule, const Target& target, EventLoop& loop) {
+  if (!target.tls) return dns::make_plain_link(loop, target.address, rule.expire);
   TlsSettings tls;
-  if (f.tls_files.size() % 2 == 1) tls.authorities = read_text_file(f.tls_files.back());
-  if (f.tls_files.size() >= 2) {
-    tls.certificate = read_text_file(f.tls_files[0]);
-    tls.key = read_text_file(f.tls_files[1]);
+  if (rule.tls_files.size() % 2 == 1) tls.authorities = read_text_file(rule.tls_files.back());
+  if (rule.tls_files.size() >= 2) {
+    tls.certificate = read_text_file(rule.tls_files[0]);
+    tls.key = read_text_file(rule.tls_files[1]);
   }
-  const std::string& name = target.server_name.empty() ? f.tls_server_name : target.server_name;
-  return dns::make_tls_link(loop, target.address, f.expire, make_tls_client_context(tls),
+  const std::string& name = target.server_name.empty() ? rule.tls_server_name : target.server_name;
+  return dns::make_tls_link(loop, target.address, rule.expire, make_tls_client_context(tls),
                             name.empty() ? target.address.address.to_string() : name);
 }
 
-std::shared_ptr<dns::Forwarder> make_forwarder(const Forwarding& f, Process& process) {
+std::shared_ptr<dns::Forwarder> make_forwarder(const Rule& rule, config::Process& process) {
   std::vector<std::unique_ptr<dns::Upstream>> upstreams;
-  for (const Target& target : expand_targets(f.targets)) {
+  for (const Target& target : expand_targets(rule.targets)) {
     const std::string name = target.address.to_string();
-    upstreams.push_back(std::make_unique<dns::Upstream>(name, make_link(f, target, process.upstream_loop), f.health,
-                                                        process.registry.upstream(name), process.upstream_loop));
+    upstreams.push_back(std::make_unique<dns::Upstream>(
+        name, make_link(rule, target, process.upstream_loop), rule.health,
+        process.metrics.counters(expose_upstream, {{"to", name}}), process.upstream_loop));
   }
-  return dns::Forwarder::make(std::move(upstreams), f.policy, process.registry.forwarding(), process.upstream_loop,
-                              process.log);
+  return dns::Forwarder::make(std::move(upstreams), rule.policy, process.metrics.counters(expose_totals, {}),
+                              process.upstream_loop);
+}
+
+Rule read_rule(Line directive, const BlockParser& parser) {
+  Rule rule{directive};
+  parser.read_options(directive, options_of(rule));
+  directive.expect_args(2, Directive::unlimited);
+  rule.handler.zones =
+      dns::ZoneList(directive.reading([&] { return corefile::ZoneKey::parse(directive.args[0]).zones; }));
+  for (size_t i = 1; i < directive.args.size(); ++i) {
+    // One variable may hold several.
+    for (const std::string_view text : split(directive.args[i], " "))
+      rule.targets.push_back(read_target(directive, std::string(text)));
+  }
+  if (rule.targets.empty()) directive.fail("needs an upstream");
+  parser.block.options.recursive = parser.block.options.chaos = true;
+  return rule;
+}
+
+Rules parse(Lines lines, BlockParser& parser) {
+  Rules rules;
+  parser.read_each(lines, [&](Line line) { rules.push_back(read_rule(line, parser)); });
+  return rules;
+}
+
+void build(const Rules& rules, ChainBuilder& builder) {
+  for (const Rule& rule : rules)
+    builder.add<dns::Forward>(rule.handler,
+                              rule.directive.reading([&] { return make_forwarder(rule, builder.process()); }));
 }
 
 }  // namespace
 
-void read_forward(Line directive, Setup& setup) {
-  Forwarding f{directive};
-  setup.read_options(directive, options_of(f));
-  directive.expect_args(2, Directive::unlimited);
-  f.handler.zones = dns::ZoneList(directive.reading([&] { return corefile::ZoneKey::parse(directive.args[0]).zones; }));
-  for (size_t i = 1; i < directive.args.size(); ++i) {
-    // One variable may hold several.
-    for (const std::string_view text : split(directive.args[i], " "))
-      f.targets.push_back(read_target(directive, std::string(text)));
-  }
-  if (f.targets.empty()) directive.fail("needs an upstream");
-  f.policy.debug = setup.debug;
-
-  setup.block.options.recursive = setup.block.options.chaos = true;
-  if (setup.before_forward) setup.add(std::exchange(setup.before_forward, nullptr));
-  setup.add([f, forwarder = Shared<dns::Forwarder>()](Assembly& assembly) {
-    const auto make = [&] { return f.directive.reading([&] { return make_forwarder(f, assembly.process); }); };
-    assembly.add<dns::Forward>(f.handler, forwarder.get(make));
-  });
+Descriptor descriptor() {
+  Descriptor forward = describe("forward", parse, build);
+  forward.register_metrics = [](monitoring::Registry& metrics) { metrics.counters(expose_totals, {}); };
+  return forward;
 }
 
-}  // namespace rollcall::config
+}  // namespace rollcall::directives::forward_directive

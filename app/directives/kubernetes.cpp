@@ -1,14 +1,10 @@
-#include <algorithm>
-
-#include "app/config/assembly.hpp"
-#include "app/config/setup.hpp"
-#include "base/files.hpp"
-#include "base/text.hpp"
-#include "dns/forward/resolv_conf.hpp"
+#include "app/cluster/cluster_set.hpp"
+#include "app/directives/directive.hpp"
+#include "base/sockets.hpp"
 #include "dns/wire/reverse.hpp"
 #include "zones/answer/cluster_zone.hpp"
 
-namespace rollcall::config {
+namespace rollcall::directives::kubernetes_directive {
 namespace {
 
 constexpr uint32_t max_ttl = 3600;
@@ -18,7 +14,7 @@ constexpr std::array own_options{
     "manifests", "pod_startup",   "probes",      "controllers", "watch_namespaces",   "explain_denials",
     "state_dir", "state_max_age", "pod_records", "member_ttl",  "member_negative_ttl"};
 
-struct Kubernetes {
+struct Settings {
   cluster::Settings cluster;
   zones::RecordOptions records;
   cluster::ControllerMode controller = cluster::ControllerMode::off;
@@ -76,7 +72,7 @@ uint32_t read_ttl(Line line) {
   return line.exactly(1).number(0, 0, max_ttl);
 }
 
-Setup::OptionReaders source_options(cluster::SourceSettings& source) {
+BlockParser::OptionReaders source_options(cluster::SourceSettings& source) {
   return {
       {"manifests", [&](Line line) { source.manifests = some_args(line); }},
       // CoreDNS too uses only the first.
@@ -96,46 +92,48 @@ Setup::OptionReaders source_options(cluster::SourceSettings& source) {
   };
 }
 
-Setup::OptionReaders options_of(Kubernetes& k) {
-  Setup::OptionReaders readers{
-      {"pods", [&](Line line) { k.answers.pods = read_pod_mode(line); }},
-      {"ttl", [&](Line line) { k.answers.ttl = read_ttl(line); }},
-      {"member_ttl", [&](Line line) { k.member_ttl = read_ttl(line); }},
-      {"member_negative_ttl", [&](Line line) { k.member_negative_ttl = read_ttl(line); }},
-      {"fallthrough", [&](Line line) { k.answers.fallthrough = line.fallthrough_zones(); }},
-      {"namespaces", [&](Line line) { k.records.namespaces.merge(read_namespaces(line)); }},
-      {"endpoint_pod_names", [&](Line line) { k.records.endpoint_pod_names = line.as_flag(); }},
+BlockParser::OptionReaders options_of(Settings& settings) {
+  BlockParser::OptionReaders readers{
+      {"pods", [&](Line line) { settings.answers.pods = read_pod_mode(line); }},
+      {"ttl", [&](Line line) { settings.answers.ttl = read_ttl(line); }},
+      {"member_ttl", [&](Line line) { settings.member_ttl = read_ttl(line); }},
+      {"member_negative_ttl", [&](Line line) { settings.member_negative_ttl = read_ttl(line); }},
+      {"fallthrough", [&](Line line) { settings.answers.fallthrough = line.fallthrough_zones(); }},
+      {"namespaces", [&](Line line) { settings.records.namespaces.merge(read_namespaces(line)); }},
+      {"endpoint_pod_names", [&](Line line) { settings.records.endpoint_pod_names = line.as_flag(); }},
       {"ignore",
-       [&](Line line) { k.records.ignore_empty_services = !line.exactly(1).choice(0, {"empty_service"}).empty(); }},
-      {"labels", [&](Line line) { k.cluster.labels = read_selector(line); }},
-      {"namespace_labels", [&](Line line) { k.cluster.namespace_labels = read_selector(line); }},
-      {"noendpoints", [&](Line line) { k.cluster.watch_slices = !line.as_flag(); }},
-      {"controllers", [&](Line line) { k.controller = read_controllers(line); }},
-      {"state_dir", [&](Line line) { k.cluster.state_dir = line.exactly(1).text(0); }},
-      {"state_max_age", [&](Line line) { k.cluster.state_max_age = line.exactly(1).duration(0); }},
-      {"explain_denials", [&](Line line) { k.answers.explain_denials = read_on_off(line); }},
-      {"watch_namespaces", [&](Line line) { k.cluster.namespaces.merge(read_namespaces(line)); }},
-      {"pod_records", [&](Line line) { k.cluster.watch_members = read_on_off(line); }},
-      {"pod_startup", [&](Line line) { k.cluster.simulation.startup = line.exactly(1).duration(0); }},
-      {"probes", [&](Line line) { k.cluster.simulation.probes = read_on_off(line); }},
-      {"startup_timeout", [&](Line line) { k.startup_timeout = line.exactly(1).duration(0); }},
+       [&](Line line) {
+         settings.records.ignore_empty_services = !line.exactly(1).choice(0, {"empty_service"}).empty();
+       }},
+      {"labels", [&](Line line) { settings.cluster.labels = read_selector(line); }},
+      {"namespace_labels", [&](Line line) { settings.cluster.namespace_labels = read_selector(line); }},
+      {"noendpoints", [&](Line line) { settings.cluster.watch_slices = !line.as_flag(); }},
+      {"controllers", [&](Line line) { settings.controller = read_controllers(line); }},
+      {"state_dir", [&](Line line) { settings.cluster.state_dir = line.exactly(1).text(0); }},
+      {"state_max_age", [&](Line line) { settings.cluster.state_max_age = line.exactly(1).duration(0); }},
+      {"explain_denials", [&](Line line) { settings.answers.explain_denials = read_on_off(line); }},
+      {"watch_namespaces", [&](Line line) { settings.cluster.namespaces.merge(read_namespaces(line)); }},
+      {"pod_records", [&](Line line) { settings.cluster.watch_members = read_on_off(line); }},
+      {"pod_startup", [&](Line line) { settings.cluster.simulation.startup = line.exactly(1).duration(0); }},
+      {"probes", [&](Line line) { settings.cluster.simulation.probes = read_on_off(line); }},
+      {"startup_timeout", [&](Line line) { settings.startup_timeout = line.exactly(1).duration(0); }},
   };
-  readers.merge(source_options(k.cluster.source));
+  readers.merge(source_options(settings.cluster.source));
   return readers;
 }
 
-void settle_sidecar(Line directive, Setup& setup, Kubernetes& k) {
-  if (!k.cluster.namespace_labels.empty() || k.controller != cluster::ControllerMode::off) {
+void settle_sidecar(Line directive, BlockParser& parser, Settings& settings) {
+  if (!settings.cluster.namespace_labels.empty() || settings.controller != cluster::ControllerMode::off) {
     directive.fail(
         "watch_namespaces cannot be combined with namespace_labels or controllers, which need the whole cluster");
   }
-  k.answers.own_namespaces.insert(k.cluster.namespaces.begin(), k.cluster.namespaces.end());
-  if (!directive.has_option("startup_timeout")) k.startup_timeout = {};  // Until it is synced, it forwards.
-  setup.config.is_sidecar = true;
+  settings.answers.own_namespaces.insert(settings.cluster.namespaces.begin(), settings.cluster.namespaces.end());
+  if (!directive.has_option("startup_timeout")) settings.startup_timeout = {};  // Until it is synced, it forwards.
+  parser.config.is_sidecar = true;
 }
 
-void settle_zones(Line directive, const Setup& setup, zones::AnswerOptions& answers) {
-  answers.zones = directive.zones(0, setup.zones);
+void settle_zones(Line directive, const BlockParser& parser, zones::AnswerOptions& answers) {
+  answers.zones = directive.zones(0, parser.zones);
   const auto& names = answers.zones.names();
   const auto primary = std::find_if_not(names.begin(), names.end(), dns::is_reverse);
   if (primary == names.end()) directive.fail("needs a zone that is not a reverse zone");
@@ -143,12 +141,6 @@ void settle_zones(Line directive, const Setup& setup, zones::AnswerOptions& answ
   for (const dns::NameView zone : names) {
     if (zone.size() > zones::ClusterZone::max_zone_size) directive.fail("the zone " + zone.to_text() + " is too long");
   }
-}
-
-/// The kubelet appends the node's domains to each pod's, and under `dnsPolicy: Default` we have the node's file.
-std::vector<dns::Name> node_search_list() {
-  const std::string path = "/etc/resolv.conf";
-  return FileVersion::of(path) == FileVersion() ? std::vector<dns::Name>() : dns::ResolvConf::read(path).search;
 }
 
 std::vector<Address> own_addresses(const SocketAddress& listener) {
@@ -160,40 +152,46 @@ std::vector<Address> own_addresses(const SocketAddress& listener) {
   return addresses;
 }
 
-}  // namespace
-
-void read_kubernetes(Line directive, Setup& setup) {
-  Kubernetes k;
-  setup.read_options(with_environment(directive, setup.environment), options_of(k));
-  settle_zones(directive, setup, k.answers);
-  if (!k.records.namespaces.empty() && !k.cluster.namespace_labels.empty()) {
+Settings parse(Line directive, BlockParser& parser) {
+  Settings settings;
+  parser.read_options(with_environment(directive, parser.environment), options_of(settings));
+  settle_zones(directive, parser, settings.answers);
+  if (!settings.records.namespaces.empty() && !settings.cluster.namespace_labels.empty()) {
     directive.fail("namespaces and namespace_labels cannot be combined");
   }
 
-  if (!k.cluster.namespaces.empty()) settle_sidecar(directive, setup, k);
-  k.answers.member_ttl = k.member_ttl.value_or(k.answers.ttl);
-  k.answers.member_negative_ttl = k.member_negative_ttl.value_or(std::min(1U, k.answers.ttl));
-  k.cluster.watch_all_pods = k.records.verified_pods = k.answers.pods == zones::PodMode::verified;
-  k.records.pod_records = k.cluster.watch_members = k.cluster.watch_members && k.cluster.watch_slices;
-  if (!k.cluster.source.manifests.empty()) {
-    if (k.controller == cluster::ControllerMode::observe)
+  if (!settings.cluster.namespaces.empty()) settle_sidecar(directive, parser, settings);
+  settings.answers.member_ttl = settings.member_ttl.value_or(settings.answers.ttl);
+  settings.answers.member_negative_ttl = settings.member_negative_ttl.value_or(std::min(1U, settings.answers.ttl));
+  settings.cluster.watch_all_pods = settings.records.verified_pods = settings.answers.pods == zones::PodMode::verified;
+  settings.records.pod_records = settings.cluster.watch_members =
+      settings.cluster.watch_members && settings.cluster.watch_slices;
+  if (!settings.cluster.source.manifests.empty()) {
+    if (settings.controller == cluster::ControllerMode::observe)
       directive.fail("with manifests the controllers always run, and cannot just observe");
-    k.controller = cluster::ControllerMode::off;  // The embedded cluster runs its own.
-  } else if (k.cluster.simulation != embedded::Simulation()) {
+    settings.controller = cluster::ControllerMode::off;  // The embedded cluster runs its own.
+  } else if (settings.cluster.simulation != embedded::Simulation()) {
     directive.fail("pod_startup and probes are only for manifests");
   }
-  k.records.only_reported_namespaces = !k.cluster.namespace_labels.empty();
-  if (k.records.verified_pods) setup.unserved_autopath.reset();
-
-  setup.add([k](Assembly& assembly) {
-    const cluster::Options options{k.records, k.controller, k.answers.primary_zone.view().to_host_text()};
-    const cluster::Cluster& cluster = assembly.generation.use_cluster(k.cluster, options, k.startup_timeout);
-    zones::AnswerOptions answers = k.answers;
-    answers.own_addresses = own_addresses(assembly.address);
-    if (assembly.search_path)
-      *assembly.search_path = zones::pod_search_path(cluster.catalog(), answers.primary_zone, node_search_list());
-    assembly.add<zones::ClusterZone>(cluster.catalog(), std::move(answers));
-  });
+  settings.records.only_reported_namespaces = !settings.cluster.namespace_labels.empty();
+  return settings;
 }
 
-}  // namespace rollcall::config
+void build(const Settings& settings, ChainBuilder& builder) {
+  const cluster::Options options{settings.records, settings.controller,
+                                 settings.answers.primary_zone.view().to_host_text()};
+  const cluster::Cluster& cluster = builder.clusters().use(settings.cluster, options, settings.startup_timeout);
+  for (Chain& chain : builder.chains()) {
+    zones::AnswerOptions answers = settings.answers;
+    answers.own_addresses = own_addresses(chain.address);
+    chain.add<zones::ClusterZone>(cluster.catalog(), std::move(answers));
+  }
+}
+
+}  // namespace
+
+Descriptor descriptor() {
+  return describe("kubernetes", parse, build);
+}
+
+}  // namespace rollcall::directives::kubernetes_directive

@@ -1,14 +1,13 @@
 #include "dns/handlers/rewrite.hpp"
 
-#include "app/config/assembly.hpp"
-#include "app/config/setup.hpp"
-#include "base/text.hpp"
+#include "app/directives/directive.hpp"
 
-namespace rollcall::config {
+namespace rollcall::directives::rewrite_directive {
 namespace {
 
 using dns::NameEdit;
 using dns::Rewrite;
+using Rules = std::vector<Rewrite::Rule>;
 
 /// As in CoreDNS, even a prefix or a substring gets a final dot.
 std::string normalized(const std::string& name) {
@@ -66,9 +65,7 @@ Rewrite::TtlRule read_ttl_rule(Directive rest) {
   return {make_edit(rest, match, rest.text(0), ""), *least, *most};
 }
 
-}  // namespace
-
-void read_rewrite(Line directive, Setup& setup) {
+Rewrite::Rule read_rule(Line directive) {
   // A rule in braces is the same words, over several lines.
   Directive rest = directive;
   for (Line line : directive.options) {
@@ -84,7 +81,10 @@ void read_rewrite(Line directive, Setup& setup) {
 
   Rewrite::Rule rule{Rewrite::TypeRule{}};
   std::string field = take();
-  if (field == "stop" || field == "continue") rule.stop = std::exchange(field, take()) == "stop";
+  if (field == "stop" || field == "continue") {
+    rule.stop = field == "stop";
+    field = take();
+  }
   if (field == "name") {
     rule.what = read_name_rule(rest);
   } else if (field == "ttl") {
@@ -94,7 +94,23 @@ void read_rewrite(Line directive, Setup& setup) {
   } else {
     directive.fail("unsupported rule " + quote(field));
   }
-  setup.add_rule(rule, [](Assembly& assembly, const auto& rules) { assembly.add<Rewrite>(rules); });
+  return rule;
 }
 
-}  // namespace rollcall::config
+Rules parse(Lines lines, BlockParser& parser) {
+  Rules rules;
+  parser.read_each(lines, [&](Line line) { rules.push_back(read_rule(line)); });
+  return rules;
+}
+
+void build(const Rules& rules, ChainBuilder& builder) {
+  builder.add<Rewrite>(rules);
+}
+
+}  // namespace
+
+Descriptor descriptor() {
+  return describe("rewrite", parse, build);
+}
+
+}  // namespace rollcall::directives::rewrite_directive

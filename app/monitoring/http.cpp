@@ -11,11 +11,11 @@ namespace rollcall::monitoring {
 namespace http = boost::beast::http;
 
 Respond respond_with_http(std::function<Page(std::string_view)> page_at) {
-  return [page_at = std::move(page_at)](std::string_view received) -> std::optional<std::string> {
+  return [page_at = std::move(page_at)](std::string_view received, const Send& send) {
     http::request_parser<http::string_body> parser;
     boost::system::error_code error;
     parser.put(boost::asio::buffer(received), error);
-    if (error == http::error::need_more) return std::nullopt;
+    if (error == http::error::need_more) return false;
 
     const std::string target(parser.get().target());
     Page page = error ? Page{400, "bad request\n"} : page_at(target.substr(0, target.find('?')));
@@ -24,8 +24,10 @@ Respond respond_with_http(std::function<Page(std::string_view)> page_at) {
     response.keep_alive(false);
     response.prepare_payload();
     std::ostringstream text;
-    parser.get().method() == http::verb::head ? text << response.base() : text << response;
-    return text.str();
+    text << response.base();
+    if (parser.get().method() != http::verb::head) text << response.body();
+    send(text.str());
+    return true;
   };
 }
 

@@ -1,38 +1,41 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <typeindex>
 
 #include "app/monitoring/exposition.hpp"
-#include "dns/cache/cache.hpp"
-#include "dns/forward/forwarder.hpp"
-#include "dns/handlers/traffic_counter.hpp"
 
 namespace rollcall::monitoring {
 
-/// The counters of the handlers, by their labels, under CoreDNS's names. They outlast reloads.
+/// The counters that directives keep, by their type and labels. They outlast reloads. Only the main thread may use it.
 class Registry {
  public:
-  explicit Registry(size_t workers) : workers_(workers) {}
+  template <typename Counters>
+  using Expose = void (*)(Exposition&, const Labels&, const Counters&);
 
-  std::shared_ptr<std::vector<dns::TrafficCounters>> traffic(const std::string& server, const std::string& zone);
-  std::shared_ptr<dns::CacheCounters> cache(const std::string& server, const std::string& zones);
-  std::shared_ptr<dns::UpstreamCounters> upstream(const std::string& address);
-  std::shared_ptr<dns::ForwarderCounters> forwarding() const { return forwarding_; }
+  /// Returns the counters with these labels. The first call makes them from `args`, and has `show` expose them.
+  template <typename Counters, typename... Args>
+  std::shared_ptr<Counters> counters(Expose<Counters> show, const Labels& labels, const Args&... args) {
+    Entry& entry = entries_[{typeid(Counters), labels}];
+    if (!entry.counters) {
+      const auto made = std::make_shared<Counters>(args...);
+      entry = {made, [show, labels, made](Exposition& out) { show(out, labels, *made); }};
+    }
+    return std::static_pointer_cast<Counters>(entry.counters);
+  }
 
-  void expose(Exposition& out) const;
+  void expose(Exposition& out) const {
+    for (const auto& [key, entry] : entries_) entry.expose(out);
+  }
 
  private:
-  template <typename T>
-  using ByLabels = std::map<Labels, std::shared_ptr<T>>;
+  struct Entry {
+    std::shared_ptr<void> counters;
+    std::function<void(Exposition&)> expose;
+  };
 
-  size_t workers_;
-  ByLabels<std::vector<dns::TrafficCounters>> traffic_;
-  ByLabels<dns::CacheCounters> caches_;
-  ByLabels<dns::UpstreamCounters> upstreams_;
-  std::shared_ptr<dns::ForwarderCounters> forwarding_ = std::make_shared<dns::ForwarderCounters>();
+  std::map<std::pair<std::type_index, Labels>, Entry> entries_;
 };
-
-/// The `process_*` set of Prometheus's own clients.
-void expose_process(Exposition& out, WallTime started);
 
 }  // namespace rollcall::monitoring

@@ -40,9 +40,12 @@ class Client : public std::enable_shared_from_this<Client> {
  private:
   void on_data(size_t size) {
     size_ += size;
-    auto reply = respond_({request_.data(), size_});
-    if (!reply) return read();
-    reply_ = std::move(*reply);
+    const auto send_reply = [self = shared_from_this()](std::string reply) { self->send(std::move(reply)); };
+    if (!respond_({request_.data(), size_}, send_reply)) read();
+  }
+
+  void send(std::string reply) {
+    reply_ = std::move(reply);
     asio::async_write(socket_, asio::buffer(reply_), [self = shared_from_this()](error_code, size_t) {});
   }
 

@@ -9,8 +9,10 @@
 
 namespace rollcall::monitoring {
 
-/// Given all that a client has sent so far, gives the reply, or nothing to wait for more.
-using Respond = std::function<std::optional<std::string>(std::string_view received)>;
+/// Sends the reply. It may be called later, but only on the server's loop.
+using Send = std::function<void(std::string reply)>;
+/// Is given all that a client has sent so far. Returns false to wait for more.
+using Respond = std::function<bool(std::string_view received, const Send& send)>;
 
 /// Serves one small request on each connection to a listening socket, for as long as the handle lives.
 /// Clients get five seconds, and a crowd of slow ones displaces only the oldest among them.

@@ -18,7 +18,8 @@ std::string_view key_of(const Question& question, const Exchange& exchange) {
   store16(&fields[2], static_cast<uint16_t>(question.klass));
   fields[4] = exchange.query.dnssec_ok() ? 1 : 0;
   fields[5] = exchange.query.has(flag::checking_disabled) ? 1 : 0;
-  return exchange.reply.keep({question.name.wire(), {fields.data(), fields.size()}});
+  return exchange.reply.keep(
+      {question.name.wire(), {fields.data(), fields.size()}, exchange.request.upstream_options.wire()});
 }
 
 void set_ttls(Reply& reply, uint32_t ttl) {
@@ -61,7 +62,7 @@ Cache::Cache(CacheOptions options, std::shared_ptr<CacheCounters> counters)
 
 bool Cache::answer(const Question& question, Exchange& exchange, Accept accept) {
   const std::string_view key = key_of(question, exchange);
-  const Instant now = exchange.lookups.is_first_pass() ? exchange.arrival.time : exchange.worker.scheduler.now();
+  const Instant now = exchange.request.now;
   Reply& reply = exchange.reply;
 
   std::unique_lock lock(mutex_);
@@ -75,7 +76,7 @@ bool Cache::answer(const Question& question, Exchange& exchange, Accept accept) 
   if (stale && (accept == Accept::fresh || age >= 1s * entry->ttl + options_.stale_for || holds_failure(*entry)))
     return false;
   if (wants_refresh(*entry, now)) {
-    exchange.lookups.ask_for_refresh();
+    exchange.request.wants_refresh = true;
     counters_->prefetches.add();
   }
   side->counters.hits.add();
@@ -120,7 +121,7 @@ void Cache::learn(const Question& question, Exchange& exchange) {
                           exchange.worker.scheduler.now(), ttl};
 
   const std::lock_guard lock(mutex_);
-  if (!exchange.lookups.is_refresh()) counters_->misses.add();
+  if (!exchange.request.is_refresh) counters_->misses.add();
   // An answer that cannot be stored still outdates the one before it.
   if (is_answer || !entry.message.empty()) store(side, std::move(entry), is_failure);
 }

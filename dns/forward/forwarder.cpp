@@ -13,28 +13,27 @@ constexpr Duration attempt_timeout = 2s;
 constexpr Duration overall_timeout = 4500ms;
 constexpr size_t attempts_per_upstream = 2;
 
-Question question_of(const Forwarder::Request& request) {
-  return {request.name, request.type, request.klass};
+Question question_of(const Forwarder::Key& key) {
+  return {key.name, key.type, key.klass};
 }
 
 }  // namespace
 
 std::shared_ptr<Forwarder> Forwarder::make(std::vector<std::unique_ptr<Upstream>> upstreams, ForwardPolicy policy,
-                                           std::shared_ptr<ForwarderCounters> counters, Scheduler& scheduler, Log log) {
+                                           std::shared_ptr<ForwarderCounters> counters, Scheduler& scheduler) {
   std::shared_ptr<Forwarder> owner(
-      new Forwarder(std::move(upstreams), std::move(policy), std::move(counters), scheduler, std::move(log)));
+      new Forwarder(std::move(upstreams), std::move(policy), std::move(counters), scheduler));
   Forwarder* const forwarder = owner.get();
   return {forwarder,
           [&scheduler, owner = std::move(owner)](Forwarder*) mutable { scheduler.post([last = std::move(owner)] {}); }};
 }
 
 Forwarder::Forwarder(std::vector<std::unique_ptr<Upstream>> upstreams, ForwardPolicy policy,
-                     std::shared_ptr<ForwarderCounters> counters, Scheduler& scheduler, Log log)
+                     std::shared_ptr<ForwarderCounters> counters, Scheduler& scheduler)
     : upstreams_(std::move(upstreams)),
       policy_(std::move(policy)),
       counters_(std::move(counters)),
-      scheduler_(scheduler),
-      log_(std::move(log)) {}
+      scheduler_(scheduler) {}
 
 bool Forwarder::reserve() {
   if (++reserved_ <= policy_.max_concurrent) return true;
@@ -43,13 +42,12 @@ bool Forwarder::reserve() {
   return false;
 }
 
-void Forwarder::fetch(Request request, Transport transport, PendingLookups::Done done) {
-  scheduler_.post([this, request = std::move(request), transport, done = std::move(done)]() mutable {
-    if (const auto shared = lookups_.find(request); shared != lookups_.end())
+void Forwarder::fetch(Key key, Transport transport, PendingLookups::Done done) {
+  scheduler_.post([this, key = std::move(key), transport, done = std::move(done)]() mutable {
+    if (const auto shared = lookups_.find(key); shared != lookups_.end())
       return shared->second.waiters.push_back(std::move(done));
     const auto entry =
-        lookups_.emplace(std::move(request), Lookup{transport, scheduler_.now() + overall_timeout, choose_order()})
-            .first;
+        lookups_.emplace(std::move(key), Lookup{transport, scheduler_.now() + overall_timeout, choose_order()}).first;
     entry->second.waiters.push_back(std::move(done));
     try_next(entry);
   });
@@ -73,7 +71,7 @@ std::vector<Upstream*> Forwarder::choose_order() {
 }
 
 void Forwarder::try_next(Lookups::iterator entry) {
-  const Request& request = entry->first;
+  const Key& key = entry->first;
   Lookup& lookup = entry->second;
   const Instant now = scheduler_.now();
   // A server that has replied, if only with a code to fail over on, is not asked twice.
@@ -83,10 +81,11 @@ void Forwarder::try_next(Lookups::iterator entry) {
   Upstream& upstream = *lookup.order[lookup.attempts++ % lookup.order.size()];
   // AD asks to be told whether the answer was validated (RFC 6840 section 5.7).
   const auto flags = static_cast<uint16_t>(flag::recursion_desired | flag::authentic_data |
-                                           (request.checking_disabled ? flag::checking_disabled : 0));
-  const auto edns = lookup.with_edns ? std::optional(Edns{max_udp_size, request.dnssec_ok}) : std::nullopt;
+                                           (key.checking_disabled ? flag::checking_disabled : 0));
+  const auto edns =
+      lookup.with_edns ? std::optional(Edns{max_udp_size, key.dnssec_ok, key.options.wire()}) : std::nullopt;
   lookup.attempt = upstream.ask(
-      question_of(request), flags, edns, lookup.transport, std::min(attempt_timeout, lookup.deadline - now),
+      question_of(key), flags, edns, lookup.transport, std::min(attempt_timeout, lookup.deadline - now),
       [this, entry, &upstream, now](UpstreamResult result) {
         take_result(entry, upstream, scheduler_.now() - now, std::move(result)) ? finish(entry) : try_next(entry);
       });
@@ -98,7 +97,7 @@ bool Forwarder::take_result(Lookups::iterator entry, Upstream& upstream, Duratio
   if (!read_response(result.message, question_of(entry->first), scratch_)) {
     const std::string failure =
         upstream.name() + ": " + (result.message.empty() ? result.failure : "malformed or mismatched reply");
-    if (policy_.debug) log_.write(Log::Level::debug, "forward: " + entry->first.name.to_text() + " to " + failure);
+    lookup.failed_attempts.push_back(failure);
     if (lookup.result.message.empty()) lookup.result.failure = failure;
     upstream.suspect();
     return false;
@@ -115,6 +114,7 @@ bool Forwarder::take_result(Lookups::iterator entry, Upstream& upstream, Duratio
 
 void Forwarder::finish(Lookups::iterator entry) {
   const auto node = lookups_.extract(entry);
+  node.mapped().result.failed_attempts = std::move(node.mapped().failed_attempts);
   const auto result = std::make_shared<const UpstreamResult>(std::move(node.mapped().result));
   reserved_ -= node.mapped().waiters.size();
   for (const PendingLookups::Done& done : node.mapped().waiters) done(result);

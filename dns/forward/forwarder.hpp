@@ -4,6 +4,7 @@
 
 #include "base/random.hpp"
 #include "dns/forward/upstream.hpp"
+#include "dns/wire/edns_options.hpp"
 
 namespace rollcall::dns {
 
@@ -17,8 +18,6 @@ struct ForwardPolicy {
   bool fail_fast = false;
   /// Bounds memory when upstreams are dead: each waiting query holds about 2 KiB.
   size_t max_concurrent = 4096;
-  /// Logs every failed attempt.
-  bool debug = false;
 };
 
 struct ForwarderCounters {
@@ -32,23 +31,24 @@ struct ForwarderCounters {
 class Forwarder {
  public:
   /// Everything that a reply may depend on.
-  struct Request {
+  struct Key {
     Name name;
     Type type = Type::a;
     Class klass = Class::in;
     bool dnssec_ok = false;
     bool checking_disabled = false;
+    EdnsOptions options = {};
 
-    friend auto operator<=>(const Request&, const Request&) = default;
+    friend auto operator<=>(const Key&, const Key&) = default;
   };
 
   /// The result is destroyed on `scheduler`'s thread, whichever thread drops it.
   static std::shared_ptr<Forwarder> make(std::vector<std::unique_ptr<Upstream>> upstreams, ForwardPolicy policy,
-                                         std::shared_ptr<ForwarderCounters> counters, Scheduler& scheduler, Log log);
+                                         std::shared_ptr<ForwarderCounters> counters, Scheduler& scheduler);
 
   /// Any thread may call these. A fetch needs a reservation, and the forwarder must live until it is done.
   bool reserve();
-  void fetch(Request request, Transport transport, PendingLookups::Done done);
+  void fetch(Key key, Transport transport, PendingLookups::Done done);
 
  private:
   struct Lookup {
@@ -60,12 +60,13 @@ class Forwarder {
     std::vector<PendingLookups::Done> waiters = {};
     /// The best result so far, which the client gets if no attempt does better.
     UpstreamResult result = {"", Rcode::server_failure, "no upstream is healthy"};
+    std::vector<std::string> failed_attempts = {};
     Handle attempt = {};
   };
-  using Lookups = std::map<Request, Lookup>;
+  using Lookups = std::map<Key, Lookup>;
 
   Forwarder(std::vector<std::unique_ptr<Upstream>> upstreams, ForwardPolicy policy,
-            std::shared_ptr<ForwarderCounters> counters, Scheduler& scheduler, Log log);
+            std::shared_ptr<ForwarderCounters> counters, Scheduler& scheduler);
   std::vector<Upstream*> choose_order();
   void try_next(Lookups::iterator entry);
   /// Returns whether it is the final one.
@@ -76,7 +77,6 @@ class Forwarder {
   const ForwardPolicy policy_;
   std::shared_ptr<ForwarderCounters> counters_;
   Scheduler& scheduler_;
-  Log log_;
   Random random_ = Random::seeded_by_system();
   size_t turn_ = 0;
   Reply scratch_;

@@ -32,7 +32,7 @@ StubClient::StubClient(const std::vector<SocketAddress>& servers, Transport tran
   }
   forwarder_ =
       Forwarder::make(std::move(upstreams), {ForwardPolicy::Order::sequential, {Rcode::server_failure, Rcode::refused}},
-                      std::make_shared<ForwarderCounters>(), loop_, Log::discarding());
+                      std::make_shared<ForwarderCounters>(), loop_);
 }
 
 Answer StubClient::ask(NameView name, Type type) {

@@ -5,7 +5,9 @@
 namespace rollcall::dns {
 
 Outcome Acl::serve(const Question& question, Exchange& exchange) const {
-  const auto from_client = [&](const Subnet& subnet) { return subnet.contains(exchange.arrival.client.address); };
+  const auto from_client = [&](const Subnet& subnet) {
+    return subnet.contains(exchange.request.arrival.client.address);
+  };
   const auto rule = std::find_if(rules_.begin(), rules_.end(), [&](const Rule& r) {
     return r.zones.contains(question.name) &&
            (r.types.empty() || std::count(r.types.begin(), r.types.end(), question.type) > 0) &&

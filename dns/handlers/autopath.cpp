@@ -6,14 +6,14 @@ Outcome Autopath::serve(const Question& question, Exchange& exchange) const {
   Reply& reply = exchange.reply;
   const Outcome outcome = pass_on(question, exchange);
   if (outcome != Outcome::answered || reply.rcode != Rcode::name_error || !zones_.contains(question.name) ||
-      !path_->first)
+      !path_.first)
     return outcome;
-  const auto first = path_->first(exchange);
+  const auto first = path_.first(exchange);
   if (!first || question.name == *first || !question.name.is_within(*first)) return outcome;
 
   const std::string_view stem = question.name.wire().substr(0, question.name.size() - first->size());
-  for (size_t i = 0; i <= path_->rest.size(); ++i) {
-    const NameView candidate(reply.keep({stem, (i < path_->rest.size() ? path_->rest[i].view() : NameView()).wire()}));
+  for (size_t i = 0; i <= path_.rest.size(); ++i) {
+    const NameView candidate(reply.keep({stem, (i < path_.rest.size() ? path_.rest[i].view() : NameView()).wire()}));
     if (candidate.size() > max_name_size) continue;
     reply.discard();
     if (pass_on({candidate, question.type, question.klass}, exchange) == Outcome::waiting) return Outcome::waiting;

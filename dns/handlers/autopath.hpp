@@ -12,16 +12,25 @@ struct SearchPath {
   std::vector<Name> rest;
 };
 
+/// A handler that knows the search lists of its clients.
+class SearchPathSource {
+ public:
+  virtual ~SearchPathSource() = default;
+  virtual SearchPath search_path() const = 0;
+};
+
 /// `autopath`: on a client's first try, walks the rest of its search list for it, and answers with a CNAME to the first
 /// hit.
 class Autopath final : public Handler {
  public:
-  Autopath(ZoneList zones, std::shared_ptr<const SearchPath> path) : zones_(std::move(zones)), path_(std::move(path)) {}
+  explicit Autopath(ZoneList zones) : zones_(std::move(zones)) {}
+  /// To be called before it serves. Without a path it passes every query on.
+  void set_path(SearchPath path) { path_ = std::move(path); }
   Outcome serve(const Question& question, Exchange& exchange) const override;
 
  private:
   ZoneList zones_;
-  std::shared_ptr<const SearchPath> path_;
+  SearchPath path_;
 };
 
 }  // namespace rollcall::dns

@@ -18,7 +18,7 @@ Outcome CacheLookup::serve(const Question& question, Exchange& exchange) const {
   using enum Cache::Accept;
   const CacheOptions& options = cache_->options();
   if (!options.zones.contains(question.name)) return pass_on(question, exchange);
-  if (!exchange.lookups.is_refresh() &&
+  if (!exchange.request.is_refresh &&
       cache_->answer(question, exchange, options.verify_stale ? fresh : fresh_or_stale)) {
     return Outcome::answered;
   }

@@ -17,7 +17,7 @@ void Consolidation::flush() {
                                          options_.pattern.text(), format_duration(options_.period)));
 }
 
-void ErrorLog::observe(const Exchange& exchange, std::string_view /*sent*/) const {
+void ErrorLog::on_reply(const Exchange& exchange, std::string_view /*sent*/) const {
   const Reply& reply = exchange.reply;
   if (reply.failure.empty()) return;
   const Question question = exchange.query.question();

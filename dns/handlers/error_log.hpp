@@ -35,11 +35,11 @@ class Consolidation {
 };
 
 /// `errors`: logs why a query failed.
-class ErrorLog final : public Observer {
+class ErrorLog final : public Hook {
  public:
   ErrorLog(std::vector<std::shared_ptr<Consolidation>> consolidations, Log log)
       : consolidations_(std::move(consolidations)), log_(std::move(log)) {}
-  void observe(const Exchange& exchange, std::string_view sent) const override;
+  void on_reply(const Exchange& exchange, std::string_view sent) const override;
 
  private:
   std::vector<std::shared_ptr<Consolidation>> consolidations_;

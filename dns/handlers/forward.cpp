@@ -20,7 +20,7 @@ void use(const UpstreamResult& result, const Question& question, Reply& reply) {
 Outcome Forward::serve(const Question& question, Exchange& exchange) const {
   if (!options_.zones.contains(question.name) || options_.except.contains(question.name))
     return pass_on(question, exchange);
-  const UpstreamResult* result = exchange.lookups.find(this, question);
+  const UpstreamResult* result = exchange.request.lookups.find(this, question);
   if (result == nullptr) return start_fetch(question, exchange);
 
   Reply& reply = exchange.reply;
@@ -39,13 +39,17 @@ Outcome Forward::start_fetch(const Question& question, Exchange& exchange) const
     exchange.reply.fail(Rcode::refused, source_name);
     return Outcome::answered;
   }
-  Forwarder::Request request{Name(question.name), question.type, question.klass, exchange.query.dnssec_ok(),
-                             exchange.query.has(flag::checking_disabled)};
-  const Transport transport = options_.transport.value_or(exchange.arrival.transport);
-  exchange.lookups.request(this, question,
-                           [this, request = std::move(request), transport](PendingLookups::Done done) mutable {
-                             forwarder_->fetch(std::move(request), transport, std::move(done));
-                           });
+  Forwarder::Key request{Name(question.name),
+                         question.type,
+                         question.klass,
+                         exchange.query.dnssec_ok(),
+                         exchange.query.has(flag::checking_disabled),
+                         exchange.request.upstream_options};
+  const Transport transport = options_.transport.value_or(exchange.request.arrival.transport);
+  exchange.request.lookups.add(this, question,
+                               [this, request = std::move(request), transport](PendingLookups::Done done) mutable {
+                                 forwarder_->fetch(std::move(request), transport, std::move(done));
+                               });
   return Outcome::waiting;
 }
 

@@ -14,20 +14,23 @@ LoopDetector::Probes::Probes(NameView zone) {
   }
 }
 
-Outcome LoopDetector::serve(const Question& question, Exchange& exchange) const {
-  if (question.type != Type::hinfo) return pass_on(question, exchange);
-  const auto& names = probes_->names;
-  const auto index = static_cast<size_t>(std::find(names.begin(), names.end(), Name(question.name)) - names.begin());
-  if (index == names.size()) return pass_on(question, exchange);
+std::optional<size_t> LoopDetector::Probes::index_of(const Question& question) const {
+  if (question.type != Type::hinfo) return std::nullopt;
+  const auto* const found = std::find(names.begin(), names.end(), Name(question.name));
+  return found == names.end() ? std::nullopt : std::optional(static_cast<size_t>(found - names.begin()));
+}
 
+void LoopDetector::on_query(Exchange& exchange) const {
+  const auto index = probes_->index_of(exchange.query.question());
   // Each probe is sent once, so only forwarding can bring it here again. Once an upstream has answered, it is history,
   // and whoever repeats it must not be able to stop the server.
-  if (!probes_->answered && exchange.lookups.is_first_pass() && ++probes_->sightings[index] == 2)
-    on_loop_(question, exchange.arrival.client);
-  const Outcome outcome = pass_on(question, exchange);
-  if (outcome == Outcome::answered && (exchange.reply.failure.empty() || index + 1 == names.size()))
-    probes_->answered = true;
-  return outcome;
+  if (index && !probes_->answered && !exchange.request.is_refresh && ++probes_->sightings[*index] == 2)
+    on_loop_(exchange.query.question(), exchange.request.arrival.client);
+}
+
+void LoopDetector::on_reply(const Exchange& exchange, std::string_view /*sent*/) const {
+  const auto index = probes_->index_of(exchange.query.question());
+  if (index && (exchange.reply.failure.empty() || *index + 1 == Probes::count)) probes_->answered = true;
 }
 
 Handle send_loop_probes(const std::shared_ptr<LoopDetector::Probes>& probes, SocketAddress server,

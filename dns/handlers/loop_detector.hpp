@@ -7,13 +7,15 @@
 namespace rollcall::dns {
 
 /// `loop`: the server asks itself about a random name. If that question arrives twice, forwarding leads back here.
-class LoopDetector final : public Handler {
+class LoopDetector final : public Hook {
  public:
-  /// Shared by the handler and the task that sends the probes.
+  /// Shared by the hook and the task that sends the probes.
   struct Probes {
     static constexpr size_t count = 6;
 
     explicit Probes(NameView zone);
+    /// Which probe this is, if it is one.
+    std::optional<size_t> index_of(const Question& question) const;
 
     std::array<Name, count> names;
     std::array<std::atomic<int>, count> sightings{};
@@ -23,7 +25,8 @@ class LoopDetector final : public Handler {
 
   LoopDetector(std::shared_ptr<Probes> probes, OnLoop on_loop)
       : probes_(std::move(probes)), on_loop_(std::move(on_loop)) {}
-  Outcome serve(const Question& question, Exchange& exchange) const override;
+  void on_query(Exchange& exchange) const override;
+  void on_reply(const Exchange& exchange, std::string_view sent) const override;
 
  private:
   std::shared_ptr<Probes> probes_;

@@ -31,7 +31,7 @@ std::string flag_names(uint16_t flags) {
 
 }  // namespace
 
-void QueryLog::observe(const Exchange& exchange, std::string_view sent) const {
+void QueryLog::on_reply(const Exchange& exchange, std::string_view sent) const {
   const Reply& reply = exchange.reply;
   for (const Rule& rule : rules_) {
     const bool wanted = is_denial(reply) ? rule.denials : reply.rcode == Rcode::no_error ? rule.successes : rule.errors;
@@ -56,12 +56,12 @@ std::string QueryLog::expand(std::string_view format, const Exchange& exchange, 
 std::optional<std::string> QueryLog::value_of(std::string_view placeholder, const Exchange& exchange,
                                               std::string_view sent) const {
   const Query& query = exchange.query;
-  const bool tcp = exchange.arrival.transport == Transport::tcp;
+  const bool tcp = exchange.request.arrival.transport == Transport::tcp;
   if (placeholder == "common") return expand(common_format, exchange, sent);
   if (placeholder == "combined") return expand(R"({common} "{>opcode}")", exchange, sent);
-  if (placeholder == "remote") return host_text(exchange.arrival.client.address);
+  if (placeholder == "remote") return host_text(exchange.request.arrival.client.address);
   if (placeholder == "local") return host_text(listener_.address);
-  if (placeholder == "port") return std::to_string(exchange.arrival.client.port);
+  if (placeholder == "port") return std::to_string(exchange.request.arrival.client.port);
   if (placeholder == "proto") return tcp ? "tcp" : "udp";
   if (placeholder == "name") return query.question().name.to_text();
   if (placeholder == "type") return to_text(query.question().type);
@@ -76,8 +76,11 @@ std::optional<std::string> QueryLog::value_of(std::string_view placeholder, cons
   if (placeholder == ">rflags") return flag_names(load16(&sent[2]));
   if (placeholder == "rsize") return std::to_string(sent.size());
   if (placeholder == "duration")
-    return fmt::format("{:.9f}s", to_seconds(exchange.worker.scheduler.now() - exchange.arrival.time));
-  if (placeholder.starts_with('/')) return "-";  // Metadata, which CoreDNS too shows like this when there is none.
+    return fmt::format("{:.9f}s", to_seconds(exchange.worker.scheduler.now() - exchange.request.arrival.time));
+  if (placeholder.starts_with('/')) {
+    const auto found = exchange.request.metadata.find(placeholder.substr(1));
+    return found == exchange.request.metadata.end() ? "-" : found->second;
+  }
   return std::nullopt;
 }
 

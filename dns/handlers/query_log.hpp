@@ -7,7 +7,7 @@
 namespace rollcall::dns {
 
 /// `log`: a line for each query, by the first rule that matches it.
-class QueryLog final : public Observer {
+class QueryLog final : public Hook {
  public:
   struct Rule {
     ZoneList names;
@@ -20,7 +20,7 @@ class QueryLog final : public Observer {
 
   QueryLog(std::vector<Rule> rules, SocketAddress listener, Log log)
       : rules_(std::move(rules)), listener_(listener), log_(std::move(log)) {}
-  void observe(const Exchange& exchange, std::string_view sent) const override;
+  void on_reply(const Exchange& exchange, std::string_view sent) const override;
 
  private:
   std::string expand(std::string_view format, const Exchange& exchange, std::string_view sent) const;

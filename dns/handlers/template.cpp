@@ -40,7 +40,7 @@ Outcome Template::respond(const Question& question, NameView zone, std::string_v
         const OwnedRecord record = parse_record(
             line.render({name, zone.to_text(), to_text(question.klass == Class::any ? options_.klass : question.klass),
                          to_text(question.type == Type::any ? options_.type : question.type),
-                         exchange.arrival.client.address.to_string(), pattern, groups}));
+                         exchange.request.arrival.client.address.to_string(), pattern, groups}));
         reply.sections()[section]->push_back(reply.keep(record.view()));
       }
     }

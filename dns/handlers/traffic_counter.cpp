@@ -2,10 +2,10 @@
 
 namespace rollcall::dns {
 
-void TrafficCounter::observe(const Exchange& exchange, std::string_view sent) const {
+void TrafficCounter::on_reply(const Exchange& exchange, std::string_view sent) const {
   TrafficCounters& counters = (*by_worker_)[exchange.worker.index];
   const Query& query = exchange.query;
-  const Arrival& arrival = exchange.arrival;
+  const Arrival& arrival = exchange.request.arrival;
 
   const auto& types = TrafficCounters::types;
   const auto type = std::find(types.begin(), types.end(), static_cast<uint16_t>(query.question().type)) - types.begin();

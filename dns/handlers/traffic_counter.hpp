@@ -33,10 +33,10 @@ struct alignas(64) TrafficCounters {
 };
 
 /// `prometheus`: counts queries, without locks since each worker has counters of its own.
-class TrafficCounter final : public Observer {
+class TrafficCounter final : public Hook {
  public:
   explicit TrafficCounter(std::shared_ptr<std::vector<TrafficCounters>> by_worker) : by_worker_(std::move(by_worker)) {}
-  void observe(const Exchange& exchange, std::string_view sent) const override;
+  void on_reply(const Exchange& exchange, std::string_view sent) const override;
 
  private:
   std::shared_ptr<std::vector<TrafficCounters>> by_worker_;

@@ -35,11 +35,19 @@ class Handler {
   const Handler* next_ = nullptr;
 };
 
-/// Learns of each reply once, as it leaves.
-class Observer {
+/// Hears of each event in a query's life exactly once, however often the query is replayed through the handlers.
+/// So this is the place for side effects. All workers share each hook.
+class Hook {
  public:
-  virtual ~Observer() = default;
-  virtual void observe(const Exchange& exchange, std::string_view sent) const = 0;
+  virtual ~Hook() = default;
+
+  /// Before the first handler runs. It may fill in the request's options and metadata.
+  virtual void on_query(Exchange& /*exchange*/) const {}
+  /// When a lookup at an upstream has ended, before the handlers see its result.
+  virtual void on_upstream_result(const Exchange& /*exchange*/, const Question& /*question*/,
+                                  const UpstreamResult& /*result*/) const {}
+  /// As the reply leaves.
+  virtual void on_reply(const Exchange& /*exchange*/, std::string_view /*sent*/) const {}
 };
 
 }  // namespace rollcall::dns

@@ -9,67 +9,67 @@
 
 namespace rollcall::dns {
 
-/// What came of asking another server.
+/// What came of asking other servers a question.
 struct UpstreamResult {
-  /// Its reply, or empty if there was none.
+  /// The reply, or empty if there was none.
   std::string message;
-  /// If there was none: what to tell the client, and what to log.
+  /// If there was no reply: what to tell the client, and what to log.
   Rcode rcode = Rcode::server_failure;
   std::string failure = {};
+  /// Why each attempt that failed did, including those before one that succeeded.
+  std::vector<std::string> failed_attempts = {};
 };
 
 /// Lets handlers be plain functions although some answers must be waited for.
 ///
-/// A handler that needs another server registers the fetch here and returns `Outcome::waiting`. When the result is in,
-/// the query runs through the handlers again from the top, and this time the handler finds it.
+/// A handler that needs another server adds a lookup here and returns `Outcome::waiting`. When the result is in, the
+/// query is replayed through the handlers from the top, and this time the handler finds it.
 class PendingLookups {
  public:
   /// Called once, from any thread.
   using Done = std::function<void(std::shared_ptr<const UpstreamResult>)>;
   using Start = std::function<void(Done)>;
 
-  const UpstreamResult* find(const void* asker, const Question& question) const {
-    for (const Detour& detour : detours_) {
-      if (detour.asker == asker && Question{detour.name, detour.type, detour.klass} == question) {
-        return detour.result.get();
-      }
-    }
-    return nullptr;
-  }
-
-  void request(const void* asker, const Question& question, Start start) {
-    detours_.push_back({asker, Name(question.name), question.type, question.klass, std::move(start), nullptr});
-  }
-
-  bool is_first_pass() const { return detours_.empty(); }
-
-  /// Has the query run once more after it is answered, for nobody, so that the cache can renew an entry.
-  void ask_for_refresh() { wants_refresh_ = !is_refresh_; }
-  bool wants_refresh() const { return wants_refresh_; }
-  bool is_refresh() const { return is_refresh_; }
-  static PendingLookups for_refresh() {
-    PendingLookups lookups;
-    lookups.is_refresh_ = true;
-    return lookups;
-  }
-
-  /// These two act on the last request.
-  void start(Done done) { detours_.back().start(std::move(done)); }
-  void complete(std::shared_ptr<const UpstreamResult> result) { detours_.back().result = std::move(result); }
-
- private:
-  struct Detour {
+  struct Lookup {
     const void* asker;
     Name name;
     Type type;
     Class klass;
     Start start;
     std::shared_ptr<const UpstreamResult> result;
+
+    Question question() const { return {name, type, klass}; }
   };
 
-  std::vector<Detour> detours_;
-  bool wants_refresh_ = false;
-  bool is_refresh_ = false;
+  /// Null if `asker` has yet to ask this.
+  const UpstreamResult* find(const void* asker, const Question& question) {
+    for (const Lookup& lookup : lookups_) {
+      if (lookup.asker != asker || lookup.question() != question) continue;
+      if (&lookup == &lookups_.back()) retracing_ = false;
+      return lookup.result.get();
+    }
+    return nullptr;
+  }
+
+  void add(const void* asker, const Question& question, Start start) {
+    lookups_.push_back({asker, Name(question.name), question.type, question.klass, std::move(start), nullptr});
+  }
+
+  /// True while a replay goes over steps that an earlier pass took, that is, until it finds the newest result. What a
+  /// handler counts or stores, it skips during that time.
+  bool is_retracing() const { return retracing_; }
+
+  // The Responder calls these, on the newest lookup.
+  void start(Done done) { lookups_.back().start(std::move(done)); }
+  const Lookup& complete(std::shared_ptr<const UpstreamResult> result) {
+    retracing_ = true;
+    lookups_.back().result = std::move(result);
+    return lookups_.back();
+  }
+
+ private:
+  std::vector<Lookup> lookups_;
+  bool retracing_ = false;
 };
 
 }  // namespace rollcall::dns

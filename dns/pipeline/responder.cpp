@@ -15,28 +15,30 @@ void Responder::prefetch(const Router& router, std::span<const std::string_view>
   router.prefetch(std::span(names).first(packets.size()), worker_);
 }
 
-std::optional<size_t> Responder::attempt(const Router& router, std::string_view packet, const Arrival& arrival,
-                                         PendingLookups& lookups, std::span<char> out) {
+std::optional<size_t> Responder::run_pass(const Router& router, std::string_view packet, Request& request,
+                                          const Lookup* completed, std::span<char> out) {
   if (!Query::is_answerable(packet)) return 0;
   const Query query(packet);
   const Block* block = query.question_bytes().empty() ? nullptr : router.find(query.question().name);
   const Block::Options options = block != nullptr ? block->options() : Block::Options{};
 
   reply_.clear();
-  Exchange exchange{query, arrival, router, worker_, reply_, lookups};
-  const Outcome outcome = run_handlers(block, exchange);
+  Exchange exchange{query, request, router, worker_, reply_};
+  const Outcome outcome = run_handlers(block, exchange, completed);
   if (outcome == Outcome::waiting) return std::nullopt;
-  if (outcome == Outcome::dropped || lookups.is_refresh()) return 0;
+  if (outcome == Outcome::dropped || request.is_refresh) return 0;
 
   reply_.recursion_available = options.recursive;
-  const size_t limit = reply_size_limit(query, arrival.transport, options.udp_size);
-  const Encoded encoded = encode_reply(query, reply_, arrival.transport, out.first(limit));
-  if (encoded.incomplete && arrival.transport == Transport::tcp) counters_.oversized_replies.add();
-  if (block != nullptr) block->notify(exchange, {out.data(), encoded.size});
+  const size_t limit = reply_size_limit(query, request.arrival.transport, options.udp_size);
+  const Encoded encoded = encode_reply(query, reply_, request.arrival.transport, out.first(limit));
+  if (encoded.incomplete && request.arrival.transport == Transport::tcp) counters_.oversized_replies.add();
+  if (block != nullptr) {
+    for (const auto& hook : block->hooks()) hook->on_reply(exchange, {out.data(), encoded.size});
+  }
   return encoded.size;
 }
 
-Outcome Responder::run_handlers(const Block* block, Exchange& exchange) {
+Outcome Responder::run_handlers(const Block* block, Exchange& exchange, const Lookup* completed) {
   const Question question = exchange.query.question();
   if (exchange.query.fault() != Rcode::no_error) {
     reply_.fail(exchange.query.fault(), "");
@@ -44,6 +46,10 @@ Outcome Responder::run_handlers(const Block* block, Exchange& exchange) {
     reply_.fail(Rcode::refused, "");
   } else {
     try {
+      for (const auto& hook : block->hooks()) {
+        if (completed == nullptr) hook->on_query(exchange);
+        if (completed != nullptr) hook->on_upstream_result(exchange, completed->question(), *completed->result);
+      }
       return block->serve(question, exchange);
     } catch (const std::exception& error) {
       counters_.panics.add();
@@ -55,24 +61,26 @@ Outcome Responder::run_handlers(const Block* block, Exchange& exchange) {
 }
 
 void Responder::refresh(const std::shared_ptr<const Router>& router, std::string_view packet, const Arrival& arrival) {
-  resume(park({router, std::string(packet), arrival, PendingLookups::for_refresh(), [](std::string_view) {}}));
+  Request request(arrival);
+  request.is_refresh = true;
+  resume(park({router, std::string(packet), std::move(request), [](std::string_view) {}}), nullptr);
 }
 
-void Responder::start_detour(Ticket ticket) {
-  ticket->lookups.start([this, ticket](std::shared_ptr<const UpstreamResult> result) {
-    worker_.scheduler.post([this, ticket, result = std::move(result)] {
-      ticket->lookups.complete(result);
-      resume(ticket);
-    });
+void Responder::start_lookup(Ticket ticket) {
+  ticket->request.lookups.start([this, ticket](std::shared_ptr<const UpstreamResult> result) {
+    worker_.scheduler.post(
+        [this, ticket, result = std::move(result)] { resume(ticket, &ticket->request.lookups.complete(result)); });
   });
 }
 
-void Responder::resume(Ticket ticket) {
+void Responder::resume(Ticket ticket, const Lookup* completed) {
+  Request& request = ticket->request;
+  request.now = worker_.scheduler.now();
   const std::span out(late_reply_.get(), max_message_size);
-  const auto size = attempt(*ticket->router, ticket->packet, ticket->arrival, ticket->lookups, out);
-  if (!size) return start_detour(ticket);
+  const auto size = run_pass(*ticket->router, ticket->packet, request, completed, out);
+  if (!size) return start_lookup(ticket);
   ticket->deliver({out.data(), *size});
-  if (ticket->lookups.wants_refresh()) refresh(ticket->router, ticket->packet, ticket->arrival);
+  if (request.wants_refresh && !request.is_refresh) refresh(ticket->router, ticket->packet, request.arrival);
   parked_.erase(ticket);
 }
 

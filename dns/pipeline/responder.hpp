@@ -30,11 +30,11 @@ class Responder {
   template <typename Defer>
   size_t respond(const std::shared_ptr<const Router>& router, std::string_view packet, const Arrival& arrival,
                  std::span<char> out, const Defer& defer) {
-    PendingLookups lookups;
-    const auto size = attempt(*router, packet, arrival, lookups, out);
+    Request request(arrival);
+    const auto size = run_pass(*router, packet, request, nullptr, out);
     if (!size) {
-      start_detour(park({router, std::string(packet), arrival, std::move(lookups), defer()}));
-    } else if (lookups.wants_refresh()) {
+      start_lookup(park({router, std::string(packet), std::move(request), defer()}));
+    } else if (request.wants_refresh) {
       refresh(router, packet, arrival);
     }
     return size.value_or(0);
@@ -51,20 +51,21 @@ class Responder {
   struct Parked {
     std::shared_ptr<const Router> router;
     std::string packet;
-    Arrival arrival;
-    PendingLookups lookups;
+    Request request;
     Deliver deliver;
   };
+  using Lookup = PendingLookups::Lookup;
   using Ticket = std::list<Parked>::iterator;
 
   /// Returns the reply's size, or nothing if the query must wait.
-  std::optional<size_t> attempt(const Router& router, std::string_view packet, const Arrival& arrival,
-                                PendingLookups& lookups, std::span<char> out);
-  Outcome run_handlers(const Block* block, Exchange& exchange);
+  /// `completed` is the lookup that led to this replay, or null on the first pass.
+  std::optional<size_t> run_pass(const Router& router, std::string_view packet, Request& request,
+                                 const Lookup* completed, std::span<char> out);
+  Outcome run_handlers(const Block* block, Exchange& exchange, const Lookup* completed);
   Ticket park(Parked query) { return parked_.insert(parked_.end(), std::move(query)); }
   void refresh(const std::shared_ptr<const Router>& router, std::string_view packet, const Arrival& arrival);
-  void start_detour(Ticket ticket);
-  void resume(Ticket ticket);
+  void start_lookup(Ticket ticket);
+  void resume(Ticket ticket, const Lookup* completed);
 
   WorkerContext worker_;
   Log log_;

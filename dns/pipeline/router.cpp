@@ -17,9 +17,10 @@ bool can_follow(const Exchange::Alias* alias, NameView target) {
 
 }  // namespace
 
-void Block::add(std::unique_ptr<Handler> handler) {
-  if (!handlers_.empty()) handlers_.back()->next_ = handler.get();
-  handlers_.push_back(std::move(handler));
+Block::Block(Name zone, Options options, std::vector<std::unique_ptr<Handler>> handlers,
+             std::vector<std::unique_ptr<Hook>> hooks)
+    : zone_(std::move(zone)), options_(options), handlers_(std::move(handlers)), hooks_(std::move(hooks)) {
+  for (size_t i = 1; i < handlers_.size(); ++i) handlers_[i - 1]->next_ = handlers_[i].get();
 }
 
 Outcome Block::serve(const Question& question, Exchange& exchange) const {
@@ -35,10 +36,6 @@ Outcome Block::serve(const Question& question, Exchange& exchange) const {
 
 void Block::prefetch(std::span<const NameView> names, const WorkerContext& worker) const {
   for (const auto& handler : handlers_) handler->prefetch(names, worker);
-}
-
-void Block::notify(const Exchange& exchange, std::string_view sent) const {
-  for (const auto& observer : observers_) observer->observe(exchange, sent);
 }
 
 void Router::add(std::shared_ptr<const Block> block) {

@@ -18,24 +18,22 @@ class Block {
     uint16_t udp_size = max_udp_size;
   };
 
-  explicit Block(Name zone) : zone_(std::move(zone)) {}
-
-  /// Handlers run in the order in which they are added.
-  void add(std::unique_ptr<Handler> handler);
-  void add(std::unique_ptr<Observer> observer) { observers_.push_back(std::move(observer)); }
-  Options& options() { return options_; }
+  /// The handlers run in the order given.
+  Block(Name zone, Options options, std::vector<std::unique_ptr<Handler>> handlers,
+        std::vector<std::unique_ptr<Hook>> hooks);
 
   NameView zone() const { return zone_; }
   const Options& options() const { return options_; }
+  const std::vector<std::unique_ptr<Hook>>& hooks() const { return hooks_; }
+
   Outcome serve(const Question& question, Exchange& exchange) const;
   void prefetch(std::span<const NameView> names, const WorkerContext& worker) const;
-  void notify(const Exchange& exchange, std::string_view sent) const;
 
  private:
   Name zone_;
   Options options_;
   std::vector<std::unique_ptr<Handler>> handlers_;
-  std::vector<std::unique_ptr<Observer>> observers_;
+  std::vector<std::unique_ptr<Hook>> hooks_;
 };
 
 /// The blocks that share one listening address.

@@ -141,12 +141,14 @@ uint16_t reply_flags(const Query& query, const Reply& reply, bool truncated) {
   return static_cast<uint16_t>(flags);
 }
 
-/// Returns the size written. An extended error is a courtesy, and goes in only if `out` has room to spare.
+/// Returns the size written. Options are a courtesy, and go in only if `out` has room to spare.
 size_t write_opt(const Query& query, const Reply& reply, std::span<char> out) {
   const auto& error = reply.extended_error;
   const bool with_error = error && bare_opt_size + extended_error_overhead + error->text.size() <= out.size();
-  const size_t data_size = with_error ? extended_error_overhead + error->text.size() : 0;
-
+  size_t data_size = with_error ? extended_error_overhead + error->text.size() : 0;
+  if (bare_opt_size + data_size + reply.options.size() <= out.size()) {
+    data_size += reply.options.copy(out.data() + bare_opt_size + data_size, reply.options.size());
+  }
   out[0] = 0;
   store16(&out[1], static_cast<uint16_t>(Type::opt));
   store16(&out[3], max_udp_size);

@@ -62,7 +62,7 @@ Rcode Query::read() {
 
     // RFC 6891 section 6.1.1. Section 7 wants an OPT in the reply even if this one is faulty.
     const bool repeated = edns_.has_value();
-    edns_ = Edns{record.klass, (record.ttl & dnssec_ok_bit) != 0};
+    edns_ = Edns{record.klass, (record.ttl & dnssec_ok_bit) != 0, record.data};
     version = record.ttl >> 16 & 0xff;
     if (repeated || i < before_additional || !owner.is_root()) return Rcode::format_error;
     if (version == 0 && !options_are_well_formed(record.data)) return Rcode::format_error;
@@ -81,7 +81,9 @@ std::string make_query(uint16_t id, uint16_t flags, const Question& question, co
   if (edns) {
     message += '\0';
     append16(static_cast<unsigned>(Type::opt));
-    for (const unsigned word : {unsigned{edns->udp_size}, 0U, edns->dnssec_ok ? dnssec_ok_bit : 0U, 0U}) append16(word);
+    for (const unsigned word : {unsigned{edns->udp_size}, 0U, edns->dnssec_ok ? dnssec_ok_bit : 0U}) append16(word);
+    append16(static_cast<unsigned>(edns->options.size()));
+    message += edns->options;
   }
   return message;
 }

@@ -11,6 +11,8 @@ namespace rollcall::dns {
 struct Edns {
   uint16_t udp_size = max_udp_size;
   bool dnssec_ok = false;
+  /// In wire format; see EdnsOptions.
+  std::string_view options = {};
 };
 
 /// A client's message, as a view of its packet.
@@ -48,7 +50,7 @@ class Query {
   Rcode fault_ = Rcode::no_error;
 };
 
-/// A query of our own: one question, and a bare OPT record last if `edns` is given.
+/// A query of our own: one question, and an OPT record last if `edns` is given.
 std::string make_query(uint16_t id, uint16_t flags, const Question& question, const std::optional<Edns>& edns);
 
 }  // namespace rollcall::dns

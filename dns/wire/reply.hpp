@@ -26,6 +26,8 @@ struct ReplyStatus {
   bool recursion_available = false;
   bool authentic_data = false;
   std::optional<ExtendedError> extended_error;
+  /// Further EDNS options in wire format. They are sent if the client used EDNS and there is room.
+  std::string_view options;
 
   /// For metrics and logs: the directive that answered, as a string literal, and why it failed if it did.
   std::string_view source;

@@ -1,4 +1,4 @@
-#include "app/config/config.hpp"
+#include "app/directives/list.hpp"
 #include "base/text.hpp"
 #include "support/catch.hpp"
 #include "support/scratch_folder.hpp"
@@ -27,7 +27,8 @@ std::string outline(const std::string& text, const std::string& path = "f") {
 }
 
 Lines errors_in(const std::string& text, const Environment& environment = Environment()) {
-  return config::make_config(corefile::parse_corefile(text, "f", environment), 53, environment).errors;
+  return config::make_config(corefile::parse_corefile(text, "f", environment), directives::all(), 53, environment)
+      .errors;
 }
 
 }  // namespace

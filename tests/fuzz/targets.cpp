@@ -1,7 +1,7 @@
 #include "fuzz/targets.hpp"
 
-#include "app/config/config.hpp"
 #include "app/diagnosis/rules.hpp"
+#include "app/directives/list.hpp"
 #include "base/text.hpp"
 #include "dns/wire/reader.hpp"
 #include "dns/wire/response.hpp"
@@ -90,8 +90,8 @@ void corefile_text(std::string_view input) {
   if (holds("/") && (holds("import") || holds("{$") || holds("{%"))) return;
   try {
     const Environment environment;
-    config::make_config(corefile::parse_corefile(std::string(input), "/nonexistent/Corefile", environment), 53,
-                        environment);
+    config::make_config(corefile::parse_corefile(std::string(input), "/nonexistent/Corefile", environment),
+                        directives::all(), 53, environment);
   } catch (const InputError&) {
     return;
   }

@@ -2,7 +2,8 @@
 #include <dlfcn.h>
 #include <sys/prctl.h>
 
-#include "app/config/assembly.hpp"
+#include "app/config/generation.hpp"
+#include "app/directives/list.hpp"
 #include "support/catch.hpp"
 #include "support/dns_client.hpp"
 #include "support/scratch_folder.hpp"
@@ -136,10 +137,11 @@ TEST_CASE("a cluster query takes no lock and allocates nothing, from socket to s
   EventLoop main_loop;
   config::Process process(environment, log, 1, main_loop);
   const config::Generation generation(
-      config::make_config(corefile::parse_corefile(corefile_text, "Corefile", environment), address.port, environment),
+      config::make_config(corefile::parse_corefile(corefile_text, "Corefile", environment), directives::all(),
+                          address.port, environment),
       process, nullptr);
   REQUIRE(generation.config().errors.empty());
-  while (!generation.is_ready()) std::this_thread::yield();
+  while (!generation.clusters().is_ready()) std::this_thread::yield();
   dns::Server server({}, log);
   server.serve(generation.listeners());
 

@@ -55,10 +55,18 @@ class DirectClient {
 /// A router with one block, for the root.
 template <typename... Parts>
 std::shared_ptr<const dns::Router> chain(std::unique_ptr<Parts>... parts) {
-  auto block = std::make_shared<dns::Block>(dns::Name());
-  (block->add(std::move(parts)), ...);
+  std::vector<std::unique_ptr<dns::Handler>> handlers;
+  std::vector<std::unique_ptr<dns::Hook>> hooks;
+  [[maybe_unused]] const auto add = [&]<typename Part>(std::unique_ptr<Part> part) {
+    if constexpr (std::is_base_of_v<dns::Hook, Part>) {
+      hooks.push_back(std::move(part));
+    } else {
+      handlers.push_back(std::move(part));
+    }
+  };
+  (add(std::move(parts)), ...);
   auto router = std::make_shared<dns::Router>();
-  router->add(std::move(block));
+  router->add(std::make_shared<dns::Block>(dns::Name(), dns::Block::Options(), std::move(handlers), std::move(hooks)));
   return router;
 }
 

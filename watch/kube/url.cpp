@@ -19,14 +19,16 @@ Url Url::parse(std::string_view text) {
   const auto parsed = urls::parse_uri(absolute);
   const bool is_http =
       parsed && (parsed->scheme_id() == urls::scheme::http || parsed->scheme_id() == urls::scheme::https);
+  const bool secure = is_http && parsed->scheme_id() == urls::scheme::https;
+  std::optional<uint16_t> port = secure ? 443 : 80;
+  // Boost 1.81's own port_number() wraps round.
+  if (is_http && parsed->has_port()) port = parse_integer<uint16_t>(std::string(parsed->port()));
   if (!is_http || parsed->encoded_host().empty() || parsed->has_query() || parsed->has_fragment() ||
-      (parsed->has_port() && parsed->port_number() == 0)) {
+      port.value_or(0) == 0) {
     throw InputError(quote(text) + " is not a URL such as https://host:6443");
   }
 
-  Url url{parsed->scheme_id() == urls::scheme::https, std::string(parsed->encoded_host_address()),
-          parsed->port_number(), std::string(parsed->encoded_path())};
-  if (!parsed->has_port()) url.port = url.secure ? 443 : 80;
+  Url url{secure, std::string(parsed->encoded_host_address()), port.value(), std::string(parsed->encoded_path())};
   while (url.prefix.ends_with('/')) url.prefix.pop_back();
   return url;
 }

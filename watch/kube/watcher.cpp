@@ -179,6 +179,7 @@ void Watcher::on_watch_end(const HttpResponse& response) {
 
   const Status status = stream_error_.value_or(read_status(response.status, response.body));
   if (status.demands_relist()) {
+    log_.info("listing {} again: {} {}", info(subscription_.kind).plural, status.code, status.message);
     resource_version_.clear();
     if (failures_ == 0) {
       ++failures_;

@@ -156,14 +156,13 @@ Outcome ClusterZone::answer(const dns::Question& question, NameView zone, dns::E
   return Outcome::answered;
 }
 
-dns::SearchPath pod_search_path(std::shared_ptr<const Catalog> catalog, const dns::Name& zone,
-                                const std::vector<dns::Name>& node_domains) {
+dns::SearchPath ClusterZone::search_path() const {
+  const dns::Name& zone = options_.primary_zone;
   const dns::Name services(NameView(std::string("\3svc").append(zone.view().wire())));
   dns::SearchPath path{nullptr, {services, zone}};
-  path.rest.insert(path.rest.end(), node_domains.begin(), node_domains.end());
-  path.first = [catalog = std::move(catalog), services](dns::Exchange& exchange) -> std::optional<NameView> {
+  path.first = [catalog = catalog_, services](dns::Exchange& exchange) -> std::optional<NameView> {
     const Catalog::View view(*catalog, exchange.worker.index);
-    const PodRecord* pod = view.find_pod(exchange.arrival.client.address);
+    const PodRecord* pod = view.find_pod(exchange.request.arrival.client.address);
     dns::NameBuffer name;
     if (pod == nullptr || !name.add_label(pod->ns) || !name.end_with(services)) return std::nullopt;
     return exchange.reply.keep(name.view());

@@ -7,7 +7,7 @@
 namespace rollcall::zones {
 
 /// `kubernetes`: answers from the catalog, without locking or allocating.
-class ClusterZone final : public dns::Handler {
+class ClusterZone final : public dns::Handler, public dns::SearchPathSource {
  public:
   /// Zones must leave room for the longest name that we put in front of them in an SOA.
   static constexpr size_t max_zone_size = dns::max_name_size - 11;
@@ -17,6 +17,8 @@ class ClusterZone final : public dns::Handler {
 
   dns::Outcome serve(const dns::Question& question, dns::Exchange& exchange) const override;
   void prefetch(std::span<const dns::NameView> names, const dns::WorkerContext& worker) const override;
+  /// The cluster's part of the search list that the kubelet gives the pod at a client's address.
+  dns::SearchPath search_path() const override;
 
  private:
   dns::Outcome serve_as_sidecar(const dns::Question& question, dns::NameView zone, dns::Exchange& exchange) const;
@@ -24,9 +26,5 @@ class ClusterZone final : public dns::Handler {
   std::shared_ptr<const Catalog> catalog_;
   AnswerOptions options_;
 };
-
-/// For `autopath`: the search list that the kubelet gives the pod at a client's address.
-dns::SearchPath pod_search_path(std::shared_ptr<const Catalog> catalog, const dns::Name& zone,
-                                const std::vector<dns::Name>& node_domains);
 
 }  // namespace rollcall::zones

@@ -1,0 +1,83 @@
+#pragma once
+
+#include "app/config/config.hpp"
+#include "app/config/process.hpp"
+
+namespace rollcall::cluster {
+class ClusterSet;
+}
+
+namespace rollcall::config {
+
+/// The handlers and hooks of one zone of a server block on one address, while they are being put together.
+struct Chain {
+  dns::Name zone;
+  SocketAddress address;
+  std::vector<std::unique_ptr<dns::Handler>> handlers = {};
+  std::vector<std::unique_ptr<dns::Hook>> hooks = {};
+
+  /// Makes a handler or a hook, and puts it last.
+  template <typename Part, typename... Args>
+  Part& add(Args&&... args) {
+    auto part = std::make_unique<Part>(std::forward<Args>(args)...);
+    Part& added = *part;
+    if constexpr (std::is_base_of_v<dns::Hook, Part>) {
+      hooks.push_back(std::move(part));
+    } else {
+      handlers.push_back(std::move(part));
+    }
+    return added;
+  }
+
+  /// The handlers that are a `Part`, in order.
+  template <typename Part>
+  std::vector<Part*> find() const {
+    std::vector<Part*> found;
+    for (const auto& handler : handlers) {
+      if (auto* part = dynamic_cast<Part*>(handler.get())) found.push_back(part);
+    }
+    return found;
+  }
+
+  void insert_before(const dns::Handler& later, std::unique_ptr<dns::Handler> handler);
+  /// The value of CoreDNS's `server` label: `dns://:53`.
+  std::string server_label() const;
+};
+
+/// What a directive works with while it builds. It runs once for a server block, which has a chain for each of its
+/// zones on each of its addresses.
+class ChainBuilder {
+ public:
+  ChainBuilder(const BlockConfig& block, Process& process, cluster::ClusterSet& clusters);
+
+  Process& process() { return process_; }
+  cluster::ClusterSet& clusters() { return clusters_; }
+  std::vector<Chain>& chains() { return chains_; }
+
+  /// Adds the same handler or hook to every chain.
+  template <typename Part, typename... Args>
+  void add(const Args&... args) {
+    for (Chain& chain : chains_) chain.add<Part>(args...);
+  }
+
+  /// Runs `step` after the last directive has built, for one that works with later handlers.
+  void when_complete(std::function<void()> step) { final_steps_.push_back(std::move(step)); }
+
+  /// `start` is called on the main loop once the block serves, and its handle is kept until the next reload.
+  using Task = std::function<Handle()>;
+  void run_while_active(Task start) { tasks_.push_back(std::move(start)); }
+  void repeat_while_active(Duration interval, Scheduler::Task task);
+
+  /// Adds the finished blocks to `routers`, and returns their tasks.
+  std::vector<Task> finish(std::map<SocketAddress, dns::Router>& routers);
+
+ private:
+  const BlockConfig& block_;
+  Process& process_;
+  cluster::ClusterSet& clusters_;
+  std::vector<Chain> chains_;
+  std::vector<std::function<void()>> final_steps_;
+  std::vector<Task> tasks_;
+};
+
+}  // namespace rollcall::config

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "app/cluster/cluster_set.hpp"
+#include "app/config/chain_builder.hpp"
+#include "dns/server/server.hpp"
+
+namespace rollcall::config {
+
+/// The handlers, clusters and tasks that a Config asks for. A reload makes a new one, which takes over what it can from
+/// the old.
+class Generation {
+ public:
+  /// Throws if something that the Config names is unusable. That leaves `previous` as it was.
+  Generation(Config config, Process& process, const Generation* previous);
+
+  const Config& config() const { return config_; }
+  const dns::Listeners& listeners() const { return listeners_; }
+  const cluster::ClusterSet& clusters() const { return clusters_; }
+
+  /// To be called as it replaces the previous generation.
+  void activate();
+  void expose(monitoring::Exposition& out) const;
+
+ private:
+  Config config_;
+  cluster::ClusterSet clusters_;
+  dns::Listeners listeners_;
+  std::vector<monitoring::Labels> enabled_directives_;
+  std::vector<ChainBuilder::Task> tasks_;
+  std::vector<Handle> running_;
+};
+
+}  // namespace rollcall::config

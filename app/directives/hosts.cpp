@@ -1,0 +1,64 @@
+#include "dns/handlers/hosts.hpp"
+
+#include "app/directives/directive.hpp"
+#include "app/directives/follow_file.hpp"
+
+namespace rollcall::directives::hosts_directive {
+namespace {
+
+struct Settings {
+  std::string path;
+  dns::Hosts::Options options;
+  Duration interval = 5s;
+  dns::HostsTable inline_entries = {};
+};
+
+Settings parse(Line directive, BlockParser& parser) {
+  Settings settings{directive.args.empty() ? "/etc/hosts" : directive.args[0], {directive.zones(1, parser.zones)}};
+  dns::Hosts::Options& options = settings.options;
+  Directive without_entries = directive;
+  std::erase_if(without_entries.options, [&](Line line) {
+    return line.options.empty() && settings.inline_entries.add_line(line.name + " " + join(line.args, " "));
+  });
+  parser.read_options(without_entries,
+                      {{"ttl", [&](Line line) { options.ttl = line.exactly(1).number(0, 1, 65535); }},
+                       {"reload", [&](Line line) { settings.interval = line.exactly(1).duration(0); }},
+                       {"no_reverse", [&](Line line) { options.reverse = !line.as_flag(); }},
+                       {"fallthrough", [&](Line line) { options.fallthrough = line.fallthrough_zones(); }}});
+
+  return settings;
+}
+
+dns::HostsTable load(const std::string& path, dns::HostsTable table, const Log& log) {
+  // As in CoreDNS, it may turn up later: k3s writes its NodeHosts once there is a node.
+  if (FileVersion::of(path) == FileVersion()) {
+    log.warning("hosts: {} does not exist", path);
+    return table;
+  }
+  const std::string text = read_text_file(path);
+  int number = 0;
+  int complaints = 0;
+  for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+    end = std::min(text.find('\n', start), text.size());
+    ++number;
+    const std::string_view line = std::string_view(text).substr(start, end - start);
+    if (!table.add_line(line) && ++complaints <= 10)
+      log.warning("{}:{}: {} is not an address followed by names", path, number, quote(line));
+  }
+  return table;
+}
+
+void build(const Settings& settings, ChainBuilder& builder) {
+  const auto table = follow_file<dns::HostsTable>(
+      builder, settings.path, settings.interval,
+      [settings, log = builder.process().log] { return load(settings.path, settings.inline_entries, log); });
+  builder.add<dns::Hosts>(settings.options, table);
+}
+
+}  // namespace
+
+Descriptor descriptor() {
+  return describe("hosts", parse, build);
+}
+
+}  // namespace rollcall::directives::hosts_directive

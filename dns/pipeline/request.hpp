@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+
+#include "base/address.hpp"
+#include "base/time.hpp"
+#include "dns/pipeline/pending_lookups.hpp"
+#include "dns/wire/edns_options.hpp"
+#include "dns/wire/encoder.hpp"
+
+namespace rollcall::dns {
+
+/// Where and when a query came in.
+struct Arrival {
+  SocketAddress client;
+  Transport transport = Transport::udp;
+  Instant time;
+};
+
+/// What a query carries for as long as it is in the server, across replays. An unused part allocates nothing.
+struct Request {
+  explicit Request(const Arrival& at) : arrival(at), now(at.time) {}
+
+  Arrival arrival;
+  /// When the current pass through the handlers began.
+  Instant now;
+  /// The options that go to upstreams, and so are part of a cache's key. The client's own are in its Query.
+  EdnsOptions upstream_options;
+  /// Labels such as `kubernetes/service`, which one directive sets for another to show.
+  std::map<std::string, std::string, std::less<>> metadata;
+  PendingLookups lookups;
+
+  /// Has the query run once more after it is answered, so that the cache can renew an entry.
+  bool wants_refresh = false;
+  /// This is such a run. No client waits for it.
+  bool is_refresh = false;
+};
+
+}  // namespace rollcall::dns
