@@ -41,7 +41,7 @@ if(ROLLCALL_SANITIZE)
   add_link_options(-fsanitize=${ROLLCALL_SANITIZE})
   # This check needs a pipe of its own, so it raises false alarms in the test that uses up the descriptors.
   add_compile_options(-fno-sanitize=vptr)
-  # Asio has fences, which TSan does not model, but the concurrency tests do not reach them.
+  # Asio has fences, which TSan does not model, but our threads meet only through mutexes and atomics.
   add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
   # Clang 14 cannot compile this one check into a coroutine.
   set_source_files_properties(watch/kube/beast_client.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON

@@ -30,15 +30,16 @@ set_source_files_properties(fuzz/replay_test.cpp watch/saved_state_test.cpp PROP
 
 rollcall_group_by_folder(unit-tests)
 target_link_libraries(unit-tests PRIVATE app test_support test_main)
-catch_discover_tests(unit-tests PROPERTIES LABELS unit)
+if(ROLLCALL_SANITIZE STREQUAL thread)
+  # Listing the tests would run the program, which under TSan takes the settings that tools/sanitize makes.
+  add_test(NAME unit/threads COMMAND unit-tests [threads])
+else()
+  catch_discover_tests(unit-tests PROPERTIES LABELS unit)
+endif()
 
 add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/main.cpp fuzz/targets.cpp)
 target_link_libraries(fuzzer PRIVATE app test_support)
 target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
-
-# For TSan, which needs a build of its own. This way it is a small one.
-add_executable(concurrency-test EXCLUDE_FROM_ALL zones/concurrency_test.cpp)
-target_link_libraries(concurrency-test PRIVATE test_support test_main)
 
 # This one replaces malloc, as the sanitizers do.
 if(NOT ROLLCALL_SANITIZE)

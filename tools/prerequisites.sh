@@ -5,7 +5,9 @@ build_packages=(g++ cmake ninja-build ccache mold pkg-config libboost-url1.81-de
   nlohmann-json3-dev libprotozero-dev libyaml-cpp-dev libcli11-dev libspdlog-dev libfmt-dev libre2-dev)
 test_packages=("${build_packages[@]}" catch2 bind9-dnsutils openssl python3-pytest python3-dnspython python3-yaml unbound
   prometheus musl-tools iproute2 man-db)
-export test_packages
+lint_packages=("${build_packages[@]}" catch2 git clang-format clang-tidy shellcheck mypy)
+sanitizer_packages=("${build_packages[@]}" catch2 clang libclang-rt-14-dev)
+export test_packages lint_packages
 tool_cache=${XDG_CACHE_HOME:-$HOME/.cache}/rollcall
 
 # need_packages PACKAGE...: installs the missing ones on Debian 12, and lists them all anywhere else.
@@ -72,8 +74,16 @@ build() {
 
 # build_sanitized TARGET: with ASan and UBSan, and instrumented for libFuzzer too, so that one build serves both.
 build_sanitized() {
-  need_packages "${build_packages[@]}" catch2 clang libclang-rt-14-dev
-  CXX=clang++ build build-sanitized "$1" -DROLLCALL_TESTS=ON -DROLLCALL_SANITIZE=address,undefined,fuzzer-no-link
+  need_packages "${sanitizer_packages[@]}"
+  CXX=clang++ build build-sanitized "$1" -DROLLCALL_TESTS=ON -DCMAKE_UNITY_BUILD=ON \
+    -DROLLCALL_SANITIZE=address,undefined,fuzzer-no-link
+}
+
+# run_tests FOLDER [CTEST_OPTION...]
+test_launcher=()
+run_tests() {
+  # Most of the time goes in waiting for servers, so more tests run at once than there are cores.
+  "${test_launcher[@]}" ctest --test-dir "$1" --output-on-failure --no-tests=error --parallel "$(($(nproc) + 2))" "${@:2}"
 }
 
 # The system's Python, since that is the one that the distribution's modules are installed for.

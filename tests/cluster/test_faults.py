@@ -75,6 +75,7 @@ def test_history_is_compacted_during_an_outage(rig, plane):
     plane.compact_history()
     rig.proxy.reconnect()
     rig.converges()
+    assert "listing services again: 410" in rig.server.log
 
 
 def test_connections_go_silent(rig):

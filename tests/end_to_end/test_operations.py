@@ -139,7 +139,7 @@ def test_a_forwarding_loop_stops_the_server(launch, tmp_path):
     port = free_port()
     (tmp_path / "Corefile").write_text(f".:{port} {{\nbind 127.0.0.1\nloop\ncache\nforward . 127.0.0.1:{port}\n}}")
     server = launch([ROLLCALL], port, wait=False)
-    assert server.child.wait(20) == 1
+    server.expect_exit(1)
     assert "plugin/loop: Loop (127.0.0.1:" in server.log
 
 

@@ -75,14 +75,15 @@ def test_a_flood_of_unique_names_toward_a_dead_upstream(server, tmp_path):
     load = start_load(
         server.port,
         tmp_path,
-        [f"n{i}.example A SERVFAIL" for i in range(50000)],
+        [f"n{i}.example A SERVFAIL|REFUSED" for i in range(50000)],
         "duration=20s",
         "sockets=128",
         "window=64",
     )
     wait_for(lambda: metric(server.http, "coredns_forward_max_concurrent_rejects_total") > 1000)
     assert_answers(server)
-    finish_load(load)
+    tally = finish_load(load)
+    assert tally["wrong"] == 0 and tally["right"] > 0
 
 
 def test_slow_http_clients(server, cleanup):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from rig.processes import wait_for
-from support.monitoring import get, metric
+from support.monitoring import get, metric, samples
 from support.server import CONFORMANCE, ROLLCALL, dig
 
 COREFILES = Path(__file__).parent / "corefiles"
@@ -95,5 +95,5 @@ def test_node_local_dns(start, launch):
     assert ask("nothing.shop.svc.cluster.local").ttls == [5]
     assert ask("-x", "10.96.10.1").data + ask("www.example").data == [API + ".", "192.0.2.1"]
     assert metric(9153, "coredns_dns_requests_total", type="A", proto="tcp") == 2
-    assert metric(9153, "coredns_dns_requests_total", type="A", proto="udp") == 0
+    assert not samples(9153, "coredns_dns_requests_total", type="A", proto="udp")
     assert metric(9253, "coredns_cache_hits_total", server="dns://169.254.20.10:53", zones="cluster.local.") == 1

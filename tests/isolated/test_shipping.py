@@ -11,15 +11,18 @@ from rig.kubelet import Kubelet
 from rig.objects import stateful_set
 from rig.processes import BUILD, ROOT, find_program
 from support.monitoring import get, metric
-from support.needs import need
+from support.needs import need, skip
 from support.pods import become_pod, render_chart
 from support.server import CONFORMANCE, ROLLCALL, run
 from support.workloads import LiveSet
 
 KUBERNETES = "kubernetes.default.svc.cluster.local"
-self_contained = pytest.mark.skipif(
-    "ROLLCALL_STATIC:BOOL=OFF" in (BUILD / "CMakeCache.txt").read_text(), reason="dynamic build"
-)
+
+
+@pytest.fixture
+def self_contained():
+    if "ROLLCALL_STATIC:BOOL=ON" not in (BUILD / "CMakeCache.txt").read_text():
+        skip("needs a static build, and so the libraries' archives")
 
 
 def test_the_plain_manifests_are_the_chart_with_its_defaults():
@@ -70,7 +73,7 @@ def test_it_runs_with_the_rights_of_coredns_and_follows_a_rotated_token(plane, l
     assert "RBAC" not in server.log and good not in server.log
 
 
-@self_contained
+@pytest.mark.usefixtures("self_contained")
 def test_an_installed_copy_runs_in_an_empty_root_as_nobody(launch, tmp_path):
     root = tmp_path / "root"
     assert run("install", root / "tools").stdout == f"{root}/tools/rollcall\n"
@@ -86,7 +89,7 @@ def test_an_installed_copy_runs_in_an_empty_root_as_nobody(launch, tmp_path):
     assert server.lookup("api.shop.svc.cluster.local") == server.lookup("api.shop.svc.other") == ["10.96.10.1"]
 
 
-@self_contained
+@pytest.mark.usefixtures("self_contained")
 def test_the_package_and_cmake_install_give_a_working_program(tmp_path):
     need("dpkg-deb", "man")
     subprocess.run(["cmake", "--install", BUILD, "--prefix", tmp_path / "installed/usr"], check=True)

@@ -3,7 +3,7 @@ import json
 import re
 import subprocess
 
-from rig.processes import BUILD
+from rig.processes import BUILD, NotYet
 
 
 def get(port, path, host="127.0.0.1"):
@@ -13,11 +13,18 @@ def get(port, path, host="127.0.0.1"):
     return response.status, response.read().decode()
 
 
-def metric(port, series, **labels):
-    """The sum of the samples that have these labels."""
-    samples = re.findall(rf"^{series}(\{{.*\}})? (\S+)$", get(port, "/metrics")[1], re.MULTILINE)
+def samples(port, series, **labels):
+    """The values of the samples that have these labels."""
+    found = re.findall(rf"^{series}(\{{.*\}})? (\S+)$", get(port, "/metrics")[1], re.MULTILINE)
     wanted = [f'{name}="{value}"' for name, value in labels.items()]
-    return sum(float(value) for found, value in samples if all(label in found for label in wanted))
+    return [float(value) for has, value in found if all(label in has for label in wanted)]
+
+
+def metric(port, series, **labels):
+    """Their sum. There must be some."""
+    if values := samples(port, series, **labels):
+        return sum(values)
+    raise NotYet(f"there is no {series} with {labels}")
 
 
 def start_load(port, folder, rows, *options):

@@ -84,6 +84,16 @@ class Server(Process):
     def __init__(self, arguments, log, port, env=None):
         super().__init__(arguments, log, env)
         self.port = port
+        self.expected_exit_code = 0
+
+    def kill(self):
+        if self.running():
+            self.expected_exit_code = -signal.SIGKILL
+        super().kill()
+
+    def expect_exit(self, code):
+        self.expected_exit_code = code
+        assert self.child.wait(20) == code
 
     def __exit__(self, *_):
         try:
@@ -92,9 +102,9 @@ class Server(Process):
                 self.child.send_signal(signal.SIGINT)
                 self.child.wait(30)
         finally:
-            self.kill()
+            super().kill()
             print(self.log[-6000:])
-        assert self.child.returncode in (0, 1, 2, -signal.SIGKILL) and "Sanitizer" not in self.log
+        assert self.child.returncode == self.expected_exit_code and "Sanitizer" not in self.log
         assert "runtime error:" not in self.log
 
     def dig(self, *arguments, **options):

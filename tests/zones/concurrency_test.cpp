@@ -27,7 +27,7 @@ TEST_CASE("the hash index agrees with a multimap under random edits") {
   }
 }
 
-TEST_CASE("readers see each Service whole while the writer churns and the tables grow") {
+TEST_CASE("readers see each Service whole while the writer churns and the tables grow", "[threads]") {
   ZoneRig rig;
   const std::vector<watch::Endpoint> even{{ip("10.0.0.1"), true, "stays"}, {ip("10.0.0.2"), true, "even"}};
   const std::vector<watch::Endpoint> odd{{ip("10.0.0.1"), true, "stays"}, {ip("10.0.0.3"), true, "odd"}};

@@ -17,6 +17,16 @@ uint64_t digest_of(dns::Type type, std::string_view data) {
   return std::hash<std::string_view>()(type == dns::Type::srv && data.size() > 4 ? data.substr(4) : data);
 }
 
+std::optional<std::bitset<16>> parse_rcodes(std::string_view text) {
+  std::bitset<16> rcodes;
+  for (const std::string_view name : split(text, "|")) {
+    const auto rcode = dns::parse_rcode(name);
+    if (!rcode) return std::nullopt;
+    rcodes.set(static_cast<size_t>(*rcode));
+  }
+  return rcodes;
+}
+
 }  // namespace
 
 bool Probe::accepts(std::string_view reply) const {
@@ -25,8 +35,7 @@ bool Probe::accepts(std::string_view reply) const {
       reply.compare(dns::header_size, question_size, query, dns::header_size, question_size) != 0)
     return false;
   const uint16_t flags = dns::load16(&reply[2]);
-  if ((flags & dns::flag::response) == 0 || dns::Rcode{static_cast<uint16_t>(flags & dns::flag::rcode)} != rcode)
-    return false;
+  if ((flags & dns::flag::response) == 0 || !rcodes[flags & dns::flag::rcode]) return false;
   if ((flags & dns::flag::truncated) != 0) return answers > 1;
   if (dns::load16(&reply[6]) != answers) return false;
 
@@ -56,12 +65,12 @@ std::vector<Probe> read_workload(const std::string& path, bool edns) {
     const auto fields = split(line, "\t");
     const auto name = fields.size() >= 3 ? dns::Name::parse(fields[0]) : std::nullopt;
     const auto type = name ? dns::parse_type(fields[1]) : std::nullopt;
-    const auto rcode = type ? dns::parse_rcode(fields[2]) : std::nullopt;
-    if (!rcode) throw InputError({path, static_cast<int>(probes.size()) + 1}, "expected NAME, TYPE and RCODE");
+    const auto rcodes = type ? parse_rcodes(fields[2]) : std::nullopt;
+    if (!rcodes) throw InputError({path, static_cast<int>(probes.size()) + 1}, "expected NAME, TYPE and RCODE");
 
     Probe probe{dns::make_query(0, dns::flag::recursion_desired, {*name, *type},
                                 edns ? std::optional(dns::Edns{}) : std::nullopt),
-                name->view().size() + 4, *rcode, static_cast<uint16_t>(fields.size() - 3)};
+                name->view().size() + 4, *rcodes, static_cast<uint16_t>(fields.size() - 3)};
     for (const std::string_view data : std::span(fields).subspan(3)) {
       probe.digest +=
           digest_of(*type, dns::parse_record(join({".", std::string(fields[1]), std::string(data)}, " ")).data);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <string>
 #include <vector>
 
@@ -11,7 +12,8 @@ namespace rollcall::load {
 struct Probe {
   std::string query;
   size_t question_size = 0;
-  dns::Rcode rcode = dns::Rcode::no_error;
+  /// The response codes that are right, by their numbers.
+  std::bitset<16> rcodes;
   uint16_t answers = 0;
   /// Of the answers' data, in any order.
   uint64_t digest = 0;
@@ -21,6 +23,7 @@ struct Probe {
 };
 
 /// Reads lines of `NAME TYPE RCODE [DATA]...`, separated by tabs, with each answer's data as in a zone file.
+/// RCODE may be several, as in `SERVFAIL|REFUSED`.
 std::vector<Probe> read_workload(const std::string& path, bool edns);
 
 }  // namespace rollcall::load

@@ -33,11 +33,15 @@ def free_port() -> int:
     raise RuntimeError("no free port")
 
 
+class NotYet(AssertionError):
+    """Fails a test, except inside wait_for."""
+
+
 def wait_for(condition: Callable[[], T | None], what: str = "", timeout: float = 20, pause: float = 0.01) -> T:
     """Returns the first true value of `condition`. A refused connection counts as not yet."""
     deadline = time.monotonic() + timeout
     while True:
-        with contextlib.suppress(ConnectionError, TimeoutError):
+        with contextlib.suppress(ConnectionError, TimeoutError, NotYet):
             if result := condition():
                 return result
         if time.monotonic() > deadline:
