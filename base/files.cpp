@@ -24,12 +24,19 @@ int count_lines(std::string_view text) {
 
 /// Validates and recodes to UTF-8, turning CRLF and CR into LF on the way.
 template <typename Unit>
-std::string recode(std::basic_string_view<Unit> units, const std::string& path) {
+std::string recode(std::basic_string_view<Unit> units, const std::string& path, bool keep_invalid = false) {
   std::string text;
   text.reserve(units.size());
   utf::code_point previous = 0;
   for (auto next = units.begin(); next != units.end();) {
+    const auto start = next;
     const utf::code_point point = utf::utf_traits<Unit>::decode(next, units.end());
+    if (keep_invalid && (point == utf::illegal || point == utf::incomplete)) {
+      text.push_back(static_cast<char>(*start));
+      next = start + 1;
+      previous = point;
+      continue;
+    }
     if (point == utf::illegal || point == utf::incomplete || point == 0) {
       throw InputError({path, count_lines(text)}, "this is not UTF-8 or UTF-16 text; save the file as UTF-8");
     }
@@ -51,6 +58,12 @@ std::u16string utf16_units(std::string_view bytes, bool big_endian) {
     units.push_back(static_cast<char16_t>(high << 8 | low));
   }
   return units;
+}
+
+std::string decode(const std::string& bytes, const std::string& path, bool keep_invalid) {
+  const bool big_endian = bytes.starts_with("\xfe\xff");
+  if (big_endian || bytes.starts_with("\xff\xfe")) return recode<char16_t>(utf16_units(bytes, big_endian), path);
+  return recode<char>(bytes, path, keep_invalid);
 }
 
 }  // namespace
@@ -79,10 +92,11 @@ std::string read_file(const std::string& path, size_t limit) {
 }
 
 std::string read_text_file(const std::string& path, size_t limit) {
-  const std::string bytes = read_file(path, limit);
-  const bool big_endian = bytes.starts_with("\xfe\xff");
-  if (big_endian || bytes.starts_with("\xff\xfe")) return recode<char16_t>(utf16_units(bytes, big_endian), path);
-  return recode<char>(bytes, path);
+  return decode(read_file(path, limit), path, /*keep_invalid=*/false);
+}
+
+std::string read_byte_lines(const std::string& path, size_t limit) {
+  return decode(read_file(path, limit), path, /*keep_invalid=*/true);
 }
 
 void replace_file(const std::string& path, std::string_view content, mode_t mode) {

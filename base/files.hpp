@@ -16,6 +16,9 @@ std::string read_file(const std::string& path, size_t limit = max_file_size);
 /// A file that a person wrote, as UTF-8 with `\n` line ends and no byte-order mark.
 std::string read_text_file(const std::string& path, size_t limit = max_file_size);
 
+/// The same, for formats that are defined on bytes, such as zone files. Bytes that are not UTF-8 stay as they are.
+std::string read_byte_lines(const std::string& path, size_t limit = max_file_size);
+
 /// Readers see the old content or the new, even after a crash.
 void replace_file(const std::string& path, std::string_view content, mode_t mode);
 

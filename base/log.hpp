@@ -17,8 +17,6 @@ class Log {
   using Sink = std::function<void(Level, std::string_view)>;
 
   explicit Log(Sink sink) : sink_(std::move(sink)) {}
-  /// Writes CoreDNS's `[LEVEL] text` lines.
-  static Log to_stream(std::FILE* stream);
   static Log discarding() {
     return Log([](Level, std::string_view) {});
   }

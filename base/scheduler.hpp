@@ -39,4 +39,12 @@ class Scheduler {
   }
 };
 
+/// The same object, but whichever thread drops it last, it is destroyed on `scheduler`, which must outlive it.
+template <typename T>
+std::shared_ptr<T> destroy_on(Scheduler& scheduler, std::shared_ptr<T> object) {
+  T* const pointer = object.get();
+  return {pointer,
+          [&scheduler, owner = std::move(object)](T*) mutable { scheduler.post([last = std::move(owner)] {}); }};
+}
+
 }  // namespace rollcall

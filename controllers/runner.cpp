@@ -149,7 +149,10 @@ void Runner::begin(Job& job) {
     job.plan = controller.reconcile(subject_of(job), cache_, scheduler_.wall_time());
   } catch (const std::exception& error) {
     job.plan = {};
-    log_.warning("{}: skipping {}: {}", controller.name, subject_of(job).to_string(), error.what());
+    const std::string message =
+        fmt::format("{}: skipping {}: {}", controller.name, subject_of(job).to_string(), error.what());
+    if (!job.reported.contains(message)) log_.warning("{}", message);
+    job.plan.events.push_back({"CannotReconcile", message, true});
   }
   if (options_.dry_run) log_dry_run(job);
   for (const PlannedEvent& event : job.plan.events) record_event(job, event);

@@ -61,11 +61,3 @@ foreach(suite end_to_end cluster isolated)
                          LABELS ${suite} TIMEOUT 1800 ENVIRONMENT ROLLCALL_BUILD=${PROJECT_BINARY_DIR})
   endforeach()
 endforeach()
-
-# The forwarding tests also run against a second version of c-ares. The file compiled here displaces the library's own.
-set(ROLLCALL_OTHER_CARES "" CACHE PATH "Where another version of c-ares is installed")
-if(ROLLCALL_OTHER_CARES)
-  add_executable(rollcall-other-cares ../app/commands/main.cpp ../dns/forward/ares_channel.cpp)
-  target_include_directories(rollcall-other-cares SYSTEM BEFORE PRIVATE ${ROLLCALL_OTHER_CARES}/include)
-  target_link_libraries(rollcall-other-cares PRIVATE ${ROLLCALL_OTHER_CARES}/lib/libcares.so app)
-endif()

@@ -1,10 +1,10 @@
 # shellcheck shell=bash
 # Sourced by the scripts beside it, from the project's root. Finds what they need, and installs it where it can.
 
-build_packages=(g++ cmake ninja-build ccache mold pkg-config libboost-url1.81-dev libssl-dev libc-ares-dev libldns-dev
-  nlohmann-json3-dev libprotozero-dev libyaml-cpp-dev libcli11-dev libspdlog-dev libfmt-dev libre2-dev)
+build_packages=(g++ cmake ninja-build ccache mold pkg-config libboost-url1.81-dev libssl-dev libldns-dev
+  nlohmann-json3-dev libprotozero-dev libyaml-cpp-dev libcli11-dev libfmt-dev libre2-dev)
 test_packages=("${build_packages[@]}" catch2 bind9-dnsutils openssl python3-pytest python3-dnspython python3-yaml unbound
-  prometheus musl-tools iproute2 man-db)
+  prometheus libc-ares-dev musl-tools iproute2 man-db)
 lint_packages=("${build_packages[@]}" catch2 git clang-format clang-tidy shellcheck mypy)
 sanitizer_packages=("${build_packages[@]}" catch2 clang libclang-rt-14-dev)
 export test_packages lint_packages
@@ -61,6 +61,12 @@ need_control_plane() {
     PATH=$PATH:$prefix/assets
   fi
   have etcd kube-apiserver
+}
+
+# Sets COREDNS to the program, unless it is set.
+need_coredns() {
+  [[ ${COREDNS:-} ]] || COREDNS=$(need_conda coredns coredns=1.8.4)/bin/coredns || return
+  export COREDNS
 }
 
 # build FOLDER TARGET [CMAKE_OPTION...]

@@ -25,6 +25,8 @@ struct ApiRequest {
   /// For a removal, the precondition. There is deliberately no way to ask for a forced one.
   std::string uid = {};
   Cascade cascade = Cascade::background;
+  /// The API server gives up on a write after 34 s. Each admission webhook may take 10 s of that, or more.
+  Duration timeout = 40s;
 
   /// `create Pod db/web-0`
   std::string to_string() const {

@@ -81,7 +81,8 @@ std::unique_ptr<watch::Source> Cluster::open_remote(const Environment& environme
   return std::make_unique<watch::kube::ApiSource>(std::move(client), identity_.writer, loop_, log_);
 }
 
-void Cluster::set_options(const Options& options) {
+void Cluster::activate(const Options& options) {
+  if (state_keeper_) state_keeper_->take_over_folder();
   loop_.post([this, options] {
     if (std::exchange(options_, options).controller != options.controller) {
       takeover_.reset();

@@ -31,8 +31,9 @@ class Cluster {
   ~Cluster();
 
   const Settings& settings() const { return settings_; }
-  /// The controller starts only once this asks for it, and the records are synced.
-  void set_options(const Options& options);
+  /// To be called when a configuration that uses the cluster starts to serve. Before that it saves no state and runs no
+  /// controller.
+  void activate(const Options& options);
 
   /// May outlive the cluster, and then stays as it was.
   std::shared_ptr<const zones::Catalog> catalog() const { return {publisher_, &publisher_->catalog()}; }

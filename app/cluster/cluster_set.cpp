@@ -24,7 +24,7 @@ Cluster& ClusterSet::use(const Settings& settings, const Options& options, Durat
 }
 
 void ClusterSet::activate() {
-  for (const Entry& entry : used_) entry.cluster->set_options(entry.options);
+  for (const Entry& entry : used_) entry.cluster->activate(entry.options);
 }
 
 bool ClusterSet::is_ready() const {

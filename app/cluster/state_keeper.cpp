@@ -43,13 +43,12 @@ StateKeeper::StateKeeper(const Settings& settings, const std::string& server, Fe
       scheduler_(scheduler),
       log_(std::move(log)),
       heartbeat_(scheduler.every(heartbeat_interval, [this] { save_soon(); })) {
-  remove_drafts(settings.state_dir);
   if (FileVersion::of(path_) != FileVersion()) restore(settings.state_max_age);
 }
 
 StateKeeper::~StateKeeper() {
   if (writing_.valid()) writing_.wait();
-  if (feed_.is_synced()) save();
+  if (owns_folder_ && feed_.is_synced()) save();
 }
 
 void StateKeeper::restore(Duration max_age) {
@@ -62,10 +61,19 @@ void StateKeeper::restore(Duration max_age) {
     feed_.start_from(std::move(state.objects), state.contact);
     log_.info("answering from the state saved in {}, {} old, until the cluster is synced", path_, format_duration(age));
   } catch (const std::exception& error) {
+    rejection_ = error.what();
+  }
+}
+
+void StateKeeper::take_over_folder() {
+  if (owns_folder_) return;
+  remove_drafts(fs::path(path_).parent_path());
+  if (!rejection_.empty()) {
     std::error_code ignored;
     fs::rename(path_, path_ + ".rejected", ignored);
-    log_.warning("setting aside {}: {}", path_, error.what());
+    log_.warning("setting aside {}: {}", path_, rejection_);
   }
+  owns_folder_ = true;
 }
 
 void StateKeeper::after_publishing() {
@@ -73,7 +81,7 @@ void StateKeeper::after_publishing() {
 }
 
 void StateKeeper::save_soon() {
-  if (timer_ || !feed_.is_synced()) return;
+  if (timer_ || !owns_folder_ || !feed_.is_synced()) return;
   timer_ = scheduler_.after(std::max<Duration>(next_save_ - scheduler_.now(), 0s), [this] {
     timer_.reset();
     next_save_ = scheduler_.now() + save_interval;

@@ -16,6 +16,9 @@ class StateKeeper {
   /// Saves once more. The scheduler must have stopped.
   ~StateKeeper();
 
+  /// Until this is called the folder is only read, since it may still be in use by the configuration that a reload is
+  /// to replace. The main thread calls it.
+  void take_over_folder();
   /// To be called whenever the feed has published.
   void after_publishing();
 
@@ -38,6 +41,9 @@ class StateKeeper {
   /// A slow disk must not hold up the watches, so the writing has a thread of its own. Only that sets `failing_`.
   std::future<void> writing_;
   std::atomic<bool> failing_{false};
+  std::atomic<bool> owns_folder_{false};
+  /// Why the file that was found is of no use.
+  std::string rejection_;
 };
 
 }  // namespace rollcall::cluster

@@ -91,7 +91,8 @@ int run_as_coredns(const std::vector<std::string>& arguments, const Environment&
     throw InputError("there is no Corefile here; give one with -conf, or see rollcall --help");
   }
 
-  const Log log = Log::to_stream(stdout);
+  const LogQueue log_queue(STDOUT_FILENO);
+  const Log log = log_queue.log();
   const daemon::Options options{
       .read_corefile = [&] { return corefile::read_corefile(flags.corefile, environment); },
       .default_port = port.value(),
@@ -105,7 +106,7 @@ int run_as_coredns(const std::vector<std::string>& arguments, const Environment&
 
   const PidFile pid_file(flags.pid_file);
   if (!flags.quiet) log.info("Rollcall-{}", ROLLCALL_VERSION);
-  daemon::run(options, environment, log);
+  daemon::run(options, environment, log_queue);
   return exit_done;
 }
 

@@ -70,13 +70,14 @@ int serve(const ServeOptions& options, const Environment& environment) {
   if (!zone || !watch::is_dns_subdomain(zone->view().to_host_text())) {
     throw InputError("--zone: " + quote(options.zone) + " is not a domain name");
   }
-  const Log log = Log::to_stream(stderr);
+  const LogQueue log_queue(STDERR_FILENO);
+  const Log log = log_queue.log();
   const auto announce = [&](dns::NameView served, const SocketAddress& address) {
     if (zone->view().is_within(served)) log.info("serving {} on {}", zone->to_text(), address.to_string());
   };
   daemon::run(
       {.read_corefile = [&] { return corefile_for(options); }, .workers = options.workers, .announce = announce},
-      environment, log);
+      environment, log_queue);
   return exit_done;
 }
 

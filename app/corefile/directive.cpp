@@ -25,6 +25,12 @@ const Directive& Directive::exactly(size_t count) const {
   return *this;
 }
 
+std::string Directive::to_text() const {
+  std::string text = name + " " + join(args, " ") + " {\n";
+  for (const Directive& option : options) text += option.to_text();
+  return text + "}\n";
+}
+
 bool Directive::has_option(std::string_view option) const {
   return std::any_of(options.begin(), options.end(), [&](const Directive& line) { return line.name == option; });
 }

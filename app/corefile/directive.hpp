@@ -23,6 +23,8 @@ struct Directive {
   [[noreturn]] void fail(const std::string& cause) const;
   void expect_args(size_t least, size_t most) const;
   const Directive& exactly(size_t count) const;
+  /// The line and its options, without regard to layout or comments.
+  std::string to_text() const;
   bool has_option(std::string_view option) const;
 
   /// These read `args[index]`, which must be there.

@@ -153,7 +153,7 @@ class Parser {
 
     std::vector<Token> tokens;
     for (const std::string& path : paths) {
-      const std::string text = read_text_file(path, max_corefile_size);
+      const std::string text = read_byte_lines(path, max_corefile_size);
       imported_bytes_ += text.size();
       for (Token& token : tokens_of(text, path)) tokens.push_back(std::move(token));
     }
@@ -183,7 +183,7 @@ Corefile parse_corefile(const std::string& text, const std::string& path, const 
 }
 
 Corefile read_corefile(const std::string& path, const Environment& environment) {
-  return parse_corefile(read_text_file(path, max_corefile_size), path, environment);
+  return parse_corefile(read_byte_lines(path, max_corefile_size), path, environment);
 }
 
 }  // namespace rollcall::corefile

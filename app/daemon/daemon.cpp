@@ -2,6 +2,7 @@
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/signal_set.hpp>
+#include <nlohmann/json.hpp>
 
 #include "app/config/generation.hpp"
 #include "app/control/requests.hpp"
@@ -20,6 +21,8 @@ using config::Generation;
 constexpr Duration readiness_poll = 5ms;
 /// A little longer than any upstream is waited for.
 constexpr Duration drain_timeout = 6s;
+/// Workers are pinged once a second. Counting pings and not time allows for the whole process being paused.
+constexpr int pings_until_stuck = 3;
 
 config::Config checked_config(const corefile::Corefile& corefile, const Options& options,
                               const Environment& environment, const Log& log) {
@@ -33,15 +36,16 @@ config::Config checked_config(const corefile::Corefile& corefile, const Options&
 class Daemon {
  public:
   Daemon(const Options& options, config::Config config, std::string fingerprint, const Environment& environment,
-         const Log& log)
+         const LogQueue& log_queue)
       : options_(options),
-        log_(log),
+        log_queue_(log_queue),
+        log_(log_queue.log()),
         fingerprint_(std::move(fingerprint)),
-        process_(environment, log,
+        process_(environment, log_,
                  options.workers.value_or(config.workers.value_or(config.is_sidecar ? 1 : default_worker_count())),
                  loop_),
         current_(std::make_unique<Generation>(std::move(config), process_, nullptr)),
-        server_(dns::ServerOptions::for_workers(process_.workers, options.sharing), log) {
+        server_(dns::ServerOptions::for_workers(process_.workers, options.sharing), log_) {
     for (const config::Descriptor& directive : directives::all()) {
       if (directive.register_metrics != nullptr) directive.register_metrics(process_.metrics);
     }
@@ -80,7 +84,25 @@ class Daemon {
   void activate() {
     current_->activate();
     update_control_socket();
+    watch_workers();
+    free_old_configurations();
     schedule_reload_check();
+  }
+
+  /// Only /health needs this, and an idle sidecar should not wake for nothing.
+  void watch_workers() {
+    const config::HttpPaths& http = current_->config().http;
+    if (std::none_of(http.begin(), http.end(), [](const auto& entry) { return entry.second.contains("/health"); }))
+      return worker_timer_.reset();
+    worker_timer_ = loop_.every(1s, [this] {
+      const bool is_stuck = server_.ping_workers() >= pings_until_stuck;
+      if (is_stuck && !worker_is_stuck_) log_.error("a query worker has been stuck for {} s", pings_until_stuck);
+      worker_is_stuck_ = is_stuck;
+    });
+  }
+
+  void free_old_configurations() {
+    if (server_.free_replaced_routers()) cleanup_timer_ = loop_.after(1s, [this] { free_old_configurations(); });
   }
 
   /// The commands that use the socket are all about an embedded cluster.
@@ -173,6 +195,7 @@ class Daemon {
     if (path == "/health") {
       // A probe is slow only when this loop is busy, so the wait for a turn is what is timed.
       loop_.post([this, asked = loop_.now()] { health_durations_.record(loop_.now() - asked); });
+      if (worker_is_stuck_) return {503, "a query worker is stuck"};
       return {200, "OK"};
     }
     if (phase_ == Phase::lame_duck) return {503, "shutting down"};
@@ -190,6 +213,9 @@ class Daemon {
     out.counter({"coredns_reload_failed_total", "Reloads that left the old configuration running."}, {},
                 failed_reloads_);
     out.histogram({"coredns_health_request_duration_seconds", "Delay in serving /health."}, {}, health_durations_);
+    out.counter(
+        {"rollcall_log_dropped_lines_total", "Log lines that were not read fast enough, or could not be written."}, {},
+        static_cast<double>(log_queue_.dropped_lines()));
     for (const dns::ResponderCounters* worker : server_.counters()) {
       out.counter({"coredns_panics_total", "Queries that failed on an internal error."}, {}, worker->panics);
       out.counter({"rollcall_oversized_replies_total", "TCP replies cut to 65,535 bytes."}, {},
@@ -199,6 +225,7 @@ class Daemon {
   }
 
   const Options& options_;
+  const LogQueue& log_queue_;
   Log log_;
   std::string fingerprint_;
   EventLoop loop_;
@@ -215,16 +242,21 @@ class Daemon {
   Handle waiting_;
   Handle reload_timer_;
   Handle control_socket_;
+  Handle cleanup_timer_;
+  Handle worker_timer_;
+  bool worker_is_stuck_ = false;
   Counter failed_reloads_;
   Histogram<std::array<uint64_t, 5>{250'000, 2'500'000, 25'000'000, 250'000'000, 2'500'000'000}> health_durations_;
 };
 
 }  // namespace
 
-void run(const Options& options, const Environment& environment, const Log& log) {
+void run(const Options& options, const Environment& environment, const LogQueue& log_queue) {
   prepare_process();
   const corefile::Corefile corefile = options.read_corefile();
-  Daemon(options, checked_config(corefile, options, environment, log), corefile.fingerprint, environment, log).run();
+  Daemon(options, checked_config(corefile, options, environment, log_queue.log()), corefile.fingerprint, environment,
+         log_queue)
+      .run();
 }
 
 }  // namespace rollcall::daemon

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "app/corefile/parser.hpp"
-#include "base/log.hpp"
+#include "base/log_queue.hpp"
 #include "base/sockets.hpp"
 
 namespace rollcall::daemon {
@@ -19,6 +19,6 @@ struct Options {
 };
 
 /// Serves until SIGTERM or SIGINT. Throws if it cannot start, or finds a forwarding loop.
-void run(const Options& options, const Environment& environment, const Log& log);
+void run(const Options& options, const Environment& environment, const LogQueue& log_queue);
 
 }  // namespace rollcall::daemon

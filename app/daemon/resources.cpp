@@ -55,7 +55,7 @@ void prepare_process() {
     ::setrlimit(RLIMIT_NOFILE, &descriptors);
   }
   // Left alone, glibc raises this after the first large block is freed, and a list's pages then stay resident.
-  ::mallopt(M_MMAP_THRESHOLD, 128 << 10);  // NOLINT(concurrency-mt-unsafe): there is one thread yet
+  ::mallopt(M_MMAP_THRESHOLD, 128 << 10);  // NOLINT(concurrency-mt-unsafe): no other thread allocates yet
   // CoreDNS lives through a SIGHUP too.
   for (const int number : {SIGPIPE, SIGHUP}) static_cast<void>(std::signal(number, SIG_IGN));
 }

@@ -7,6 +7,11 @@ namespace {
 
 using dns::CacheOptions;
 
+struct Settings {
+  CacheOptions options;
+  std::string text;
+};
+
 void read_limits(Line line, CacheOptions::Limits& limits) {
   constexpr uint32_t least_capacity = 1024;  // CoreDNS's
   line.expect_args(1, 3);
@@ -42,7 +47,7 @@ void read_disable(Line line, CacheOptions& options) {
   limits.disabled = line.zones(1, dns::ZoneList::everything());
 }
 
-CacheOptions parse(Line directive, BlockParser& parser) {
+Settings parse(Line directive, BlockParser& parser) {
   CacheOptions options;
   const bool has_ttl = !directive.args.empty() && parse_integer<int64_t>(directive.args[0]);
   if (has_ttl) options.success.max_ttl = options.denial.max_ttl = directive.number(0, 1, INT32_MAX);
@@ -55,13 +60,20 @@ CacheOptions parse(Line directive, BlockParser& parser) {
                                   {"disable", [&](Line line) { read_disable(line, options); }},
                                   {"keepttl", [&](Line line) { options.keep_ttl = line.as_flag(); }}});
 
-  return options;
+  return {options, directive.to_text()};
 }
 
-void expose(Exposition& out, const Labels& labels, const dns::CacheCounters& counters) {
+struct Metrics {
+  explicit Metrics(size_t workers) : by_worker(workers) {}
+
+  std::vector<dns::CacheCounters> by_worker;
+  /// The caches that count here, by the configuration that they were made for. A reload finds them again by that.
+  std::map<std::string, std::weak_ptr<dns::Cache>> caches;
+};
+
+void expose_counts(Exposition& out, const Labels& labels, const dns::CacheCounters& counters) {
   for (const auto& [type, side] : {std::pair{"success", &counters.success}, {"denial", &counters.denial}}) {
     const Labels typed = labels + Labels{{"type", type}};
-    out.gauge({"coredns_cache_entries", "Entries in the cache."}, typed, static_cast<double>(side->entries.get()));
     out.counter({"coredns_cache_hits_total", "Replies from the cache."}, typed, side->hits);
     out.counter({"coredns_cache_evictions_total", "Entries that made way for others."}, typed, side->evictions);
   }
@@ -73,22 +85,46 @@ void expose(Exposition& out, const Labels& labels, const dns::CacheCounters& cou
   out.counter({"coredns_cache_served_stale_total", "Replies from expired entries."}, labels, counters.served_stale);
 }
 
-/// One cache serves all of the block's chains, in front of their first `forward`.
-void add_lookups(const CacheOptions& options, ChainBuilder& builder) {
-  if (builder.chains().front().find<dns::Forward>().empty()) return;
+void expose(Exposition& out, const Labels& labels, const Metrics& metrics) {
+  for (const dns::CacheCounters& counters : metrics.by_worker) expose_counts(out, labels, counters);
+  for (const auto& [configuration, weak] : metrics.caches) {
+    const auto cache = weak.lock();
+    const dns::Cache::Size size = cache ? cache->size() : dns::Cache::Size();
+    for (const auto& [type, count] : {std::pair{"success", size.successes}, {"denial", size.denials}})
+      out.gauge({"coredns_cache_entries", "Entries in the cache."}, labels + Labels{{"type", type}},
+                static_cast<double>(count));
+  }
+}
+
+/// Takes over the previous generation's cache, if neither its options nor the forwarding behind it have changed.
+std::shared_ptr<dns::Cache> find_or_make_cache(const Settings& settings, const Chain& chain, config::Process& process) {
   std::vector<std::string> zones;
-  for (const dns::Name& zone : options.zones.names()) zones.push_back(zone.to_text());
-  const Labels labels{{"server", builder.chains().front().server_label()}, {"zones", join(zones, ",")}, {"view", ""}};
-  const auto counters = builder.process().metrics.counters(expose, labels);
-  for (auto* side : {&counters->success, &counters->denial}) side->entries.set(0);
-  const auto cache = std::make_shared<dns::Cache>(options, counters);
+  for (const dns::Name& zone : settings.options.zones.names()) zones.push_back(zone.to_text());
+  const Labels labels{{"server", chain.server_label()}, {"zones", join(zones, ",")}, {"view", ""}};
+  const auto metrics = process.metrics.counters(expose, labels, process.workers);
+  std::erase_if(metrics->caches, [](const auto& entry) { return entry.second.expired(); });
+
+  std::string configuration = chain.zone.to_text() + "\n" + settings.text;
+  for (const dns::Forward* forward : chain.find<dns::Forward>()) configuration += forward->fingerprint();
+  std::shared_ptr<dns::Cache> cache = metrics->caches[configuration].lock();
+  if (!cache)
+    cache = std::make_shared<dns::Cache>(
+        settings.options, std::shared_ptr<std::vector<dns::CacheCounters>>(metrics, &metrics->by_worker));
+  metrics->caches[configuration] = cache;
+  return cache;
+}
+
+/// One cache serves all of the block's chains, in front of their first `forward`.
+void add_lookups(const Settings& settings, ChainBuilder& builder) {
+  if (builder.chains().front().find<dns::Forward>().empty()) return;
+  const auto cache = find_or_make_cache(settings, builder.chains().front(), builder.process());
   for (Chain& chain : builder.chains())
     chain.insert_before(*chain.find<dns::Forward>().front(), std::make_unique<dns::CacheLookup>(cache));
 }
 
-void build(const CacheOptions& options, ChainBuilder& builder) {
-  builder.add<dns::TtlCap>(options);
-  builder.when_complete([&options, &builder] { add_lookups(options, builder); });
+void build(const Settings& settings, ChainBuilder& builder) {
+  builder.add<dns::TtlCap>(settings.options);
+  builder.when_complete([&settings, &builder] { add_lookups(settings, builder); });
 }
 
 }  // namespace

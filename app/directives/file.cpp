@@ -1,44 +1,63 @@
 #include "app/directives/directive.hpp"
 #include "app/directives/follow_file.hpp"
 #include "dns/handlers/zone_file.hpp"
+#include "dns/wire/master_file.hpp"
 
 namespace rollcall::directives::file_directive {
 namespace {
 
 struct Zone {
   std::string path;
-  dns::Name origin = {};
-  Duration interval = 1min;
-  dns::ZoneList fallthrough = {};
+  dns::Name origin;
+  Duration interval;
 };
 
-using Zones = std::vector<Zone>;
+/// As in CoreDNS, `fallthrough` applies to the zones of all lines, and `reload` to those of later lines too.
+struct Settings {
+  std::vector<Zone> zones;
+  dns::ZoneList fallthrough;
+  Duration interval = 1min;
+};
 
-void add_zones(Line directive, const BlockParser& parser, Zones& zones) {
-  Zone zone{directive.text(0)};
-  parser.read_options(directive, {{"reload", [&](Line line) { zone.interval = line.exactly(1).duration(0); }},
-                                  {"fallthrough", [&](Line line) { zone.fallthrough = line.fallthrough_zones(); }}});
+void add_zones(Line directive, const BlockParser& parser, Settings& settings) {
+  const std::string& path = directive.text(0);
+  // `reload_by_mtime` asks for what we always do.
+  parser.read_options(directive, {{"reload", [&](Line line) { settings.interval = line.exactly(1).duration(0); }},
+                                  {"fallthrough", [&](Line line) { settings.fallthrough = line.fallthrough_zones(); }},
+                                  {"reload_by_mtime", [](Line line) { line.as_flag(); }},
+                                  {"upstream", [&](Line line) {
+                                     parser.warn(line, "upstream has no effect: this server itself resolves aliases");
+                                   }}});
   const dns::ZoneList origins = directive.zones(1, parser.zones);
-  for (const dns::Name& origin : origins.names()) zones.emplace_back(zone).origin = origin;
+  for (const dns::Name& origin : origins.names()) settings.zones.push_back({path, origin, settings.interval});
 }
 
-Zones parse(Lines lines, BlockParser& parser) {
-  Zones zones;
-  parser.read_each(lines, [&](Line line) { add_zones(line, parser, zones); });
-  // The zones of all lines are matched together, longest first.
-  std::stable_sort(zones.begin(), zones.end(),
+Settings parse(Lines lines, BlockParser& parser) {
+  Settings settings;
+  parser.read_each(lines, [&](Line line) { add_zones(line, parser, settings); });
+  std::stable_sort(settings.zones.begin(), settings.zones.end(),
                    [](const Zone& a, const Zone& b) { return a.origin.view().size() > b.origin.view().size(); });
-  return zones;
+  return settings;
 }
 
-void build(const Zones& zones, ChainBuilder& builder) {
-  for (const Zone& zone : zones) {
-    const auto data = follow_file<dns::ZoneData>(builder, zone.path, zone.interval, [zone] {
-      return dns::ZoneData(zone.origin, dns::parse_zone_file(read_text_file(zone.path), zone.origin, zone.path),
-                           zone.path);
-    });
-    builder.add<dns::ZoneFile>(zone.origin, zone.fallthrough, data);
+dns::ZoneData load(const Zone& zone, const Log& log) {
+  auto records = dns::parse_zone_file(read_byte_lines(zone.path), zone.origin, zone.path);
+  const auto outside = std::find_if(records.begin(), records.end(), [&](const dns::OwnedRecord& record) {
+    return !record.owner.view().is_within(zone.origin);
+  });
+  if (outside != records.end())
+    log.warning("{}: {} is outside the zone {}, so it answers only as the target of a CNAME", zone.path,
+                outside->owner.to_text(), zone.origin.to_text());
+  return {zone.origin, std::move(records), zone.path};
+}
+
+void build(const Settings& settings, ChainBuilder& builder) {
+  std::vector<dns::ZoneFile::Zone> zones;
+  for (const Zone& zone : settings.zones) {
+    zones.push_back({zone.origin, follow_file<dns::ZoneData>(builder, zone.path, zone.interval,
+                                                             std::bind_front(load, zone, builder.process().log))});
   }
+  builder.add<dns::ZoneFile>(zones, settings.fallthrough);
 }
 
 }  // namespace

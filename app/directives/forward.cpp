@@ -23,6 +23,8 @@ void expose_upstream(Exposition& out, const Labels& labels, const dns::UpstreamC
       out.counter({"coredns_forward_responses_total", "Replies from upstreams."}, coded, count);
     }
   }
+  out.counter({"rollcall_forward_timeouts_total", "Queries that an upstream did not answer in time."}, labels,
+              static_cast<double>(counters.timeouts.get()));
   out.counter({"coredns_proxy_healthcheck_failures_total", "Failed probes of upstreams."}, labels + proxy,
               counters.failed_probes);
   out.counter({"coredns_forward_healthcheck_failures_total", "Failed probes of upstreams."}, labels,
@@ -79,10 +81,9 @@ Target read_target(Line directive, std::string text) {
   return target;
 }
 
-std::vector<dns::Rcode> read_rcodes(Line line) {
-  std::vector<dns::Rcode> codes{line.rcode(0)};
-  for (size_t i = 1; i < line.args.size(); ++i) codes.push_back(line.rcode(i));
-  return codes;
+void add_rcodes(Line line, std::vector<dns::Rcode>& codes) {
+  line.expect_args(1, Directive::unlimited);
+  for (size_t i = 0; i < line.args.size(); ++i) codes.push_back(line.rcode(i));
 }
 
 void read_health_check(Line line, dns::HealthCheck& health) {
@@ -127,8 +128,8 @@ BlockParser::OptionReaders options_of(Rule& rule) {
          const uint32_t most = std::min(line.exactly(1).number(0, 0, INT32_MAX), 32768U);
          if (most > 0) rule.policy.max_concurrent = most;
        }},
-      {"failover", [&](Line line) { rule.policy.failover = read_rcodes(line); }},
-      {"next", [&](Line line) { rule.handler.next = read_rcodes(line); }},
+      {"failover", [&](Line line) { add_rcodes(line, rule.policy.failover); }},
+      {"next", [&](Line line) { add_rcodes(line, rule.handler.next); }},
       {"failfast_all_unhealthy_upstreams", [&](Line line) { rule.policy.fail_fast = line.as_flag(); }},
       {"tls_servername", [&](Line line) { rule.tls_server_name = line.exactly(1).text(0); }},
       {"tls",
@@ -139,23 +140,26 @@ BlockParser::OptionReaders options_of(Rule& rule) {
   };
 }
 
-std::vector<Target> expand_targets(const std::vector<Target>& given) {
+std::vector<Target> expand_targets(const std::vector<Target>& given, const Log& log) {
   std::vector<Target> targets;
+  std::string empty_file;
   for (const Target& target : given) {
     if (target.resolv_conf.empty()) {
       targets.push_back(target);
       continue;
     }
     const auto servers = dns::ResolvConf::read(target.resolv_conf).servers;
-    if (servers.empty()) throw InputError({target.resolv_conf}, "there is no usable nameserver line");
+    if (servers.empty()) empty_file = target.resolv_conf;
     for (const SocketAddress& server : servers) targets.push_back({server});
   }
+  if (targets.empty()) throw InputError({empty_file}, "there is no usable nameserver line");
+  if (!empty_file.empty()) log.warning("forward: {} has no usable nameserver line", empty_file);
   if (targets.size() > max_upstreams) throw InputError(fmt::format("there are more than {} upstreams", max_upstreams));
   return targets;
 }
 
-std::unique_ptr<dns::Link> make_link(const Rule& rule, const Target& target, EventLoop& loop) {
-  if (!target.tls) return dns::make_plain_link(loop, target.address, rule.expire);
+dns::Upstream::Links make_links(const Rule& rule, const Target& target, EventLoop& loop) {
+  if (!target.tls) return dns::Upstream::Links::plain(loop, target.address, rule.expire);
   TlsSettings tls;
   if (rule.tls_files.size() % 2 == 1) tls.authorities = read_text_file(rule.tls_files.back());
   if (rule.tls_files.size() >= 2) {
@@ -163,20 +167,25 @@ std::unique_ptr<dns::Link> make_link(const Rule& rule, const Target& target, Eve
     tls.key = read_text_file(rule.tls_files[1]);
   }
   const std::string& name = target.server_name.empty() ? rule.tls_server_name : target.server_name;
-  return dns::make_tls_link(loop, target.address, rule.expire, make_tls_client_context(tls),
-                            name.empty() ? target.address.address.to_string() : name);
+  const dns::TlsTarget server{make_tls_client_context(tls), name.empty() ? target.address.address.to_string() : name};
+  return {nullptr, dns::make_stream_link(loop, target.address, rule.expire, server)};
 }
 
-std::shared_ptr<dns::Forwarder> make_forwarder(const Rule& rule, config::Process& process) {
+void add_handler(const Rule& rule, ChainBuilder& builder) {
+  config::Process& process = builder.process();
+  dns::Forward::Options options = rule.handler;
+  options.fingerprint = rule.directive.to_text();
   std::vector<std::unique_ptr<dns::Upstream>> upstreams;
-  for (const Target& target : expand_targets(rule.targets)) {
+  for (const Target& target : expand_targets(rule.targets, process.log)) {
     const std::string name = target.address.to_string();
+    options.fingerprint += name + "\n";
     upstreams.push_back(std::make_unique<dns::Upstream>(
-        name, make_link(rule, target, process.upstream_loop), rule.health,
+        name, make_links(rule, target, process.upstream_loop), rule.health,
         process.metrics.counters(expose_upstream, {{"to", name}}), process.upstream_loop));
   }
-  return dns::Forwarder::make(std::move(upstreams), rule.policy, process.metrics.counters(expose_totals, {}),
-                              process.upstream_loop);
+  builder.add<dns::Forward>(
+      options, dns::Forwarder::make(std::move(upstreams), rule.policy, process.metrics.counters(expose_totals, {}),
+                                    process.upstream_loop));
 }
 
 Rule read_rule(Line directive, const BlockParser& parser) {
@@ -202,9 +211,7 @@ Rules parse(Lines lines, BlockParser& parser) {
 }
 
 void build(const Rules& rules, ChainBuilder& builder) {
-  for (const Rule& rule : rules)
-    builder.add<dns::Forward>(rule.handler,
-                              rule.directive.reading([&] { return make_forwarder(rule, builder.process()); }));
+  for (const Rule& rule : rules) rule.directive.reading([&] { add_handler(rule, builder); });
 }
 
 }  // namespace

@@ -3,17 +3,26 @@
 namespace rollcall::directives::health_directive {
 namespace {
 
-void parse(Line directive, BlockParser& parser) {
+/// As in CoreDNS, a block has one listener: at the last address that its lines name.
+config::BuildStep parse(Lines lines, BlockParser& parser) {
   Duration& lame_duck = parser.config.lame_duck;
-  parser.read_options(directive,
-                      {{"lameduck", [&](Line line) { lame_duck = std::max(lame_duck, line.exactly(1).duration(0)); }}});
-  parser.serve_over_http(directive, ":8080", "/health");
+  const Directive* addressed = &lines.front();
+  parser.read_each(lines, [&](Line directive) {
+    parser.read_options(
+        directive, {{"lameduck", [&](Line line) { lame_duck = std::max(lame_duck, line.exactly(1).duration(0)); }}});
+    if (directive.args.empty()) return;
+    if (!addressed->args.empty() && addressed->args != directive.args)
+      parser.warn(*addressed, "health: a later line's address replaces this one");
+    addressed = &directive;
+  });
+  parser.serve_over_http(*addressed, ":8080", "/health");
+  return {};
 }
 
 }  // namespace
 
 Descriptor descriptor() {
-  return describe_setting("health", /*repeatable=*/false, parse);
+  return {"health", /*repeatable=*/true, parse};
 }
 
 }  // namespace rollcall::directives::health_directive

@@ -1,5 +1,7 @@
 #include "dns/handlers/hosts.hpp"
 
+#include <filesystem>
+
 #include "app/directives/directive.hpp"
 #include "app/directives/follow_file.hpp"
 
@@ -20,22 +22,21 @@ Settings parse(Line directive, BlockParser& parser) {
   std::erase_if(without_entries.options, [&](Line line) {
     return line.options.empty() && settings.inline_entries.add_line(line.name + " " + join(line.args, " "));
   });
-  parser.read_options(without_entries,
-                      {{"ttl", [&](Line line) { options.ttl = line.exactly(1).number(0, 1, 65535); }},
-                       {"reload", [&](Line line) { settings.interval = line.exactly(1).duration(0); }},
-                       {"no_reverse", [&](Line line) { options.reverse = !line.as_flag(); }},
-                       {"fallthrough", [&](Line line) { options.fallthrough = line.fallthrough_zones(); }}});
+  parser.read_options(
+      without_entries,
+      {{"ttl", [&](Line line) { options.ttl = line.exactly(1).number(0, 1, 65535); }},
+       {"reload", [&](Line line) { settings.interval = line.exactly(1).duration(0); }},
+       {"fallthrough_unsupported", [&](Line line) { options.fallthrough_unsupported = line.as_flag(); }},
+       {"no_reverse", [&](Line line) { options.reverse = !line.as_flag(); }},
+       {"fallthrough", [&](Line line) { options.fallthrough = line.fallthrough_zones(); }}});
 
+  if (options.fallthrough_unsupported && !directive.has_option("fallthrough"))
+    directive.fail("fallthrough_unsupported needs fallthrough");
   return settings;
 }
 
 dns::HostsTable load(const std::string& path, dns::HostsTable table, const Log& log) {
-  // As in CoreDNS, it may turn up later: k3s writes its NodeHosts once there is a node.
-  if (FileVersion::of(path) == FileVersion()) {
-    log.warning("hosts: {} does not exist", path);
-    return table;
-  }
-  const std::string text = read_text_file(path);
+  const std::string text = read_byte_lines(path);
   int number = 0;
   int complaints = 0;
   for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
@@ -49,9 +50,17 @@ dns::HostsTable load(const std::string& path, dns::HostsTable table, const Log& 
 }
 
 void build(const Settings& settings, ChainBuilder& builder) {
-  const auto table = follow_file<dns::HostsTable>(
-      builder, settings.path, settings.interval,
-      [settings, log = builder.process().log] { return load(settings.path, settings.inline_entries, log); });
+  const auto load_current = [settings, log = builder.process().log, is_first = true]() mutable {
+    // As in CoreDNS, the file may turn up later: k3s writes its NodeHosts once there is a node. One that vanishes keeps
+    // its names.
+    std::error_code ignored;
+    const auto status = std::filesystem::status(settings.path, ignored);
+    if (!std::exchange(is_first, false) || (exists(status) && !is_directory(status)))
+      return load(settings.path, settings.inline_entries, log);
+    log.warning("hosts: {} {}", settings.path, exists(status) ? "is a folder" : "does not exist");
+    return settings.inline_entries;
+  };
+  const auto table = follow_file<dns::HostsTable>(builder, settings.path, settings.interval, load_current);
   builder.add<dns::Hosts>(settings.options, table);
 }
 

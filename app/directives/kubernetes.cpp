@@ -178,8 +178,12 @@ Settings parse(Line directive, BlockParser& parser) {
 }
 
 void build(const Settings& settings, ChainBuilder& builder) {
-  const cluster::Options options{settings.records, settings.controller,
-                                 settings.answers.primary_zone.view().to_host_text()};
+  cluster::Options options{settings.records, settings.controller, settings.answers.primary_zone.view().to_host_text()};
+  if (!options.records.namespaces.empty() || options.records.only_reported_namespaces) {
+    for (const Chain& chain : builder.chains()) {
+      for (const Address& address : own_addresses(chain.address)) options.records.own_addresses.insert(address);
+    }
+  }
   const cluster::Cluster& cluster = builder.clusters().use(settings.cluster, options, settings.startup_timeout);
   for (Chain& chain : builder.chains()) {
     zones::AnswerOptions answers = settings.answers;

@@ -15,11 +15,11 @@ namespace rollcall::directives {
   DIRECTIVE(prometheus)                        \
   DIRECTIVE(errors)                            \
   DIRECTIVE(log)                               \
-  DIRECTIVE(acl)                               \
   DIRECTIVE(chaos)                             \
   DIRECTIVE(loadbalance)                       \
   DIRECTIVE(rewrite)                           \
   DIRECTIVE(autopath)                          \
+  DIRECTIVE(acl)                               \
   DIRECTIVE(cache)                             \
   DIRECTIVE(template)                          \
   DIRECTIVE(hosts)                             \

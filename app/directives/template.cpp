@@ -19,17 +19,21 @@ dns::Template::Options read_rule(Line directive, const BlockParser& parser) {
       for (const std::string& text : line.args) line.reading([&] { list.emplace_back(text); });
     };
   };
-  parser.read_options(directive, {{"match", each_argument_into(options.patterns)},
-                                  {"answer", each_argument_into(options.sections[0])},
-                                  {"authority", each_argument_into(options.sections[1])},
-                                  {"additional", each_argument_into(options.sections[2])},
-                                  {"rcode", [&](Line line) { options.rcode = line.exactly(1).rcode(0); }},
-                                  {"fallthrough", [&](Line line) { options.fallthrough = line.fallthrough_zones(); }},
-                                  {"ederror", [&](Line line) {
-                                     line.expect_args(1, 2);
-                                     options.error_code = line.number(0, 0, UINT16_MAX);
-                                     if (line.args.size() == 2) options.error_text = line.text(1);
-                                   }}});
+  parser.read_options(
+      directive,
+      {{"match", each_argument_into(options.patterns)},
+       {"answer", each_argument_into(options.sections[0])},
+       {"authority", each_argument_into(options.sections[1])},
+       {"additional", each_argument_into(options.sections[2])},
+       {"rcode", [&](Line line) { options.rcode = line.exactly(1).rcode(0); }},
+       {"fallthrough", [&](Line line) { options.fallthrough = line.fallthrough_zones(); }},
+       {"upstream",
+        [&](Line line) { parser.warn(line, "upstream has no effect: this server itself resolves aliases"); }},
+       {"ederror", [&](Line line) {
+          line.expect_args(1, 2);
+          options.error_code = line.number(0, 0, UINT16_MAX);
+          if (line.args.size() == 2) options.error_text = line.text(1);
+        }}});
   return options;
 }
 

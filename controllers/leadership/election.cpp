@@ -9,6 +9,8 @@ namespace {
 constexpr int lease_seconds = 15;
 constexpr Duration renew_deadline = 10s;
 constexpr Duration retry_period = 2s;
+/// A request that hangs must leave time for another before the renew deadline.
+constexpr Duration request_timeout = 5s;
 
 std::string micro_time(WallTime time) {
   const std::string whole = format_timestamp(time);
@@ -28,8 +30,13 @@ Election::Election(Key lease, std::string identity, Source& source, Scheduler& s
   attempt();
 }
 
+Handle Election::send(ApiRequest request, Source::OnResult done) {
+  request.timeout = request_timeout;
+  return source_.send(request, std::move(done));
+}
+
 void Election::attempt() {
-  pending_ = source_.send({ApiRequest::Verb::get, lease_}, [this](const ApiResult& result) { on_lease(result); });
+  pending_ = send({ApiRequest::Verb::get, lease_}, [this](const ApiResult& result) { on_lease(result); });
 }
 
 void Election::on_lease(const ApiResult& result) {
@@ -60,9 +67,10 @@ void Election::acquire(const Document& lease) {
   if (!lease)
     plan.create(Kind::lease, {{"metadata", {{"name", lease_.key.name}, {"namespace", lease_.key.ns}}}, {"spec", spec}});
 
-  pending_ = source_.send(plan.steps.front().request, [this, sent = scheduler_.now()](const ApiResult& result) {
+  pending_ = send(plan.steps.front().request, [this, sent = scheduler_.now()](const ApiResult& result) {
     if (result.object) {
       leader_until_ = sent + renew_deadline;
+      expiry_ = scheduler_.after(leader_until_ - scheduler_.now(), on_update_);
       seen_version_ = watch::meta_from_json(*result.object).version;
     }
     conclude(result);
@@ -78,10 +86,11 @@ void Election::conclude(const ApiResult& result) {
 
 void Election::resign(Scheduler::Task done) {
   pending_.reset();
+  expiry_.reset();
   if (std::exchange(leader_until_, {}) <= scheduler_.now()) return done();
   Plan plan;
   plan.patch(lease_, {.version = seen_version_}, {{"spec", {{"holderIdentity", ""}, {"leaseDurationSeconds", 1}}}});
-  pending_ = source_.send(plan.steps.front().request, [done = std::move(done)](const ApiResult&) { done(); });
+  pending_ = send(plan.steps.front().request, [done = std::move(done)](const ApiResult&) { done(); });
 }
 
 }  // namespace rollcall::controllers

@@ -17,6 +17,7 @@ class Election {
   void resign(Scheduler::Task done);
 
  private:
+  [[nodiscard]] Handle send(ApiRequest request, Source::OnResult done);
   void attempt();
   void on_lease(const ApiResult& result);
   void acquire(const Document& lease);
@@ -34,6 +35,8 @@ class Election {
   Instant seen_at_;
   RepeatFilter complaints_;
   Handle pending_;
+  /// Reports the end of leadership on time, so that writes under way are cancelled before anyone can take over.
+  Handle expiry_;
 };
 
 }  // namespace rollcall::controllers

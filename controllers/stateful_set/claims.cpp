@@ -37,8 +37,12 @@ void Claims::create_missing(Plan& plan) const {
     metadata["namespace"] = claim.ref.key.ns;
     for (const auto& [key, value] : set_.spec["selector"]["matchLabels"].members())
       metadata["labels"][key] = value.text();
-    if (set_.delete_claims_with_set)
-      metadata["ownerReferences"] = to_json({controller_reference(set_.ref, set_.object)});
+    // The template's own owners stay. If one of them is a controller, assign_owners() reports the conflict.
+    const auto owners = claim.claim_template["metadata"]["ownerReferences"].items();
+    const bool contested =
+        std::any_of(owners.begin(), owners.end(), [](const Field& owner) { return owner["controller"].flag(); });
+    if (set_.delete_claims_with_set && !contested)
+      metadata["ownerReferences"].push_back(to_json({controller_reference(set_.ref, set_.object)}).front());
     plan.create(Kind::claim, {{"metadata", metadata}, {"spec", claim.claim_template["spec"].json()}}, "Create");
   }
 }

@@ -16,11 +16,6 @@ std::string_view revision_of(const Pod& pod) {
   return pod.labels.find(revision_label).value_or("");
 }
 
-/// The kubelet sets Ready to false as it starts a pod, and the time of that stays until it first turns true.
-bool was_never_ready(const Pod& pod) {
-  return !pod.ready && (!pod.readiness_changed || *pod.readiness_changed <= pod.started.value_or(pod.created) + 1s);
-}
-
 /// One pass over one set. Each stage returns whether the next may go ahead.
 class Pass {
  public:
@@ -41,6 +36,11 @@ class Pass {
     }
     plan_.set_status(set_.ref, set_.object, status());
 
+    const auto is_ready_on_current = [&](const auto& entry) {
+      return entry.second->ready && revision_of(*entry.second) == revisions_.current();
+    };
+    if (std::any_of(pods_.begin(), pods_.end(), is_ready_on_current))
+      revisions_.note_working(revisions_.current(), plan_);
     std::set<std::string_view> in_use;
     for (const auto& [ordinal, pod] : pods_) in_use.insert(revision_of(*pod));
     revisions_.prune(in_use, plan_);
@@ -78,10 +78,19 @@ class Pass {
     }
   }
 
+  /// Of a revision that is not the newest: whether the set moved on before it had ever run on it in full.
+  bool is_abandoned(std::string_view revision) const {
+    if (revision == revisions_.current()) return revisions_.has_never_worked(revision);
+    // Under OnDelete the current revision never advances. Pods are replaced from the top, so the lowest shows what ran
+    // last.
+    return set_.rolling || revisions_.current() == revisions_.update() ||
+           revision != revision_of(*pods_.begin()->second);
+  }
+
   bool replace_stuck_pods() {
     for (const auto& [ordinal, pod] : pods_) {
       const bool superseded = set_.in_range(ordinal) && ordinal >= set_.creation_partition && is_outdated(pod);
-      if (set_.replace_stuck_pods && superseded && was_never_ready(*pod)) remove(ordinal);
+      if (set_.replace_stuck_pods && superseded && !pod->ready && is_abandoned(revision_of(*pod))) remove(ordinal);
     }
     return removed_.empty();
   }
@@ -218,6 +227,9 @@ class Pass {
 Plan reconcile(const Ref& ref, const ObjectCache& cache, WallTime now) {
   const StatefulSet set(ref, *cache.unstructured(ref));
   Plan plan;
+  for (const FieldError& problem : set.problems)
+    plan.events.push_back(
+        {"InvalidField", fmt::format("{}; the rest of the StatefulSet is applied", problem.what()), true});
   const auto matches = [&](const Key& /*key*/, const Meta& meta) { return set.selector.matches(meta.labels); };
   const auto is_member = [&](const Key& key, const Meta& meta) {
     const auto ordinal = watch::Ordinal::of(key.name);

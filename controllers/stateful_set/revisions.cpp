@@ -9,6 +9,9 @@ namespace {
 /// Records which served template a revision stands for, when a newer API server's defaults have made them differ.
 constexpr std::string_view template_annotation = "rollcall.dev/template-hash";
 
+/// A set's first revision is its current one from the start, whether or not it works. It has this until a pod is ready.
+constexpr std::string_view unproven_annotation = "rollcall.dev/unproven";
+
 Json data_for(const StatefulSet& set) {
   Json pod_template = watch::through_doubles(set.spec["template"].json());
   pod_template["$patch"] = "replace";
@@ -33,7 +36,7 @@ Revisions::Revisions(const StatefulSet& set, const std::vector<Key>& owned, cons
     : set_(set), collision_count_(set.status["collisionCount"].count()) {
   for (const Key& key : owned) {
     const Unstructured* object = cache.unstructured({Kind::controller_revision, key});
-    entries_.push_back({key, object, object->root()["revision"].count()});
+    entries_.push_back({key, object, object->root()["revision"].integer()});
   }
   std::sort(entries_.begin(), entries_.end(), [](const Entry& a, const Entry& b) {
     return std::tie(a.number, a.object->created, a.key) < std::tie(b.number, b.object->created, b.key);
@@ -47,7 +50,18 @@ Revisions::Revisions(const StatefulSet& set, const std::vector<Key>& owned, cons
     create(data, cache, plan);
   }
   const Entry* current = find(set.status["currentRevision"].text());
-  current_ = current != nullptr ? current->key.name : update_;
+  const bool is_usable = current != nullptr && current->data().contains(Json::json_pointer("/spec/template/spec"));
+  if (current != nullptr && !is_usable) {
+    plan.events.push_back(
+        {"InvalidRevision",
+         "ControllerRevision " + current->key.name + " holds no pod template, so the newest is used instead", true});
+  }
+  current_ = is_usable ? current->key.name : update_;
+}
+
+const Json& Revisions::Entry::data() const {
+  static const Json none;
+  return object->document->contains("data") ? object->document->at("data") : none;
 }
 
 const Revisions::Entry* Revisions::find(std::string_view name) const {
@@ -107,6 +121,7 @@ void Revisions::create(const Json& data, const ObjectCache& cache, Plan& plan) {
     metadata["labels"] = labels.json();
   if (const Field notes = set_.object.root()["metadata"]["annotations"]; notes.present())
     metadata["annotations"] = notes.json();
+  if (entries_.empty() && set_.status["replicas"].count() == 0) metadata["annotations"][unproven_annotation] = "true";
   metadata["labels"]["controller.kubernetes.io/hash"] = hash;
   plan.create(
       Kind::controller_revision,
@@ -117,12 +132,24 @@ Json Revisions::template_of(const std::string& revision) const {
   return revision == update_ ? set_.spec["template"].json() : Field(find(revision)->data())["spec"]["template"].json();
 }
 
+bool Revisions::has_never_worked(std::string_view revision) const {
+  const Entry* entry = find(revision);
+  return entry != nullptr && entry->object->root()["metadata"]["annotations"][unproven_annotation].present();
+}
+
+void Revisions::note_working(std::string_view revision, Plan& plan) const {
+  if (!has_never_worked(revision)) return;
+  const Entry& entry = *find(revision);
+  plan.patch({Kind::controller_revision, entry.key}, *entry.object,
+             {{"metadata", {{"annotations", {{unproven_annotation, nullptr}}}}}});
+}
+
 void Revisions::prune(std::set<std::string_view> in_use, Plan& plan) const {
   in_use.insert({current_, update_});
-  const int limit = set_.spec["revisionHistoryLimit"].count(10);
+  if (set_.history_limit < 0) return;
   int kept = 0;
   for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
-    if (!in_use.contains(entry->key.name) && ++kept > limit)
+    if (!in_use.contains(entry->key.name) && ++kept > set_.history_limit)
       plan.remove({Kind::controller_revision, entry->key}, *entry->object);
   }
 }

@@ -18,6 +18,9 @@ class Revisions {
   /// Of current() or update().
   Json template_of(const std::string& revision) const;
 
+  /// Whether `revision` is the set's first, and no pod has been seen ready on it.
+  bool has_never_worked(std::string_view revision) const;
+  void note_working(std::string_view revision, Plan& plan) const;
   /// Deletes the oldest beyond the set's history limit, except those `in_use`.
   void prune(std::set<std::string_view> in_use, Plan& plan) const;
 
@@ -25,9 +28,10 @@ class Revisions {
   struct Entry {
     Key key;
     const Unstructured* object;
-    int number;
+    int64_t number;
 
-    const Json& data() const { return object->root()["data"].json(); }
+    /// Null if the revision has none.
+    const Json& data() const;
   };
 
   const Entry* find(std::string_view name) const;

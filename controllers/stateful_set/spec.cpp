@@ -11,20 +11,41 @@ StatefulSet::StatefulSet(Ref where, const Unstructured& source)
       status(source.root()["status"]),
       selector(spec["selector"].required().selector()),
       start(spec["ordinals"]["start"].count()),
-      replicas(spec["replicas"].count(1)),
-      ordered(spec["podManagementPolicy"].choice({"OrderedReady", "Parallel"}) == "OrderedReady"),
-      min_ready(1s * spec["minReadySeconds"].count()),
-      rolling(spec["updateStrategy"]["type"].choice({"RollingUpdate", "OnDelete"}) == "RollingUpdate"),
-      delete_claims_with_set(spec["persistentVolumeClaimRetentionPolicy"]["whenDeleted"].choice({"Retain", "Delete"}) ==
-                             "Delete"),
-      delete_claims_when_scaled(
-          spec["persistentVolumeClaimRetentionPolicy"]["whenScaled"].choice({"Retain", "Delete"}) == "Delete"),
-      replace_stuck_pods(source.root()["metadata"]["annotations"]["rollcall.dev/replace-stuck-pods"].text() == "true") {
-  if (end() > INT32_MAX) spec["ordinals"]["start"].fail("leaves no room for the replicas");
-  if (!rolling) return;
+      replicas(spec["replicas"].count(1)) {
+  // A field that cannot be used keeps its default, which is the cautious choice. A newer API server may allow values
+  // that we do not know.
+  const auto read = [this](const auto& assign) {
+    try {
+      assign();
+    } catch (const FieldError& error) {
+      problems.push_back(error);
+    }
+  };
+  const auto deletes_claims = [this](std::string_view when) {
+    return spec["persistentVolumeClaimRetentionPolicy"][when].choice({"Retain", "Delete"}) == "Delete";
+  };
+  read([&] { ordered = spec["podManagementPolicy"].choice({"OrderedReady", "Parallel"}) == "OrderedReady"; });
+  read([&] { min_ready = 1s * spec["minReadySeconds"].count(); });
+  read([&] { delete_claims_with_set = deletes_claims("whenDeleted"); });
+  read([&] { delete_claims_when_scaled = deletes_claims("whenScaled"); });
+  read([&] { history_limit = spec["revisionHistoryLimit"].integer(10); });
+  read([&] {
+    replace_stuck_pods =
+        source.root()["metadata"]["annotations"]["rollcall.dev/replace-stuck-pods"].choice({"false", "true"}) == "true";
+  });
+  read([&] { read_update_strategy(); });
+  if (end() > INT32_MAX) {
+    problems.emplace_back(spec["ordinals"]["start"].path(), "leaves no room for the replicas");
+    replicas = INT32_MAX - start;
+  }
+}
+
+void StatefulSet::read_update_strategy() {
+  if (spec["updateStrategy"]["type"].choice({"RollingUpdate", "OnDelete"}) == "OnDelete") return;
   const Field update = spec["updateStrategy"]["rollingUpdate"];
   partition = int64_t{start} + update["partition"].count();
   creation_partition = update.present() ? partition : int64_t{start} + status["currentReplicas"].count();
+  rolling = true;
   if (update["maxUnavailable"].present())
     max_unavailable = std::max(1, scaled_count(update["maxUnavailable"], replicas, false, 1));
 }

@@ -8,7 +8,7 @@ constexpr std::string_view revision_label = "controller-revision-hash";
 
 /// A StatefulSet that has the API server's defaults. It refers to the object, which must outlive it.
 struct StatefulSet {
-  /// Throws FieldError.
+  /// Throws FieldError only if it cannot tell which pods the set should have. Other faults go in `problems`.
   StatefulSet(Ref where, const Unstructured& source);
 
   int64_t end() const { return int64_t{start} + replicas; }
@@ -22,19 +22,25 @@ struct StatefulSet {
   Selector selector;
   int start;
   int replicas;
-  bool ordered;
-  Duration min_ready;
+  bool ordered = true;
+  Duration min_ready{};
   /// Whether the update strategy is RollingUpdate. If not, it is OnDelete.
-  bool rolling;
+  bool rolling = false;
   /// Pods below this ordinal stay on the current revision.
   int64_t partition = 0;
   /// The same for pods that are created. It differs only for a strategy without a `rollingUpdate` block.
   int64_t creation_partition = 0;
   /// Set only where the API server has the MaxUnavailableStatefulSet feature.
   std::optional<int> max_unavailable;
-  bool delete_claims_with_set;
-  bool delete_claims_when_scaled;
-  bool replace_stuck_pods;
+  bool delete_claims_with_set = false;
+  bool delete_claims_when_scaled = false;
+  bool replace_stuck_pods = false;
+  /// A negative limit keeps every revision.
+  int64_t history_limit = -1;
+  std::vector<FieldError> problems;
+
+ private:
+  void read_update_strategy();
 };
 
 }  // namespace rollcall::controllers

@@ -28,8 +28,8 @@ void set_ttls(Reply& reply, uint32_t ttl) {
   }
 }
 
-/// Nothing for a denial that does not say how long it holds (RFC 2308 section 5).
-std::optional<uint32_t> lifetime_of(Reply& reply) {
+/// Nothing for a denial that does not say how long it holds, also one at the end of a CNAME chain (RFC 2308 section 5).
+std::optional<uint32_t> lifetime_of(Reply& reply, Type asked) {
   uint32_t ttl = UINT32_MAX;
   bool has_soa = false;
   for (auto* section : reply.sections()) {
@@ -40,7 +40,7 @@ std::optional<uint32_t> lifetime_of(Reply& reply) {
       ttl = std::min(ttl, load32(&record.data[record.data.size() - 4]));
     }
   }
-  return has_soa || !is_denial(reply) ? std::optional(ttl) : std::nullopt;
+  return has_soa || (reply.rcode == Rcode::no_error && has_answer(reply, asked)) ? std::optional(ttl) : std::nullopt;
 }
 
 /// Empty if it does not fit in a message.
@@ -57,30 +57,40 @@ bool holds_failure(const CacheStore::Entry& entry) {
 
 }  // namespace
 
-Cache::Cache(CacheOptions options, std::shared_ptr<CacheCounters> counters)
-    : options_(std::move(options)), counters_(std::move(counters)) {}
+Cache::Shard::Shard(const CacheOptions& options)
+    : successes((options.success.capacity + shard_count - 1) / shard_count),
+      denials((options.denial.capacity + shard_count - 1) / shard_count) {}
+
+Cache::Cache(CacheOptions options, std::shared_ptr<std::vector<CacheCounters>> counters_by_worker)
+    : options_(std::move(options)), counters_by_worker_(std::move(counters_by_worker)) {
+  for (size_t i = 0; i < shard_count; ++i) shards_.emplace_back(options_);
+}
 
 bool Cache::answer(const Question& question, Exchange& exchange, Accept accept) {
   const std::string_view key = key_of(question, exchange);
   const Instant now = exchange.request.now;
   Reply& reply = exchange.reply;
 
-  std::unique_lock lock(mutex_);
-  Side* side = &success_;
-  CacheStore::Entry* entry = side->store.find(key);
-  if (entry == nullptr) entry = (side = &denial_)->store.find(key);
+  CacheCounters& counters = (*counters_by_worker_)[exchange.worker.index];
+  Shard& shard = shard_for(key);
+  std::unique_lock lock(shard.mutex);
+  CacheStore::Entry* entry = shard.successes.find(key);
+  CacheCounters::Side& side = entry != nullptr ? counters.success : counters.denial;
+  if (entry == nullptr) entry = shard.denials.find(key);
   if (entry == nullptr) return false;
 
   const Duration age = std::max(now - entry->stored, Duration());
   const bool stale = age >= 1s * entry->ttl;
   if (stale && (accept == Accept::fresh || age >= 1s * entry->ttl + options_.stale_for || holds_failure(*entry)))
     return false;
-  if (wants_refresh(*entry, now)) {
-    exchange.request.wants_refresh = true;
-    counters_->prefetches.add();
+  if (!exchange.request.lookups.is_retracing()) {
+    if (wants_refresh(*entry, now)) {
+      exchange.request.wants_refresh = true;
+      counters.prefetches.add();
+    }
+    side.hits.add();
+    if (stale) counters.served_stale.add();
   }
-  side->counters.hits.add();
-  if (stale) counters_->served_stale.add();
   const uint32_t ttl = stale ? 0 : entry->ttl - (options_.keep_ttl ? 0 : static_cast<uint32_t>(whole_seconds(age)));
   const std::string_view message = reply.keep({entry->message});
   lock.unlock();
@@ -109,35 +119,51 @@ void Cache::learn(const Question& question, Exchange& exchange) {
   // Our own time-outs and refusals are not the upstream's word, and pass with their cause.
   const bool is_failure = reply.rcode == Rcode::server_failure && reply.failure.empty();
   const bool is_answer = reply.rcode == Rcode::no_error || reply.rcode == Rcode::name_error;
-  Side& side = is_failure || is_denial(reply) ? denial_ : success_;
+  const bool is_success = !is_failure && !is_denial(reply);
+  const CacheOptions::Limits& limits = is_success ? options_.success : options_.denial;
 
   uint32_t ttl = is_failure ? options_.failure_ttl : 0;
-  if (const auto lifetime = is_answer ? lifetime_of(reply) : std::nullopt) {
-    ttl = std::min(std::max(*lifetime, side.limits.min_ttl), side.limits.max_ttl);
+  if (const auto lifetime = is_answer ? lifetime_of(reply, question.type) : std::nullopt) {
+    ttl = std::min(std::max(*lifetime, limits.min_ttl), limits.max_ttl);
     set_ttls(reply, ttl);
   }
-  const bool storable = ttl > 0 && !side.limits.disabled.contains(question.name);
-  CacheStore::Entry entry{std::string(key_of(question, exchange)), storable ? to_wire(question, reply) : "",
-                          exchange.worker.scheduler.now(), ttl};
+  if (exchange.request.lookups.is_retracing()) return;
+  CacheCounters& counters = (*counters_by_worker_)[exchange.worker.index];
+  if (!exchange.request.is_refresh) counters.misses.add();
 
-  const std::lock_guard lock(mutex_);
-  if (!exchange.request.is_refresh) counters_->misses.add();
+  const bool storable = ttl > 0 && !reply.truncated && !limits.disabled.contains(question.name);
+  CacheStore::Entry entry{std::string(key_of(question, exchange)), storable ? to_wire(question, reply) : "",
+                          exchange.request.now, ttl};
   // An answer that cannot be stored still outdates the one before it.
-  if (is_answer || !entry.message.empty()) store(side, std::move(entry), is_failure);
+  if (!is_answer && entry.message.empty()) return;
+  Shard& shard = shard_for(entry.key);
+  const std::lock_guard lock(shard.mutex);
+  if (!displace(shard, entry, is_failure) || entry.message.empty()) return;
+  const size_t evicted = (is_success ? shard.successes : shard.denials).insert(std::move(entry));
+  (is_success ? counters.success : counters.denial).evictions.add(evicted);
 }
 
-void Cache::store(Side& side, CacheStore::Entry entry, bool is_failure) {
-  for (Side* each : {&success_, &denial_}) {
-    const CacheStore::Entry* old = each->store.find(entry.key);
+bool Cache::displace(Shard& shard, CacheStore::Entry& entry, bool is_failure) const {
+  for (CacheStore* store : {&shard.successes, &shard.denials}) {
+    const CacheStore::Entry* old = store->find(entry.key);
     if (old == nullptr) continue;
     const bool still_useful = !holds_failure(*old) && entry.stored < old->stored + 1s * old->ttl + options_.stale_for;
-    if (is_failure && still_useful) return;
+    if (is_failure && still_useful) return false;
     entry.hits = old->hits;
     entry.last_hit = old->last_hit;
-    each->store.erase(entry.key);
+    store->erase(entry.key);
   }
-  if (!entry.message.empty()) side.counters.evictions.add(side.store.insert(std::move(entry)));
-  for (const Side* each : {&success_, &denial_}) each->counters.entries.set(each->store.size());
+  return true;
+}
+
+Cache::Size Cache::size() {
+  Size size;
+  for (Shard& shard : shards_) {
+    const std::lock_guard lock(shard.mutex);
+    size.successes += shard.successes.size();
+    size.denials += shard.denials.size();
+  }
+  return size;
 }
 
 }  // namespace rollcall::dns

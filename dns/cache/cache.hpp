@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <mutex>
 
 #include "base/counter.hpp"
@@ -36,13 +37,13 @@ struct CacheOptions {
   bool keep_ttl = false;
 };
 
-/// Written under the cache's lock.
-struct CacheCounters {
+/// One worker's counts.
+struct alignas(64) CacheCounters {
   struct Side {
     Counter hits;
     Counter evictions;
-    Counter entries;
   };
+
   Side success;
   Side denial;
   Counter misses;
@@ -50,35 +51,44 @@ struct CacheCounters {
   Counter served_stale;
 };
 
-/// Forwarded replies, shared by all workers. Only queries that are bound for an upstream get this far, so cluster
-/// queries never meet its lock.
+/// Forwarded replies, shared by all workers. Keys are spread over shards that have a lock each, so workers rarely meet.
+/// Only queries that are bound for an upstream get this far, so cluster queries take no lock.
 class Cache {
  public:
   enum class Accept { fresh, fresh_or_stale };
+  struct Size {
+    size_t successes = 0;
+    size_t denials = 0;
+  };
 
-  Cache(CacheOptions options, std::shared_ptr<CacheCounters> counters);
+  Cache(CacheOptions options, std::shared_ptr<std::vector<CacheCounters>> counters_by_worker);
 
   const CacheOptions& options() const { return options_; }
   /// Fills in the reply if it can, and may ask for a refresh.
   bool answer(const Question& question, Exchange& exchange, Accept accept);
   /// Gives the upstream's reply in `exchange` the TTL that it will be cached for, and stores it if it may be.
   void learn(const Question& question, Exchange& exchange);
+  Size size();
 
  private:
-  struct Side {
-    const CacheOptions::Limits& limits;
-    CacheCounters::Side& counters;
-    CacheStore store{limits.capacity};
+  static constexpr size_t shard_count = 16;
+
+  struct alignas(64) Shard {
+    explicit Shard(const CacheOptions& options);
+
+    std::mutex mutex;
+    CacheStore successes;
+    CacheStore denials;
   };
 
+  Shard& shard_for(std::string_view key) { return shards_[std::hash<std::string_view>()(key) % shard_count]; }
   bool wants_refresh(CacheStore::Entry& entry, Instant now) const;
-  void store(Side& side, CacheStore::Entry entry, bool is_failure);
+  /// Removes what `entry` replaces. Returns false if the old entry is to stay instead.
+  bool displace(Shard& shard, CacheStore::Entry& entry, bool is_failure) const;
 
   const CacheOptions options_;
-  std::shared_ptr<CacheCounters> counters_;
-  std::mutex mutex_;
-  Side success_{options_.success, counters_->success};
-  Side denial_{options_.denial, counters_->denial};
+  std::shared_ptr<std::vector<CacheCounters>> counters_by_worker_;
+  std::deque<Shard> shards_;
 };
 
 }  // namespace rollcall::dns

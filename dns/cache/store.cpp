@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "dns/wire/protocol.hpp"
-
 namespace rollcall::dns {
 namespace {
 
@@ -14,8 +12,7 @@ size_t weight_of(const CacheStore::Entry& entry) {
 
 }  // namespace
 
-CacheStore::CacheStore(size_t capacity)
-    : capacity_(capacity), max_bytes_(std::max(capacity * bytes_per_entry, 2 * max_message_size)) {}
+CacheStore::CacheStore(size_t capacity) : capacity_(capacity), max_bytes_(capacity * bytes_per_entry) {}
 
 CacheStore::Entry* CacheStore::find(std::string_view key) {
   const auto found = index_.find(key);

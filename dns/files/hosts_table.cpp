@@ -12,20 +12,29 @@ bool HostsTable::add_line(std::string_view line) {
   const auto address = Address::parse(words[0].substr(0, words[0].find('%')));
   if (!address || words.size() == 1) return false;
 
+  bool all_valid = true;
   for (size_t i = 1; i < words.size(); ++i) {
     const auto name = Name::parse(words[i]);
-    if (!name) return false;
-    auto& addresses = addresses_[std::string(name->view().wire())];
-    if (std::find(addresses.begin(), addresses.end(), *address) != addresses.end()) continue;
-    addresses.push_back(*address);
-    names_[*address].push_back(*name);
+    all_valid &= name.has_value();
+    if (name) add(*name, address->unmapped());
   }
-  return true;
+  return all_valid;
 }
 
-const std::vector<Address>* HostsTable::addresses_of(NameView name) const {
-  const auto found = addresses_.find(name.wire());
-  return found == addresses_.end() ? nullptr : &found->second;
+void HostsTable::add(const Name& name, const Address& address) {
+  auto& addresses = (address.is_v4() ? ipv4_ : ipv6_)[std::string(name.view().wire())];
+  if (std::find(addresses.begin(), addresses.end(), address) != addresses.end()) return;
+  addresses.push_back(address);
+  if (name.view().is_root() || name.view().first_label() != "*") names_[address].push_back(name);
+}
+
+std::span<const Address> HostsTable::addresses_of(NameView name, Type type) const {
+  const auto& table = type == Type::a ? ipv4_ : ipv6_;
+  auto found = table.find(name.wire());
+  if (NameBuffer wildcard;
+      found == table.end() && !name.is_root() && wildcard.add_label("*") && wildcard.end_with(name.parent()))
+    found = table.find(wildcard.view().wire());
+  return found == table.end() ? std::span<const Address>() : found->second;
 }
 
 const std::vector<Name>* HostsTable::names_of(const Address& address) const {

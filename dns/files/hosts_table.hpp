@@ -1,10 +1,11 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <vector>
 
 #include "base/address.hpp"
-#include "dns/wire/name.hpp"
+#include "dns/wire/protocol.hpp"
 
 namespace rollcall::dns {
 
@@ -14,12 +15,16 @@ class HostsTable {
   /// Returns false if the line is neither blank nor an address followed by names.
   bool add_line(std::string_view line);
 
+  /// `type` is A or AAAA. As in CoreDNS, `*.example` stands for exactly one more label.
+  std::span<const Address> addresses_of(NameView name, Type type) const;
   /// Null if there are none.
-  const std::vector<Address>* addresses_of(NameView name) const;
   const std::vector<Name>* names_of(const Address& address) const;
 
  private:
-  std::map<std::string, std::vector<Address>, std::less<>> addresses_;
+  void add(const Name& name, const Address& address);
+
+  std::map<std::string, std::vector<Address>, std::less<>> ipv4_;
+  std::map<std::string, std::vector<Address>, std::less<>> ipv6_;
   std::map<Address, std::vector<Name>> names_;
 };
 

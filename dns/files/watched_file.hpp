@@ -4,6 +4,7 @@
 #include <mutex>
 #include <utility>
 
+#include "base/deferred_deletion.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
@@ -36,12 +37,13 @@ class WatchedFile {
 
   /// Only one thread may call this.
   void refresh() {
+    replaced_.sweep();
     const FileVersion version = FileVersion::of(path_);
     if (std::exchange(file_version_, version) == version) return;
     try {
       auto content = std::make_shared<const Content>(load_());
       const std::lock_guard lock(mutex_);
-      latest_ = std::move(content);
+      replaced_.add(std::exchange(latest_, std::move(content)));
       ++generation_;
     } catch (const InputError& error) {
       log_.error("{} (keeping the last good content)", error.what());
@@ -60,6 +62,7 @@ class WatchedFile {
   FileVersion file_version_;
   mutable std::mutex mutex_;
   std::shared_ptr<const Content> latest_;
+  DeferredDeletion replaced_;
   std::atomic<uint64_t> generation_{1};
   mutable std::array<View, max_workers> views_;
 };

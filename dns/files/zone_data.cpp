@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "dns/wire/bytes.hpp"
+#include "dns/wire/reader.hpp"
+#include "dns/wire/response.hpp"
 
 namespace rollcall::dns {
 
@@ -13,11 +14,11 @@ ZoneData::ZoneData(Name origin, std::vector<OwnedRecord> records, const std::str
     throw InputError({path}, "there is no SOA record for " + origin_.to_text());
   }
   for (OwnedRecord& record : records) {
-    if (!record.owner.view().is_within(origin_))
-      throw InputError({path}, record.owner.to_text() + " is outside the zone " + origin_.to_text());
     if (record.type == Type::dname)
       throw InputError({path}, "the DNAME record of " + record.owner.to_text() + " is not supported");
-    for (NameView name = record.owner; name != origin_.view(); name = name.parent()) nodes_[std::string(name.wire())];
+    for (NameView name = record.owner; name.size() > origin_.view().size() && name.is_within(origin_);
+         name = name.parent())
+      nodes_[std::string(name.wire())];
     Node& node = nodes_[std::string(record.owner.view().wire())];
     node.push_back(std::move(record));
   }
@@ -38,8 +39,11 @@ void ZoneData::add(NameView name, Type type, std::vector<Record>& section, Reply
 
 void ZoneData::add_glue(const std::vector<Record>& section, Reply& reply) const {
   for (const Record& record : section) {
-    if (record.type != Type::ns && record.type != Type::mx && record.type != Type::srv) continue;
-    const NameView target = reply.keep_folded(NameView(record.data.substr(layout_of(record.type).bytes_before)));
+    const bool is_binding = record.type == Type::svcb || record.type == Type::https;
+    if (record.type != Type::ns && record.type != Type::mx && record.type != Type::srv && !is_binding) continue;
+    const NameView target =
+        reply.keep_folded(Reader(record.data, is_binding ? 2 : layout_of(record.type).bytes_before).plain_name());
+    if (!target.is_within(origin_)) continue;
     if (std::any_of(reply.additional.begin(), reply.additional.end(),
                     [&](const Record& glue) { return glue.owner == target; }))
       continue;
@@ -47,14 +51,14 @@ void ZoneData::add_glue(const std::vector<Record>& section, Reply& reply) const 
   }
 }
 
-bool ZoneData::refer(const Question& question, Reply& reply) const {
+bool ZoneData::refer(NameView asked, Type type, Reply& reply) const {
   // The highest cut counts. A DS record belongs to the parent's side of its own.
   std::optional<NameView> cut;
-  for (NameView name = question.name; name != origin_.view(); name = name.parent()) {
+  for (NameView name = asked; name != origin_.view(); name = name.parent()) {
     const Node* node = find(name);
     const bool delegates =
         node != nullptr && std::any_of(node->begin(), node->end(), [](const auto& r) { return r.type == Type::ns; });
-    if (delegates && (name != question.name || question.type != Type::ds)) cut = name;
+    if (delegates && (name != asked || type != Type::ds)) cut = name;
   }
   if (!cut) return false;
   add(*cut, Type::ns, reply.authority, reply);
@@ -68,24 +72,49 @@ const ZoneData::Node* ZoneData::find_or_expand_wildcard(NameView name, Reply& re
   return find(NameView(reply.keep({"\1*", name.wire()})));
 }
 
-std::optional<Record> ZoneData::look_up(const Question& question, Reply& reply) const {
-  if (refer(question, reply)) return std::nullopt;
-  reply.authoritative = true;
+ZoneData::Found ZoneData::look_up(const Question& question, Reply& reply) const {
+  NameView name = question.name;
+  for (int aliases = 0; aliases < max_aliases; ++aliases) {
+    const bool is_inside = name.is_within(origin_);
+    if (is_inside && refer(name, question.type, reply)) return Found::something;
+    reply.authoritative = true;
+    const Node* node = is_inside ? find_or_expand_wildcard(name, reply) : find(name);
+    // A target that the file lacks may belong to another zone or directive of this server.
+    if (node == nullptr && aliases > 0) return Found::outside_alias;
+    if (node == nullptr) reply.rcode = Rcode::name_error;
+    if (node == nullptr || node->empty()) {
+      add_authority(/*is_denial=*/true, reply);
+      return aliases == 0 ? Found::nothing : Found::something;
+    }
 
-  const Node* node = find_or_expand_wildcard(question.name, reply);
-  if (node == nullptr) reply.rcode = Rcode::name_error;
-  for (const OwnedRecord& owned : node != nullptr ? std::span(*node) : std::span<const OwnedRecord>()) {
-    if (owned.type != question.type && owned.type != Type::cname && question.type != Type::any) continue;
-    const Record record{question.name, owned.type, owned.ttl, reply.keep({owned.data})};
-    if (record.type == Type::cname) return record;
-    reply.answer.push_back(record);
+    const auto alias =
+        std::find_if(node->begin(), node->end(), [](const OwnedRecord& r) { return r.type == Type::cname; });
+    const auto copy = [&](const OwnedRecord& owned) {
+      reply.answer.push_back({name, owned.type, owned.ttl, reply.keep({owned.data})});
+    };
+    if (alias == node->end() || question.type == Type::cname || question.type == Type::any) {
+      for (const OwnedRecord& owned : *node) {
+        if (owned.type == question.type || question.type == Type::any) copy(owned);
+      }
+      break;
+    }
+    copy(*alias);
+    name = reply.keep_folded(NameView(alias->data));
+    if (std::any_of(reply.answer.begin(), reply.answer.end(), [&](const Record& r) { return r.owner == name; })) break;
   }
-  add_glue(reply.answer, reply);
 
-  if (reply.answer.empty()) add(origin_, Type::soa, reply.authority, reply);
-  for (Record& soa : reply.authority)
-    soa.ttl = std::min(soa.ttl, load32(&soa.data[soa.data.size() - 4]));  // RFC 2308 section 3
-  return std::nullopt;
+  add_glue(reply.answer, reply);
+  const bool found = has_answer(reply, question.type);
+  if (!found || question.type != Type::ns) add_authority(/*is_denial=*/!found, reply);
+  return Found::something;
+}
+
+void ZoneData::add_authority(bool is_denial, Reply& reply) const {
+  reply.authority.clear();
+  add(origin_, is_denial ? Type::soa : Type::ns, reply.authority, reply);
+  if (!is_denial) return;
+  Record& soa = reply.authority.front();
+  soa.ttl = std::min(soa.ttl, load32(&soa.data[soa.data.size() - 4]));  // RFC 2308 section 3
 }
 
 }  // namespace rollcall::dns

@@ -10,23 +10,35 @@ namespace rollcall::dns {
 /// The records of a zone file, looked up by the rules of RFC 1034 section 4.3.2.
 class ZoneData {
  public:
-  /// Throws InputError, naming `path`, for what ldns lets through: no SOA, or owners outside the zone.
+  enum class Found {
+    /// Records, no data, or a referral.
+    something,
+    /// The name does not exist, or only has others below it.
+    nothing,
+    /// The answer section ends in a CNAME whose target is not in the file.
+    outside_alias,
+  };
+
+  /// Throws InputError, naming `path`, if there is no SOA for `origin` or a record cannot be served.
   ZoneData(Name origin, std::vector<OwnedRecord> records, const std::string& path);
 
-  /// Fills in `reply` for a name within the zone. If the name is an alias, returns its CNAME instead.
-  std::optional<Record> look_up(const Question& question, Reply& reply) const;
+  /// Fills in `reply` for a name within the zone.
+  Found look_up(const Question& question, Reply& reply) const;
+  /// Fills in the authority section: the SOA for a denial, and otherwise the zone's name servers.
+  void add_authority(bool is_denial, Reply& reply) const;
 
  private:
   using Node = std::vector<OwnedRecord>;
 
   const Node* find(NameView name) const;
+  const Node* find_or_expand_wildcard(NameView name, Reply& reply) const;
   void add(NameView name, Type type, std::vector<Record>& section, Reply& reply) const;
   void add_glue(const std::vector<Record>& section, Reply& reply) const;
-  bool refer(const Question& question, Reply& reply) const;
-  const Node* find_or_expand_wildcard(NameView name, Reply& reply) const;
+  bool refer(NameView name, Type type, Reply& reply) const;
 
   Name origin_;
-  /// Names that only have others below them are here too, with no records.
+  /// Names that only have others below them are here too, with no records. So are names outside the zone, which
+  /// serve only as the targets of its CNAMEs.
   std::map<std::string, Node, std::less<>> nodes_;
 };
 

@@ -13,19 +13,15 @@ constexpr Duration attempt_timeout = 2s;
 constexpr Duration overall_timeout = 4500ms;
 constexpr size_t attempts_per_upstream = 2;
 
-Question question_of(const Forwarder::Key& key) {
-  return {key.name, key.type, key.klass};
-}
+/// A client that has a truncated reply can ask over TCP itself, so it is not kept waiting long for ours.
+constexpr Duration least_wait_for_whole_reply = 250ms;
 
 }  // namespace
 
 std::shared_ptr<Forwarder> Forwarder::make(std::vector<std::unique_ptr<Upstream>> upstreams, ForwardPolicy policy,
                                            std::shared_ptr<ForwarderCounters> counters, Scheduler& scheduler) {
-  std::shared_ptr<Forwarder> owner(
-      new Forwarder(std::move(upstreams), std::move(policy), std::move(counters), scheduler));
-  Forwarder* const forwarder = owner.get();
-  return {forwarder,
-          [&scheduler, owner = std::move(owner)](Forwarder*) mutable { scheduler.post([last = std::move(owner)] {}); }};
+  return destroy_on(scheduler, std::shared_ptr<Forwarder>(new Forwarder(std::move(upstreams), std::move(policy),
+                                                                        std::move(counters), scheduler)));
 }
 
 Forwarder::Forwarder(std::vector<std::unique_ptr<Upstream>> upstreams, ForwardPolicy policy,
@@ -35,20 +31,20 @@ Forwarder::Forwarder(std::vector<std::unique_ptr<Upstream>> upstreams, ForwardPo
       counters_(std::move(counters)),
       scheduler_(scheduler) {}
 
-bool Forwarder::reserve() {
-  if (++reserved_ <= policy_.max_concurrent) return true;
-  --reserved_;
-  ++counters_->rejected;
-  return false;
+std::optional<Forwarder::Permit> Forwarder::admit(const Address& client) {
+  const auto permit = limit_.acquire(client);
+  if (!permit) ++counters_->rejected;
+  return permit;
 }
 
-void Forwarder::fetch(Key key, Transport transport, PendingLookups::Done done) {
-  scheduler_.post([this, key = std::move(key), transport, done = std::move(done)]() mutable {
-    if (const auto shared = lookups_.find(key); shared != lookups_.end())
-      return shared->second.waiters.push_back(std::move(done));
-    const auto entry =
-        lookups_.emplace(std::move(key), Lookup{transport, scheduler_.now() + overall_timeout, choose_order()}).first;
-    entry->second.waiters.push_back(std::move(done));
+void Forwarder::fetch(Key key, Permit permit, PendingLookups::Done done) {
+  scheduler_.post([this, key = std::move(key), waiter = Waiter{permit, std::move(done)}]() mutable {
+    const auto [entry, is_new] = lookups_.try_emplace(std::move(key));
+    Lookup& lookup = entry->second;
+    lookup.waiters.push_back(std::move(waiter));
+    if (!is_new) return;
+    lookup.deadline = scheduler_.now() + overall_timeout;
+    lookup.order = choose_order();
     try_next(entry);
   });
 }
@@ -73,51 +69,82 @@ std::vector<Upstream*> Forwarder::choose_order() {
 void Forwarder::try_next(Lookups::iterator entry) {
   const Key& key = entry->first;
   Lookup& lookup = entry->second;
-  const Instant now = scheduler_.now();
-  // A server that has replied, if only with a code to fail over on, is not asked twice.
-  const size_t rounds = lookup.result.message.empty() ? attempts_per_upstream : 1;
-  if (now >= lookup.deadline || lookup.attempts >= lookup.order.size() * rounds) return finish(entry);
+  // Once there is a reply, if only with a code to fail over on, no server is asked twice.
+  const size_t rounds = lookup.has_heard ? 1 : attempts_per_upstream;
+  if (scheduler_.now() >= lookup.deadline || lookup.attempts >= lookup.order.size() * rounds) return finish(entry);
 
   Upstream& upstream = *lookup.order[lookup.attempts++ % lookup.order.size()];
   // AD asks to be told whether the answer was validated (RFC 6840 section 5.7).
   const auto flags = static_cast<uint16_t>(flag::recursion_desired | flag::authentic_data |
                                            (key.checking_disabled ? flag::checking_disabled : 0));
-  const auto edns =
-      lookup.with_edns ? std::optional(Edns{max_udp_size, key.dnssec_ok, key.options.wire()}) : std::nullopt;
-  lookup.attempt = upstream.ask(
-      question_of(key), flags, edns, lookup.transport, std::min(attempt_timeout, lookup.deadline - now),
-      [this, entry, &upstream, now](UpstreamResult result) {
-        take_result(entry, upstream, scheduler_.now() - now, std::move(result)) ? finish(entry) : try_next(entry);
-      });
+  const auto edns = key.edns ? std::optional(Edns{max_udp_size, key.dnssec_ok, key.options.wire()}) : std::nullopt;
+  const Transport transport = upstream.has_udp() ? key.transport : Transport::tcp;
+  ask(entry, upstream,
+      {{key.name, key.type, key.klass},
+       flags,
+       edns,
+       transport,
+       attempt_timeout,
+       lookup.waiters.front().permit.is_modest});
 }
 
-bool Forwarder::take_result(Lookups::iterator entry, Upstream& upstream, Duration took, UpstreamResult result) {
-  Lookup& lookup = entry->second;
-  scratch_.clear();
-  if (!read_response(result.message, question_of(entry->first), scratch_)) {
-    const std::string failure =
-        upstream.name() + ": " + (result.message.empty() ? result.failure : "malformed or mismatched reply");
-    lookup.failed_attempts.push_back(failure);
-    if (lookup.result.message.empty()) lookup.result.failure = failure;
-    upstream.suspect();
-    return false;
-  }
+void Forwarder::ask(Lookups::iterator entry, Upstream& upstream, Upstream::Attempt attempt) {
+  const Instant now = scheduler_.now();
+  attempt.timeout = std::min(attempt.timeout, entry->second.deadline - now);
+  entry->second.attempt = upstream.ask(attempt, [this, entry, &upstream, attempt, now](Upstream::Result result) {
+    on_result(entry, upstream, attempt, scheduler_.now() - now, std::move(result));
+  });
+}
 
-  upstream.counters().durations.at(static_cast<size_t>(scratch_.rcode)).record(took);
-  if (scratch_.rcode == Rcode::format_error && std::exchange(lookup.with_edns, false)) {
-    --lookup.attempts;  // The same server again, in case it predates EDNS (RFC 6891 section 7).
-    return false;
+void Forwarder::on_result(Lookups::iterator entry, Upstream& upstream, Upstream::Attempt attempt, Duration took,
+                          Upstream::Result result) {
+  using Kind = ResponseSummary::Kind;
+  Lookup& lookup = entry->second;
+  const auto [kind, rcode] = result.summary;
+  if (attempt.transport == Transport::udp && (kind == Kind::truncated || kind == Kind::malformed)) {
+    // What looks malformed over UDP is often a large reply that was cut without a word.
+    if (kind == Kind::truncated && entry->first.accepts_truncated) {
+      lookup.has_truncated_reply = true;
+      lookup.result.message = std::move(result.message);
+      attempt.timeout = std::min(attempt_timeout, least_wait_for_whole_reply + 4 * took);
+    }
+    attempt.transport = Transport::tcp;
+    return ask(entry, upstream, attempt);
   }
-  lookup.result = std::move(result);
-  return std::find(policy_.failover.begin(), policy_.failover.end(), scratch_.rcode) == policy_.failover.end();
+  if (kind != Kind::whole && kind != Kind::truncated) return on_failure(entry, upstream, result);
+
+  upstream.counters().durations.at(static_cast<size_t>(rcode)).record(took);
+  if (attempt.edns && (rcode == Rcode::format_error || rcode == Rcode::not_implemented)) {
+    attempt.edns.reset();  // The server may predate EDNS (RFC 6891 section 7).
+    lookup.result.message = std::move(result.message);
+    return ask(entry, upstream, attempt);
+  }
+  lookup.has_heard = true;
+  lookup.result.message = std::move(result.message);
+  if (std::find(policy_.failover.begin(), policy_.failover.end(), rcode) == policy_.failover.end())
+    return finish(entry);
+  try_next(entry);
+}
+
+void Forwarder::on_failure(Lookups::iterator entry, Upstream& upstream, const Upstream::Result& result) {
+  Lookup& lookup = entry->second;
+  lookup.has_heard |= !result.message.empty();
+  lookup.result.failure =
+      upstream.name() + ": " + (result.message.empty() ? result.failure : "malformed or mismatched reply");
+  lookup.result.failed_attempts.push_back(lookup.result.failure);
+  if (result.failure == Upstream::timed_out) upstream.counters().timeouts.add();
+  if (lookup.has_truncated_reply) return finish(entry);
+  upstream.suspect();
+  try_next(entry);
 }
 
 void Forwarder::finish(Lookups::iterator entry) {
   const auto node = lookups_.extract(entry);
-  node.mapped().result.failed_attempts = std::move(node.mapped().failed_attempts);
   const auto result = std::make_shared<const UpstreamResult>(std::move(node.mapped().result));
-  reserved_ -= node.mapped().waiters.size();
-  for (const PendingLookups::Done& done : node.mapped().waiters) done(result);
+  for (const Waiter& waiter : node.mapped().waiters) {
+    limit_.release(waiter.permit);
+    waiter.done(result);
+  }
 }
 
 }  // namespace rollcall::dns

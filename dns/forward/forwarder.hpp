@@ -3,7 +3,9 @@
 #include <map>
 
 #include "base/random.hpp"
+#include "dns/forward/concurrency_limit.hpp"
 #include "dns/forward/upstream.hpp"
+#include "dns/pipeline/pending_lookups.hpp"
 #include "dns/wire/edns_options.hpp"
 
 namespace rollcall::dns {
@@ -38,6 +40,11 @@ class Forwarder {
     bool dnssec_ok = false;
     bool checking_disabled = false;
     EdnsOptions options = {};
+    /// Upstreams get an OPT record only if the client sent one, since some servers mishandle it.
+    bool edns = true;
+    Transport transport = Transport::udp;
+    /// Whether the client can make use of a truncated reply, if the whole one is not to be had.
+    bool accepts_truncated = false;
 
     friend auto operator<=>(const Key&, const Key&) = default;
   };
@@ -46,21 +53,28 @@ class Forwarder {
   static std::shared_ptr<Forwarder> make(std::vector<std::unique_ptr<Upstream>> upstreams, ForwardPolicy policy,
                                          std::shared_ptr<ForwarderCounters> counters, Scheduler& scheduler);
 
-  /// Any thread may call these. A fetch needs a reservation, and the forwarder must live until it is done.
-  bool reserve();
-  void fetch(Key key, Transport transport, PendingLookups::Done done);
+  using Permit = ConcurrencyLimit::Permit;
+
+  /// Any thread may call these. A fetch uses up a permit, and the forwarder must live until it is done.
+  std::optional<Permit> admit(const Address& client);
+  void fetch(Key key, Permit permit, PendingLookups::Done done);
 
  private:
+  struct Waiter {
+    Permit permit;
+    PendingLookups::Done done;
+  };
+
   struct Lookup {
-    Transport transport;
     Instant deadline;
     std::vector<Upstream*> order;
     size_t attempts = 0;
-    bool with_edns = true;
-    std::vector<PendingLookups::Done> waiters = {};
+    /// Whether any upstream has sent anything.
+    bool has_heard = false;
+    bool has_truncated_reply = false;
+    std::vector<Waiter> waiters = {};
     /// The best result so far, which the client gets if no attempt does better.
     UpstreamResult result = {"", Rcode::server_failure, "no upstream is healthy"};
-    std::vector<std::string> failed_attempts = {};
     Handle attempt = {};
   };
   using Lookups = std::map<Key, Lookup>;
@@ -69,8 +83,10 @@ class Forwarder {
             std::shared_ptr<ForwarderCounters> counters, Scheduler& scheduler);
   std::vector<Upstream*> choose_order();
   void try_next(Lookups::iterator entry);
-  /// Returns whether it is the final one.
-  bool take_result(Lookups::iterator entry, Upstream& upstream, Duration took, UpstreamResult result);
+  void ask(Lookups::iterator entry, Upstream& upstream, Upstream::Attempt attempt);
+  void on_result(Lookups::iterator entry, Upstream& upstream, Upstream::Attempt attempt, Duration took,
+                 Upstream::Result result);
+  void on_failure(Lookups::iterator entry, Upstream& upstream, const Upstream::Result& result);
   void finish(Lookups::iterator entry);
 
   std::vector<std::unique_ptr<Upstream>> upstreams_;
@@ -79,9 +95,8 @@ class Forwarder {
   Scheduler& scheduler_;
   Random random_ = Random::seeded_by_system();
   size_t turn_ = 0;
-  Reply scratch_;
   Lookups lookups_;
-  std::atomic<size_t> reserved_{0};
+  ConcurrencyLimit limit_{policy_.max_concurrent};
 };
 
 }  // namespace rollcall::dns

@@ -2,28 +2,42 @@
 
 #include "base/address.hpp"
 #include "base/event_loop.hpp"
-#include "base/log.hpp"
 #include "base/tls.hpp"
-#include "dns/pipeline/pending_lookups.hpp"
-#include "dns/wire/encoder.hpp"
 
 namespace rollcall::dns {
 
 /// A way to one upstream server. It lives on one event loop, and never calls back from within a call to it.
 class Link {
  public:
-  using Done = std::function<void(UpstreamResult)>;
+  struct Query {
+    /// The link fills in an unpredictable ID.
+    std::string message;
+    /// May use the connections that are kept back for when a flood has taken the others.
+    bool is_privileged = false;
+    /// Gets each message that has the query's ID.
+    std::function<void(std::string_view)> on_reply = {};
+    std::function<void(const std::string& cause)> on_error = {};
+  };
 
   virtual ~Link() = default;
-  /// `query` has an unpredictable ID. The caller keeps the time, and gives up by dropping the handle.
-  [[nodiscard]] virtual Handle ask(std::string query, Transport transport, Done done) = 0;
+
+  /// The caller keeps the time, and ends the query by dropping the handle, which must not outlive the link.
+  /// Throws if the process is out of descriptors or memory.
+  [[nodiscard]] virtual Handle send(Query query) = 0;
 };
 
-/// UDP and TCP, through c-ares. A truncated reply is fetched again over TCP. Idle connections close after `expire`.
-std::unique_ptr<Link> make_plain_link(EventLoop& loop, const SocketAddress& server, Duration expire);
+/// No source port is used for longer than `expire`.
+std::unique_ptr<Link> make_udp_link(EventLoop& loop, const SocketAddress& server, Duration expire);
 
-/// DNS over TLS (RFC 7858), pipelined on one connection to a server that must prove to be `server_name`.
-std::unique_ptr<Link> make_tls_link(EventLoop& loop, const SocketAddress& server, Duration expire,
-                                    std::shared_ptr<boost::asio::ssl::context> context, std::string server_name);
+/// DNS over TLS (RFC 7858).
+struct TlsTarget {
+  std::shared_ptr<boost::asio::ssl::context> context;
+  /// What the server must prove to be.
+  std::string server_name;
+};
+
+/// A pool of TCP or TLS connections. Idle ones close after `expire`.
+std::unique_ptr<Link> make_stream_link(EventLoop& loop, const SocketAddress& server, Duration expire,
+                                       std::optional<TlsTarget> tls = {});
 
 }  // namespace rollcall::dns

@@ -7,7 +7,7 @@ namespace rollcall::dns {
 
 ResolvConf ResolvConf::read(const std::string& path) {
   ResolvConf result;
-  const std::string text = read_text_file(path, 1 << 20);
+  const std::string text = read_byte_lines(path, 1 << 20);
   for (const std::string_view line : split(text, "\n")) {
     const auto words = split(line.substr(0, line.find_first_of("#;")), " \t");
     if (words.size() < 2) continue;

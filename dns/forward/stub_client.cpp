@@ -19,6 +19,7 @@ std::vector<OwnedRecord> own(const std::vector<Record>& records) {
 Answer Answer::read(const UpstreamResult& result, const Question& question) {
   Reply reply;
   if (!read_response(result.message, question, reply)) return {.failure = result.failure};
+  if (reply.truncated) return {.failure = "the reply is too large even for TCP"};
   keep_relevant_records(question, reply);
   return {reply.rcode, own(reply.answer), own(reply.additional), "the server said " + to_text(reply.rcode)};
 }
@@ -26,7 +27,7 @@ Answer Answer::read(const UpstreamResult& result, const Question& question) {
 StubClient::StubClient(const std::vector<SocketAddress>& servers, Transport transport) : transport_(transport) {
   std::vector<std::unique_ptr<Upstream>> upstreams;
   for (const SocketAddress& server : servers) {
-    upstreams.push_back(std::make_unique<Upstream>(server.to_string(), make_plain_link(loop_, server, 10s),
+    upstreams.push_back(std::make_unique<Upstream>(server.to_string(), Upstream::Links::plain(loop_, server, 10s),
                                                    HealthCheck{.max_fails = 0}, std::make_shared<UpstreamCounters>(),
                                                    loop_));
   }
@@ -37,11 +38,11 @@ StubClient::StubClient(const std::vector<SocketAddress>& servers, Transport tran
 
 Answer StubClient::ask(NameView name, Type type) {
   Answer answer;
-  forwarder_->reserve();
-  forwarder_->fetch({Name(name), type}, transport_, [&](const std::shared_ptr<const UpstreamResult>& result) {
-    answer = Answer::read(*result, {name, type});
-    loop_.stop();
-  });
+  forwarder_->fetch({.name = Name(name), .type = type, .transport = transport_}, forwarder_->admit({}).value(),
+                    [&](const std::shared_ptr<const UpstreamResult>& result) {
+                      answer = Answer::read(*result, {name, type});
+                      loop_.stop();
+                    });
   loop_.run();
   return answer;
 }

@@ -1,22 +1,35 @@
 #include "dns/forward/upstream.hpp"
 
-#include <utility>
-
-#include "base/random.hpp"
-
 namespace rollcall::dns {
 namespace {
 
 constexpr Duration probe_timeout = 1s;
+/// A reply to another question may be a forgery or a stray, with the true reply close behind. Or it is all that this
+/// server sends, and then the client should not wait long to hear of the failure.
+constexpr Duration wait_after_unrelated_reply = 100ms;
 
-/// A request and its deadline. Whichever ends first ends the other.
-struct Race {
-  Link::Done done;
-  Handle request = {};
+/// A query and its deadline. Whichever ends first ends the other.
+struct PendingAttempt {
+  Question question;
+  Upstream::Done done;
+  Scheduler& scheduler;
+  bool has_unrelated_reply = false;
+  Handle query = {};
   Handle deadline = {};
 
-  void finish(UpstreamResult result) {
-    request.reset();
+  void on_reply(std::string_view message) {
+    const ResponseSummary summary = summarize_response(message, question);
+    if (summary.kind != ResponseSummary::Kind::unrelated) return finish({std::string(message), summary});
+    if (!std::exchange(has_unrelated_reply, true))
+      finish_after(wait_after_unrelated_reply, {std::string(message), summary});
+  }
+
+  void finish_after(Duration delay, Upstream::Result result) {
+    deadline = scheduler.after(delay, [this, result = std::move(result)] { finish(result); });
+  }
+
+  void finish(Upstream::Result result) {
+    query.reset();
     deadline.reset();
     std::exchange(done, nullptr)(std::move(result));
   }
@@ -24,31 +37,28 @@ struct Race {
 
 }  // namespace
 
-Upstream::Upstream(std::string name, std::unique_ptr<Link> link, HealthCheck health,
-                   std::shared_ptr<UpstreamCounters> counters, Scheduler& scheduler)
+Upstream::Upstream(std::string name, Links links, HealthCheck health, std::shared_ptr<UpstreamCounters> counters,
+                   Scheduler& scheduler)
     : name_(std::move(name)),
-      link_(std::move(link)),
+      links_(std::move(links)),
       health_(std::move(health)),
       counters_(std::move(counters)),
       scheduler_(scheduler) {}
 
-Handle Upstream::ask(const Question& question, uint16_t flags, const std::optional<Edns>& edns, Transport transport,
-                     Duration timeout, Link::Done done) {
-  auto race = std::make_shared<Race>(Race{std::move(done)});
-  std::string failure = "i/o timeout";  // Go's words, which `consolidate` patterns look for.
+Handle Upstream::ask(const Attempt& attempt, Done done) {
+  auto owner = std::make_shared<PendingAttempt>(PendingAttempt{attempt.question, std::move(done), scheduler_});
+  PendingAttempt& pending = *owner;
+  Link& link = attempt.transport == Transport::udp && has_udp() ? *links_.udp : *links_.stream;
   try {
-    // c-ares 1.18 sends the caller's ID as it is, which also sidesteps its own weak generator (CVE-2023-31147).
-    race->request =
-        link_->ask(make_query(static_cast<uint16_t>(unpredictable_number()), flags, question, edns), transport,
-                   [race = race.get()](UpstreamResult result) { race->finish(std::move(result)); });
+    pending.query = link.send({make_query(0, attempt.flags, attempt.question, attempt.edns), attempt.is_privileged,
+                               [&pending](std::string_view message) { pending.on_reply(message); },
+                               [&pending](const std::string& cause) { pending.finish({.failure = cause}); }});
+    pending.deadline =
+        scheduler_.after(attempt.timeout, [&pending] { pending.finish({.failure = std::string(timed_out)}); });
   } catch (const std::exception& error) {
-    failure = error.what();  // Out of descriptors or memory.
-    timeout = {};
+    pending.finish_after(0s, {.failure = error.what()});
   }
-  race->deadline = scheduler_.after(timeout, [race = race.get(), failure] {
-    race->finish({"", Rcode::server_failure, failure});
-  });
-  return race;
+  return owner;
 }
 
 void Upstream::suspect() {
@@ -57,17 +67,18 @@ void Upstream::suspect() {
 
 void Upstream::probe() {
   const uint16_t flags = health_.recursion_desired ? flag::recursion_desired : 0;
-  probe_ = ask({health_.domain, Type::ns}, flags, Edns{}, health_.transport, probe_timeout,
-               [this](const UpstreamResult& result) {
-                 if (!result.message.empty()) {
-                   failed_probes_ = 0;
-                   probe_.reset();
-                   return;
-                 }
-                 ++failed_probes_;
-                 counters_->failed_probes.add();
-                 probe_ = scheduler_.after(health_.interval, [this] { probe(); });
-               });
+  const Attempt attempt{{health_.domain, Type::ns}, flags,         std::nullopt,
+                        health_.transport,          probe_timeout, /*is_privileged=*/true};
+  probe_ = ask(attempt, [this](const Result& result) {
+    if (!result.message.empty()) {
+      failed_probes_ = 0;
+      probe_.reset();
+      return;
+    }
+    ++failed_probes_;
+    counters_->failed_probes.add();
+    probe_ = scheduler_.after(health_.interval, [this] { probe(); });
+  });
 }
 
 }  // namespace rollcall::dns

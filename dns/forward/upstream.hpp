@@ -2,12 +2,15 @@
 
 #include "base/histogram.hpp"
 #include "dns/forward/link.hpp"
+#include "dns/wire/encoder.hpp"
+#include "dns/wire/response.hpp"
 
 namespace rollcall::dns {
 
 struct UpstreamCounters {
   /// Indexed by rcode.
   std::array<LatencyHistogram, 16> durations;
+  Counter timeouts;
   Counter failed_probes;
 };
 
@@ -23,23 +26,57 @@ struct HealthCheck {
 /// One upstream server and its health. An error starts probes, which go on until any reply comes.
 class Upstream {
  public:
-  Upstream(std::string name, std::unique_ptr<Link> link, HealthCheck health, std::shared_ptr<UpstreamCounters> counters,
+  struct Links {
+    /// Null for a server that is reached over TLS.
+    std::unique_ptr<Link> udp;
+    std::unique_ptr<Link> stream;
+
+    static Links plain(EventLoop& loop, const SocketAddress& server, Duration expire) {
+      return {make_udp_link(loop, server, expire), make_stream_link(loop, server, expire)};
+    }
+  };
+
+  /// One query, sent once.
+  struct Attempt {
+    /// Its name must outlive the attempt.
+    Question question;
+    uint16_t flags = 0;
+    std::optional<Edns> edns;
+    Transport transport = Transport::udp;
+    Duration timeout;
+    bool is_privileged = false;
+  };
+
+  struct Result {
+    /// Empty if nothing came.
+    std::string message = {};
+    ResponseSummary summary = {};
+    /// Why nothing came.
+    std::string failure = {};
+  };
+  using Done = std::function<void(Result)>;
+
+  Upstream(std::string name, Links links, HealthCheck health, std::shared_ptr<UpstreamCounters> counters,
            Scheduler& scheduler);
 
   const std::string& name() const { return name_; }
   UpstreamCounters& counters() const { return *counters_; }
+  bool has_udp() const { return links_.udp != nullptr; }
   bool is_down() const { return health_.max_fails > 0 && failed_probes_ > health_.max_fails; }
+  /// Starts probing, unless that is under way.
   void suspect();
 
-  /// Sends `question` under a fresh, unpredictable ID. Unless the handle is dropped, `done` is called within `timeout`.
-  [[nodiscard]] Handle ask(const Question& question, uint16_t flags, const std::optional<Edns>& edns,
-                           Transport transport, Duration timeout, Link::Done done);
+  /// Unless the handle is dropped, `done` is called within the attempt's timeout.
+  [[nodiscard]] Handle ask(const Attempt& attempt, Done done);
+
+  /// Go's words, which `consolidate` patterns look for.
+  static constexpr std::string_view timed_out = "i/o timeout";
 
  private:
   void probe();
 
   std::string name_;
-  std::unique_ptr<Link> link_;
+  Links links_;
   HealthCheck health_;
   std::shared_ptr<UpstreamCounters> counters_;
   Scheduler& scheduler_;

@@ -16,10 +16,11 @@ Outcome Autopath::serve(const Question& question, Exchange& exchange) const {
     const NameView candidate(reply.keep({stem, (i < path_.rest.size() ? path_.rest[i].view() : NameView()).wire()}));
     if (candidate.size() > max_name_size) continue;
     reply.discard();
-    if (pass_on({candidate, question.type, question.klass}, exchange) == Outcome::waiting) return Outcome::waiting;
+    const Outcome tried = pass_on({candidate, question.type, question.klass}, exchange);
+    if (tried == Outcome::waiting) return tried;
     if (reply.rcode == Rcode::name_error) continue;
     // Going on past a failure could pick a name that the client would never have reached. Let it walk the list itself.
-    if (reply.rcode != Rcode::no_error) break;
+    if (reply.rcode != Rcode::no_error || tried == Outcome::dropped) break;
 
     const auto& timed = reply.answer.empty() ? reply.authority : reply.answer;
     reply.answer.insert(reply.answer.begin(),

@@ -18,7 +18,9 @@ Outcome CacheLookup::serve(const Question& question, Exchange& exchange) const {
   using enum Cache::Accept;
   const CacheOptions& options = cache_->options();
   if (!options.zones.contains(question.name)) return pass_on(question, exchange);
-  if (!exchange.request.is_refresh &&
+  // A query that waited for an upstream takes that reply, even if another worker has stored one meanwhile.
+  const bool has_waited = exchange.request.lookups.has_asked(question);
+  if (!exchange.request.is_refresh && !has_waited &&
       cache_->answer(question, exchange, options.verify_stale ? fresh : fresh_or_stale)) {
     return Outcome::answered;
   }

@@ -34,22 +34,27 @@ Outcome Forward::serve(const Question& question, Exchange& exchange) const {
 }
 
 Outcome Forward::start_fetch(const Question& question, Exchange& exchange) const {
-  if (!forwarder_->reserve()) {
-    // No failure to log: a flood would have the workers waiting on the log. The metric tells.
+  Request& request = exchange.request;
+  const auto permit = forwarder_->admit(request.arrival.client.address);
+  if (!permit) {
+    // No failure is logged, since a flood would crowd everything else out of the log. The metric tells.
     exchange.reply.fail(Rcode::refused, source_name);
     return Outcome::answered;
   }
-  Forwarder::Key request{Name(question.name),
-                         question.type,
-                         question.klass,
-                         exchange.query.dnssec_ok(),
-                         exchange.query.has(flag::checking_disabled),
-                         exchange.request.upstream_options};
-  const Transport transport = options_.transport.value_or(exchange.request.arrival.transport);
-  exchange.request.lookups.add(this, question,
-                               [this, request = std::move(request), transport](PendingLookups::Done done) mutable {
-                                 forwarder_->fetch(std::move(request), transport, std::move(done));
-                               });
+  const Query& query = exchange.query;
+  Forwarder::Key key{.name = Name(question.name),
+                     .type = question.type,
+                     .klass = question.klass,
+                     .dnssec_ok = query.dnssec_ok(),
+                     .checking_disabled = query.has(flag::checking_disabled),
+                     .options = request.upstream_options,
+                     .edns = query.edns() || !request.upstream_options.wire().empty(),
+                     .transport = options_.transport.value_or(request.arrival.transport),
+                     .accepts_truncated = request.arrival.transport == Transport::udp};
+  request.lookups.add(this, question,
+                      [this, key = std::move(key), permit = *permit](PendingLookups::Done done) mutable {
+                        forwarder_->fetch(std::move(key), permit, std::move(done));
+                      });
   return Outcome::waiting;
 }
 

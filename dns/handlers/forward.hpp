@@ -18,12 +18,15 @@ class Forward final : public Handler {
     std::optional<Transport> transport = {};
     /// Replies with these codes go on to the next `forward`, if there is one.
     std::vector<Rcode> next = {};
+    /// Differs between two handlers that could get different answers to a question.
+    std::string fingerprint = {};
   };
 
   Forward(Options options, std::shared_ptr<Forwarder> forwarder)
       : options_(std::move(options)), forwarder_(std::move(forwarder)) {}
 
   Outcome serve(const Question& question, Exchange& exchange) const override;
+  const std::string& fingerprint() const { return options_.fingerprint; }
 
  private:
   Outcome start_fetch(const Question& question, Exchange& exchange) const;

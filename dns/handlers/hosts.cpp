@@ -13,10 +13,14 @@ Outcome Hosts::serve(const Question& question, Exchange& exchange) const {
   if (question.type == Type::ptr) {
     if (options_.reverse) add_pointers(table, question.name, reply);
     if (reply.answer.empty()) return pass_on(question, exchange);
-  } else if (const auto* addresses = table.addresses_of(question.name)) {
-    for (const Address& address : *addresses) {
-      if (address_type(address) == question.type)
+  } else if (const auto [v4, v6] =
+                 std::pair(table.addresses_of(question.name, Type::a), table.addresses_of(question.name, Type::aaaa));
+             !v4.empty() || !v6.empty()) {
+    if (question.type == Type::a || question.type == Type::aaaa) {
+      for (const Address& address : question.type == Type::a ? v4 : v6)
         reply.answer.push_back(reply.address_record(question.name, options_.ttl, address));
+    } else if (options_.fallthrough_unsupported && options_.fallthrough.contains(question.name)) {
+      return pass_on(question, exchange);
     }
   } else if (options_.fallthrough.contains(question.name)) {
     return pass_on(question, exchange);

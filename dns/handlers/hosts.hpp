@@ -15,6 +15,8 @@ class Hosts final : public Handler {
     ZoneList fallthrough = {};
     uint32_t ttl = 3600;
     bool reverse = true;
+    /// Also falls through for a known name, if a hosts file cannot hold the type asked.
+    bool fallthrough_unsupported = false;
   };
 
   Hosts(Options options, std::shared_ptr<const WatchedFile<HostsTable>> table)

@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "dns/pipeline/router.hpp"
-#include "dns/wire/presentation.hpp"
+#include "dns/wire/master_file.hpp"
 
 namespace rollcall::dns {
 namespace {
@@ -34,28 +34,46 @@ Outcome Template::serve(const Question& question, Exchange& exchange) const {
 Outcome Template::respond(const Question& question, NameView zone, std::string_view name, const Pattern& pattern,
                           const Pattern::Groups& groups, Exchange& exchange) const {
   Reply& reply = exchange.reply;
+  if (options_.rcode == Rcode::server_failure) {
+    reply.fail(Rcode::server_failure, source_name);
+    if (options_.error_code) reply.extended_error = {*options_.error_code, options_.error_text};
+    return Outcome::answered;
+  }
+  const auto render = [&](const RecordTemplate& line) {
+    const RecordTemplate::Values values{name,
+                                        zone.to_text(),
+                                        to_text(question.klass == Class::any ? options_.klass : question.klass),
+                                        to_text(question.type == Type::any ? options_.type : question.type),
+                                        exchange.request.arrival.client.address.to_string(),
+                                        pattern,
+                                        groups};
+    return reply.keep(parse_record(line.render(values)).view());
+  };
+
   try {
-    for (size_t section = 0; section < options_.sections.size(); ++section) {
-      for (const RecordTemplate& line : options_.sections[section]) {
-        const OwnedRecord record = parse_record(
-            line.render({name, zone.to_text(), to_text(question.klass == Class::any ? options_.klass : question.klass),
-                         to_text(question.type == Type::any ? options_.type : question.type),
-                         exchange.request.arrival.client.address.to_string(), pattern, groups}));
-        reply.sections()[section]->push_back(reply.keep(record.view()));
-      }
+    // These gather apart from the reply, since following an alias starts the reply over.
+    std::vector<Record> answers;
+    for (const RecordTemplate& line : options_.sections[0]) {
+      const Record record = answers.emplace_back(render(line));
+      if (record.type != Type::cname || (question.type != Type::a && question.type != Type::aaaa)) continue;
+      if (resolve_target(record, question, exchange) == Outcome::waiting) return Outcome::waiting;
+      answers.insert(answers.end(), reply.answer.begin(), reply.answer.end());
     }
+    const bool truncated = reply.truncated;
+    reply.discard();
+    reply.truncated = truncated;
+    reply.answer.assign(answers.begin(), answers.end());
+    for (const RecordTemplate& line : options_.sections[1]) reply.authority.push_back(render(line));
+    for (const RecordTemplate& line : options_.sections[2]) reply.additional.push_back(render(line));
   } catch (const InputError& error) {
     reply.fail(Rcode::server_failure, source_name, error.what());
     return Outcome::answered;
   }
-
   reply.rcode = options_.rcode;
   reply.authoritative = true;
   reply.source = source_name;
   if (options_.error_code) reply.extended_error = {*options_.error_code, options_.error_text};
-  const bool is_alias = reply.answer.size() == 1 && reply.answer[0].type == Type::cname;
-  if (!is_alias || (question.type != Type::a && question.type != Type::aaaa)) return Outcome::answered;
-  return answer_with_alias(reply.answer[0], question, exchange);
+  return Outcome::answered;
 }
 
 }  // namespace rollcall::dns

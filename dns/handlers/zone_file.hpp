@@ -7,17 +7,23 @@
 
 namespace rollcall::dns {
 
-/// `file`: one zone, from a file.
+/// `file`: zones from files.
 class ZoneFile final : public Handler {
  public:
-  ZoneFile(Name origin, ZoneList fallthrough, std::shared_ptr<const WatchedFile<ZoneData>> data)
-      : origin_(std::move(origin)), fallthrough_(std::move(fallthrough)), data_(std::move(data)) {}
+  struct Zone {
+    Name origin;
+    std::shared_ptr<const WatchedFile<ZoneData>> data;
+  };
+
+  /// The first of `zones` that holds a name answers for it.
+  ZoneFile(std::vector<Zone> zones, ZoneList fallthrough)
+      : zones_(std::move(zones)), fallthrough_(std::move(fallthrough)) {}
+
   Outcome serve(const Question& question, Exchange& exchange) const override;
 
  private:
-  Name origin_;
+  std::vector<Zone> zones_;
   ZoneList fallthrough_;
-  std::shared_ptr<const WatchedFile<ZoneData>> data_;
 };
 
 }  // namespace rollcall::dns

@@ -24,6 +24,7 @@ class Handler {
   virtual void prefetch(std::span<const NameView> /*names*/, const WorkerContext& /*worker*/) const {}
 
  protected:
+  bool is_last() const { return next_ == nullptr; }
   Outcome pass_on(const Question& question, Exchange& exchange) const {
     if (next_ != nullptr) return next_->serve(question, exchange);
     exchange.reply.fail(Rcode::server_failure, "", "no directive of this server block answers for the name");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <string>
@@ -49,6 +50,11 @@ class PendingLookups {
       return lookup.result.get();
     }
     return nullptr;
+  }
+
+  bool has_asked(const Question& question) const {
+    return std::any_of(lookups_.begin(), lookups_.end(),
+                       [&](const Lookup& lookup) { return lookup.question() == question; });
   }
 
   void add(const void* asker, const Question& question, Start start) {

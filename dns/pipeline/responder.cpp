@@ -19,7 +19,7 @@ std::optional<size_t> Responder::run_pass(const Router& router, std::string_view
                                           const Lookup* completed, std::span<char> out) {
   if (!Query::is_answerable(packet)) return 0;
   const Query query(packet);
-  const Block* block = query.question_bytes().empty() ? nullptr : router.find(query.question().name);
+  const Block* block = query.question_bytes().empty() ? nullptr : router.find(query.question());
   const Block::Options options = block != nullptr ? block->options() : Block::Options{};
 
   reply_.clear();

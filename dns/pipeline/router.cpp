@@ -5,9 +5,6 @@
 namespace rollcall::dns {
 namespace {
 
-/// CoreDNS follows a chain of CNAMEs this far too.
-constexpr int max_aliases = 10;
-
 bool can_follow(const Exchange::Alias* alias, NameView target) {
   for (int depth = 0; alias != nullptr; alias = alias->outer) {
     if (alias->name == target || ++depth == max_aliases) return false;
@@ -44,32 +41,37 @@ void Router::add(std::shared_ptr<const Block> block) {
   blocks_.insert(shorter, std::move(block));
 }
 
-const Block* Router::find(NameView name) const {
+const Block* Router::find(const Question& question) const {
+  const Block* found = nullptr;
   for (const auto& block : blocks_) {
-    if (name.is_within(block->zone())) return block.get();
+    if (!question.name.is_within(block->zone())) continue;
+    if (question.type != Type::ds) return block.get();
+    // A DS record belongs to the parent. As in CoreDNS, it goes to the highest zone that is not the root.
+    if (found == nullptr || !block->zone().is_root()) found = block.get();
   }
-  return nullptr;
+  return found;
 }
 
 void Router::prefetch(std::span<const NameView> names, const WorkerContext& worker) const {
   for (const auto& block : blocks_) block->prefetch(names, worker);
 }
 
+Outcome resolve_target(const Record& alias, const Question& question, Exchange& exchange) {
+  exchange.reply.discard();
+  const Question target{exchange.reply.keep_folded(NameView(alias.data)), question.type, question.klass};
+  const Exchange::Alias link{alias.owner, exchange.aliases};
+  const Block* block = exchange.router.find(target);
+  if (block == nullptr || question.type == Type::cname || question.type == Type::any || !can_follow(&link, target.name))
+    return Outcome::answered;
+  Exchange inner = exchange;
+  inner.aliases = &link;
+  return block->serve(target, inner) == Outcome::waiting ? Outcome::waiting : Outcome::answered;
+}
+
 Outcome answer_with_alias(Record alias, const Question& question, Exchange& exchange) {
   Reply& reply = exchange.reply;
   const std::string_view source = reply.source;
-
-  reply.discard();
-  const NameView target = reply.keep_folded(NameView(alias.data));
-  const Exchange::Alias link{alias.owner, exchange.aliases};
-  const Block* block = exchange.router.find(target);
-
-  if (block != nullptr && question.type != Type::cname && question.type != Type::any && can_follow(&link, target)) {
-    Exchange inner = exchange;
-    inner.aliases = &link;
-    if (block->serve({target, question.type, question.klass}, inner) == Outcome::waiting) return Outcome::waiting;
-  }
-
+  if (resolve_target(alias, question, exchange) == Outcome::waiting) return Outcome::waiting;
   reply.answer.insert(reply.answer.begin(), alias);
   reply.rcode = Rcode::no_error;
   reply.authoritative = true;

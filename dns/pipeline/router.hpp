@@ -40,14 +40,18 @@ class Block {
 class Router {
  public:
   void add(std::shared_ptr<const Block> block);
-  /// The block with the longest zone that holds `name`, or null.
-  const Block* find(NameView name) const;
+  /// The block with the longest zone that holds the name, or null.
+  const Block* find(const Question& question) const;
   /// See Handler.
   void prefetch(std::span<const NameView> names, const WorkerContext& worker) const;
 
  private:
   std::vector<std::shared_ptr<const Block>> blocks_;
 };
+
+/// Replaces the reply with what this server finds for the target of `alias`, a CNAME. That is empty if it serves no
+/// such zone, or if the aliases form a loop.
+Outcome resolve_target(const Record& alias, const Question& question, Exchange& exchange);
 
 /// Answers with `alias`, a CNAME, followed by whatever this server finds for its target: stubs do not chase.
 /// The alias exists whatever becomes of its target, so the result is always NOERROR.

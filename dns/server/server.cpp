@@ -51,6 +51,13 @@ class Server::Worker {
     return busy;
   }
 
+  /// Returns how many earlier pings are unanswered.
+  int ping() {
+    const int missed = unanswered_pings_++;
+    if (missed == 0) loop_.post([this] { unanswered_pings_ = 0; });
+    return missed;
+  }
+
   void stop() { loop_.stop(); }
   const ResponderCounters& counters() const { return responder_.counters(); }
 
@@ -66,6 +73,7 @@ class Server::Worker {
   UdpServer udp_;
   TcpServer tcp_;
   std::map<SocketAddress, Binding> bindings_;
+  std::atomic<int> unanswered_pings_{0};
 };
 
 ServerOptions ServerOptions::for_workers(size_t workers, PortSharing sharing) {
@@ -96,7 +104,18 @@ void Server::serve(const Listeners& listeners) {
     for (NewSockets& sockets : fresh) sockets.try_emplace(address, address, PortSharing::shared);
   }
   for (size_t i = 0; i < workers_.size(); ++i) workers_[i]->serve(listeners, fresh[i]);
-  current_ = listeners;
+  for (auto& [address, router] : std::exchange(current_, listeners)) replaced_.add(std::move(router));
+}
+
+bool Server::free_replaced_routers() {
+  replaced_.sweep();
+  return !replaced_.empty();
+}
+
+int Server::ping_workers() {
+  int most_missed = 0;
+  for (const auto& worker : workers_) most_missed = std::max(most_missed, worker->ping());
+  return most_missed;
 }
 
 void Server::stop(Duration timeout) {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/deferred_deletion.hpp"
 #include "base/log.hpp"
 #include "base/sockets.hpp"
 #include "dns/pipeline/responder.hpp"
@@ -36,12 +37,18 @@ class Server {
   /// Takes no more queries, waits up to `timeout` for those under way, and ends the threads.
   void stop(Duration timeout);
 
+  /// Frees the routers that serve() replaced and that no query uses any more. Returns whether any are left.
+  bool free_replaced_routers();
+  /// Asks each worker for a sign of life. Returns the most calls in a row that any of them has let pass without one.
+  int ping_workers();
+
   std::vector<const ResponderCounters*> counters() const;
 
  private:
   class Worker;
 
   ServerOptions options_;
+  DeferredDeletion replaced_;
   std::vector<std::unique_ptr<Worker>> workers_;
   Listeners current_;
 };

@@ -196,7 +196,7 @@ Encoded encode_reply(const Query& query, const Reply& reply, Transport transport
   }
 
   store16(out.data(), query.id());
-  store16(&out[2], reply_flags(query, reply, incomplete && transport == Transport::udp));
+  store16(&out[2], reply_flags(query, reply, (incomplete || reply.truncated) && transport == Transport::udp));
   store16(&out[4], question.empty() ? 0 : 1);
   store16(&out[6], static_cast<uint16_t>(answers));
   store16(&out[8], static_cast<uint16_t>(authorities));

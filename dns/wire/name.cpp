@@ -5,9 +5,7 @@
 #include "base/text.hpp"
 
 namespace rollcall::dns {
-namespace {
 
-/// Takes `X`, `\X` or `\DDD` off the front of `text`.
 std::optional<char> take_character(std::string_view& text) {
   const size_t size = text.front() == '\\' ? 2 : 1;
   if (text.size() < size) return std::nullopt;
@@ -20,8 +18,6 @@ std::optional<char> take_character(std::string_view& text) {
   text.remove_prefix(4);
   return static_cast<char>(*byte);
 }
-
-}  // namespace
 
 NameView NameView::at_start_of(std::string_view bytes) {
   size_t end = 0;

@@ -80,6 +80,9 @@ class Name {
   std::string wire_;
 };
 
+/// Takes `X`, `\X` or `\DDD` off the front of `text`, which must not be empty.
+std::optional<char> take_character(std::string_view& text);
+
 /// Room to put a name together without allocating.
 class NameBuffer {
  public:

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <memory>
 
+#include <fmt/core.h>
 #include <ldns/ldns.h>
 
 #include "base/error.hpp"
@@ -14,8 +15,6 @@
 
 namespace rollcall::dns {
 namespace {
-
-constexpr uint32_t default_ttl = 3600;
 
 template <auto release>
 struct Releaser {
@@ -37,55 +36,52 @@ std::string_view bytes_of(const ldns_rdf* field) {
 }
 
 /// ldns takes any bytes in the `\#` notation, while the encoder trusts names in record data to be whole.
-OwnedRecord own(const ldns_rr* record) {
-  OwnedRecord result{Name(NameView(bytes_of(ldns_rr_owner(record)))),
-                     Type{static_cast<uint16_t>(ldns_rr_get_type(record))}, ldns_rr_ttl(record), "",
-                     Class{static_cast<uint16_t>(ldns_rr_get_class(record))}};
+std::string data_of(const ldns_rr* record, Type type) {
+  std::string data;
   int names = 0;
   for (size_t i = 0; i < ldns_rr_rd_count(record); ++i) {
-    result.data += bytes_of(ldns_rr_rdf(record, i));
+    data += bytes_of(ldns_rr_rdf(record, i));
     if (ldns_rdf_get_type(ldns_rr_rdf(record, i)) == LDNS_RDF_TYPE_DNAME) ++names;
   }
-  const size_t needed_fields = ldns_rr_descriptor_minimum(ldns_rr_descript(static_cast<uint16_t>(result.type)));
-  if (names < layout_of(result.type).names || ldns_rr_rd_count(record) < needed_fields) {
-    throw InputError("the " + to_text(result.type) + " record of " + result.owner.to_text() + " is incomplete");
-  }
-  return result;
+  const size_t needed_fields = ldns_rr_descriptor_minimum(ldns_rr_descript(static_cast<uint16_t>(type)));
+  if (names < layout_of(type).names || ldns_rr_rd_count(record) < needed_fields)
+    throw InputError("the " + to_text(type) + " record is incomplete");
+  return data;
 }
 
-/// Reads a zone file line by line. ldns can read a whole one, but then leaks all that came before an error.
-class ZoneReader {
- public:
-  ZoneReader(std::FILE* stream, NameView origin)
-      : stream_(stream), origin_(ldns_dname_new_frm_data(static_cast<uint16_t>(origin.size()), origin.wire().data())) {}
-
-  /// Nothing for a line without a record.
-  std::optional<OwnedRecord> read_line() {
-    ldns_rr* parsed = nullptr;
-    ldns_rdf* origin = origin_.release();
-    ldns_rdf* last_owner = last_owner_.release();
-    const ldns_status status = ldns_rr_new_frm_fp(&parsed, stream_, &ttl_, &origin, &last_owner);
-    origin_.reset(origin);
-    last_owner_.reset(last_owner);
-
-    has_default_ttl_ |= status == LDNS_STATUS_SYNTAX_TTL;
-    if (status == LDNS_STATUS_SYNTAX_TTL || status == LDNS_STATUS_SYNTAX_ORIGIN || status == LDNS_STATUS_SYNTAX_EMPTY)
-      return std::nullopt;
-    if (status == LDNS_STATUS_SYNTAX_INCLUDE) throw InputError("$INCLUDE is not supported");
-    if (status != LDNS_STATUS_OK) throw InputError(ldns_get_errorstr_by_id(status));
-    OwnedRecord record = own(LdnsRecord(parsed).get());
-    // Until a $TTL, an omitted TTL is the last one stated (RFC 1035 section 5.1, RFC 2308 section 4).
-    if (!has_default_ttl_) ttl_ = record.ttl;
-    return record;
+/// ldns would silently keep the low bits of a number that is too large.
+void check_numbers(Type type, std::span<const std::string> fields) {
+  const ldns_rr_descriptor* descriptor = ldns_rr_descript(static_cast<uint16_t>(type));
+  for (size_t i = 0; i < std::min(fields.size(), ldns_rr_descriptor_minimum(descriptor)); ++i) {
+    const ldns_rdf_type kind = ldns_rr_descriptor_field_type(descriptor, i);
+    const bool fits = (kind != LDNS_RDF_TYPE_INT8 || parse_integer<uint8_t>(fields[i])) &&
+                      (kind != LDNS_RDF_TYPE_INT16 || parse_integer<uint16_t>(fields[i])) &&
+                      (kind != LDNS_RDF_TYPE_INT32 || parse_integer<uint32_t>(fields[i])) &&
+                      (kind != LDNS_RDF_TYPE_PERIOD || parse_ttl(fields[i]));
+    if (!fits)
+      throw InputError(quote(fields[i]) + " is not a number that fits its field of the " + to_text(type) + " record");
   }
+}
 
- private:
-  std::FILE* stream_;
-  LdnsField origin_;
-  LdnsField last_owner_;
-  uint32_t ttl_ = default_ttl;
-  bool has_default_ttl_ = false;
-};
+/// ldns refuses a text of more than 255 bytes. As in CoreDNS, it is cut into strings of that size.
+std::string text_data(std::span<const std::string> fields) {
+  constexpr size_t max_string_size = 255;
+  std::string data;
+  for (std::string_view field : fields) {
+    if (field.starts_with('"')) field = field.substr(1, field.size() - 2);
+    std::string text;
+    while (!field.empty()) {
+      const auto next = take_character(field);
+      if (!next) throw InputError("bad escape at " + quote(field));
+      text += *next;
+    }
+    for (size_t start = 0; start == 0 || start < text.size(); start += max_string_size) {
+      const std::string piece = text.substr(start, max_string_size);
+      data += static_cast<char>(piece.size()) + piece;
+    }
+  }
+  return data;
+}
 
 }  // namespace
 
@@ -143,35 +139,36 @@ std::optional<Rcode> parse_rcode(std::string_view text) {
   return std::nullopt;
 }
 
-OwnedRecord parse_record(const std::string& text) {
-  ldns_rr* parsed = nullptr;
-  const ldns_status status = ldns_rr_new_frm_str(&parsed, text.c_str(), default_ttl, nullptr, nullptr);
-  if (status != LDNS_STATUS_OK) throw InputError(quote(text) + " is not a record: " + ldns_get_errorstr_by_id(status));
-  return own(LdnsRecord(parsed).get());
+std::optional<uint32_t> parse_ttl(std::string_view text) {
+  constexpr std::string_view units = "smhdw";
+  constexpr std::array<uint64_t, 5> seconds{1, 60, 3600, 86400, 604800};
+  if (text.empty()) return std::nullopt;
+  uint64_t total = 0;
+  while (!text.empty() && total <= UINT32_MAX) {
+    const size_t end = std::min(text.find_first_not_of("0123456789"), text.size());
+    const auto count = parse_integer<uint32_t>(text.substr(0, end));
+    const size_t unit = end == text.size() ? 0 : units.find(to_lower(text[end]));
+    if (!count || unit == std::string_view::npos) return std::nullopt;
+    total += *count * seconds.at(unit);
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return total <= UINT32_MAX ? std::optional(static_cast<uint32_t>(total)) : std::nullopt;
 }
 
-std::vector<OwnedRecord> parse_zone_file(std::string text, NameView origin, const std::string& path) {
-  text += '\n';
-  const std::unique_ptr<std::FILE, Releaser<std::fclose>> stream(::fmemopen(text.data(), text.size(), "r"));
-  if (!stream) throw_errno("cannot read " + path);
+std::string parse_record_data(Type type, std::span<const std::string> fields, NameView origin) {
+  if (fields.empty()) throw InputError("the " + to_text(type) + " record has no data");
+  const bool is_generic = fields[0] == "\\#";
+  if (!is_generic && (type == Type::txt || type == Type::spf)) return text_data(fields);
+  if (!is_generic) check_numbers(type, fields);
 
-  std::vector<OwnedRecord> records;
-  try {
-    for (ZoneReader reader(stream.get(), origin); std::feof(stream.get()) == 0;) {
-      if (auto record = reader.read_line()) records.push_back(std::move(*record));
-    }
-  } catch (const InputError& error) {
-    // ldns's own count includes the blank lines after the bad one.
-    const size_t end = text.find_last_not_of(" \t\n", static_cast<size_t>(std::ftell(stream.get())) - 1);
-    const std::string_view read = std::string_view(text).substr(0, end);
-    throw InputError({path, 1 + static_cast<int>(std::count(read.begin(), read.end(), '\n'))}, error.what());
-  }
-
-  // A saved zone transfer ends with its SOA again.
-  const auto is_soa = [](const OwnedRecord& record) { return record.type == Type::soa; };
-  const auto others = std::stable_partition(records.begin(), records.end(), is_soa);
-  if (others != records.begin()) records.erase(records.begin() + 1, others);
-  return records;
+  const std::string line =
+      fmt::format(". 1 IN TYPE{} {}", static_cast<unsigned>(type), join({fields.begin(), fields.end()}, " "));
+  const LdnsField ldns_origin(ldns_dname_new_frm_data(static_cast<uint16_t>(origin.size()), origin.wire().data()));
+  ldns_rr* parsed = nullptr;
+  const ldns_status status = ldns_rr_new_frm_str(&parsed, line.c_str(), 0, ldns_origin.get(), nullptr);
+  if (status != LDNS_STATUS_OK)
+    throw InputError("bad " + to_text(type) + " record: " + ldns_get_errorstr_by_id(status));
+  return data_of(LdnsRecord(parsed).get(), type);
 }
 
 }  // namespace rollcall::dns

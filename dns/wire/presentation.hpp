@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,9 +33,9 @@ struct OwnedRecord {
   Record view() const { return {owner, type, ttl, data, klass}; }
 };
 
-/// Reads one line of a zone file. Throws InputError.
-OwnedRecord parse_record(const std::string& text);
-/// Reads a zone file's text. Throws InputError, naming `path` and the line.
-std::vector<OwnedRecord> parse_zone_file(std::string text, NameView origin, const std::string& path);
+/// Reads a number of seconds, or BIND's notation such as `1h30m`.
+std::optional<uint32_t> parse_ttl(std::string_view text);
+/// Turns a record's fields, as a zone file has them, into wire format. Throws InputError.
+std::string parse_record_data(Type type, std::span<const std::string> fields, NameView origin);
 
 }  // namespace rollcall::dns

@@ -25,6 +25,9 @@ enum class Type : uint16_t {
   rrsig = 46,
   nsec = 47,
   nsec3 = 50,
+  svcb = 64,
+  https = 65,
+  spf = 99,
   ixfr = 251,
   axfr = 252,
   any = 255,
@@ -68,6 +71,9 @@ constexpr uint16_t classic_udp_size = 512;
 constexpr uint16_t max_udp_size = 1232;
 /// No real query comes near this, even signed and padded.
 constexpr size_t max_query_size = 4096;
+
+/// CoreDNS follows a chain of CNAMEs this far too.
+constexpr int max_aliases = 10;
 
 struct Question {
   NameView name;

@@ -25,6 +25,8 @@ struct ReplyStatus {
   bool authoritative = false;
   bool recursion_available = false;
   bool authentic_data = false;
+  /// An upstream left records out.
+  bool truncated = false;
   std::optional<ExtendedError> extended_error;
   /// Further EDNS options in wire format. They are sent if the client used EDNS and there is room.
   std::string_view options;

@@ -9,40 +9,82 @@ namespace {
 
 constexpr int max_chain_length = 16;
 
-/// The record's data with its names expanded. `end` is where it ends in `message`.
-std::optional<std::string_view> expand_data(std::string_view message, size_t end, const RawRecord& raw, Reply& reply) {
-  const DataLayout layout = layout_of(raw.type);
-  if (raw.klass == static_cast<uint16_t>(Class::in)) {
-    if ((raw.type == Type::a && raw.data.size() != 4) || (raw.type == Type::aaaa && raw.data.size() != 16))
-      return std::nullopt;
-  }
-  if (layout.names == 0) return reply.keep({raw.data});
+using Kind = ResponseSummary::Kind;
 
-  Reader reader(message.substr(0, end), end - raw.data.size());
-  const std::string_view before = reader.bytes(layout.bytes_before);
-  std::array<NameBuffer, 2> buffers;
-  const std::string_view first = reader.name(buffers[0]).wire();
-  const std::string_view second = layout.names == 2 ? reader.name(buffers[1]).wire() : "";
-  const std::string_view after = reader.bytes(raw.type == Type::soa ? soa_numbers_size : 0);
-  if (!reader.ok() || !reader.at_end()) return std::nullopt;
-  return reply.keep({before, first, second, after});
+/// A record of a message, with its names expanded.
+struct ExpandedRecord {
+  NameBuffer owner;
+  RawRecord raw;
+  std::array<NameBuffer, 2> names;
+  /// Together these are its data.
+  std::array<std::string_view, 4> pieces;
+
+  bool read(std::string_view message, Reader& reader) {
+    reader.name(owner);
+    raw = reader.record();
+    if (!reader.ok()) return false;
+    if (raw.type == Type::opt) return raw.ttl >> 24 == 0;  // An extended rcode is about our query, not the client's.
+    if (raw.klass == static_cast<uint16_t>(Class::in) &&
+        ((raw.type == Type::a && raw.data.size() != 4) || (raw.type == Type::aaaa && raw.data.size() != 16)))
+      return false;
+    pieces = {raw.data};
+    const DataLayout layout = layout_of(raw.type);
+    if (layout.names == 0) return true;
+
+    Reader data(message.substr(0, reader.position()), reader.position() - raw.data.size());
+    pieces[0] = data.bytes(layout.bytes_before);
+    for (size_t i = 0; i < layout.names; ++i) pieces[1 + i] = data.name(names[i]).wire();
+    pieces[3] = data.bytes(raw.type == Type::soa ? soa_numbers_size : 0);
+    return data.ok() && data.at_end();
+  }
+
+  Record keep_in(Reply& reply, NameView question_name) {
+    owner.fold_case();
+    const uint32_t ttl = raw.ttl > INT32_MAX ? 0 : raw.ttl;  // RFC 2181 section 8
+    return {owner.view() == question_name ? question_name : reply.keep(owner.view()), raw.type, ttl,
+            reply.keep({pieces[0], pieces[1], pieces[2], pieces[3]}), Class{raw.klass}};
+  }
+};
+
+bool repeats_question(Reader& reader, const Question& question) {
+  NameBuffer name;
+  reader.name(name);
+  const Type type{reader.u16()};
+  const Class klass{reader.u16()};
+  if (!reader.ok()) return false;
+  name.fold_case();
+  return Question{name.view(), type, klass} == question;
 }
 
-bool read_record(std::string_view message, Reader& reader, const Question& question, Reply& reply,
-                 std::vector<Record>& section) {
-  NameBuffer owner;
-  reader.name(owner);
-  const RawRecord raw = reader.record();
-  if (!reader.ok()) return false;
-  if (raw.type == Type::opt) return raw.ttl >> 24 == 0;  // An extended rcode is about our query, not the client's.
+/// Puts the records in `reply`, unless that is null.
+ResponseSummary walk_response(std::string_view message, const Question& question, Reply* reply) {
+  Reader reader(message, std::min<size_t>(2, message.size()));
+  const uint16_t flags = reader.u16();
+  const uint16_t questions = reader.u16();
+  const std::array counts{reader.u16(), reader.u16(), reader.u16()};
+  if (!reader.ok() || (flags & (flag::response | flag::opcode)) != flag::response) return {};
+  const Rcode rcode{static_cast<uint16_t>(flags & flag::rcode)};
+  const ResponseSummary sound{(flags & flag::truncated) != 0 ? Kind::truncated : Kind::whole, rcode};
 
-  const auto data = expand_data(message, reader.position(), raw, reply);
-  if (!data) return false;
-  owner.fold_case();
-  const uint32_t ttl = raw.ttl > INT32_MAX ? 0 : raw.ttl;  // RFC 2181 section 8
-  section.push_back({owner.view() == question.name ? question.name : reply.keep(owner.view()), raw.type, ttl, *data,
-                     Class{raw.klass}});
-  return true;
+  if (questions == 0 || reader.at_end()) {
+    // Some servers leave the question out of an error. What says something about a name must say which.
+    const bool is_error = rcode != Rcode::no_error && rcode != Rcode::name_error;
+    return is_error || sound.kind == Kind::truncated ? sound : ResponseSummary();
+  }
+  if (questions != 1 || !repeats_question(reader, question)) return {};
+
+  constexpr size_t additional_section = 2;
+  ExpandedRecord record;
+  for (size_t section = 0; section < counts.size(); ++section) {
+    // Some servers copy the query's count of additional records, but not its OPT record.
+    for (size_t i = 0; i < counts[section] && !(section == additional_section && reader.at_end()); ++i) {
+      if (!record.read(message, reader))
+        return sound.kind == Kind::truncated ? sound : ResponseSummary{Kind::malformed};
+      if (reply != nullptr && record.raw.type != Type::opt)
+        reply->sections()[section]->push_back(record.keep_in(*reply, question.name));
+    }
+  }
+  return sound;
 }
 
 Type covered_type(const Record& record) {
@@ -65,38 +107,35 @@ NameView keep_chain(const Question& question, Reply& reply) {
     keep_if([&](const Record& r) { return covered_type(r) == Type::cname && r.owner == name; });
     name = target;
   }
+  const auto chain_end = kept;
   keep_if([&](const Record& r) {
     return r.owner == name &&
            (r.type == question.type || covered_type(r) == question.type || question.type == Type::any);
   });
-  reply.answer.erase(kept, reply.answer.end());
+  const auto could_answer = [&](const Record& r) { return r.type == question.type || r.type == Type::cname; };
+  const bool is_rewritten = kept == chain_end && std::any_of(kept, reply.answer.end(), could_answer);
+  if (!is_rewritten) reply.answer.erase(kept, reply.answer.end());
   return name;
 }
 
 }  // namespace
 
-bool read_response(std::string_view message, const Question& question, Reply& reply) {
-  Reader reader(message, std::min<size_t>(2, message.size()));
-  const uint16_t flags = reader.u16();
-  const uint16_t questions = reader.u16();
-  const std::array counts{reader.u16(), reader.u16(), reader.u16()};
-  NameBuffer name;
-  reader.name(name);
-  const Type type{reader.u16()};
-  const Class klass{reader.u16()};
-  if (!reader.ok() || questions != 1 || (flags & (flag::response | flag::opcode | flag::truncated)) != flag::response)
-    return false;
-  name.fold_case();
-  if (Question{name.view(), type, klass} != question) return false;
+ResponseSummary summarize_response(std::string_view message, const Question& question) {
+  return walk_response(message, question, nullptr);
+}
 
-  reply.rcode = Rcode{static_cast<uint16_t>(flags & flag::rcode)};
-  reply.authentic_data = (flags & flag::authentic_data) != 0;
-  for (size_t section = 0; section < counts.size(); ++section) {
-    for (size_t i = 0; i < counts[section]; ++i) {
-      if (!read_record(message, reader, question, reply, *reply.sections()[section])) return false;
-    }
-  }
+bool read_response(std::string_view message, const Question& question, Reply& reply) {
+  const auto [kind, rcode] = walk_response(message, question, &reply);
+  if (kind != Kind::whole && kind != Kind::truncated) return false;
+  reply.rcode = rcode;
+  reply.truncated = kind == Kind::truncated;
+  reply.authentic_data = (load16(&message[2]) & flag::authentic_data) != 0;
   return true;
+}
+
+bool has_answer(const Reply& reply, Type asked) {
+  return std::any_of(reply.answer.begin(), reply.answer.end(),
+                     [&](const Record& record) { return record.type == asked || asked == Type::any; });
 }
 
 void keep_relevant_records(const Question& question, Reply& reply) {
@@ -104,12 +143,14 @@ void keep_relevant_records(const Question& question, Reply& reply) {
     std::erase_if(*section, [&](const Record& record) { return record.klass != question.klass; });
   }
   const NameView last = keep_chain(question, reply);
-  const bool found = !reply.answer.empty() && reply.answer.back().owner == last;
+  const bool found = has_answer(reply, question.type);
 
   std::erase_if(reply.authority, [&](const Record& record) {
     const Type type = covered_type(record);
     if (type == Type::nsec || type == Type::nsec3) return false;
-    return found || !last.is_within(record.owner) || (type != Type::soa && type != Type::ns && type != Type::ds);
+    // A server that rewrites names denies them with the SOA of another zone.
+    if (type == Type::soa) return found;
+    return found || !last.is_within(record.owner) || (type != Type::ns && type != Type::ds);
   });
 
   std::vector<std::string_view> targets;

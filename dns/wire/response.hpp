@@ -4,14 +4,35 @@
 
 namespace rollcall::dns {
 
+struct ResponseSummary {
+  enum class Kind {
+    /// It is no reply to the question.
+    unrelated,
+    malformed,
+    /// It has the TC flag.
+    truncated,
+    whole,
+  };
+
+  Kind kind = Kind::unrelated;
+  Rcode rcode = Rcode::server_failure;
+};
+
+/// Checks a message as read_response() would, and keeps none of it.
+ResponseSummary summarize_response(std::string_view message, const Question& question);
+
 /// Reads another server's reply to `question` into an empty `reply`, less its OPT record, with owners in lower case.
-/// Returns false if it is malformed, or answers something else.
+/// Returns false if it is malformed, or answers something else. Of a truncated reply, the whole records are read.
 bool read_response(std::string_view message, const Question& question, Reply& reply);
 
 /// Drops the records that `question` does not call for, so that a server cannot speak for names that we did not ask
 /// about. What stays is the CNAME chain in order, the records at its end, the proof of a denial, and the targets'
-/// addresses.
+/// addresses. But if the only records of the type asked have another owner, the answer section stays as it is: a server
+/// that rewrites names sends that.
 void keep_relevant_records(const Question& question, Reply& reply);
+
+/// Whether it has a record of the type that was asked for.
+bool has_answer(const Reply& reply, Type asked);
 
 /// Whether it says that a name, or a type at it, does not exist.
 bool is_denial(const Reply& reply);

@@ -29,6 +29,10 @@ void admit_stateful_set(Json& set) {
   }
   const controllers::Unstructured source{{}, std::make_shared<const Json>(set)};
   const controllers::StatefulSet checked({Kind::stateful_set, {}}, source);
+  for (const FieldError& problem : checked.problems) {
+    // The API server takes any annotation. The controller reports a bad one in an Event.
+    if (!problem.path().starts_with("metadata")) throw problem;
+  }
   if (const Field update = checked.spec["updateStrategy"]["rollingUpdate"]; update.present() && !checked.rolling)
     update.fail("is only for type RollingUpdate");
 
@@ -82,7 +86,7 @@ void admit_workload(Kind kind, Json& workload) {
     labels.fail("the selector " + quote(selector.to_string()) + " does not match the template's labels");
   check_pod_spec(spec["template"]["spec"].required());
   spec["minReadySeconds"].count();
-  spec["revisionHistoryLimit"].count();
+  if (kind != Kind::stateful_set) spec["revisionHistoryLimit"].count();
   Field(workload)["metadata"]["annotations"].members();
 
   set_default(workload["spec"], "replicas", spec["replicas"].count(1));

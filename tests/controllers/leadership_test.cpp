@@ -16,11 +16,12 @@ struct Connection final : Source {
   }
   Handle send(const ApiRequest& request, OnResult done) override {
     if (!is_cut) return cluster.api.send(request, std::move(done));
-    return cluster.scheduler.after(1s, [done = std::move(done)] { done({0, nullptr, "no route"}); });
+    return cluster.scheduler.after(failure_delay, [done = std::move(done)] { done({0, nullptr, "no route"}); });
   }
 
   test::SimulatedCluster& cluster;
   bool is_cut = false;
+  Duration failure_delay = 1s;
 };
 
 struct TwoCandidates : test::SimulatedCluster {
@@ -82,6 +83,20 @@ TEST_CASE_METHOD(TwoCandidates, "a leader that is cut off stands down well befor
   first_connection.is_cut = false;
   scheduler.advance(1min);
   CHECK_FALSE(first.is_leader());
+}
+
+TEST_CASE_METHOD(test::SimulatedCluster, "the end of leadership is reported on time, even while a request hangs") {
+  Connection connection(*this);
+  std::optional<Election> election;
+  bool is_told_to_lead = false;
+  election.emplace(Key{"n", "lease"}, "us", connection, scheduler, logged.log,
+                   [&] { is_told_to_lead = election->is_leader(); });
+  scheduler.advance(3s);
+  REQUIRE(is_told_to_lead);
+  connection.is_cut = true;
+  connection.failure_delay = 1h;
+  scheduler.advance(10s);
+  CHECK_FALSE(is_told_to_lead);
 }
 
 TEST_CASE_METHOD(TwoCandidates, "a leader that resigns is replaced at the next attempt") {

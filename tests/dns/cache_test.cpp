@@ -1,5 +1,5 @@
 #include "dns/handlers/caching.hpp"
-#include "dns/wire/presentation.hpp"
+#include "dns/wire/master_file.hpp"
 #include "support/catch.hpp"
 #include "support/dns_client.hpp"
 
@@ -51,7 +51,7 @@ struct CacheRig {
   }
 
   Script upstream;
-  std::shared_ptr<CacheCounters> counters = std::make_shared<CacheCounters>();
+  std::shared_ptr<std::vector<CacheCounters>> counters = std::make_shared<std::vector<CacheCounters>>(1);
   DirectClient client;
 };
 
@@ -80,6 +80,16 @@ TEST_CASE("denials last for the SOA's minimum, and without an SOA not at all") {
   rig.upstream.authority = {soa};
   CHECK(rig.after(0s) == "test. 40 SOA");
   CHECK(rig.after(10s) == "test. 30 SOA");
+  CHECK(rig.upstream.asked == 2);
+}
+
+TEST_CASE("a CNAME chain that ends in nothing is a denial, and needs an SOA to be cached") {
+  CacheRig rig;
+  rig.upstream.answer = {"a.test. 100 CNAME b.test."};
+  rig.after(0s);
+  rig.upstream.authority = {soa};
+  rig.after(0s);
+  CHECK(rig.after(1s) == "a.test. 39 CNAME b.test.");
   CHECK(rig.upstream.asked == 2);
 }
 

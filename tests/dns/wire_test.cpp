@@ -1,5 +1,5 @@
 #include "base/text.hpp"
-#include "dns/wire/presentation.hpp"
+#include "dns/wire/master_file.hpp"
 #include "dns/wire/reverse.hpp"
 #include "support/catch.hpp"
 #include "support/dns_client.hpp"

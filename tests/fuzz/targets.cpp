@@ -3,6 +3,8 @@
 #include "app/diagnosis/rules.hpp"
 #include "app/directives/list.hpp"
 #include "base/text.hpp"
+#include "dns/files/zone_data.hpp"
+#include "dns/wire/master_file.hpp"
 #include "dns/wire/reader.hpp"
 #include "dns/wire/response.hpp"
 #include "embedded/manifests/manifest_loader.hpp"
@@ -97,6 +99,15 @@ void corefile_text(std::string_view input) {
   }
 }
 
+void zone_file(std::string_view input) {
+  try {
+    const dns::Name origin = *dns::Name::parse("test");
+    const dns::ZoneData zone(origin, dns::parse_zone_file(input, origin, "f"), "f");
+  } catch (const InputError&) {
+    return;
+  }
+}
+
 void watch_stream(std::string_view input) {
   std::vector<watch::Change> objects;
   for (const watch::Kind kind :
@@ -147,6 +158,7 @@ const std::map<std::string_view, void (*)(std::string_view)>& fuzz_targets() {
                                                                               {"upstream_reply", upstream_reply},
                                                                               {"reply_writer", reply_writer},
                                                                               {"corefile", corefile_text},
+                                                                              {"zone_file", zone_file},
                                                                               {"watch_stream", watch_stream},
                                                                               {"manifest", manifest_text},
                                                                               {"state_file", state_file}};

@@ -8,7 +8,7 @@ from rig.objects import service
 from rig.processes import wait_for
 
 
-@pytest.mark.parametrize(("fault", "cause"), [("ro", "Read-only file system"), ("size=4k", "No ns left on device")])
+@pytest.mark.parametrize(("fault", "cause"), [("ro", "Read-only file system"), ("size=4k", "No space left on device")])
 def test_dns_goes_on_and_the_last_state_stays_whole(plane, ns, serve, tmp_path, cleanup, fault, cause):
     disk = tmp_path / "disk"
     disk.mkdir()

@@ -39,6 +39,7 @@ std::string frame(const std::string& type, const std::string& message) {
 
 struct Rig : kube::HttpClient, Observer {
   Handle send(kube::HttpRequest sent, Done when_done) override {
+    if (request.on_data && !sent.on_data) watch_data = request.on_data;
     request = std::move(sent);
     done = std::move(when_done);
     ++requests;
@@ -53,6 +54,8 @@ struct Rig : kube::HttpClient, Observer {
 
   kube::HttpRequest request;
   Done done;
+  /// Feeds the watch that was open when the last list began.
+  std::function<void(std::string_view)> watch_data;
   int requests = 0;
   std::string seen;
   Health health = Health::failing;
@@ -88,13 +91,22 @@ TEST_CASE_METHOD(Rig, "a page that is damaged after its continuation starts the 
   CHECK(health == Health::failing);
 }
 
-TEST_CASE_METHOD(Rig, "an expired continuation starts the list again, unpaged") {
+TEST_CASE_METHOD(Rig, "an expired continuation starts the list again in larger pages, until those fail") {
   respond(page("10", "more", {object("a", "1")}));
-  respond({410});
-  scheduler.advance(1s);
-  CHECK(request.target == "/api/v1/namespaces?limit=0");
+  for (const auto& [status, limit] : {std::pair{410, 2000}, {410, 8000}, {504, 2000}, {429, 500}}) {
+    respond({status});
+    scheduler.advance(5s);
+    CHECK(request.target == fmt::format("/api/v1/namespaces?limit={}", limit));
+  }
   respond(page("20", "", {object("b", "2")}));
   CHECK(seen == "+a+b-a;");
+}
+
+TEST_CASE_METHOD(Rig, "a silent list is given up in 30 s, and the next allows for a slow server") {
+  CHECK(request.silence_timeout == 30s);
+  respond({0, std::string(kube::HttpResponse::timed_out)});
+  scheduler.advance(1s);
+  CHECK(request.silence_timeout == 65s);
 }
 
 TEST_CASE_METHOD(ListedRig, "events may be split anywhere, and a cut stream resumes from the last whole one") {
@@ -122,6 +134,7 @@ TEST_CASE_METHOD(ListedRig,
   }
   scheduler.advance(1s);
   REQUIRE(request.target == "/api/v1/namespaces?limit=500");
+  CHECK(health == Health::failing);
   seen.clear();
   respond(page("30", "more", {object("a", "1"), object("b", "25")}));
   CHECK(seen.empty());
@@ -149,12 +162,31 @@ TEST_CASE_METHOD(ListedRig, "watches that fail or end at once are retried with b
   CHECK(std::count(logged.text.begin(), logged.text.end(), '\n') == 1);
 }
 
-TEST_CASE_METHOD(ListedRig, "a slow periodic relist heals a watch that missed events") {
-  for (int renewal = 0; renewal < 100 && request.on_data; ++renewal) {
-    scheduler.advance(30s);
-    respond({200});
+TEST_CASE_METHOD(ListedRig, "a periodic relist heals a watch that missed events, and undoes none") {
+  scheduler.advance(45min);
+  watch_data(frame("MODIFIED", object("a", "20")) + frame("ADDED", object("d", "21")));
+  SECTION("the watch is ahead of the list") {
+    watch_data(frame("DELETED", object("b", "31")) + frame("MODIFIED", object("a", "32")));
+    seen.clear();
+    respond(page("30", "", {object("a", "20"), object("b", "2"), object("d", "21"), object("e", "9")}));
+    CHECK(seen == "+e-c;");
+    CHECK_FALSE(request.on_data);
   }
-  CHECK(requests > 60);
-  respond(page("30", "", {object("a", "1"), object("b", "2")}));
-  CHECK(seen == "-c;");
+  SECTION("the list is ahead of the watch") {
+    seen.clear();
+    respond(page("30", "", {object("a", "25"), object("b", "2"), object("c", "3")}));
+    CHECK(seen == "+a-d;");
+    CHECK_THAT(request.target, has("resourceVersion=30"));
+  }
+}
+
+TEST_CASE_METHOD(ListedRig, "a periodic relist that is refused leaves the watch running, and is tried again later") {
+  scheduler.advance(45min);
+  respond({429});
+  watch_data(frame("ADDED", object("d", "21")));
+  CHECK(seen == "+d;");
+  CHECK(health == Health::live);
+  const int before = requests;
+  scheduler.advance(3min);
+  CHECK(requests == before + 1);
 }

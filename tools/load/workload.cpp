@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "dns/wire/presentation.hpp"
+#include "dns/wire/master_file.hpp"
 #include "dns/wire/query.hpp"
 #include "dns/wire/reader.hpp"
 

@@ -9,9 +9,6 @@
 namespace rollcall::watch::kube {
 namespace {
 
-/// A leader stops writing 5 s before its Lease can pass to another, so no write should be pending for longer.
-constexpr Duration write_timeout = 5s;
-
 ApiResult result_of(const HttpResponse& response) {
   ApiResult result{response.status, nullptr, response.failure};
   if (!result.ok()) {
@@ -37,7 +34,7 @@ Handle ApiSource::send(const ApiRequest& request, OnResult done) {
 
 HttpRequest ApiSource::request_for(const ApiRequest& request) const {
   using enum ApiRequest::Verb;
-  HttpRequest http{.target = collection_path(request.ref.kind, request.ref.key.ns), .timeout = write_timeout};
+  HttpRequest http{.target = collection_path(request.ref.kind, request.ref.key.ns), .timeout = request.timeout};
   if (request.verb != create) http.target += "/" + url_escape(request.ref.key.name);
   if (request.verb == get) return http;
 

@@ -12,6 +12,7 @@
 #include <boost/asio/redirect_error.hpp>
 #include <boost/asio/ssl/error.hpp>
 #include <boost/asio/ssl/stream.hpp>
+#include <boost/asio/steady_timer.hpp>
 #include <boost/asio/use_awaitable.hpp>
 #include <boost/asio/write.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
@@ -38,6 +39,7 @@ using boost::system::error_code;
 constexpr Duration connect_timeout = 4s;
 /// Load balancers forget quiet connections without a word, the hastiest after about a minute.
 constexpr Duration max_idle_time = 30s;
+constexpr Duration plugin_poll_interval = 10ms;
 constexpr size_t max_idle_connections = 16;
 constexpr size_t read_size = 16 << 10;
 /// Room that stays untouched costs nothing, while each doubling of a large string faults in fresh pages.
@@ -125,6 +127,7 @@ class Call {
       response.failure = error.what();
     }
     call->deadline_.reset();
+    call->step_deadline_.reset();
     // A call starts within send(), but must not fail before that has returned.
     if (response.status == 0) co_await asio::post(call->pool_->loop.context(), use_awaitable);
     if (call->abandoned_) co_return;
@@ -136,6 +139,7 @@ class Call {
   void abandon() {
     abandoned_ = true;
     deadline_.reset();
+    step_deadline_.reset();
     close();
   }
 
@@ -143,12 +147,22 @@ class Call {
   using Parser = http::response_parser<http::string_body>;
 
   awaitable<HttpResponse> exchange() {
-    const Credentials::Current& credentials = pool_->credentials.get();
-    const std::string message = serialize(credentials.token);
-    connection_ = pool_->take(credentials.tls);
+    deadline_ = pool_->loop.after(request_.timeout, [this] {
+      expired_ = true;
+      close();
+    });
+    const Credentials::Current* credentials = nullptr;
+    for (asio::steady_timer pause(pool_->loop.context()); (credentials = pool_->credentials.get()) == nullptr;) {
+      pause.expires_after(plugin_poll_interval);
+      co_await pause.async_wait(use_awaitable);
+      throw_if_ended();
+    }
+    const std::string message = serialize(credentials->token);
+    connection_ = pool_->take(credentials->tls);
     if (!connection_->socket().is_open()) co_await connect();
+    throw_if_ended();
 
-    limit_time(request_.timeout);
+    step_deadline_.reset();
     const auto bytes = asio::buffer(message);
     if (is_secure()) {
       co_await asio::async_write(connection_->stream, bytes, use_awaitable);
@@ -183,9 +197,10 @@ class Call {
     error_code error = asio::error::host_not_found;
     auto token = asio::redirect_error(use_awaitable, error);
     for (const tcp::endpoint& endpoint : endpoints) {
-      if (abandoned_ || !error) break;
+      throw_if_ended();
+      if (!error) break;
       close();
-      limit_time(connect_timeout);
+      limit_step(connect_timeout);
       co_await connection_->socket().async_connect(endpoint, token);
     }
     if (error) throw boost::system::system_error(error);
@@ -194,7 +209,7 @@ class Call {
 
     const std::string& name = pool_->access.tls_server_name;
     expect_server_name(connection_->stream.native_handle(), name.empty() ? server.host : name);
-    limit_time(connect_timeout);
+    limit_step(connect_timeout);
     co_await connection_->stream.async_handshake(asio::ssl::stream_base::client, use_awaitable);
   }
 
@@ -204,13 +219,14 @@ class Call {
     auto token = asio::redirect_error(use_awaitable, error);
     while (!parser.is_done()) {
       const auto room = buffer.prepare(read_size);
+      if (request_.silence_timeout) limit_step(*request_.silence_timeout);
       size_t size = 0;
       if (is_secure()) {
         size = co_await connection_->stream.async_read_some(room, token);
       } else {
         size = co_await connection_->socket().async_read_some(room, token);
       }
-      if (abandoned_) throw boost::system::system_error(asio::error::operation_aborted);
+      throw_if_ended();
       buffer.commit(size);
 
       if (error == asio::error::eof && parser.got_some()) parser.put_eof(error);
@@ -251,10 +267,14 @@ class Call {
     return text.str();
   }
 
-  void limit_time(Duration limit) {
-    timed_out_ = false;
-    deadline_ = pool_->loop.after(limit, [this] {
-      timed_out_ = true;
+  void throw_if_ended() const {
+    if (abandoned_ || expired_) throw boost::system::system_error(asio::error::operation_aborted);
+  }
+
+  void limit_step(Duration limit) {
+    step_expired_ = false;
+    step_deadline_ = pool_->loop.after(limit, [this] {
+      step_expired_ = true;
       close();
     });
   }
@@ -265,7 +285,7 @@ class Call {
   }
 
   std::string explain(error_code error) const {
-    if (timed_out_) return "timed out";
+    if (expired_ || step_expired_) return std::string(HttpResponse::timed_out);
     if (error == asio::error::eof || error == asio::ssl::error::stream_truncated) return "the connection was closed";
     const bool verified = connection_ && pool_->access.verify;
     return error.message() + (verified ? verification_failure(connection_->stream.native_handle()) : "");
@@ -277,7 +297,9 @@ class Call {
   HttpRequest request_;
   std::unique_ptr<Connection> connection_;
   Handle deadline_;
-  bool timed_out_ = false;
+  Handle step_deadline_;
+  bool expired_ = false;
+  bool step_expired_ = false;
   bool abandoned_ = false;
 };
 
@@ -285,7 +307,7 @@ class BeastClient final : public HttpClient {
  public:
   BeastClient(EventLoop& loop, const Access& access) : pool_(std::make_shared<Pool>(loop, access)) {
     // Files are checked now, while their owner is watching. A plugin may just need the network to come up.
-    if (!access.plugin) pool_->take(pool_->credentials.get().tls);
+    if (!access.plugin) pool_->take(pool_->credentials.get()->tls);
   }
 
   Handle send(HttpRequest request, Done done) override {

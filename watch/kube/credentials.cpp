@@ -1,5 +1,7 @@
 #include "watch/kube/credentials.hpp"
 
+#include <thread>
+
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -30,25 +32,32 @@ std::string run_plugin(const ExecPlugin& plugin) {
 
 }  // namespace
 
-const Credentials::Current& Credentials::get() {
-  if (!current_ || clock_.now() >= fresh_until_) {
-    current_.reset();
-    current_ = load();
+const Credentials::Current* Credentials::get() {
+  if (current_ && clock_.now() < fresh_until_) return &*current_;
+  current_.reset();
+  if (!access_.plugin) return &current_.emplace(load(""));
+
+  if (!plugin_output_.valid()) {
+    // The thread shares nothing with us, so that nobody need wait for a plugin that hangs.
+    std::packaged_task<std::string()> task([plugin = *access_.plugin] { return run_plugin(plugin); });
+    plugin_output_ = task.get_future();
+    std::thread(std::move(task)).detach();
   }
-  return *current_;
+  if (plugin_output_.wait_for(0s) != std::future_status::ready) return nullptr;
+  return &current_.emplace(load(plugin_output_.get()));
 }
 
-Credentials::Current Credentials::load() {
+Credentials::Current Credentials::load(const std::string& plugin_output) {
   Current current{std::string(trim(access_.token.load())),
                   {access_.authorities.load(), access_.certificate.load(), access_.key.load(), access_.verify}};
   fresh_until_ = clock_.now() + reread_interval;
-  if (access_.plugin) ask_plugin(*access_.plugin, current);
+  if (access_.plugin) read_plugin_output(plugin_output, current);
   if (printable(current.token) != current.token) throw std::runtime_error("the token holds control characters");
   return current;
 }
 
-void Credentials::ask_plugin(const ExecPlugin& plugin, Current& current) {
-  const Json output = Json::parse(run_plugin(plugin), nullptr, /*allow_exceptions=*/false);
+void Credentials::read_plugin_output(const std::string& text, Current& current) {
+  const Json output = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   try {
     const Field status = Field(output)["status"];
     current.token = status["token"].text();
@@ -61,7 +70,7 @@ void Credentials::ask_plugin(const ExecPlugin& plugin, Current& current) {
     fresh_until_ = expiry ? clock_.now() + (*expiry - clock_.wall_time()) : Instant::max();
   } catch (const FieldError&) {
     // The error's own text could quote a secret, so it is replaced.
-    throw std::runtime_error("credential plugin " + quote(plugin.arguments[0]) +
+    throw std::runtime_error("credential plugin " + quote(access_.plugin->arguments[0]) +
                              " did not print an ExecCredential with a token, or a certificate and key");
   }
 }

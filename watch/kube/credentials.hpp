@@ -1,5 +1,7 @@
 #pragma once
 
+#include <future>
+
 #include "base/scheduler.hpp"
 #include "base/tls.hpp"
 #include "watch/kube/access.hpp"
@@ -17,18 +19,20 @@ class Credentials {
   Credentials(Access access, const Scheduler& clock) : access_(std::move(access)), clock_(clock) {}
 
   /// Rereads files every minute, and reruns the plugin when its credentials expire. Throws if there are none to use.
-  const Current& get();
+  /// Returns null while the plugin runs, which it does on a thread of its own.
+  const Current* get();
   /// To be called when the server has refused the credentials.
   void invalidate() { current_.reset(); }
 
  private:
-  Current load();
-  void ask_plugin(const ExecPlugin& plugin, Current& current);
+  Current load(const std::string& plugin_output);
+  void read_plugin_output(const std::string& text, Current& current);
 
   Access access_;
   const Scheduler& clock_;
   std::optional<Current> current_;
   Instant fresh_until_;
+  std::future<std::string> plugin_output_;
 };
 
 }  // namespace rollcall::watch::kube

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,8 +15,10 @@ struct HttpRequest {
   std::string content_type = {};
   std::string body = {};
   std::vector<std::pair<std::string, std::string>> headers = {};
-  /// Limits the whole exchange.
+  /// Limits the whole exchange, from getting credentials and connecting to the last byte.
   Duration timeout = 30s;
+  /// Limits each wait for more of the response.
+  std::optional<Duration> silence_timeout = {};
 
   /// If set, gets a 200 response's body piece by piece, starting with an empty piece when the header arrives.
   /// What it throws ends the request as a failure.
@@ -23,6 +26,8 @@ struct HttpRequest {
 };
 
 struct HttpResponse {
+  static constexpr std::string_view timed_out = "timed out";
+
   /// 0 if the exchange broke off.
   int status = 0;
   /// Why the exchange broke off.

@@ -3,14 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/text.hpp"
 #include "watch/kube/url.hpp"
 
 namespace rollcall::watch::kube {
 namespace {
-
-constexpr int page_size = 500;
-/// Just past the API server's own limit for a request.
-constexpr Duration list_timeout = 65s;
 
 /// The end of a watch is the only heartbeat that HTTP/1.1 offers through a proxy, so watches are short. Renewing one on
 /// the same connection is cheap.
@@ -20,11 +17,20 @@ constexpr Duration watch_margin = 5s;
 
 /// Heals a watch that has missed events without any sign of it.
 constexpr Duration relist_interval = 30min;
+constexpr Duration relist_retry_interval = 2min;
 
 /// Stale names hurt more than retries do, so the ceiling is far below client-go's 30 s.
 constexpr Duration first_backoff = 250ms;
 constexpr int backoff_doublings = 4;
 constexpr Duration longest_retry_after = 1min;
+
+uint64_t to_number(const std::string& version) {
+  return parse_integer<uint64_t>(version).value_or(0);
+}
+
+std::string cause_of(const HttpResponse& response, const Status& status) {
+  return status.code == 0 ? response.failure + status.message : fmt::format("{} {}", status.code, status.message);
+}
 
 size_t hash_of(const std::string& version) {
   return std::hash<std::string>()(version);
@@ -46,69 +52,74 @@ Watcher::Watcher(Subscription subscription, Observer& observer, HttpClient& clie
       scheduler_(scheduler),
       random_(random),
       log_(std::move(log)),
-      codec_(Codec::for_subscription(subscription_)) {
+      codec_(Codec::for_subscription(subscription_)),
+      lister_(client, *codec_, std::bind_front(&Watcher::target, this),
+              {std::bind_front(&Watcher::on_listed, this), std::bind_front(&Watcher::finish_list, this),
+               std::bind_front(&Watcher::on_list_failure, this)}) {
   step();
 }
 
 void Watcher::step() {
-  if (!resource_version_.empty() && scheduler_.now() < next_relist_) return open_watch();
+  if (!resource_version_.empty()) return open_watch();
+  pending_.reset();
+  relist_timer_.reset();
+  watched_during_list_.reset();
+  start_list();
+}
+
+void Watcher::start_list() {
   ++list_number_;
-  request_page("");
+  changed_.clear();
+  lister_.start();
 }
 
-void Watcher::request_page(std::string_view continuation) {
-  // No resourceVersion: anything else may come from a cache that is older than what we have already served.
-  std::string parameters = fmt::format("limit={}", paged_ ? page_size : 0);
-  if (!continuation.empty()) parameters += "&continue=" + url_escape(continuation);
-  pending_ =
-      client_.send({.target = target(parameters), .accept = std::string(codec_->media_type()), .timeout = list_timeout},
-                   [this](const HttpResponse& response) { on_page(response); });
+void Watcher::schedule_relist(Duration delay) {
+  watched_during_list_.reset();
+  relist_timer_ = scheduler_.after(random_.between(delay, delay * 3 / 2), [this] {
+    watched_during_list_.emplace();
+    start_list();
+  });
 }
 
-void Watcher::on_page(const HttpResponse& response) {
-  if (response.status != 200) {
-    // If the continuation expired, paging is too slow for this server.
-    if (response.status == 410) paged_ = false;
-    return retry("list", response, read_status(response.status, response.body));
-  }
-
-  Page page;
-  try {
-    // The server prepares the next page while we read this one.
-    page = codec_->read_page(response.body, [this](std::string_view continuation) { request_page(continuation); });
-  } catch (const std::exception& error) {
-    return retry("list", {0, error.what()}, {});
-  }
-
-  for (Item& item : page.items) {
-    const auto known = known_.find(item.key.to_string());
-    if (known != known_.end()) known->second.last_list = list_number_;
-    if (known == known_.end() || known->second.version_hash != hash_of(item.resource_version)) {
-      // Nobody acts on a first list until it is complete, so there is no need to hold it all.
-      if (ever_listed_) {
-        changed_.push_back(std::move(item));
-      } else {
-        report(std::move(item));
-      }
-    }
-  }
-  if (page.is_last) finish_list(std::move(page.resource_version));
+void Watcher::on_listed(Item item) {
+  const auto known = known_.find(item.key.to_string());
+  if (known != known_.end()) known->second.last_list = list_number_;
+  if (known != known_.end() && known->second.version_hash == hash_of(item.resource_version)) return;
+  // Nobody acts on a first list until it is complete, so there is no need to hold it all.
+  if (!ever_listed_) return report_listed(std::move(item));
+  changed_.push_back(std::move(item));
 }
 
 void Watcher::finish_list(std::string resource_version) {
-  for (; !changed_.empty(); changed_.pop_front()) report(std::move(changed_.front()));
+  // Nothing may go back in time. If the watch has got further than the list, what it has reported stands.
+  const bool watch_is_ahead = watched_during_list_ && to_number(resource_version_) > to_number(resource_version);
+  const auto is_superseded = [&](const std::string& key) {
+    return watch_is_ahead && watched_during_list_->contains(key);
+  };
+  for (; !changed_.empty(); changed_.pop_front()) {
+    if (!is_superseded(changed_.front().key.to_string())) report_listed(std::move(changed_.front()));
+  }
   std::erase_if(known_, [&](const auto& entry) {
-    if (entry.second.last_list == list_number_) return false;
+    if (entry.second.last_list == list_number_ || is_superseded(entry.first)) return false;
     observer_.on_change({{subscription_.kind, Key::parse(entry.first)}, Gone{}});
     return true;
   });
   observer_.on_batch_end();
-  observer_.on_health(subscription_, Health::live);
+  ever_listed_ = true;
+  schedule_relist(relist_interval);
+  if (watch_is_ahead) return;
 
+  observer_.on_health(subscription_, Health::live);
   resource_version_ = std::move(resource_version);
-  paged_ = ever_listed_ = true;
-  next_relist_ = scheduler_.now() + random_.between(relist_interval, relist_interval * 3 / 2);
   open_watch();
+}
+
+void Watcher::on_list_failure(const HttpResponse& response, const Status& status) {
+  changed_.clear();
+  if (!watched_during_list_) return retry("list", response, status);
+  log_.warning("cannot list {} beside the watch, which goes on: {}", info(subscription_.kind).plural,
+               cause_of(response, status));
+  schedule_relist(relist_retry_interval);
 }
 
 void Watcher::open_watch() {
@@ -151,6 +162,7 @@ void Watcher::apply(Event event, Instant arrived) {
     return;
   }
   watch_had_events_ = true;
+  if (watched_during_list_) watched_during_list_->insert(event.item.key.to_string());
   if (!event.item.resource_version.empty()) resource_version_ = event.item.resource_version;
   if (event.type == Event::Type::changed) report(std::move(event.item), arrived);
   if (event.type == Event::Type::deleted && known_.erase(event.item.key.to_string()) > 0) {
@@ -161,11 +173,16 @@ void Watcher::apply(Event event, Instant arrived) {
   }
 }
 
+void Watcher::report_listed(Item item) {
+  known_[item.key.to_string()].last_list = list_number_;
+  report(std::move(item));
+}
+
 void Watcher::report(Item item, std::optional<Instant> arrived) {
   Ref ref{subscription_.kind, std::move(item.key)};
   // An odd object counts as absent. Keeping its last sound version would set us apart from a replica started later.
   if (!item.fault.empty()) log_.warning("skipping {}: {}", ref.to_string(), item.fault);
-  known_[ref.key.to_string()] = {hash_of(item.resource_version), list_number_};
+  known_[ref.key.to_string()].version_hash = hash_of(item.resource_version);
   observer_.on_change({std::move(ref), std::move(item.object), arrived});
 }
 
@@ -183,6 +200,7 @@ void Watcher::on_watch_end(const HttpResponse& response) {
     resource_version_.clear();
     if (failures_ == 0) {
       ++failures_;
+      observer_.on_health(subscription_, Health::failing);
       return step();
     }
   }
@@ -202,8 +220,7 @@ void Watcher::mark_live() {
 
 void Watcher::retry(std::string_view verb, const HttpResponse& response, const Status& status) {
   const KindInfo& about = info(subscription_.kind);
-  std::string cause =
-      status.code == 0 ? response.failure + status.message : fmt::format("{} {}", status.code, status.message);
+  std::string cause = cause_of(response, status);
   if (status.code == 403) {
     cause = fmt::format(R"(missing RBAC right: grant "list" and "watch" on "{}" in API group "{}" {} ({}))",
                         about.plural, about.group(),
@@ -211,7 +228,6 @@ void Watcher::retry(std::string_view verb, const HttpResponse& response, const S
   }
   if (complaints_.is_new(cause)) log_.warning("cannot {} {}, retrying: {}", verb, about.plural, cause);
 
-  changed_.clear();
   const Duration ceiling = first_backoff * (1 << std::min(failures_++, backoff_doublings));
   const Duration delay =
       std::max(random_.between(ceiling / 2, ceiling), std::min(response.retry_after, longest_retry_after));

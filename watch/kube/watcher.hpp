@@ -2,11 +2,11 @@
 
 #include <deque>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "base/log.hpp"
 #include "base/random.hpp"
-#include "watch/kube/codec.hpp"
-#include "watch/kube/http.hpp"
+#include "watch/kube/lister.hpp"
 
 namespace rollcall::watch::kube {
 
@@ -17,6 +17,7 @@ std::string collection_path(Kind kind, const std::string& ns);
 ///
 /// A broken watch resumes from the last version seen. If that version has expired, it lists again and reports only the
 /// differences, as one batch. So memory does not double, and no name blinks as an endpoint moves between pages.
+/// Now and then it also lists beside a healthy watch, in case that has missed something.
 class Watcher {
  public:
   Watcher(Subscription subscription, Observer& observer, HttpClient& client, Scheduler& scheduler, Random random,
@@ -29,13 +30,16 @@ class Watcher {
   };
 
   void step();
-  void request_page(std::string_view continuation);
-  void on_page(const HttpResponse& response);
+  void start_list();
+  void on_listed(Item item);
+  void on_list_failure(const HttpResponse& response, const Status& status);
+  void schedule_relist(Duration delay);
   void finish_list(std::string resource_version);
   void open_watch();
   void on_watch_data(std::string_view data);
   void on_watch_end(const HttpResponse& response);
   void apply(Event event, Instant arrived);
+  void report_listed(Item item);
   void report(Item item, std::optional<Instant> arrived = {});
 
   std::string target(const std::string& parameters) const;
@@ -56,9 +60,11 @@ class Watcher {
   /// The differences that a relist has found so far.
   std::deque<Item> changed_;
   uint32_t list_number_ = 0;
-  bool paged_ = true;
   bool ever_listed_ = false;
-  Instant next_relist_;
+  /// While a list runs beside the watch: the keys that the watch has reported since it began.
+  std::optional<std::unordered_set<std::string>> watched_during_list_;
+  Lister lister_;
+  Handle relist_timer_;
 
   std::string unread_;
   std::optional<Status> stream_error_;

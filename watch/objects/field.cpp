@@ -74,6 +74,12 @@ int Field::count(int fallback) const {
   return static_cast<int>(number);
 }
 
+int64_t Field::integer(int64_t fallback) const {
+  if (!present()) return fallback;
+  if (value_->is_number_integer()) return value_->get<int64_t>();
+  return count();
+}
+
 uint16_t Field::port() const {
   if (present() && (!value_->is_number() || *value_ < 1 || *value_ > 65535)) fail_type("a port from 1 to 65535");
   return static_cast<uint16_t>(count());

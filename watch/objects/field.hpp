@@ -42,6 +42,7 @@ class Field {
   bool flag(bool fallback = false) const;
   /// A count or other small whole number that is not negative.
   int count(int fallback = 0) const;
+  int64_t integer(int64_t fallback = 0) const;
   /// 0 if absent.
   uint16_t port() const;
   Address address() const;

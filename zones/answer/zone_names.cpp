@@ -28,7 +28,7 @@ template <typename Visit>
 void for_each_server(Lookup& lookup, NameView zone, const Visit& visit) {
   bool found = false;
   for (const Address& own : lookup.options.own_addresses) {
-    lookup.view.for_services_at(own, [&](const ServiceRecords& service) {
+    const auto consider = [&](const ServiceRecords& service) {
       const auto hosts = service.by_address(own);
       if (hosts.empty()) return;
       const auto name =
@@ -37,7 +37,9 @@ void for_each_server(Lookup& lookup, NameView zone, const Visit& visit) {
       found = true;
       if (service.is_headless()) visit(*name, own);
       for (const Address& ip : service.cluster_ips()) visit(*name, ip);
-    });
+    };
+    lookup.view.for_services_at(own, consider);
+    lookup.view.for_hidden_services(consider);
   }
   if (found) return;
   const NameView fallback(lookup.reply.keep({server_labels, zone.wire()}));

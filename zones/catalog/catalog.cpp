@@ -39,6 +39,14 @@ std::vector<Address> without(const std::vector<Address>& these, const std::vecto
   return rest;
 }
 
+uint32_t index_hash(const PodRecord& pod) {
+  return hash_of(pod.address.bytes());
+}
+
+uint32_t index_hash(const ServiceRecords& /*hidden*/) {
+  return hash_of("");
+}
+
 std::string_view namespace_of(const ServiceRecords& service) {
   return dns::NameView(service.key()).parent().first_label();
 }
@@ -73,10 +81,20 @@ void Catalog::replace(std::shared_ptr<const ServiceRecords>& slot, std::shared_p
   if (auto old = std::exchange(slot, std::move(next))) reclaimer_.retire(std::move(old));
 }
 
+void Catalog::replace_hidden(std::shared_ptr<const ServiceRecords>& slot, std::shared_ptr<const ServiceRecords> next) {
+  replace_in(hidden_, slot, std::move(next));
+}
+
 void Catalog::replace(std::shared_ptr<const PodRecord>& slot, std::shared_ptr<const PodRecord> next) {
+  replace_in(pods_, slot, std::move(next));
+}
+
+template <typename Records>
+void Catalog::replace_in(HashIndex<const Records*>& index, std::shared_ptr<const Records>& slot,
+                         std::shared_ptr<const Records> next) {
   if (slot && next ? *slot == *next : slot == next) return;
-  if (next) pods_.insert(hash_of(next->address.bytes()), next.get());
-  if (slot) pods_.erase(hash_of(slot->address.bytes()), slot.get());
+  if (next) index.insert(index_hash(*next), next.get());
+  if (slot) index.erase(index_hash(*slot), slot.get());
   changed_ = true;
   if (auto old = std::exchange(slot, std::move(next))) reclaimer_.retire(std::move(old));
 }

@@ -50,6 +50,12 @@ class Catalog {
         });
       });
     }
+    /// Visits the Services that are in front of this server, but whose own names are not served.
+    template <typename Visit>
+    void for_hidden_services(const Visit& visit) const {
+      catalog_.hidden_.for_each(hash_of(""), [&](const ServiceRecords* service) { visit(*service); });
+    }
+
     /// In any namespace, if `ns` is empty.
     const PodRecord* find_pod(const Address& address, std::string_view ns = {}) const {
       return catalog_.pods_.find(hash_of(address.bytes()), [&](const PodRecord* pod) {
@@ -75,6 +81,7 @@ class Catalog {
 
   // The rest is for the writer, which keeps what it has published in a `slot`. A null `next` unpublishes.
   void replace(std::shared_ptr<const ServiceRecords>& slot, std::shared_ptr<const ServiceRecords> next);
+  void replace_hidden(std::shared_ptr<const ServiceRecords>& slot, std::shared_ptr<const ServiceRecords> next);
   void replace(std::shared_ptr<const PodRecord>& slot, std::shared_ptr<const PodRecord> next);
   /// A namespace exists while it has been added more often than removed, or has a Service.
   void add_namespace(std::string_view name) { changed_ |= namespaces_.add(name); }
@@ -83,6 +90,9 @@ class Catalog {
   void commit(WallTime now);
 
  private:
+  template <typename Records>
+  void replace_in(HashIndex<const Records*>& index, std::shared_ptr<const Records>& slot,
+                  std::shared_ptr<const Records> next);
   void add_address(const Address& address, uint32_t service_hash);
   void remove_address(const Address& address, uint32_t service_hash);
 
@@ -91,6 +101,8 @@ class Catalog {
   /// From an address to the hashes of Services that may have it. The records themselves decide, so a PTR appears and
   /// disappears in the same instant as its name.
   HashIndex<uint32_t> reverse_{reclaimer_};
+  /// There are very few of these, and all are filed under one hash.
+  HashIndex<const ServiceRecords*> hidden_{reclaimer_};
   HashIndex<const PodRecord*> pods_{reclaimer_};
   CountedSet namespaces_{reclaimer_};
   /// The partial reverse names that have addresses below them. Each is counted once for each child.

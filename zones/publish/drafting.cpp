@@ -94,15 +94,23 @@ class HostGatherer {
   std::unordered_set<std::string_view> member_names_;
 };
 
-}  // namespace
-
-bool ServiceInputs::lists(watch::UidDigest uid) const {
-  for (const auto& [name, slice] : slices) {
+bool any_endpoint(const ServiceInputs& inputs, const std::function<bool(const watch::Endpoint&)>& matches) {
+  for (const auto& [name, slice] : inputs.slices) {
     for (const watch::Endpoint& endpoint : slice.endpoints) {
-      if (endpoint.pod_uid == uid) return true;
+      if (matches(endpoint)) return true;
     }
   }
   return false;
+}
+
+}  // namespace
+
+bool ServiceInputs::lists(watch::UidDigest uid) const {
+  return any_endpoint(*this, [&](const watch::Endpoint& endpoint) { return endpoint.pod_uid == uid; });
+}
+
+bool ServiceInputs::lists_any_of(const std::set<Address>& addresses) const {
+  return any_endpoint(*this, [&](const watch::Endpoint& endpoint) { return addresses.contains(endpoint.address); });
 }
 
 std::optional<ServiceDraft> draft_service(const watch::Key& key, const ServiceInputs& inputs,

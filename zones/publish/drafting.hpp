@@ -15,8 +15,9 @@ struct ServiceInputs {
   Members members;
 
   bool empty() const { return !service && slices.empty() && members.empty(); }
-  /// Whether any slice does.
+  /// These look through the endpoints of the slices.
   bool lists(watch::UidDigest uid) const;
+  bool lists_any_of(const std::set<Address>& addresses) const;
 };
 
 /// The records that `inputs` make, or nothing if the Service has no name.

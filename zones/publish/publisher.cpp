@@ -176,7 +176,15 @@ void Publisher::publish_service(const Key& key, const RecordOptions& options, Wa
   entry.inputs.members.forget_deleted(now, [&](watch::UidDigest uid) { return entry.inputs.lists(uid); });
   auto draft = is_served(key.ns) ? draft_service(key, entry.inputs, options) : std::nullopt;
   catalog_.replace(entry.published, draft ? ServiceRecords::pack(std::move(*draft)) : nullptr);
+  publish_hidden_service(key, entry.inputs, options);
   if (entry.inputs.empty()) services_.erase(key);
+}
+
+void Publisher::publish_hidden_service(const Key& key, const ServiceInputs& inputs, const RecordOptions& options) {
+  auto draft = !is_served(key.ns) && inputs.lists_any_of(options.own_addresses) ? draft_service(key, inputs, options)
+                                                                                : std::nullopt;
+  if (draft) return catalog_.replace_hidden(hidden_services_[key], ServiceRecords::pack(std::move(*draft)));
+  if (const auto old = hidden_services_.extract(key)) catalog_.replace_hidden(old.mapped(), nullptr);
 }
 
 void Publisher::publish_pod(const Key& key) {

@@ -53,6 +53,7 @@ class Publisher {
   void publish_changes(WallTime now);
   void publish_namespace(const std::string& name);
   void publish_service(const watch::Key& key, const RecordOptions& options, WallTime now);
+  void publish_hidden_service(const watch::Key& key, const ServiceInputs& inputs, const RecordOptions& options);
   void publish_pod(const watch::Key& key);
 
   RecordOptions options_;
@@ -65,6 +66,7 @@ class Publisher {
   std::map<watch::Key, std::string> slice_owners_;
   std::map<watch::Key, std::string> member_owners_;
   std::map<watch::Key, PodEntry> pods_;
+  std::map<watch::Key, std::shared_ptr<const ServiceRecords>> hidden_services_;
   /// Services to look at again when they may forget a deleted member.
   std::deque<std::pair<WallTime, watch::Key>> reminders_;
   bool pods_trusted_ = true;

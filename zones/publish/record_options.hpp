@@ -3,6 +3,8 @@
 #include <set>
 #include <string>
 
+#include "base/address.hpp"
+
 namespace rollcall::zones {
 
 /// The options of the `kubernetes` block that decide which records there are.
@@ -16,6 +18,9 @@ struct RecordOptions {
   std::set<std::string> namespaces;
   /// The Namespace watch has a selector, and what it does not report is not served.
   bool only_reported_namespaces = false;
+
+  /// Where this server is reached. A Service in front of it names the zone's NS, even if its namespace is not served.
+  std::set<Address> own_addresses = {};
 
   friend bool operator==(const RecordOptions&, const RecordOptions&) = default;
 };

@@ -1,0 +1,153 @@
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/unordered/unordered_flat_map.hpp>
+
+#include "base/error.hpp"
+#include "base/random.hpp"
+#include "base/sockets.hpp"
+#include "dns/forward/link.hpp"
+#include "dns/wire/bytes.hpp"
+#include "dns/wire/protocol.hpp"
+
+namespace rollcall::dns {
+namespace {
+
+/// A forger must guess the source port as well as the ID, so a port serves only a few queries.
+constexpr size_t queries_per_port = 16;
+/// A port stays open until its last query ends. With this many open, the newest serves on.
+constexpr size_t max_ports = 32;
+constexpr int port_buffer_size = 1 << 20;
+
+struct PortCounts {
+  size_t ports = 0;
+  size_t queries = 0;
+};
+
+/// A connected UDP socket, and the queries that await a reply on it.
+class SourcePort : public std::enable_shared_from_this<SourcePort> {
+ public:
+  SourcePort(EventLoop& loop, const NativeAddress& server, PortCounts& counts)
+      : loop_(loop), socket_(loop.context(), connect_to(server).release()), counts_(counts) {
+    ++counts_.ports;
+  }
+  SourcePort(const SourcePort&) = delete;
+  SourcePort& operator=(const SourcePort&) = delete;
+  ~SourcePort() { --counts_.ports; }
+
+  size_t uses() const { return uses_; }
+
+  Handle send(Link::Query query) {
+    uint16_t id = 0;
+    do {
+      id = static_cast<uint16_t>(unpredictable_number());
+    } while (waiting_.contains(id));
+    store16(query.message.data(), id);
+    if (::send(socket_.native_handle(), query.message.data(), query.message.size(), 0) < 0) {
+      // The kernel reports an earlier datagram's ICMP error here, and then to nobody else.
+      failure_ = loop_.after(0s, [this, cause = errno] { shared_from_this()->fail_all(cause); });
+    }
+    if (uses_++ == 0) await_replies();
+    if (uses_ == 2 * queries_per_port) set_option(socket_.native_handle(), SOL_SOCKET, SO_RCVBUF, port_buffer_size);
+
+    auto waiter = std::make_shared<Waiter>(shared_from_this(), id, std::move(query));
+    waiting_.emplace(id, waiter);
+    return waiter;
+  }
+
+ private:
+  struct Waiter {
+    Waiter(std::shared_ptr<SourcePort> on, uint16_t query_id, Link::Query sent)
+        : port(std::move(on)), id(query_id), query(std::move(sent)) {
+      ++port->counts_.queries;
+    }
+    Waiter(const Waiter&) = delete;
+    Waiter& operator=(const Waiter&) = delete;
+    ~Waiter() {
+      --port->counts_.queries;
+      port->waiting_.erase(id);
+    }
+
+    std::shared_ptr<SourcePort> port;
+    uint16_t id;
+    Link::Query query;
+  };
+
+  static Descriptor connect_to(const NativeAddress& server) {
+    Descriptor socket(::socket(server.any.sa_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    if (!socket || ::connect(socket.get(), &server.any, server.size()) != 0) throw_errno("cannot open a socket");
+    return socket;
+  }
+
+  void await_replies() {
+    socket_.async_wait(boost::asio::posix::descriptor_base::wait_read,
+                       [weak = weak_from_this()](boost::system::error_code) {
+                         if (const auto self = weak.lock()) self->read_replies();
+                       });
+  }
+
+  void read_replies() {
+    // Some servers send more than was offered, and what arrives whole is good.
+    std::array<char, max_message_size> buffer;
+    for (size_t turn = 0; turn < 4 * queries_per_port; ++turn) {
+      const ssize_t size = ::recv(socket_.native_handle(), buffer.data(), buffer.size(), 0);
+      if (size < 0 && errno != EAGAIN) fail_all(errno);
+      if (size >= static_cast<ssize_t>(header_size)) deliver({buffer.data(), static_cast<size_t>(size)});
+      if (size < 0 || waiting_.empty()) break;
+    }
+    await_replies();
+  }
+
+  void deliver(std::string_view reply) {
+    const auto found = waiting_.find(load16(reply.data()));
+    if (found != waiting_.end()) found->second.lock()->query.on_reply(reply);
+  }
+
+  void fail_all(int error) {
+    const std::string cause = std::generic_category().message(error);
+    // This is a copy, since a listener may start and end queries.
+    for (const auto& [id, weak] : Waiters(waiting_)) {
+      if (const auto waiter = weak.lock()) waiter->query.on_error(cause);
+    }
+  }
+
+  using Waiters = boost::unordered_flat_map<uint16_t, std::weak_ptr<Waiter>>;
+
+  EventLoop& loop_;
+  boost::asio::posix::stream_descriptor socket_;
+  PortCounts& counts_;
+  Waiters waiting_;
+  size_t uses_ = 0;
+  Handle failure_;
+};
+
+class UdpLink final : public Link {
+ public:
+  UdpLink(EventLoop& loop, const SocketAddress& server, Duration expire)
+      : loop_(loop), server_(to_native(server)), expire_(expire) {}
+
+  Handle send(Query query) override {
+    // With many queries waiting, each port takes more of them, so that the ports go on changing evenly.
+    const size_t quota = std::max(queries_per_port, 2 * counts_.queries / max_ports);
+    if (!newest_ || (newest_->uses() >= quota && counts_.ports < max_ports)) {
+      newest_ = std::make_shared<SourcePort>(loop_, server_, counts_);
+      expiry_ = loop_.after(expire_, [this] { newest_.reset(); });
+    }
+    return newest_->send(std::move(query));
+  }
+
+ private:
+  EventLoop& loop_;
+  NativeAddress server_;
+  Duration expire_;
+  PortCounts counts_;
+  std::shared_ptr<SourcePort> newest_;
+  Handle expiry_;
+};
+
+}  // namespace
+
+std::unique_ptr<Link> make_udp_link(EventLoop& loop, const SocketAddress& server, Duration expire) {
+  return std::make_unique<UdpLink>(loop, server, expire);
+}
+
+}  // namespace rollcall::dns

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "dns/wire/presentation.hpp"
+
+// The format of zone files (RFC 1035 section 5). ldns misreads its lines in several ways, so it gets only a record's
+// data.
+namespace rollcall::dns {
+
+/// Reads a text that holds exactly one record. Names are relative to the root. Throws InputError.
+OwnedRecord parse_record(std::string_view text);
+
+/// Reads a zone file's text, and puts its SOA first. Throws InputError, naming `path` and the line.
+std::vector<OwnedRecord> parse_zone_file(std::string_view text, NameView origin, const std::string& path);
+
+}  // namespace rollcall::dns

@@ -1,0 +1,55 @@
+#include "watch/kube/lister.hpp"
+
+#include <fmt/core.h>
+
+#include "watch/kube/url.hpp"
+
+namespace rollcall::watch::kube {
+namespace {
+
+constexpr int largest_page_size = 32'000;
+constexpr int page_size_factor = 4;
+/// This is just past the API server's own limit for a request.
+constexpr Duration longest_silence = 65s;
+constexpr Duration page_timeout = 5min;
+
+}  // namespace
+
+void Lister::request_page(std::string_view continuation) {
+  // No resourceVersion: anything else may come from a cache that is older than what we have already served.
+  std::string parameters = fmt::format("limit={}", page_size_);
+  if (!continuation.empty()) parameters += "&continue=" + url_escape(continuation);
+  pending_ = client_.send({.target = target_(parameters),
+                           .accept = std::string(codec_.media_type()),
+                           .timeout = page_timeout,
+                           .silence_timeout = silence_timeout_},
+                          [this](const HttpResponse& response) { on_page(response); });
+}
+
+void Lister::on_page(const HttpResponse& response) {
+  if (response.status != 200) return fail(response, read_status(response.status, response.body));
+  Page page;
+  try {
+    // The server prepares the next page while we read this one.
+    page = codec_.read_page(response.body, [this](std::string_view continuation) { request_page(continuation); });
+  } catch (const std::exception& error) {
+    return fail({0, error.what()}, {});
+  }
+  for (Item& item : page.items) listener_.on_item(std::move(item));
+  if (!page.is_last) return;
+  page_size_ = usual_page_size;
+  silence_timeout_ = usual_silence_timeout;
+  listener_.on_complete(std::move(page.resource_version));
+}
+
+void Lister::fail(const HttpResponse& response, const Status& status) {
+  pending_.reset();
+  // An expired continuation calls for fewer pages. Any other failure may mean that they have grown too large.
+  page_size_ = status.code == 410 ? std::min(page_size_ * page_size_factor, largest_page_size)
+                                  : std::max(page_size_ / page_size_factor, usual_page_size);
+  // The server may be slow and not lost, so the next try waits for as long as it can take.
+  if (response.failure == HttpResponse::timed_out) silence_timeout_ = longest_silence;
+  listener_.on_failure(response, status);
+}
+
+}  // namespace rollcall::watch::kube

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "watch/kube/codec.hpp"
+#include "watch/kube/http.hpp"
+
+namespace rollcall::watch::kube {
+
+/// Lists one collection page by page. What a failed list shows about the server shapes the next.
+class Lister {
+ public:
+  struct Listener {
+    std::function<void(Item)> on_item;
+    std::function<void(std::string resource_version)> on_complete;
+    std::function<void(const HttpResponse&, const Status&)> on_failure;
+  };
+
+  /// `target` turns query parameters into a request's target.
+  Lister(HttpClient& client, const Codec& codec, std::function<std::string(const std::string&)> target,
+         Listener listener)
+      : client_(client), codec_(codec), target_(std::move(target)), listener_(std::move(listener)) {}
+
+  /// Abandons a list that is under way.
+  void start() { request_page(""); }
+
+ private:
+  static constexpr int usual_page_size = 500;
+  /// A connection that has gone silent must not cost more than a watch does.
+  static constexpr Duration usual_silence_timeout = 30s;
+
+  void request_page(std::string_view continuation);
+  void on_page(const HttpResponse& response);
+  void fail(const HttpResponse& response, const Status& status);
+
+  HttpClient& client_;
+  const Codec& codec_;
+  std::function<std::string(const std::string&)> target_;
+  Listener listener_;
+  int page_size_ = usual_page_size;
+  Duration silence_timeout_ = usual_silence_timeout;
+  Handle pending_;
+};
+
+}  // namespace rollcall::watch::kube
