@@ -1,10 +1,12 @@
 """Taking over from kube-controller-manager, sharing the work among replicas, and handing back."""
 
 import json
+import select
+import socket
 
 import pytest
 
-from rig.kubelet import Kubelet
+from rig.kubelet import Kubelet, pod_status
 from rig.objects import make, namespace, service, stateful_set
 from rig.processes import wait_for
 from rig.proxy import FaultProxy
@@ -122,6 +124,67 @@ def test_kubectl_stuck_pods_and_lost_nodes(plane, ns, control):
     assert db.uids()["db-1"] == lost
     plane.api.delete("Pod", ns, "db-1", gracePeriodSeconds=0)
     db.settle(ready=2)
+
+
+def test_only_pods_of_an_abandoned_revision_count_as_stuck(plane, ns, control):
+    control()
+    db = LiveSet(plane, ns)
+    plane.api.create(stateful_set(ns, "db", 2))
+    plane.api.patch("StatefulSet", ns, "db", {"metadata": {"annotations": {"rollcall.dev/replace-stuck-pods": "true"}}})
+    db.settle(ready=2)
+    before = db.uids()
+
+    def set_ready(name, ready):
+        plane.api.patch("Pod", ns, f"{name}/status", pod_status("10.9.0.1", ready))
+
+    set_ready("db-0", False)
+    db.change("two")
+    db.settle(ready=1, updated=0)
+    assert db.uids() == before
+
+    db.change(updateStrategy={"rollingUpdate": {"partition": 1}})
+    set_ready("db-0", True)
+    db.settle(ready=2, updated=1)
+    set_ready("db-1", False)
+    db.change("one")
+    db.settle(ready=2, updated=2)
+    assert db.uids()["db-0"] == before["db-0"]
+
+
+def test_a_negative_history_limit_keeps_all_and_claims_keep_their_owners(plane, ns, control):
+    control()
+    keeper = plane.api.create(make("ConfigMap", ns, "keeper"))
+    item = stateful_set(ns, "db", 1, revisionHistoryLimit=-1)
+    item["spec"]["persistentVolumeClaimRetentionPolicy"] = {"whenDeleted": "Delete"}
+    owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": "keeper", "uid": keeper["metadata"]["uid"]}
+    item["spec"]["volumeClaimTemplates"][0]["metadata"]["ownerReferences"] = [owner]
+    plane.api.create(item)
+    db = LiveSet(plane, ns)
+    for image in ("two", "three"):
+        db.settle(ready=1, updated=1)
+        db.change(image)
+    state = db.settle(ready=1, updated=1)
+    assert len(state["revisions"]) == 3
+    assert state["claims"]["data-db-0"][1] == [("ConfigMap", "keeper", None), ("StatefulSet", "db", True)]
+
+
+def test_pods_are_created_past_a_hung_webhook_that_fails_open(plane, ns, control, cleanup):
+    hung = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+    webhook = {
+        "name": "hung.rollcall.test",
+        "clientConfig": {"url": f"https://127.0.0.1:{hung.getsockname()[1]}"},
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}],
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": ns}},
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+        "failurePolicy": "Ignore",
+    }
+    path = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
+    plane.api.request("POST", path, {"metadata": {"name": ns}, "webhooks": [webhook]})
+    control()
+    plane.api.create(stateful_set(ns, "db", 1))
+    LiveSet(plane, ns).settle(ready=1)
+    assert select.select([hung], [], [], 0)[0], "the webhook was never called"
 
 
 def test_observe_writes_nothing(plane, ns, control):

@@ -1,5 +1,7 @@
 """state_dir."""
 
+import resource
+import signal
 import stat
 import time
 
@@ -100,6 +102,38 @@ def test_unfit_state_is_set_aside(start, proxy, state, damage, option, cause):
     proxy.disconnect()
     server = start(option, "startup_timeout 0")
     assert (server.lookup(API), server.log.count(cause), state.exists()) == ("SERVFAIL", 1, False)
+
+
+def test_a_reload_that_changes_the_filter_saves_for_the_new_one(start, proxy, state):
+    first = start()
+    before = wait_for(lambda: state.exists() and state.read_bytes())
+    first.reload("pods insecure", "pods insecure\nlabels absent!=true")
+    wait_for(lambda: state.exists() and state.read_bytes() != before)
+    first.terminate()
+    proxy.disconnect()
+    assert start("labels absent!=true").lookup(API) == ["10.96.10.1"]
+
+
+def test_an_abandoned_reload_leaves_the_state_alone(start, proxy, state):
+    server = start()
+    wait_for(state.exists)
+    proxy.disconnect()
+    server.corefile.write_text(server.corefile.read_text().replace("pods insecure", "labels app=db\nnamespaces vacant"))
+    server.child.send_signal(signal.SIGUSR1)
+    server.wait_for_log("cannot list")
+    server.kill()
+    assert [path.name for path in state.parent.iterdir()] == [state.name]
+    assert start().lookup(API) == ["10.96.10.1"]
+
+
+def test_a_limit_on_file_size_does_not_stop_dns(plane, start, state):
+    server = start()
+    size = wait_for(lambda: state.exists() and state.stat().st_size)
+    # The log is a file too, and is well below this.
+    resource.prlimit(server.child.pid, resource.RLIMIT_FSIZE, (size, size))
+    plane.api.create(service("vacant", "one-too-many", ""))
+    server.wait_for_log("File too large")
+    assert (server.lookup(API), state.stat().st_size) == (["10.96.10.1"], size)
 
 
 def test_an_unwritable_folder_does_not_stop_dns(start):

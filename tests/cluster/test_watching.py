@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import signal
 
 import pytest
@@ -136,6 +137,15 @@ def test_an_exec_plugin_is_run_again_after_a_401(plane, serve):
     server.expect(KUBERNETES, ["10.96.0.1"])
     assert json.loads((plane.folder / "plugin.info").read_text())["kind"] == "ExecCredential"
     assert "401" in server.log and plane.token not in server.log
+
+
+def test_a_hung_credential_plugin_holds_up_nothing(plane, serve, tmp_path):
+    os.mkfifo(gate := tmp_path / "gate")
+    plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": "cat", "args": [str(gate)]}
+    server = serve("--kubeconfig", plane.kubeconfig({"exec": plugin}), wait=False)
+    # Opening waits for the plugin. To shut down, the server needs the thread that publishes.
+    with gate.open("w"):
+        assert server.terminate(timeout=10) == 0
 
 
 def test_kubeconfig_lists_are_merged(plane, serve, tmp_path):

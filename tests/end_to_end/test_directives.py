@@ -5,7 +5,9 @@ import dns.message
 import dns.query
 import pytest
 
-from rig.objects import make
+from rig.objects import endpoint, endpoint_slice, make, service
+from rig.processes import free_port
+from support.monitoring import get
 from support.server import CONFORMANCE, run, write_objects
 from support.upstreams import SOA, ScriptedUpstream, address_for, reply_to
 
@@ -104,6 +106,86 @@ def test_file(start, tmp_path):
     server.expect("new.test", ["192.0.2.9"])
     path.write_text(ZONE + "bad A nonsense\n")
     assert f"{path}:11: " in run("-conf", server.corefile).stderr
+
+
+def test_zone_files_as_people_write_them(start, tmp_path):
+    lines = ["$ttl 0", "zero A 192.0.2.2", "swapped IN 60 A 192.0.2.3", f'long TXT "{"x" * 400}"', "; café"]
+    lines += ["glue.elsewhere. A 192.0.2.4", "$ORIGIN inner", "host A 192.0.2.5"]
+    (tmp_path / "db").write_bytes((ZONE + "\n".join(lines)).replace("\n", "\r\n").encode("latin-1"))
+    server = start(f"file {tmp_path}/db test")
+    assert [
+        server.dig(name).section("ANSWER")[0][1::3] for name in ("zero.test", "swapped.test", "host.inner.test")
+    ] == [
+        ["0", "192.0.2.2"],
+        ["60", "192.0.2.3"],
+        ["0", "192.0.2.5"],
+    ]
+    assert server.lookup("long.test", "TXT") == [f'"{"x" * 255}" "{"x" * 145}"']
+    assert server.dig("zero.test").section("AUTHORITY") == [["test.", "300", "IN", "NS", "ns.test."]]
+
+
+@pytest.mark.parametrize("record", ["SRV 0 0 80800 ns", "MX 65536 ns", "MX -1 ns", 'CAA 256 issue "a"'])
+def test_numbers_that_do_not_fit_are_refused(tmp_path, record):
+    (tmp_path / "db").write_text(f"{ZONE}bad {record}\n")
+    (tmp_path / "Corefile").write_text(f"test:{free_port()} {{\nbind 127.0.0.1\nfile {tmp_path}/db\n}}")
+    result = run("-conf", tmp_path / "Corefile", timeout=10)
+    assert result.returncode != 0 and f"{tmp_path}/db:11: " in result.stderr
+
+
+def test_file_reports_a_targets_failure_and_falls_through_empty_names(start, upstream, tmp_path):
+    def script(query):
+        code = {b"gone": "NXDOMAIN", b"broken": "SERVFAIL"}.get(query.question[0].name.labels[0])
+        return reply_to(query, rcode=code, authority=[SOA]) if code else address_for(query, "192.0.2.8")
+
+    (tmp_path / "db").write_text(ZONE + "gone CNAME gone.example.\nbroken CNAME broken.example.\n")
+    server = start(f"file {tmp_path}/db test {{\nfallthrough\n}}", f"forward . {upstream(script).address}")
+    assert [server.lookup(f"{name}.test") for name in ("gone", "broken", "b")] == [
+        "NXDOMAIN",
+        "SERVFAIL",
+        ["192.0.2.8"],
+    ]
+
+
+def test_hosts_has_wildcards_and_outlives_its_file(start, tmp_path):
+    path = tmp_path / "hosts"
+    path.write_bytes(b"192.0.2.1 *.apps.test # caf\xe9\n192.0.2.2 own.apps.test\n")
+    server = start(f"hosts {path} test {{\nreload 50ms\n}}")
+    path.unlink()
+    server.wait_for_log("No such file")
+    names = ["a.apps.test", "own.apps.test", "apps.test"]
+    assert [server.lookup(name) for name in names] == [["192.0.2.1"], ["192.0.2.2"], "SERVFAIL"]
+
+
+def test_template_keeps_its_other_sections_after_an_alias(start):
+    lines = [f'answer "{{{{ .Name }}}} IN 60 CNAME {API}"', 'authority "test. 60 NS ns.test."', "upstream"]
+    server = start("template IN A test {", *lines, 'additional "ns.test. 60 A 192.0.2.53"', "}")
+    reply = server.dig("a.test")
+    assert reply.data == [API + ".", "10.96.10.1"] and "upstream has no effect" in server.log
+    assert [reply.section(name)[0][4] for name in ("AUTHORITY", "ADDITIONAL")] == ["ns.test.", "192.0.2.53"]
+
+
+def test_ds_goes_to_the_parents_block(run_corefile):
+    block = "{} {{\nbind 127.0.0.1\ntemplate ANY ANY {{\nrcode {}\n}}\n}}\n"
+    server = run_corefile(block.format("test", "NXDOMAIN") + block.format("child.test", "REFUSED"))
+    assert [server.lookup("child.test", kind) for kind in ("DS", "A")] == ["NXDOMAIN", "REFUSED"]
+
+
+def test_health_and_reload_may_be_repeated(start):
+    ports = [free_port(), free_port()]
+    server = start(*(f"health 127.0.0.1:{port}" for port in ports), "reload 30s 0s", "reload 30s 0s")
+    assert get(ports[1], "/health") == (200, "OK") and "a later line's address replaces this one" in server.log
+
+
+def test_acl_sees_the_rewritten_name(start):
+    server = start(f"rewrite name exact side.door {API}", "acl shop.svc.cluster.local {\nblock\n}")
+    assert server.lookup("side.door") == "REFUSED"
+
+
+def test_the_zones_ns_is_the_dns_service_even_in_a_hidden_namespace(start, tmp_path):
+    own = endpoint_slice("system", "dns", [endpoint("127.0.0.1")])
+    path = write_objects(tmp_path / "dns.json", service("system", "dns", "10.96.0.53"), own)
+    server = start(cluster=f"{path}\nnamespaces shop")
+    assert server.lookup("cluster.local", "NS") == ["dns.system.svc.cluster.local."]
 
 
 def test_acl(start):

@@ -1,4 +1,4 @@
-"""Forwarding, on both versions of c-ares."""
+"""The options of `forward`. test_upstream_faults.py has upstreams that misbehave."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -7,32 +7,9 @@ import dns.flags
 import dns.message
 import pytest
 
-from rig.processes import BUILD, free_port, wait_for
-from support.monitoring import metric
-from support.needs import skip
-from support.server import CONFORMANCE, lookup
-from support.upstreams import SOA, ScriptedUpstream, address_for, reply_to, start_unbound
-
-
-@pytest.fixture(params=["rollcall"] + ([] if "sanitized" in BUILD.name else ["rollcall-other-cares"]))
-def forward(request, run_corefile):
-    if not (BUILD / request.param).exists():
-        skip("needs a second version of c-ares; see docs/development.md")
-
-    def start(targets, *options, more=""):
-        port = free_port()
-        cluster = f"kubernetes cluster.local {{\nmanifests {CONFORMANCE}/cluster.yaml\n}}"
-        body = f"bind 127.0.0.1\nerrors\nprometheus 127.0.0.1:{port}\n{cluster}\nforward . {targets} {{\n"
-        server = run_corefile(". {\n" + body + "\n".join(options) + f"\n}}\n{more}\n}}", program=BUILD / request.param)
-        server.metric = lambda name, **labels: metric(port, name, **labels)
-        return server
-
-    return start
-
-
-@pytest.fixture
-def upstream(cleanup):
-    return lambda *script: cleanup.enter_context(ScriptedUpstream(*script))
+from rig.processes import free_port, wait_for
+from support.server import lookup
+from support.upstreams import SOA, address_for, reply_to, start_unbound
 
 
 def test_a_real_upstream(forward, tmp_path, cleanup):
@@ -199,7 +176,7 @@ def test_damaged_replies_are_not_cached(forward, upstream, damage):
         if damage == "cut":
             return address_for(query, "203.0.113.1").to_wire()[:-14]
         lines = (f"{query.question[0].name} 300 IN A 203.0.{i // 250}.{i % 250}" for i in range(3000))
-        return None if bad.seen[-1].tcp else reply_to(query, *lines).to_wire(max_size=65535)[:20000]
+        return None if query.over_tcp else reply_to(query, *lines).to_wire(max_size=65535)[:20000]
 
     bad = upstream(script)
     server = forward(bad.address, more="cache")

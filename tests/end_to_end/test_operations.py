@@ -147,13 +147,13 @@ def test_logs_escape_names_and_consolidate_errors(start):
     server = start(
         "log",
         "debug",
-        'errors {\nconsolidate 1s "Could not contact|refused" warning\n}',
+        'errors {\nconsolidate 1s "Connection refused" warning\n}',
         f"forward example 127.0.0.1:{free_port()}",
     )
     server.dig("a\\010[ERROR]\\032\\034.cluster.local", "+noedns", "+qid=77")
     server.wait_for_log('- 77 "A IN a\\010[error]\\032\\".cluster.local. udp 43 false 512" NXDOMAIN qr,aa,rd,ra ')
     assert server.lookup("a.example") == server.lookup("b.example") == "SERVFAIL"
-    server.wait_for_log(" errors like 'Could not contact|refused' occurred in last 1s")
+    server.wait_for_log(" errors like 'Connection refused' occurred in last 1s")
     assert "[ERROR] plugin/errors" not in server.log and "[DEBUG] forward: a.example." in server.log
 
 

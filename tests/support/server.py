@@ -107,6 +107,13 @@ class Server(Process):
         assert self.child.returncode == self.expected_exit_code and "Sanitizer" not in self.log
         assert "runtime error:" not in self.log
 
+    def reload(self, old, new):
+        """Edits the Corefile, and waits until that is in force."""
+        done = self.log.count("reloaded")
+        self.corefile.write_text(self.corefile.read_text().replace(old, new))
+        self.child.send_signal(signal.SIGUSR1)
+        self.wait_for_log("reloaded", done + 1)
+
     def dig(self, *arguments, **options):
         return dig(self.port, *arguments, **options)
 

@@ -1,7 +1,9 @@
 """Upstream servers: a real one, and a scripted one for watching queries and misbehaving."""
 
 import contextlib
+import os
 import socket
+import ssl
 import struct
 import subprocess
 import threading
@@ -13,7 +15,7 @@ import dns.rcode
 import dns.rrset
 
 from rig.processes import Process, find_program, free_port
-from support.needs import need
+from support.needs import need, skip
 
 SOA = "example. 60 IN SOA ns.example. admin.example. 1 60 60 60 20"
 RECORDS = [
@@ -25,6 +27,25 @@ RECORDS = [
 ]
 
 
+def make_certificate(folder):
+    """Writes tls.crt and tls.key, for dns.example."""
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=dns.example"
+    command += " -addext subjectAltName=DNS:dns.example -keyout tls.key -out tls.crt"
+    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    return folder
+
+
+def start_coredns(folder, *lines):
+    program = os.environ.get("COREDNS") or skip("needs COREDNS; see docs/development.md")
+    port = free_port()
+    config = folder / f"coredns-{port}.conf"
+    config.write_text("\n".join([f".:{port} {{", "bind 127.0.0.1", *lines, "}"]))
+    process = Process([program, "-conf", config], config.with_suffix(".log"))
+    process.wait_for_log("CoreDNS-")
+    process.port = port
+    return process
+
+
 def start_unbound(folder, port, address="127.0.0.1", tls_port=None):
     """It holds the root as a local zone, so it never asks anyone else."""
     need("unbound")
@@ -32,9 +53,7 @@ def start_unbound(folder, port, address="127.0.0.1", tls_port=None):
     lines += ['module-config: "iterator"', "verbosity: 1", "local-zone: . static", "local-zone: example. static"]
     lines += ["local-zone: 2.0.192.in-addr.arpa. static", *(f'local-data: "{record}"' for record in RECORDS)]
     if tls_port:
-        command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=dns.example"
-        command += " -addext subjectAltName=DNS:dns.example -keyout tls.key -out tls.crt"
-        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+        make_certificate(folder)
         lines += [f"interface: {address}@{tls_port}", f"tls-port: {tls_port}"]
         lines += [f"tls-service-key: {folder}/tls.key", f"tls-service-pem: {folder}/tls.crt"]
     config = folder / f"unbound-{port}.conf"
@@ -71,10 +90,17 @@ class Seen:
 
 
 class ScriptedUpstream:
-    """`script` turns a query into a message, raw bytes, a list of either, or None. Each call has its own thread."""
+    """`script` turns a query into a message, raw bytes, a list of either, or None. Each call has its own thread.
 
-    def __init__(self, script=address_for):
+    With `hang_up`, a connection serves one query. With `tls`, a folder that has tls.crt and tls.key, TCP carries TLS.
+    """
+
+    def __init__(self, script=address_for, hang_up=False, tls=None):
         self.script = script
+        self.hang_up = hang_up
+        self.tls = tls and ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        if tls:
+            self.tls.load_cert_chain(tls / "tls.crt", tls / "tls.key")
         self.seen = []
         self.port = free_port()
         self.address = f"127.0.0.1:{self.port}"
@@ -105,6 +131,7 @@ class ScriptedUpstream:
 
     def answer(self, seen, send):
         self.seen.append(seen)
+        seen.query.over_tcp = seen.tcp
         result = self.script(seen.query) or []
         for reply in result if isinstance(result, list) else [result]:
             send(reply if isinstance(reply, bytes) else reply.to_wire(max_size=65535))
@@ -119,7 +146,12 @@ class ScriptedUpstream:
             self.spawn(self.serve_connection, *self.tcp.accept())
 
     def serve_connection(self, connection, peer):
-        with connection:
+        def send(wire):
+            stream.sendall(struct.pack("!H", len(wire)) + wire)
+
+        with self.tls.wrap_socket(connection, server_side=True) if self.tls else connection as stream:
             while True:
-                seen = Seen(dns.query.receive_tcp(connection)[0], peer[1], True)
-                self.spawn(self.answer, seen, lambda wire: connection.sendall(struct.pack("!H", len(wire)) + wire))
+                seen = Seen(dns.query.receive_tcp(stream)[0], peer[1], True)
+                if self.hang_up:
+                    return self.answer(seen, send)
+                self.spawn(self.answer, seen, send)
