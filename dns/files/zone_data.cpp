@@ -7,6 +7,16 @@
 #include "dns/wire/response.hpp"
 
 namespace rollcall::dns {
+namespace {
+
+void answer_from(std::span<const OwnedRecord> records, NameView name, Type type, Reply& reply) {
+  for (const OwnedRecord& owned : records) {
+    if (owned.type != type && type != Type::any) continue;
+    reply.answer.push_back({name, owned.type, owned.ttl, reply.keep({owned.data})});
+  }
+}
+
+}  // namespace
 
 ZoneData::ZoneData(Name origin, std::vector<OwnedRecord> records, const std::string& path)
     : origin_(std::move(origin)) {
@@ -89,16 +99,11 @@ ZoneData::Found ZoneData::look_up(const Question& question, Reply& reply) const 
 
     const auto alias =
         std::find_if(node->begin(), node->end(), [](const OwnedRecord& r) { return r.type == Type::cname; });
-    const auto copy = [&](const OwnedRecord& owned) {
-      reply.answer.push_back({name, owned.type, owned.ttl, reply.keep({owned.data})});
-    };
     if (alias == node->end() || question.type == Type::cname || question.type == Type::any) {
-      for (const OwnedRecord& owned : *node) {
-        if (owned.type == question.type || question.type == Type::any) copy(owned);
-      }
+      answer_from(*node, name, question.type, reply);
       break;
     }
-    copy(*alias);
+    answer_from({&*alias, 1}, name, Type::cname, reply);
     name = reply.keep_folded(NameView(alias->data));
     if (std::any_of(reply.answer.begin(), reply.answer.end(), [&](const Record& r) { return r.owner == name; })) break;
   }
@@ -115,6 +120,13 @@ void ZoneData::add_authority(bool is_denial, Reply& reply) const {
   if (!is_denial) return;
   Record& soa = reply.authority.front();
   soa.ttl = std::min(soa.ttl, load32(&soa.data[soa.data.size() - 4]));  // RFC 2308 section 3
+}
+
+void answer_from(std::span<const OwnedRecord> records, NameView name, Type type, Reply& reply) {
+  for (const OwnedRecord& owned : records) {
+    if (owned.type != type && type != Type::any) continue;
+    reply.answer.push_back({name, owned.type, owned.ttl, reply.keep({owned.data})});
+  }
 }
 
 }  // namespace rollcall::dns
