@@ -2,16 +2,14 @@ FROM debian:12 AS build
 WORKDIR /src
 COPY . .
 RUN bash -c 'source tools/prerequisites.sh && \
-    need_packages "${build_packages[@]}" ca-certificates libcap2-bin && \
+    need_packages "${build_packages[@]}" "${image_packages[@]}" && \
     build build rollcall -DROLLCALL_STATIC=ON' && \
-    strip build/rollcall && \
-    setcap cap_net_bind_service=+ep build/rollcall
+    tools/image-root build/rollcall /image
 
-# Laid out as CoreDNS's image is, so that its Deployment needs no other change.
+# tools/image builds this stage alone, from a program that was built outside.
 FROM scratch
-COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=build /src/build/rollcall /coredns
-ENV SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt
+COPY --from=build /image/ /
+ENV PATH=/usr/local/bin SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt
 USER 65532:65532
 WORKDIR /
 EXPOSE 53 53/udp

@@ -3,6 +3,7 @@
 #include <boost/asio/ssl/context.hpp>
 
 #include "base/address.hpp"
+#include "base/environment.hpp"
 #include "base/error.hpp"
 
 namespace rollcall {
@@ -24,6 +25,13 @@ std::shared_ptr<asio::ssl::context> make_tls_client_context(const TlsSettings& s
   };
   if (settings.authorities.empty() && settings.verify) {
     context->set_default_verify_paths(error);
+    // OpenSSL ignores its own variables in a program that has a file capability, as ours has in the image.
+    const Environment environment = Environment::of_this_process();
+    if (const std::string file = environment.get("SSL_CERT_FILE"); !file.empty())
+      SSL_CTX_load_verify_file(context->native_handle(), file.c_str());
+    if (const std::string folder = environment.get("SSL_CERT_DIR"); !folder.empty())
+      SSL_CTX_load_verify_dir(context->native_handle(), folder.c_str());
+    ERR_clear_error();
   } else if (settings.verify) {
     context->add_certificate_authority(asio::buffer(settings.authorities), error);
   }

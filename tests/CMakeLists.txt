@@ -51,13 +51,14 @@ endif()
 # The system's Python comes first, since that is the one that the distribution's pytest is installed for.
 find_program(ROLLCALL_PYTHON python3 HINTS /usr/bin)
 set(isolated_launcher ${CMAKE_CURRENT_SOURCE_DIR}/support/isolate)
-foreach(suite end_to_end cluster isolated)
+set(node_launcher ${isolated_launcher})
+foreach(suite end_to_end cluster isolated node)
   file(GLOB scripts CONFIGURE_DEPENDS ${suite}/test_*.py)
   foreach(script ${scripts})
     get_filename_component(name ${script} NAME_WE)
     add_test(NAME ${suite}/${name} COMMAND ${${suite}_launcher} ${ROLLCALL_PYTHON} -B -m pytest -q ${script}
              WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(${suite}/${name} PROPERTIES
-                         LABELS ${suite} TIMEOUT 1800 ENVIRONMENT ROLLCALL_BUILD=${PROJECT_BINARY_DIR})
+                         LABELS ${suite} TIMEOUT 1800 ENVIRONMENT BUILD_FOLDER=${PROJECT_BINARY_DIR})
   endforeach()
 endforeach()

@@ -14,7 +14,7 @@ from support.server import ROLLCALL, Server
 
 # Nothing under test may find the developer's own cluster or settings.
 for variable in list(os.environ):
-    if variable.startswith(("KUBERNETES_", "KUBECONFIG", "ROLLCALL_")) and variable != "ROLLCALL_BUILD":
+    if variable.startswith(("KUBERNETES_", "KUBECONFIG", "ROLLCALL_")):
         del os.environ[variable]
 
 

@@ -1,13 +1,15 @@
 # shellcheck shell=bash
 # Sourced by the scripts beside it, from the project's root. Finds what they need, and installs it where it can.
 
-build_packages=(g++ cmake ninja-build ccache mold pkg-config libboost-url1.81-dev libssl-dev libldns-dev
-  nlohmann-json3-dev libprotozero-dev libyaml-cpp-dev libcli11-dev libfmt-dev libre2-dev)
+library_packages=(libboost-url1.81-dev libssl-dev libldns-dev nlohmann-json3-dev libprotozero-dev libyaml-cpp-dev
+  libcli11-dev libfmt-dev libre2-dev)
+build_packages=(g++ cmake ninja-build ccache mold pkg-config "${library_packages[@]}")
+image_packages=(ca-certificates libcap2-bin)
 test_packages=("${build_packages[@]}" catch2 bind9-dnsutils openssl python3-pytest python3-dnspython python3-yaml unbound
   prometheus libc-ares-dev musl-tools iproute2 man-db)
 lint_packages=("${build_packages[@]}" catch2 git clang-format clang-tidy shellcheck mypy)
 sanitizer_packages=("${build_packages[@]}" catch2 clang libclang-rt-14-dev)
-export test_packages lint_packages
+export image_packages test_packages lint_packages
 tool_cache=${XDG_CACHE_HOME:-$HOME/.cache}/rollcall
 
 # need_packages PACKAGE...: installs the missing ones on Debian 12, and lists them all anywhere else.
@@ -50,14 +52,36 @@ have() {
   done
 }
 
+# need_debian_root NAME ARCHITECTURE PACKAGE...: prints a cached folder in which they are unpacked, and not configured.
+need_debian_root() {
+  local root=$tool_cache/$1 architecture=$2 IFS=,
+  shift 2
+  if [[ $(cat "$root/.specs" 2>/dev/null) != "$*" ]]; then
+    need_packages mmdebstrap
+    rm -rf "$root"
+    mkdir -p "$tool_cache"
+    mmdebstrap --quiet --variant=extract --architectures="$architecture" --include="$*" bookworm "$root" >&2 || return
+    echo "$*" >"$root/.specs"
+  fi
+  echo "$root"
+}
+
+# Sets GUEST_ROOT to the files of the node that tests/node boots.
+need_guest() {
+  need_packages qemu-system-x86 e2fsprogs kmod buildah
+  GUEST_ROOT=$(need_debian_root guest amd64 linux-image-cloud-amd64 containerd runc containernetworking-plugins iptables \
+    nftables conntrack iproute2 kmod busybox-static mount util-linux dash coreutils libc-bin)
+  export GUEST_ROOT
+}
+
 # Makes etcd, kube-apiserver and their companions findable through KUBEBUILDER_ASSETS or PATH.
 need_control_plane() {
   local prefix
-  have etcd etcdctl kube-apiserver kube-controller-manager kubectl helm && return
+  have etcd etcdctl kube-apiserver kube-controller-manager kubectl kubeadm helm && return
   if prefix=$(need_conda control-plane kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd kubernetes-helm); then
     # Only these, since the environment also holds a Python and an OpenSSL of its own.
     mkdir -p "$prefix/assets"
-    ln -sf "$prefix"/bin/{etcd,etcdctl,kube-apiserver,kube-controller-manager,kubectl,helm} "$prefix/assets"
+    ln -sf "$prefix"/bin/{etcd,etcdctl,kube*,helm} "$prefix/assets"
     PATH=$PATH:$prefix/assets
   fi
   have etcd kube-apiserver
@@ -83,6 +107,14 @@ build_sanitized() {
   need_packages "${sanitizer_packages[@]}"
   CXX=clang++ build build-sanitized "$1" -DROLLCALL_TESTS=ON -DCMAKE_UNITY_BUILD=ON \
     -DROLLCALL_SANITIZE=address,undefined,fuzzer-no-link
+}
+
+# build_arm64 TARGET [CMAKE_OPTION...]
+build_arm64() {
+  local sysroot
+  need_packages "${build_packages[@]}" g++-aarch64-linux-gnu qemu-user
+  sysroot=$(need_debian_root arm64 arm64 "${library_packages[@]}" catch2 libc6-dev)
+  build build-arm64 "$1" --toolchain cmake/Arm64.cmake -DCMAKE_SYSROOT="$sysroot" -DCMAKE_UNITY_BUILD=ON "${@:2}"
 }
 
 # run_tests FOLDER [CTEST_OPTION...]

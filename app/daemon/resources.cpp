@@ -1,10 +1,14 @@
 #include "app/daemon/resources.hpp"
 
+#include <linux/capability.h>
 #include <malloc.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <fstream>
 
@@ -41,6 +45,17 @@ size_t cores_by_quota() {
   return std::min(cores, cores_in("/sys/fs/cgroup/cpu.max").value_or(SIZE_MAX));
 }
 
+/// The image's file permits this capability without making it effective. An effective one would keep the program from
+/// starting at all in a container that drops it (capabilities(7), "capability-dumb binaries").
+void raise_capability_to_bind() {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  if (::syscall(SYS_capget, &header, sets.data()) != 0) return;
+  const uint32_t to_raise = sets[0].permitted & ~sets[0].effective & CAP_TO_MASK(CAP_NET_BIND_SERVICE);
+  sets[0].effective |= to_raise;
+  if (to_raise != 0) ::syscall(SYS_capset, &header, sets.data());
+}
+
 }  // namespace
 
 size_t default_worker_count() {
@@ -50,6 +65,7 @@ size_t default_worker_count() {
 }
 
 void prepare_process() {
+  raise_capability_to_bind();
   if (rlimit descriptors{}; ::getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
     descriptors.rlim_cur = descriptors.rlim_max;
     ::setrlimit(RLIMIT_NOFILE, &descriptors);

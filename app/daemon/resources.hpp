@@ -8,7 +8,8 @@ namespace rollcall::daemon {
 /// than all but the largest clusters send.
 size_t default_worker_count();
 
-/// Raises the limit on descriptors as far as it may go, and has the allocator return large blocks at once.
+/// Raises the limit on descriptors as far as it may go, takes up the right to bind port 53 if that is permitted, and
+/// has the allocator return large blocks at once.
 void prepare_process();
 
 }  // namespace rollcall::daemon

@@ -9,6 +9,12 @@ from support.needs import need
 from support.server import ROLLCALL
 
 
+def helm(plane, *arguments):
+    need("helm")
+    command = [find_program("helm"), f"--kubeconfig={plane.kubeconfig()}", *map(str, arguments)]
+    return subprocess.check_output(command, text=True)
+
+
 def render_chart(*settings):
     need("helm")
     command = [find_program("helm"), "template", "rollcall", ROOT / "deploy/chart", "--namespace=kube-system"]

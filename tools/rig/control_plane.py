@@ -49,16 +49,21 @@ class ControlPlane:
         log = self.folder / f"{program}.log"
         return self.cleanup.enter_context(Process([find_program(program), *arguments], log))
 
+    def surroundings_flags(self) -> list[str]:
+        """For an API server on loopback, with no nodes and none of the controllers that some plugins count on."""
+        flags = ["--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none"]
+        return [*flags, "--disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection"]
+
     def start_api_server(self) -> None:
         self.api_server = self.spawn(
             "kube-apiserver",
-            *(f"--etcd-servers={self.etcd_url}", "--bind-address=127.0.0.1", f"--secure-port={self.port}"),
-            *("--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--cert-dir=certs"),
+            *(f"--etcd-servers={self.etcd_url}", f"--secure-port={self.port}", "--cert-dir=certs"),
+            *self.surroundings_flags(),
             *("--token-auth-file=tokens.csv", "--client-ca-file=client-ca.crt", "--authorization-mode=RBAC"),
             *("--service-account-key-file=client-ca.key", "--service-account-signing-key-file=client-ca.key"),
             "--service-account-issuer=https://kubernetes.default.svc",
             "--service-cluster-ip-range=10.96.0.0/12,fd00:96::/108",
-            "--disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection",
+            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
             "--feature-gates=MaxUnavailableStatefulSet=true",
         )
         wait_for(self.is_ready, "the API server", timeout=120, pause=0.1)

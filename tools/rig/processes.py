@@ -15,7 +15,7 @@ from typing import Self, TypeVar
 T = TypeVar("T")
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("ROLLCALL_BUILD", ROOT / "build")).resolve()
+BUILD = Path(os.environ.get("BUILD_FOLDER", ROOT / "build")).resolve()
 
 
 def find_program(name: str) -> str | None:

@@ -1,0 +1,197 @@
+"""The image under a real kubelet. The tests share one cluster and run in order: the first leaves it with its DNS."""
+
+import contextlib
+import json
+import socket
+
+import yaml
+
+from rig.node import DNS_ADDRESS, HOST, call
+from rig.objects import make, namespace
+from rig.processes import ROOT, wait_for
+from support.kubeadm import run_kubeadm
+from support.monitoring import get
+from support.pods import helm
+from support.server import dig
+
+KUBERNETES = "kubernetes.default.svc.cluster.local"
+RESTRICTED = {
+    "runAsNonRoot": True,
+    "runAsUser": 65532,
+    "allowPrivilegeEscalation": False,
+    "capabilities": {"drop": ["ALL"]},
+    "seccompProfile": {"type": "RuntimeDefault"},
+}
+
+
+def eventually(condition, what=""):
+    return wait_for(condition, what, timeout=240, pause=0.5)
+
+
+def pods(plane, ns, label):
+    key, value = label.split("=")
+    return [pod for pod in plane.api.items("Pod", ns) if pod["metadata"].get("labels", {}).get(key) == value]
+
+
+def is_ready(pod):
+    conditions = {each["type"]: each["status"] for each in pod["status"].get("conditions", [])}
+    return conditions.get("Ready") == "True" and "deletionTimestamp" not in pod["metadata"]
+
+
+def wait_for_pods(plane, ns, label, images):
+    """Until the pods with this label are all ready, and have these images."""
+
+    def look():
+        found = pods(plane, ns, label)
+        running = sorted(pod["spec"]["containers"][0]["image"] for pod in found)
+        return running == images and all(map(is_ready, found)) and found
+
+    return eventually(look, f"{label} to run {images}")
+
+
+def restricted_namespace(plane, name):
+    plane.api.create(namespace(name, {"pod-security.kubernetes.io/enforce": "restricted"}))
+    return name
+
+
+def test_the_trial_the_switch_and_the_way_back_lose_no_lookup(plane, tmp_path):
+    def kubectl(*arguments):
+        return plane.kubectl("-n", "kube-system", *arguments)
+
+    def serving(*images):
+        return wait_for_pods(plane, "kube-system", "k8s-app=kube-dns", list(images))
+
+    def check_lookups():
+        def look():
+            logs = [plane.kubectl("logs", "client", "-c", libc).splitlines() for libc in ("glibc", "musl")]
+            assert [line for log in logs for line in log if not line.startswith("ok ")] == []
+            return min(map(len, logs))
+
+        before = look()
+        return eventually(lambda: (count := look()) >= before + 10 and count)
+
+    stock = run_kubeadm(plane, tmp_path, "init", "phase", "addon", "coredns", "--print-manifest")
+    items = {item["kind"]: item for item in yaml.safe_load_all(stock) if item}
+    items["Deployment"]["spec"]["template"]["spec"]["containers"][0]["image"] = "coredns:test"
+    # The CoreDNS that we can install predates `disable`.
+    corefile = "\n".join(line for line in items["ConfigMap"]["data"]["Corefile"].split("\n") if "disable" not in line)
+    items["ConfigMap"]["data"]["Corefile"] = corefile
+    plane.kubectl("create", "-f", "-", stdin=yaml.safe_dump_all(items.values()))
+    serving("coredns:test", "coredns:test")
+    eventually(lambda: socket.create_connection((DNS_ADDRESS, 53), 1).close() is None)
+
+    clients = [
+        {"name": libc, "image": "tools:test", "command": [libc, "kubernetes.default", "www.example."]}
+        for libc in ("glibc", "musl")
+    ]
+    # With one attempt, a lost packet is a failed lookup.
+    once = {"options": [{"name": "attempts", "value": "1"}, {"name": "timeout", "value": "15"}]}
+    plane.api.create(
+        make("Pod", "default", "client", {"app": "client"}, spec={"containers": clients, "dnsConfig": once})
+    )
+    wait_for_pods(plane, "default", "app=client", ["tools:test"])
+    check_lookups()
+
+    (tmp_path / "Corefile").write_text(corefile)
+    trial = ["rollcall", ROOT / "deploy/chart", "-n", "kube-system"]
+    helm(plane, "install", *trial, "--set=replicas=1", f"--set-file=corefile={tmp_path}/Corefile")
+    wait_for_pods(plane, "kube-system", "app.kubernetes.io/name=rollcall", ["rollcall:0.1.0"])
+    report = kubectl("exec", "deployment/rollcall", "--", "rollcall", "compare", DNS_ADDRESS, "127.0.0.1", "--json")
+    assert json.loads(report)["same"] > 0
+
+    helm(plane, "upgrade", *trial, "--reuse-values", "--set=podLabels.k8s-app=kube-dns")
+    serving("coredns:test", "coredns:test", "rollcall:0.1.0")
+    [pod] = pods(plane, "kube-system", "app.kubernetes.io/name=rollcall")
+    eventually(lambda: 'plugin="cache"' in get(9153, "/metrics", pod["status"]["podIP"])[1], "a share of the traffic")
+    helm(plane, "uninstall", "rollcall", "-n", "kube-system")
+    serving("coredns:test", "coredns:test")
+    check_lookups()
+
+    kubectl("set", "env", "deployment/coredns", "ROLLCALL_MEMBER_TTL=5")
+    for image in ("rollcall:0.1.0", "coredns:test"):
+        kubectl("set", "image", "deployment/coredns", f"coredns={image}")
+        serving(image, image)
+        print(check_lookups(), "lookups from each libc so far")
+    plane.api.delete("Pod", "default", "client", gracePeriodSeconds=1)
+    kubectl("scale", "deployment/coredns", "--replicas=1")
+    kubectl("set", "image", "deployment/coredns", "coredns=rollcall:0.1.0")
+
+
+def test_the_sidecar_and_init_containers_in_a_restricted_namespace(plane):
+    restricted_namespace(plane, "database")
+    items = list(yaml.safe_load_all((ROOT / "deploy/sidecar/sidecar.yaml").read_text()))
+    template = items.pop()["spec"]["template"]
+    plane.kubectl("create", "-f", "-", stdin=yaml.safe_dump_all(items))
+    common = {"securityContext": RESTRICTED, "volumeMounts": [{"name": "tools", "mountPath": "/tools"}]}
+    spec = template["spec"] | {"hostname": "db-0", "subdomain": "db-peers"}
+    spec["volumes"] = [{"name": "tools", "emptyDir": {}}]
+    spec["initContainers"] += [
+        common | {"name": arguments[0], "image": "rollcall:0.1.0", "args": arguments}
+        for arguments in (["install", "/tools"], ["peers", "db-peers", "--wait-self"])
+    ]
+    spec["containers"] = [common | {"name": "db", "image": "tools:test"}]
+    plane.api.create(make("Pod", "database", "db-0", {"app": "db"}, spec=spec))
+    wait_for_pods(plane, "database", "app=db", ["tools:test"])
+    command = ["/tools/rollcall", "peers", "db-peers.database.svc.cluster.local", "--server=127.0.0.1"]
+    assert plane.kubectl("-n", "database", "exec", "db-0", "--", *command).startswith("db-0.db-peers.database.")
+    plane.api.delete("Pod", "database", "db-0", gracePeriodSeconds=1)
+
+
+def test_the_chart_when_restricted_trusts_the_images_roots_and_starts_warm(plane, tmp_path):
+    ns = restricted_namespace(plane, "dns")
+    plane.api.create(make("ConfigMap", ns, "roots", data={"bundle": plane.upstream_certificate.read_text()}))
+    values = yaml.safe_load((ROOT / "deploy/chart/values.yaml").read_text())
+    over_tls = f"tls://{HOST} {{\ntls_servername dns.example"
+    values = {
+        "replicas": 1,
+        "corefile": values["corefile"].replace("/etc/resolv.conf {", over_tls),
+        "state": {"enabled": True},
+        "controller": {"placement": "embedded"},
+        # No public authority would sign for our upstream, so its certificate takes the place of the image's bundle.
+        "extraVolumes": [{"name": "roots", "configMap": {"name": "roots"}}],
+        "extraVolumeMounts": [
+            {"name": "roots", "mountPath": "/etc/ssl/certs/ca-certificates.crt", "subPath": "bundle"}
+        ],
+    }
+    (tmp_path / "values.json").write_text(json.dumps(values))
+    helm(plane, "install", "own", ROOT / "deploy/chart", "-n", ns, "-f", tmp_path / "values.json")
+    [pod] = wait_for_pods(plane, ns, "app.kubernetes.io/name=rollcall", ["rollcall:0.1.0"])
+    address = pod["status"]["podIP"]
+    assert dig(53, "www.example", host=address).data == ["192.0.2.1"]
+
+    def denial_ttls():
+        with contextlib.suppress(AssertionError):
+            return dig(53, "nothing.cluster.local", host=address).ttls
+
+    assert denial_ttls() == [30]
+    container = pod["status"]["containerStatuses"][0]["containerID"].removeprefix("containerd://")
+    plane.api_server.kill()
+    try:
+        plane.run_in_guest(f"ctr -n k8s.io tasks kill --signal SIGKILL {container}")
+        eventually(lambda: denial_ttls() == [1], "a denial from saved state")
+        assert dig(53, KUBERNETES, host=address).data == ["10.96.0.1"]
+    finally:
+        plane.start_api_server()
+    name = pod["metadata"]["name"]
+    eventually(lambda: plane.api.get("Pod", ns, name)["status"]["containerStatuses"][0]["restartCount"] == 1)
+
+
+def test_etcd_forms_and_survives_a_rolling_restart(plane):
+    def etcdctl(pod, *arguments):
+        return call("etcdctl", f"--endpoints={pod['status']['podIP']}:2379", "--command-timeout=60s", *arguments)
+
+    for i in range(3):
+        spec = {"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": f"/volume-{i}"}}
+        plane.api.create(make("PersistentVolume", "", f"volume-{i}", spec=spec))
+    plane.kubectl("apply", "-f", ROOT / "examples/etcd")
+    before = wait_for_pods(plane, "default", "app=etcd", ["etcd:3.5"] * 3)
+    assert etcdctl(before[0], "put", "key", "value") == "OK\n"
+
+    plane.kubectl("rollout", "restart", "statefulset/etcd")
+    old = {pod["metadata"]["uid"] for pod in before}
+    eventually(lambda: not old & {pod["metadata"]["uid"] for pod in pods(plane, "default", "app=etcd")}, "new pods")
+    after = wait_for_pods(plane, "default", "app=etcd", ["etcd:3.5"] * 3)
+    assert [etcdctl(pod, "get", "key", "--print-value-only") for pod in after] == ["value\n"] * 3
+    assert etcdctl(after[0], "member", "list").count(" started,") == 3
+    writers = plane.api.get("StatefulSet", "default", "etcd")["metadata"]["managedFields"]
+    assert [each["manager"][:8] for each in writers if each.get("subresource") == "status"] == ["rollcall"]
