@@ -1,4 +1,5 @@
 #include "app/cluster/cluster_set.hpp"
+#include "app/diagnosis/rules.hpp"
 #include "app/directives/directive.hpp"
 #include "base/sockets.hpp"
 #include "dns/wire/reverse.hpp"
@@ -33,6 +34,30 @@ Directive with_environment(Directive directive, const Environment& environment) 
       directive.options.push_back({name, {words.begin(), words.end()}, {}, {variable}});
   }
   return directive;
+}
+
+/// For a Service whose name begins with `rollcall`, Kubernetes sets variables that have the same prefix as ours.
+bool is_set_for_a_service(const std::string& variable, const Environment& environment) {
+  for (const std::string_view marker : {"_SERVICE_HOST", "_SERVICE_PORT", "_PORT"}) {
+    for (size_t at = variable.find(marker); at != std::string::npos; at = variable.find(marker, at + 1)) {
+      if (!environment.get(variable.substr(0, at) + "_SERVICE_HOST").empty()) return true;
+    }
+  }
+  return false;
+}
+
+void warn_of_unknown_variables(BlockParser& parser) {
+  std::vector<std::string> known{"ROLLCALL_SOCKET"};
+  for (const char* name : own_options) known.push_back("ROLLCALL_" + to_upper(name));
+  for (const auto& [variable, value] : parser.environment.variables()) {
+    if (!variable.starts_with("ROLLCALL_") || std::ranges::count(known, variable) > 0 ||
+        is_set_for_a_service(variable, parser.environment))
+      continue;
+    const std::string meant = diagnosis::nearest(to_upper(variable), known);
+    const std::string warning = fmt::format("{} sets no option, unless the Corefile uses it{}", variable,
+                                            meant.empty() ? "" : "; did you mean " + meant + "?");
+    if (std::ranges::count(parser.config.warnings, warning) == 0) parser.config.warnings.push_back(warning);
+  }
 }
 
 const std::vector<std::string>& some_args(Line line) {
@@ -154,6 +179,7 @@ std::vector<Address> own_addresses(const SocketAddress& listener) {
 
 Settings parse(Line directive, BlockParser& parser) {
   Settings settings;
+  warn_of_unknown_variables(parser);
   parser.read_options(with_environment(directive, parser.environment), options_of(settings));
   settle_zones(directive, parser, settings.answers);
   if (!settings.records.namespaces.empty() && !settings.cluster.namespace_labels.empty()) {

@@ -1,8 +1,11 @@
 image:
-  # Build the Dockerfile, push it, and name it here.
+  # Build it with tools/image, push it, and name it here.
   repository: rollcall
   # Defaults to the chart's appVersion.
   tag: ""
+  pullPolicy: ""
+  # As [{name: SECRET}].
+  pullSecrets: []
 
 replicas: 2
 clusterDomain: cluster.local
@@ -10,13 +13,59 @@ priorityClassName: system-cluster-critical
 resources:
   requests: {cpu: 100m, memory: 70Mi}
   limits: {memory: 170Mi}
-# Add k8s-app: kube-dns to take a share of the kube-dns Service's traffic.
+# Add the labels that another DNS Service selects, such as k8s-app: kube-dns, to take a share of its traffic.
 podLabels: {}
+podAnnotations: {}
+env: []
+
+# Each of these, if set, replaces a default that deploy/rollcall.yaml shows.
+nodeSelector: {}
+tolerations: []
+affinity: {}
+podSecurityContext: {}
+securityContext: {}
+livenessProbe: {}
+readinessProbe: {}
+
+# The rest, down to `controller`, is for the DNS pods alone.
+# A constraint without a labelSelector selects these pods.
+topologySpreadConstraints: []
+extraVolumes: []
+extraVolumeMounts: []
+# As [{filename: NAME, contents: TEXT}]. They lie beside the Corefile, in /etc/coredns, for `file`, `hosts` or `import`.
+zoneFiles: []
+
+# Sets state_dir, so that a container can restart while the API server is away.
+state:
+  enabled: false
+  # A volume's source. The default is an emptyDir. Each pod needs its own.
+  volume: {}
+
+autoscaling:
+  enabled: false
+  # 0 stands for `replicas`.
+  minReplicas: 0
+  maxReplicas: 10
+  # As in a HorizontalPodAutoscaler, whose default is 80% of the CPU requested.
+  metrics: []
+  behavior: {}
+
+# It is left out if Helm finds another budget that selects these pods, since a pod with two cannot be evicted.
+podDisruptionBudget:
+  create: true
+  maxUnavailable: 1
 
 service:
   create: true
   # The address that kubelets hand to pods, if this Service is to be the cluster's DNS.
   clusterIP: ""
+  clusterIPs: []
+  ipFamilies: []
+  ipFamilyPolicy: ""
+  # Defaults to the release's name.
+  name: ""
+  labels: {}
+  annotations: {}
 
 # Rollcall's own options. They reach it through the environment, so that CoreDNS can always read the Corefile.
 options:
@@ -60,3 +109,11 @@ controller:
         prometheus :9153
         kubernetes
     }
+
+monitoring:
+  # For the Prometheus operator: a PodMonitor for each Deployment, the alerts, and the labels by which it selects both.
+  podMonitor: false
+  prometheusRule: false
+  labels: {}
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: false

@@ -18,7 +18,7 @@ NAME = "db-0.db-peers.database.svc.cluster.local"
 @pytest.fixture(scope="module")
 def user(plane):
     plane.api.create(namespace("database"))
-    plane.kubectl("apply", "-f", ROOT / "deploy/sidecar.yaml")
+    plane.kubectl("apply", "-f", ROOT / "deploy/sidecar/sidecar.yaml")
     plane.api.create(service("default", "other"))
     pod = member("database", "db", 0)
     pod["spec"]["subdomain"] = "db-peers"

@@ -108,7 +108,7 @@ def test_check(objects, errors, warnings):
 
 
 def test_our_own_manifests_are_sound_and_a_fault_has_its_line(tmp_path):
-    for path in [*(ROOT / "examples").iterdir(), ROOT / "deploy/rollcall.yaml", ROOT / "deploy/sidecar.yaml"]:
+    for path in [*(ROOT / "examples").iterdir(), ROOT / "deploy/rollcall.yaml", ROOT / "deploy/sidecar/sidecar.yaml"]:
         assert run("check", path).returncode == 0, path
     text = (
         (ROOT / "examples/quickstart/database.yaml")

@@ -172,3 +172,13 @@ def test_flags(tmp_path, launch):
     server.expect("x", "SERVFAIL")
     assert ((tmp_path / "pid").read_text(), server.log) == (f"{server.child.pid}\n", "")
     assert (server.terminate(), (tmp_path / "pid").exists()) == (0, False)
+
+
+def test_an_unknown_variable_is_named_unless_kubernetes_set_it_for_a_service(tmp_path):
+    (tmp_path / "Corefile").write_text(". {\nkubernetes cluster.local\n}")
+    suffixes = ["SERVICE_HOST", "SERVICE_PORT_DNS", "PORT", "PORT_53_UDP_ADDR"]
+    injected = {f"{service}_{suffix}": "1" for service in ("ROLLCALL", "ROLLCALL_TRIAL") for suffix in suffixes}
+    result = run("-conf", tmp_path / "Corefile", "-validate", env=injected | {"ROLLCALL_MEMBER_TLL": "5"})
+    [warning] = [line for line in (result.stdout + result.stderr).splitlines() if "ROLLCALL" in line]
+    assert "ROLLCALL_MEMBER_TLL" in warning and "did you mean ROLLCALL_MEMBER_TTL?" in warning
+    assert result.returncode == 0

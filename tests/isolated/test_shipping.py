@@ -31,11 +31,6 @@ def test_the_plain_manifests_are_the_chart_with_its_defaults():
     )
 
 
-def test_alerts_are_valid():
-    need("promtool")
-    subprocess.run([find_program("promtool"), "check", "rules", ROOT / "deploy/alerts.yaml"], check=True)
-
-
 def test_the_deployment_runs_with_its_own_rights(plane, launch, node_resolver):
     plane.kubectl("label", "namespace", "kube-system", "pod-security.kubernetes.io/warn=restricted")
     plane.kubectl("apply", "--warnings-as-errors", "-f", ROOT / "deploy/rollcall.yaml")

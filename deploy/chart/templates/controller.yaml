@@ -19,6 +19,7 @@ rules:
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [create, patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   # Under OwnerReferencesPermissionEnforcement, setting an owner takes these.
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [delete]}
   - {apiGroups: [apps, ""], resources: [statefulsets/finalizers, pods/finalizers], verbs: [update]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [kube-controller-manager], verbs: [get]}
   {{- end }}

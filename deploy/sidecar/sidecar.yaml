@@ -62,6 +62,7 @@ spec:
             limits: {memory: 48Mi}
           securityContext:
             runAsNonRoot: true
+            seccompProfile: {type: RuntimeDefault}
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL], add: [NET_BIND_SERVICE]}

@@ -1,0 +1,151 @@
+{{- /* Defaults stand here, and not in values.yaml, where `helm upgrade --reuse-values` would not see them. */}}
+
+{{- /* A ServiceAccount, a Corefile and the Deployment that runs it. Takes root, name, corefile, options and podLabels,
+     and for the DNS pods also isDns. */}}
+{{- define "rollcall.server" -}}
+{{- $values := .root.Values -}}
+{{- $own := ternary $values dict (hasKey . "isDns") -}}
+{{- $selector := dict "matchLabels" (include "rollcall.selector" . | fromYaml) -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "rollcall.metadata" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ .name }}-read
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ .root.Release.Name }}-read}
+subjects:
+  - {kind: ServiceAccount, name: {{ .name }}, namespace: {{ .root.Release.Namespace }}}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "rollcall.metadata" . | nindent 2 }}
+data:
+  Corefile: |
+    {{- .corefile | replace "CLUSTER_DOMAIN" $values.clusterDomain | trim | nindent 4 }}
+  {{- range $own.zoneFiles }}
+  {{ quote .filename }}: {{ quote .contents }}
+  {{- end }}
+{{- if ($values.monitoring).podMonitor }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  {{- include "rollcall.metadata" (dict "root" .root "name" .name "labels" $values.monitoring.labels) | nindent 2 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "rollcall.selector" . | nindent 6 }}
+  podMetricsEndpoints: [{port: metrics}]
+{{- end }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "rollcall.metadata" (dict "root" .root "name" (include "rollcall.deployment" .)) | nindent 2 }}
+spec:
+  {{- if not ($own.autoscaling).enabled }}
+  replicas: {{ $values.replicas }}
+  {{- end }}
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels:
+      {{- include "rollcall.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "rollcall.podLabels" . | nindent 8 }}
+      annotations:
+        {{- $scraping := dict "prometheus.io/scrape" "true" "prometheus.io/port" "9153" }}
+        {{- toYaml (mergeOverwrite $scraping ($values.podAnnotations | default dict)) | nindent 8 }}
+    spec:
+      serviceAccountName: {{ .name }}
+      priorityClassName: {{ $values.priorityClassName }}
+      # The node's resolv.conf names the upstreams.
+      dnsPolicy: Default
+      {{- with $values.image.pullSecrets }}
+      imagePullSecrets: {{ toJson . }}
+      {{- end }}
+      {{- with $own.topologySpreadConstraints }}
+      topologySpreadConstraints:
+        {{- range . }}
+        - {{ toJson (merge (deepCopy .) (ternary dict (dict "labelSelector" $selector) (hasKey . "labelSelector"))) }}
+        {{- end }}
+      {{- end }}
+      nodeSelector: {{ toJson ($values.nodeSelector | default (dict "kubernetes.io/os" "linux")) }}
+      tolerations:{{ with $values.tolerations }} {{ toJson . }}{{ else }}
+        - {key: CriticalAddonsOnly, operator: Exists}
+        - {key: node-role.kubernetes.io/control-plane, effect: NoSchedule}
+      {{- end }}
+      affinity:{{ with $values.affinity }} {{ toJson . }}{{ else }}
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    {{- include "rollcall.selector" . | nindent 20 }}
+      {{- end }}
+      securityContext:{{ with $values.podSecurityContext }} {{ toJson . }}{{ else }}
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      {{- end }}
+      containers:
+        - name: rollcall
+          image: {{ printf "%s:%s" $values.image.repository ($values.image.tag | default .root.Chart.AppVersion | toString) | quote }}
+          {{- with $values.image.pullPolicy }}
+          imagePullPolicy: {{ . }}
+          {{- end }}
+          args: [-conf, /etc/coredns/Corefile]
+          env:
+            {{- range $option, $value := .options }}
+            - {name: ROLLCALL_{{ upper $option }}, value: {{ quote $value }}}
+            {{- end }}
+            {{- range $values.env }}
+            - {{ toJson . }}
+            {{- end }}
+          ports:
+            - {name: dns, containerPort: 53, protocol: UDP}
+            - {name: dns-tcp, containerPort: 53, protocol: TCP}
+            - {name: metrics, containerPort: 9153}
+          livenessProbe:{{ with $values.livenessProbe }} {{ toJson . }}{{ else }}
+            httpGet: {path: /health, port: 8080}
+            timeoutSeconds: 5
+            failureThreshold: 5
+          {{- end }}
+          readinessProbe:{{ with $values.readinessProbe }} {{ toJson . }}{{ else }}
+            httpGet: {path: /ready, port: 8181}
+            periodSeconds: 2
+          {{- end }}
+          resources:
+            {{- toYaml $values.resources | nindent 12 }}
+          securityContext:{{ with $values.securityContext }} {{ toJson . }}{{ else }}
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL], add: [NET_BIND_SERVICE]}
+          {{- end }}
+          volumeMounts:
+            - {name: config, mountPath: /etc/coredns, readOnly: true}
+            {{- if ($own.state).enabled }}
+            - {name: state, mountPath: {{ quote .options.state_dir }}}
+            {{- end }}
+            {{- range $own.extraVolumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
+      volumes:
+        - name: config
+          configMap: {name: {{ .name }}}
+        {{- if ($own.state).enabled }}
+        - {{ toJson (merge (dict "name" "state") ($own.state.volume | default (dict "emptyDir" dict))) }}
+        {{- end }}
+        {{- range $own.extraVolumes }}
+        - {{ toJson . }}
+        {{- end }}
+{{- end }}

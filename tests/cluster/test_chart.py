@@ -1,0 +1,145 @@
+"""The chart and the plain manifests, against a real API server."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+import yaml
+
+from rig.objects import make
+from rig.processes import ROOT
+from support.kubeadm import run_kubeadm
+from support.pods import helm, render_chart
+
+CHART = ROOT / "deploy/chart"
+
+
+def pod_template(plane, ns, name="dns"):
+    return plane.api.get("Deployment", ns, name)["spec"]["template"]
+
+
+@pytest.fixture
+def install(plane, ns, tmp_path):
+    def run_helm(values, *options, chart=CHART):
+        (tmp_path / "values.json").write_text(json.dumps(values))
+        helm(plane, "upgrade", "--install", "dns", chart, "-n", ns, "-f", tmp_path / "values.json", *options)
+
+    yield run_helm
+    helm(plane, "uninstall", "dns", "-n", ns)
+
+
+@pytest.mark.parametrize("setting", ["replicaCount=5", "service.type=NodePort", "controller.placement=both"])
+def test_a_value_that_does_nothing_is_an_error(setting, capfd):
+    with pytest.raises(subprocess.CalledProcessError):
+        render_chart(setting)
+    assert setting.split("=")[0].split(".")[-1] in capfd.readouterr().err
+
+
+def test_the_whole_deploy_folder_applies(plane):
+    assert "deployment.apps/rollcall created" in plane.kubectl("apply", "--dry-run=server", "-f", ROOT / "deploy")
+
+
+def test_values_reach_the_objects(plane, ns, install):
+    node_term = {"matchExpressions": [{"key": "pool", "operator": "Exists"}]}
+    pod = {
+        "nodeSelector": {"pool": "system"},
+        "tolerations": [{"operator": "Exists"}],
+        "affinity": {
+            "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [node_term]}}
+        },
+    }
+    spread = {"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "ScheduleAnyway"}
+    families = {"ipFamilies": ["IPv6", "IPv4"], "ipFamilyPolicy": "RequireDualStack"}
+    install(
+        pod
+        | {
+            "image": {"pullPolicy": "Never", "pullSecrets": [{"name": "key"}]},
+            "env": [{"name": "UPSTREAM", "value": "192.0.2.1"}],
+            "podAnnotations": {"team": "a: b"},
+            "podSecurityContext": {"runAsUser": 7},
+            "securityContext": {"runAsGroup": 8},
+            "livenessProbe": {"tcpSocket": {"port": 53}},
+            "readinessProbe": {"tcpSocket": {"port": 54}},
+            "topologySpreadConstraints": [spread],
+            "extraVolumes": [{"name": "more", "emptyDir": {}}],
+            "extraVolumeMounts": [{"name": "more", "mountPath": "/more"}],
+            "zoneFiles": [{"filename": "office.zone", "contents": '  a TXT "b"\n'}],
+            "state": {"enabled": True},
+            "autoscaling": {"enabled": True, "maxReplicas": 7},
+            "service": {"name": "kube-dns", "annotations": {"a": "b"}} | families,
+        }
+    )
+    template = pod_template(plane, ns)
+    spec, [container] = template["spec"], template["spec"]["containers"]
+    assert pod.items() <= spec.items() and template["metadata"]["annotations"]["team"] == "a: b"
+    assert (spec["imagePullSecrets"], container["imagePullPolicy"]) == ([{"name": "key"}], "Never")
+    assert (spec["securityContext"], container["securityContext"]) == ({"runAsUser": 7}, {"runAsGroup": 8})
+    assert [container[f"{probe}Probe"]["tcpSocket"]["port"] for probe in ("liveness", "readiness")] == [53, 54]
+    selector = {"matchLabels": template["metadata"]["labels"]}
+    assert spec["topologySpreadConstraints"] == [spread | {"labelSelector": selector}]
+    variables = {each["name"]: each["value"] for each in container["env"]}
+    mounts = {each["name"]: each["mountPath"] for each in container["volumeMounts"]}
+    assert mounts == {"config": "/etc/coredns", "state": variables["ROLLCALL_STATE_DIR"], "more": "/more"}
+    assert variables["UPSTREAM"] == "192.0.2.1"
+    assert plane.api.get("ConfigMap", ns, "dns")["data"]["office.zone"] == '  a TXT "b"\n'
+    service = plane.api.get("Service", ns, "kube-dns")
+    assert families.items() <= service["spec"].items() and service["metadata"]["annotations"]["a"] == "b"
+    assert plane.kubectl("-n", ns, "get", "hpa", "dns", "-o=jsonpath={.spec.minReplicas} {.spec.maxReplicas}") == "2 7"
+
+
+def test_it_renders_with_only_the_values_that_the_first_release_had(tmp_path, plane, ns, install):
+    """`helm upgrade --reuse-values` does not see the defaults that have been added since."""
+    old = shutil.copytree(CHART, tmp_path / "chart")
+    values = yaml.safe_load((CHART / "values.yaml").read_text())
+    first = ["replicas", "clusterDomain", "priorityClassName", "resources", "podLabels", "options", "corefile"]
+    values = {key: values[key] for key in first} | {
+        "image": {"repository": "rollcall", "tag": ""},
+        "service": {"create": True, "clusterIP": ""},
+        "controller": {"placement": "separate", "observe": False, "corefile": values["controller"]["corefile"]},
+    }
+    (old / "values.yaml").write_text(json.dumps(values))
+    install({}, chart=old)
+    before = pod_template(plane, ns)
+    install({}, "--reset-values")
+    assert pod_template(plane, ns) == before
+
+
+@pytest.mark.parametrize(
+    "theirs",
+    [
+        {"k8s-app": "kube-dns"},
+        {"k8s-app": "coredns", "app.kubernetes.io/name": "coredns", "app.kubernetes.io/instance": "coredns"},
+    ],
+)
+def test_the_trial_joins_another_service_and_leaves_its_pods_one_budget(plane, ns, install, theirs):
+    def budgets():
+        return plane.kubectl("-n", ns, "get", "pdb", "-o=jsonpath={.items[*].metadata.name}").split()
+
+    budget = make("PodDisruptionBudget", ns, "coredns", spec={"maxUnavailable": 1, "selector": {"matchLabels": theirs}})
+    plane.kubectl("create", "-f", "-", stdin=json.dumps(budget | {"apiVersion": "policy/v1"}))
+    install({})
+    assert budgets() == ["coredns", "dns"]
+    install({"podLabels": theirs})
+    [deployment] = plane.api.items("Deployment", ns)
+    labels = deployment["spec"]["template"]["metadata"]["labels"].items()
+    assert theirs.items() <= labels and plane.api.get("Service", ns, "dns")["spec"]["selector"].items() <= labels
+    assert budgets() == ["coredns"]
+
+
+def test_the_manuals_patch_keeps_the_image_and_variables_through_a_kubeadm_upgrade(plane, tmp_path):
+    def upgrade(*options):
+        run_kubeadm(plane, tmp_path, "upgrade", "apply", "phase", "addon", "coredns", *options)
+        [container] = pod_template(plane, "kube-system", "coredns")["spec"]["containers"]
+        return container["image"], container.get("env")
+
+    for phase in (["upload-config", "kubeadm"], ["addon", "coredns"]):
+        run_kubeadm(plane, tmp_path, "init", "phase", *phase)
+    patch = (ROOT / "docs/migration.md").read_text().split("```yaml\n")[1].split("```")[0]
+    (tmp_path / "patches").mkdir()
+    (tmp_path / "patches/corednsdeployment.yaml").write_text(patch.replace("IMAGE", "rollcall"))
+    [ours] = yaml.safe_load(patch.replace("IMAGE", "rollcall"))["spec"]["template"]["spec"]["containers"]
+    for _ in range(2):
+        assert upgrade(f"--patches={tmp_path}/patches") == (ours["image"], ours["env"])
+    image, variables = upgrade()
+    assert image != ours["image"] and image.split(":")[-1] == ours["image"].split(":")[-1] and not variables
