@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
+#include "app/commands/compare.hpp"
 #include "app/commands/completion.hpp"
 #include "app/commands/coredns_form.hpp"
 #include "app/commands/diagnosis.hpp"
@@ -21,7 +22,7 @@ namespace {
 constexpr const char* coredns_help = R"(Without a command, rollcall takes CoreDNS's flags and runs a Corefile:
   -conf FILE                  The Corefile (default: Corefile)
   -dns.port N, -p N           The port for server blocks that name none (default: 53)
-  -pidfile FILE               ApiRequest the process ID here
+  -pidfile FILE               Write the process ID here
   -quiet                      Leave out the start-up lines
   -validate                   List every line that cannot be run, and exit
   -plugins                    List the supported directives
@@ -154,6 +155,23 @@ void add_check(CLI::App& app, Action& action) {
   command.add_flag("--json", options.json, "Print JSON");
 }
 
+void add_compare(CLI::App& app, Action& action) {
+  const auto [command, options] =
+      add_command(app, action, "compare", "Ask two servers for every name of a cluster, and show where they differ",
+                  "rollcall compare 10.96.0.10 10.96.0.53 --log coredns.log", compare);
+  command.add_option("OLD", options.old_server, "CoreDNS, as ADDR[:PORT]")->required()->type_name("");
+  command.add_option("NEW", options.new_server, "Rollcall, as ADDR[:PORT]")->required()->type_name("");
+  add_source_options(command, options.source);
+  command.add_option("--zone", options.zone, "The cluster's domain (default: cluster.local)")->type_name("ZONE");
+  command.add_option("--log", options.log, "Also ask the questions in this query log; - for standard input")
+      ->type_name("FILE");
+  command.add_option("--rate", options.rate, "Queries a second to each server; 0 for no limit (default: 1000)")
+      ->type_name("N")
+      ->check(CLI::Range(0, 10'000'000).description(""));
+  command.add_flag("--tcp", options.tcp, "Ask over TCP, as a port-forward needs");
+  command.add_flag("--json", options.json, "Print JSON");
+}
+
 void add_completion(CLI::App& app, Action& action) {
   CLI::App& command = *app.add_subcommand("completion", "Print a shell's completion script")
                            ->footer("Example:\n  source <(rollcall completion bash)");
@@ -222,8 +240,8 @@ int dispatch(std::vector<std::string> arguments, const Environment& environment)
 
   CLI::App app("Rollcall: Kubernetes cluster DNS for stateful workloads", "rollcall");
   Action action;
-  for (const auto add :
-       {add_serve, add_peers, add_explain, add_check, add_status, add_pod, add_delete, add_install, add_completion})
+  for (const auto add : {add_serve, add_peers, add_explain, add_check, add_compare, add_status, add_pod, add_delete,
+                         add_install, add_completion})
     add(app, action);
   app.footer(coredns_help)->require_subcommand(0, 1);
 

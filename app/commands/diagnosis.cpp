@@ -117,13 +117,18 @@ Snapshot read_files(const std::vector<std::string>& paths, const std::string& ns
 
 }  // namespace
 
+dns::Name parse_zone(const std::string& text) {
+  const auto zone = dns::Name::parse(text);
+  if (!zone || zone->view().size() > 200) throw InputError("--zone: " + quote(text) + " is not a domain name");
+  return *zone;
+}
+
 int explain(const ExplainOptions& given, const Environment& environment) {
   ExplainOptions options = given;
   const Snapshot snapshot = snapshot_for(options, environment);
-  const auto zone = dns::Name::parse(options.zone.empty() ? "cluster.local" : options.zone);
-  if (!zone || zone->view().size() > 200) throw InputError("--zone: " + quote(options.zone) + " is not a domain name");
+  const dns::Name zone = parse_zone(options.zone.empty() ? "cluster.local" : options.zone);
   const auto explanation =
-      diagnosis::explain(snapshot, options.name, options.ns.empty() ? "default" : options.ns, *zone);
+      diagnosis::explain(snapshot, options.name, options.ns.empty() ? "default" : options.ns, zone);
   const Json servers = compare_servers(options, explanation);
   const auto hidden = hidden_kinds(snapshot);
 

@@ -1,9 +1,13 @@
 #pragma once
 
 #include "app/cluster/settings.hpp"
+#include "dns/wire/name.hpp"
 
-// Each returns the exit code.
+// Each command returns the exit code.
 namespace rollcall::commands {
+
+/// Reads the value of a `--zone` flag. Throws InputError.
+dns::Name parse_zone(const std::string& text);
 
 struct ExplainOptions {
   std::string name;

@@ -2,10 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "app/diagnosis/listing.hpp"
 #include "base/simulated_scheduler.hpp"
 #include "embedded/cluster.hpp"
-#include "watch/kube/api_source.hpp"
-#include "watch/kube/beast_client.hpp"
 #include "watch/objects/from_json.hpp"
 
 namespace rollcall::diagnosis {
@@ -13,25 +12,6 @@ namespace {
 
 /// This is long enough for the largest set to start in order.
 constexpr Duration settling_time = 10min;
-
-/// Takes the first list of a watch.
-struct Lister final : watch::Observer {
-  Lister(Snapshot& into, EventLoop& on) : snapshot(into), loop(on) {}
-
-  void on_change(watch::Change change) override {
-    if (const auto* document = std::get_if<watch::Document>(&change.object)) snapshot.objects[change.ref] = *document;
-  }
-  void on_batch_end() override {}
-  void on_health(const watch::Subscription& /*subscription*/, watch::Health health) override {
-    if (outcome) return;
-    outcome = health;
-    loop.stop();
-  }
-
-  Snapshot& snapshot;
-  EventLoop& loop;
-  std::optional<watch::Health> outcome;
-};
 
 }  // namespace
 
@@ -83,18 +63,12 @@ Snapshot Snapshot::of_list(const Field& objects) {
 }
 
 Snapshot Snapshot::of_cluster(const watch::kube::Access& access, const std::set<std::string>& namespaces) {
-  EventLoop loop;
-  Snapshot snapshot{.now = loop.wall_time()};
-  std::string complaint;
-  watch::kube::ApiSource source(watch::kube::make_http_client(loop, access), "", loop,
-                                Log([&](Log::Level, std::string_view line) { complaint = line; }));
+  Snapshot snapshot{.now = std::chrono::system_clock::now()};
+  Listing listing(access);
   const auto list = [&](Kind kind, const std::string& ns) {
-    Lister lister(snapshot, loop);
-    const Handle watch = source.watch({.kind = kind, .ns = ns, .unstructured = true}, lister);
-    loop.run();
-    if (lister.outcome == watch::Health::failing)
-      throw std::runtime_error(access.server.to_string() + ": " + complaint);
-    return lister.outcome == watch::Health::live;
+    return listing.list({.kind = kind, .ns = ns, .unstructured = true}, [&](watch::Change change) {
+      if (const auto* document = std::get_if<watch::Document>(&change.object)) snapshot.objects[change.ref] = *document;
+    });
   };
 
   const bool has_all_services = list(Kind::service, "");

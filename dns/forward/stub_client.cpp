@@ -24,17 +24,20 @@ Answer Answer::read(const UpstreamResult& result, const Question& question) {
   return {reply.rcode, own(reply.answer), own(reply.additional), "the server said " + to_text(reply.rcode)};
 }
 
-StubClient::StubClient(const std::vector<SocketAddress>& servers, Transport transport) : transport_(transport) {
+std::shared_ptr<Forwarder> make_stub_forwarder(const std::vector<SocketAddress>& servers, EventLoop& loop) {
   std::vector<std::unique_ptr<Upstream>> upstreams;
   for (const SocketAddress& server : servers) {
-    upstreams.push_back(std::make_unique<Upstream>(server.to_string(), Upstream::Links::plain(loop_, server, 10s),
+    upstreams.push_back(std::make_unique<Upstream>(server.to_string(), Upstream::Links::plain(loop, server, 10s),
                                                    HealthCheck{.max_fails = 0}, std::make_shared<UpstreamCounters>(),
-                                                   loop_));
+                                                   loop));
   }
-  forwarder_ =
-      Forwarder::make(std::move(upstreams), {ForwardPolicy::Order::sequential, {Rcode::server_failure, Rcode::refused}},
-                      std::make_shared<ForwarderCounters>(), loop_);
+  return Forwarder::make(std::move(upstreams),
+                         {ForwardPolicy::Order::sequential, {Rcode::server_failure, Rcode::refused}},
+                         std::make_shared<ForwarderCounters>(), loop);
 }
+
+StubClient::StubClient(const std::vector<SocketAddress>& servers, Transport transport)
+    : transport_(transport), forwarder_(make_stub_forwarder(servers, loop_)) {}
 
 Answer StubClient::ask(NameView name, Type type) {
   Answer answer;
@@ -47,10 +50,10 @@ Answer StubClient::ask(NameView name, Type type) {
   return answer;
 }
 
-SocketAddress parse_server(const std::string& text) {
+SocketAddress parse_server(const std::string& text, const std::string& flag) {
   const auto server = SocketAddress::parse(text, 53);
   if (!server || server->address.is_unspecified())
-    throw InputError("--server: " + quote(text) + " is not an address such as 10.96.0.10 or 127.0.0.1:1053");
+    throw InputError(flag + ": " + quote(text) + " is not an address such as 10.96.0.10 or 127.0.0.1:1053");
   return *server;
 }
 

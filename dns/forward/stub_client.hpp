@@ -19,6 +19,9 @@ struct Answer {
   bool is_conclusive() const { return rcode == Rcode::no_error || rcode == Rcode::name_error; }
 };
 
+/// Asks `servers` in turn, without health checks.
+std::shared_ptr<Forwarder> make_stub_forwarder(const std::vector<SocketAddress>& servers, EventLoop& loop);
+
 /// Asks servers in turn and waits for the answer, for commands. It goes to TCP for large replies.
 class StubClient {
  public:
@@ -32,7 +35,7 @@ class StubClient {
   std::shared_ptr<Forwarder> forwarder_;
 };
 
-/// Reads the value of a `--server` flag. Throws InputError.
-SocketAddress parse_server(const std::string& text);
+/// Reads the value of a flag. Throws InputError.
+SocketAddress parse_server(const std::string& text, const std::string& flag = "--server");
 
 }  // namespace rollcall::dns

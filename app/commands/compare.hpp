@@ -1,0 +1,21 @@
+#pragma once
+
+#include "app/cluster/settings.hpp"
+
+namespace rollcall::commands {
+
+struct CompareOptions {
+  std::string old_server;
+  std::string new_server;
+  cluster::SourceSettings source;
+  std::string zone = "cluster.local";
+  std::string log;
+  size_t rate = 1000;
+  bool tcp = false;
+  bool json = false;
+};
+
+/// `rollcall compare`: shows where two servers' answers differ. Returns the exit code.
+int compare(const CompareOptions& options, const Environment& environment);
+
+}  // namespace rollcall::commands

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "base/event_loop.hpp"
+#include "watch/kube/access.hpp"
+#include "watch/source.hpp"
+
+namespace rollcall::diagnosis {
+
+/// Lists a cluster's objects once, for commands.
+class Listing {
+ public:
+  explicit Listing(const watch::kube::Access& access);
+
+  /// Returns false if we lack the right, and throws on any other failure.
+  bool list(const watch::Subscription& subscription, const std::function<void(watch::Change)>& on_object);
+
+ private:
+  EventLoop loop_;
+  std::string server_;
+  std::string complaint_;
+  std::unique_ptr<watch::Source> source_;
+};
+
+}  // namespace rollcall::diagnosis
