@@ -95,6 +95,7 @@ std::vector<std::string> Observation::to_lines() const {
 
 std::optional<std::string_view> find_rule(const Query& query, const Observation& coredns, const Observation& rollcall,
                                           const ClusterNames& cluster) {
+  constexpr std::string_view alias_rule = "3 (an ExternalName answers with its CNAME, and has no names below it)";
   const auto is_in_zone = [&](const dns::Name& name) { return name.view().is_within(cluster.zone()); };
   const bool is_found = rollcall.rcode == Rcode::no_error && !rollcall.records.empty();
   const auto is_alias = [&](const OwnedRecord& record) {
@@ -102,7 +103,7 @@ std::optional<std::string_view> find_rule(const Query& query, const Observation&
   };
   if (is_found && coredns.rcode && cluster.is_external_name(query.name) &&
       std::ranges::any_of(rollcall.records, is_alias) && includes(rollcall.records, coredns.records))
-    return "3 (an ExternalName always answers with its CNAME)";
+    return alias_rule;
   if (!is_conclusive(coredns) || !is_conclusive(rollcall)) return std::nullopt;
 
   const bool is_ours = is_in_zone(query.name) || dns::is_reverse(query.name);
@@ -113,13 +114,16 @@ std::optional<std::string_view> find_rule(const Query& query, const Observation&
   if (query.type == Type::ptr && dns::is_reverse(query.name) && is_found == cluster.is_live(query.name) &&
       all_targets(coredns.records, Type::ptr, is_in_zone) && all_targets(rollcall.records, Type::ptr, is_implied))
     return "2 (an address points only to its best names)";
+  if (rollcall.rcode == Rcode::name_error && !query.name.view().is_root() &&
+      cluster.is_external_name(dns::Name(query.name.view().parent())) && std::ranges::any_of(coredns.records, is_alias))
+    return alias_rule;
+  if (is_found && query == Query{cluster.zone(), Type::ns} && all_targets(rollcall.records, Type::ns, is_in_zone))
+    return "8 (the zone's NS is the server that was asked)";
   if (!is_found || coredns.records.empty()) return std::nullopt;
 
   if (is_ours && std::ranges::equal(without_weights(coredns.records), without_weights(rollcall.records), is_same))
     return "4 (SRV weights)";
   if (coredns.is_full && rollcall.is_full) return "7 (a reply that does not fit)";
-  if (query == Query{cluster.zone(), Type::ns} && all_targets(rollcall.records, Type::ns, is_in_zone))
-    return "8 (the zone's NS is the server that was asked)";
   return std::nullopt;
 }
 

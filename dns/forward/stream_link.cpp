@@ -1,4 +1,5 @@
 #include <list>
+#include <utility>
 
 #include "base/random.hpp"
 #include "dns/forward/connection.hpp"

@@ -1,5 +1,7 @@
 #include "dns/forward/upstream.hpp"
 
+#include <utility>
+
 namespace rollcall::dns {
 namespace {
 
