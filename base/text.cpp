@@ -2,10 +2,26 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
+#include <utility>
 
 #include <fmt/core.h>
 
 namespace rollcall {
+namespace {
+
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char c : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 0; j < b.size(); ++j)
+      diagonal = std::exchange(row[j + 1], std::min({row[j + 1] + 1, row[j] + 1, diagonal + (c == b[j] ? 0 : 1)}));
+  }
+  return row.back();
+}
+
+}  // namespace
 
 void copy_in_lower_case(std::string_view text, std::span<char> out) {
   char* const to = out.first(text.size()).data();
@@ -91,6 +107,18 @@ bool natural_less(const std::string& a, const std::string& b) {
 std::string quote(std::string_view text) {
   constexpr size_t longest = 300;  // Any DNS name is shown whole.
   return fmt::format("\"{}{}\"", printable(text.substr(0, longest)), text.size() > longest ? "..." : "");
+}
+
+std::string nearest(std::string_view name, const std::vector<std::string>& names) {
+  std::string best;
+  size_t least = name.size() < 5 ? 2 : 3;
+  for (const std::string& other : names) {
+    if (const size_t distance = edit_distance(name, other); distance > 0 && distance < least) {
+      least = distance;
+      best = other;
+    }
+  }
+  return best;
 }
 
 }  // namespace rollcall

@@ -34,6 +34,9 @@ std::string quote(std::string_view text);
 /// Orders as people do: `web-2` before `web-10`.
 bool natural_less(const std::string& a, const std::string& b);
 
+/// The one of `names` that `name` is likely a misspelling of, or "".
+std::string nearest(std::string_view name, const std::vector<std::string>& names);
+
 /// The whole of `text` as a number, if it is one and fits.
 template <typename Integer>
 std::optional<Integer> parse_integer(std::string_view text, int base = 10) {

@@ -25,4 +25,9 @@ struct Controller {
 /// The controller leaves the set `ignored` alone.
 Controller stateful_set_controller(const Key& ignored = {});
 
+/// The sets that a change to a pod, a claim or a revision concerns.
+std::vector<Key> stateful_sets_affected_by(const Ref& ref, const Meta& meta, const ObjectCache& cache);
+/// Most pods cannot, and leaving them out of the cache saves memory.
+bool may_belong_to_stateful_set(const Key& key, const Pod& pod);
+
 }  // namespace rollcall::controllers

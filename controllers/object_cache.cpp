@@ -4,21 +4,36 @@
 
 namespace rollcall::controllers {
 
-void ObjectCache::apply(Change change) {
+void ObjectCache::apply(Change change, WallTime now) {
   const Ref& ref = change.ref;
-  if (const Meta* old = meta(ref)) {
-    index(ref, *old, false);
-    objects_.erase(ref);
-  }
-  if (auto* slim = std::get_if<Pod>(&change.object)) objects_.emplace(ref, std::move(*slim));
+  if (const Meta* old = meta(ref)) index(ref, *old, false);
+  const auto before = objects_.extract(ref);
+  if (auto* slim = std::get_if<Pod>(&change.object)) objects_.emplace(ref, Entry{std::move(*slim), {now, now}});
   if (const auto* document = std::get_if<Document>(&change.object))
-    objects_.emplace(ref, Unstructured{watch::meta_from_json(**document), *document});
+    objects_.emplace(ref, Entry{Unstructured{watch::meta_from_json(**document), *document}, {now, now}});
 
-  if (const Meta* added = meta(ref)) {
-    index(ref, *added, true);
-    uint64_t& version = versions_.at(static_cast<size_t>(ref.kind));
-    version = std::max(version, added->version);
+  const Meta* added = meta(ref);
+  if (added == nullptr) return;
+  index(ref, *added, true);
+  uint64_t& version = versions_.at(static_cast<size_t>(ref.kind));
+  version = std::max(version, added->version);
+
+  const auto uid_of = [](const Meta& meta) { return meta.uid; };
+  History* history = before ? edit_history(ref, std::visit(uid_of, before.mapped().object)) : nullptr;
+  if (history == nullptr) return;
+  *history = before.mapped().history;
+  if (const Pod* old = std::get_if<Pod>(&before.mapped().object)) {
+    const Pod& current = *pod(ref.key);
+    if (old->addresses != current.addresses) history->addresses_since = now;
+    // The timestamp shows a change and its reversal that a relist has skipped.
+    if (old->ready != current.ready || old->readiness_changed != current.readiness_changed)
+      history->readiness_since = now;
   }
+}
+
+History* ObjectCache::edit_history(const Ref& ref, const std::string& uid) {
+  const Meta* found = meta(ref);
+  return found != nullptr && found->uid == uid ? &objects_.at(ref).history : nullptr;
 }
 
 void ObjectCache::index(const Ref& ref, const Meta& meta, bool present) {
@@ -37,12 +52,12 @@ void ObjectCache::index(const Ref& ref, const Meta& meta, bool present) {
 
 const Pod* ObjectCache::pod(const Key& key) const {
   const auto found = objects_.find({Kind::pod, key});
-  return found == objects_.end() ? nullptr : std::get_if<Pod>(&found->second);
+  return found == objects_.end() ? nullptr : std::get_if<Pod>(&found->second.object);
 }
 
 const Unstructured* ObjectCache::unstructured(const Ref& ref) const {
   const auto found = objects_.find(ref);
-  return found == objects_.end() ? nullptr : std::get_if<Unstructured>(&found->second);
+  return found == objects_.end() ? nullptr : std::get_if<Unstructured>(&found->second.object);
 }
 
 const Meta* ObjectCache::meta(const Ref& ref) const {

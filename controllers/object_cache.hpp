@@ -14,16 +14,39 @@ struct Unstructured : Meta {
   Field root() const { return Field(*document); }
 };
 
+/// What has lately become of an object, by this process's own clock. It starts afresh with each UID and each leader.
+struct History {
+  /// When a pod was first seen with the addresses that it has.
+  WallTime addresses_since = {};
+  /// When a pod was first seen as ready or unready as it is.
+  WallTime readiness_since = {};
+  /// Until then an eviction of ours may have taken effect, although the watch does not show it.
+  WallTime eviction_in_doubt_until = {};
+
+  struct Refusal {
+    WallTime when;
+    int code;
+    std::string message;
+  };
+  /// Of the last write, if that was a Step that `may_be_refused`.
+  std::optional<Refusal> refusal = {};
+};
+
 /// What the controllers have observed.
 class ObjectCache {
  public:
   /// Throws FieldError for an odd object, and then leaves it out.
-  void apply(Change change);
+  void apply(Change change, WallTime now);
 
   /// These give null if there is none.
   const Pod* pod(const Key& key) const;
   const Unstructured* unstructured(const Ref& ref) const;
   const Meta* meta(const Ref& ref) const;
+
+  /// The object must exist.
+  const History& history(const Ref& ref) const { return objects_.at(ref).history; }
+  /// Null unless the object exists, and has this UID.
+  History* edit_history(const Ref& ref, const std::string& uid);
 
   /// Of any kind.
   std::vector<Ref> dependents(const std::string& ns, const std::string& owner_uid) const;
@@ -36,7 +59,12 @@ class ObjectCache {
  private:
   void index(const Ref& ref, const Meta& meta, bool present);
 
-  std::map<Ref, std::variant<Pod, Unstructured>> objects_;
+  struct Entry {
+    std::variant<Pod, Unstructured> object;
+    History history;
+  };
+
+  std::map<Ref, Entry> objects_;
   std::map<std::string, std::set<Ref>> by_owner_;
   std::array<uint64_t, watch::all_kinds.size()> versions_{};
 };

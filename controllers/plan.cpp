@@ -30,6 +30,16 @@ void Plan::remove(const Ref& ref, const Meta& meta, std::string_view action, Cas
   steps.push_back({{ApiRequest::Verb::remove, ref, nullptr, meta.uid, cascade}, action});
 }
 
+void Plan::evict(const Key& key, const Pod& pod) {
+  steps.push_back({.request = {ApiRequest::Verb::evict, {Kind::pod, key}, nullptr, pod.uid},
+                   .action = "Evict",
+                   .may_be_refused = true});
+}
+
+void Plan::confirm(const Ref& ref, const Meta& meta) {
+  steps.push_back({.request = {ApiRequest::Verb::get, ref, nullptr, meta.uid}, .expected_version = meta.version});
+}
+
 void Plan::set_status(const Ref& ref, const Unstructured& object, const Json& status) {
   const Field old = object.root()["status"];
   const auto fields = status.items();

@@ -17,10 +17,14 @@ struct PlannedEvent {
 struct Step {
   /// A `get` confirms that the object with `request.uid` exists and is not being deleted, and fails otherwise.
   ApiRequest request;
-  /// `Create`, `Update` or `Delete`, to report the outcome in an Event.
+  /// Such as `Create` or `Delete`, to report the outcome in an Event.
   std::string_view action = {};
   /// Also runs after an earlier step has failed.
   bool regardless = false;
+  /// For a `get`: fails unless the object still has this version, if it is not 0.
+  uint64_t expected_version = 0;
+  /// A refusal goes in the object's History, for the controller to report and to retry. Needs `request.uid`.
+  bool may_be_refused = false;
 };
 
 /// What a controller wants done about one object, in order. A step that fails ends it.
@@ -32,11 +36,17 @@ struct Plan {
   std::vector<PlannedEvent> events;
   /// When to look again, though nothing has changed.
   std::optional<WallTime> wake;
+  /// A constant word for the object's state, for the metrics.
+  std::string_view condition;
 
   void create(Kind kind, Json object, std::string_view action = {});
   /// Applies only to the version in `meta`.
   void patch(const Ref& ref, const Meta& meta, Json changes, std::string_view action = {});
   void remove(const Ref& ref, const Meta& meta, std::string_view action = {}, Cascade cascade = Cascade::background);
+  /// Unlike a removal, it keeps to disruption budgets.
+  void evict(const Key& key, const Pod& pod);
+  /// Ends the plan unless the cluster holds this very version.
+  void confirm(const Ref& ref, const Meta& meta);
   /// Writes those of the fields that differ. An absent field counts as 0.
   void set_status(const Ref& ref, const Unstructured& object, const Json& status);
   void wake_at(WallTime time) { wake = std::min(wake.value_or(time), time); }

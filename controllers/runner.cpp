@@ -61,11 +61,13 @@ Runner::Runner(std::vector<Controller> controllers, Options options, Source& sou
       scheduler_(scheduler),
       log_(std::move(log)) {
   for (const Controller& controller : controllers_) {
-    not_live_.insert(controller.kind);
-    not_live_.insert(controller.reads.begin(), controller.reads.end());
+    for (const std::string& ns : options_.namespaces) {
+      not_live_.emplace(controller.kind, ns);
+      for (const Kind kind : controller.reads) not_live_.emplace(kind, ns);
+    }
   }
-  for (const Kind kind : not_live_)
-    watches_.push_back(source.watch({.kind = kind, .unstructured = kind != Kind::pod}, *this));
+  for (const auto& [kind, ns] : not_live_)
+    watches_.push_back(source.watch({.kind = kind, .ns = ns, .unstructured = kind != Kind::pod}, *this));
 }
 
 Runner::~Runner() = default;
@@ -76,7 +78,7 @@ void Runner::on_change(Change change) {
     change.object = Gone{};
   enqueue_affected(ref);
   try {
-    cache_.apply(std::move(change));
+    cache_.apply(std::move(change), scheduler_.wall_time());
   } catch (const FieldError& error) {
     log_.warning("skipping {}: {}", ref.to_string(), error.what());
   }
@@ -104,9 +106,9 @@ void Runner::on_batch_end() {
 
 void Runner::on_health(const Subscription& subscription, Health health) {
   if (health == Health::live) {
-    not_live_.erase(subscription.kind);
+    not_live_.erase({subscription.kind, subscription.ns});
   } else {
-    not_live_.insert(subscription.kind);
+    not_live_.emplace(subscription.kind, subscription.ns);
   }
   schedule_work();
 }
@@ -134,6 +136,7 @@ void Runner::work() {
     if (Job& job = *jobs_.at(id); cache_.meta(subject_of(job)) != nullptr) {
       begin(job);
     } else {
+      options_.on_condition(id.second, "");
       jobs_.erase(id);
     }
   }
@@ -154,6 +157,7 @@ void Runner::begin(Job& job) {
     if (!job.reported.contains(message)) log_.warning("{}", message);
     job.plan.events.push_back({"CannotReconcile", message, true});
   }
+  options_.on_condition(job.id.second, job.plan.condition);
   if (options_.dry_run) log_dry_run(job);
   for (const PlannedEvent& event : job.plan.events) record_event(job, event);
 
@@ -185,6 +189,9 @@ void Runner::take_next_step(Job& job) {
     return end(job);
   }
   const Step& step = steps[job.next_step++];
+  if (History* history = cache_.edit_history(step.request.ref, step.request.uid);
+      history != nullptr && step.request.verb == ApiRequest::Verb::evict)
+    history->eviction_in_doubt_until = scheduler_.wall_time() + step.request.timeout;
   job.pending = source_.send(step.request, [this, &job, &step](ApiResult result) {
     on_result(job, step, std::move(result));
     take_next_step(job);
@@ -195,14 +202,20 @@ void Runner::take_next_step(Job& job) {
 void Runner::on_result(Job& job, const Step& step, ApiResult result) {
   const ApiRequest& request = step.request;
   const Meta meta = result.object ? watch::meta_from_json(*result.object) : Meta();
-  if (request.verb == ApiRequest::Verb::get && result.ok() && (meta.uid != request.uid || meta.deletion))
-    result.code = 409;
+  const bool is_as_expected = meta.uid == request.uid && !meta.deletion &&
+                              (step.expected_version == 0 || step.expected_version == meta.version);
+  if (request.verb == ApiRequest::Verb::get && result.ok() && !is_as_expected) result = {409, {}, "it keeps changing"};
+  if (record_in_history(step, result)) {
+    job.again = job.failed = true;
+    return;
+  }
   const Ref target{request.ref.kind, result.object ? watch::key_from_json(*result.object) : request.ref.key};
   const std::string what = fmt::format("{} {} {} in {} {}", to_lower(step.action), info(target.kind).name,
                                        target.key.name, info(subject_of(job).kind).name, job.id.second.name);
 
   if (result.ok()) {
-    if (request.verb != ApiRequest::Verb::get)
+    // An eviction's History stands in for it until the watch shows it.
+    if (request.verb != ApiRequest::Verb::get && request.verb != ApiRequest::Verb::evict)
       job.unobserved.push_back({{request.verb, target, nullptr, request.uid}, meta.version});
     if (!step.action.empty()) record_event(job, {"Successful" + std::string(step.action), what + " successful"});
     return;
@@ -215,6 +228,16 @@ void Runner::on_result(Job& job, const Step& step, ApiResult result) {
     log_.warning("{}: {}", controllers_[job.id.first].name, complaint);
   if (!step.action.empty())
     record_event(job, {"Failed" + std::string(step.action), what + " failed error: " + result.message, true});
+}
+
+bool Runner::record_in_history(const Step& step, const ApiResult& result) {
+  History* history = step.may_be_refused ? cache_.edit_history(step.request.ref, step.request.uid) : nullptr;
+  if (history == nullptr) return false;
+  if (result.was_refused()) history->eviction_in_doubt_until = {};
+  history->refusal.reset();
+  if (result.code >= 400 && !result.conflict() && !result.not_found())
+    history->refusal = {scheduler_.wall_time(), result.code, result.message};
+  return history->refusal.has_value();
 }
 
 void Runner::end(Job& job) {

@@ -24,6 +24,10 @@ class Runner final : public Observer {
     std::function<bool(const Key&, const Pod&)> keeps = [](const Key&, const Pod&) { return true; };
     /// Asked before every write.
     std::function<bool()> may_write = [] { return true; };
+    /// To watch, where "" is the whole cluster.
+    std::set<std::string> namespaces = {""};
+    /// Hears each plan's condition, and "" once the object is gone.
+    std::function<void(const Key&, std::string_view)> on_condition = [](const Key&, std::string_view) {};
   };
 
   Runner(std::vector<Controller> controllers, Options options, Source& source, Scheduler& scheduler, Log log);
@@ -45,6 +49,8 @@ class Runner final : public Observer {
   void begin(Job& job);
   void take_next_step(Job& job);
   void on_result(Job& job, const Step& step, ApiResult result);
+  /// Returns whether it was a refusal that the controller deals with.
+  bool record_in_history(const Step& step, const ApiResult& result);
   void end(Job& job);
   void settle(Job& job);
   void record_event(Job& job, const PlannedEvent& event);
@@ -57,7 +63,7 @@ class Runner final : public Observer {
   Scheduler& scheduler_;
   Log log_;
   ObjectCache cache_;
-  std::set<Kind> not_live_;
+  std::set<std::pair<Kind, std::string>> not_live_;
   std::map<Id, std::unique_ptr<Job>> jobs_;
   std::deque<Id> queue_;
   std::set<Id> settling_;

@@ -1,5 +1,6 @@
 #include "embedded/cluster.hpp"
 
+#include "controllers/assist/assist.hpp"
 #include "embedded/controllers/controllers.hpp"
 
 namespace rollcall::embedded {
@@ -8,7 +9,7 @@ namespace {
 std::vector<controllers::Controller> all_controllers() {
   auto all = garbage_collectors();
   all.insert(all.end(), {controllers::stateful_set_controller(), replica_set_controller(), deployment_controller(),
-                         endpoint_slice_controller()});
+                         endpoint_slice_controller(), claim_binder()});
   return all;
 }
 
@@ -20,6 +21,10 @@ EmbeddedCluster::EmbeddedCluster(std::vector<std::string> paths, const Simulatio
       api_(store_, scheduler, Random::seeded_by_system(), log),
       kubelet_(simulation, std::move(prober), api_, store_, scheduler, log),
       runner_(all_controllers(), {}, api_, scheduler, log),
+      assist_({controllers::assist::make_controller(name_lifetimes)},
+              {.keeps = controllers::may_belong_to_stateful_set,
+               .on_condition = [this](const Key& set, std::string_view condition) { conditions_.set(set, condition); }},
+              api_, scheduler, log),
       applier_(api_, store_, scheduler),
       watcher_(
           std::move(paths),

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "controllers/assist/conditions.hpp"
+#include "controllers/assist/name_lifetimes.hpp"
 #include "controllers/runner.hpp"
 #include "embedded/manifests/applier.hpp"
 #include "embedded/manifests/manifest_watcher.hpp"
@@ -25,12 +27,18 @@ class EmbeddedCluster final : public Source {
   const Store& store() const { return store_; }
   Api& api() { return api_; }
   Kubelet& kubelet() { return kubelet_; }
+  const controllers::assist::Conditions& rollout_conditions() const { return conditions_; }
+
+  /// Of the names that are served from this cluster, for assist to wait out.
+  controllers::assist::NameLifetimes name_lifetimes;
 
  private:
   Store store_;
   Api api_;
   Kubelet kubelet_;
   controllers::Runner runner_;
+  controllers::assist::Conditions conditions_;
+  controllers::Runner assist_;
   Applier applier_;
   ManifestWatcher watcher_;
 };

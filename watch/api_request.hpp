@@ -15,14 +15,14 @@ constexpr std::string_view orphan_finalizer = "orphan";
 
 /// A request to a cluster about one object.
 struct ApiRequest {
-  enum class Verb { get, create, patch, patch_status, remove };
+  enum class Verb { get, create, patch, patch_status, remove, evict };
 
   Verb verb;
   /// A created object's name is empty if the cluster is to generate it.
   Ref ref;
   /// The object, or a JSON merge patch. A `uid` or `resourceVersion` in a patch is a precondition.
   Document body = {};
-  /// For a removal, the precondition. There is deliberately no way to ask for a forced one.
+  /// For a removal or an eviction, the precondition. There is deliberately no way to ask for a forced one.
   std::string uid = {};
   Cascade cascade = Cascade::background;
   /// The API server gives up on a write after 34 s. Each admission webhook may take 10 s of that, or more.
@@ -30,7 +30,7 @@ struct ApiRequest {
 
   /// `create Pod db/web-0`
   std::string to_string() const {
-    constexpr std::array<std::string_view, 5> verbs{"get ", "create ", "update ", "update the status of ", "delete "};
+    constexpr std::array verbs{"get ", "create ", "update ", "update the status of ", "delete ", "evict "};
     return std::string(verbs.at(static_cast<size_t>(verb))) + ref.to_string();
   }
 };
@@ -43,6 +43,8 @@ struct ApiResult {
   std::string message = {};
 
   bool ok() const { return code >= 200 && code < 300; }
+  /// It certainly had no effect.
+  bool was_refused() const { return code >= 400 && code < 500; }
   bool not_found() const { return code == 404; }
   /// The writer's view was out of date.
   bool conflict() const { return code == 409; }

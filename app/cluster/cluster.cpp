@@ -45,14 +45,7 @@ Cluster::Cluster(const Settings& settings, const zones::RecordOptions& records, 
 Cluster::~Cluster() {
   const auto resigned = std::make_shared<std::promise<void>>();
   const auto done = resigned->get_future();
-  loop_.post([this, resigned] {
-    options_.controller = ControllerMode::off;
-    if (takeover_) {
-      takeover_->resign([resigned] { resigned->set_value(); });
-    } else {
-      resigned->set_value();
-    }
-  });
+  loop_.post([this, resigned] { controllers_.resign([resigned] { resigned->set_value(); }); });
   done.wait_for(resign_timeout);
   loop_.stop();
 }
@@ -81,13 +74,12 @@ std::unique_ptr<watch::Source> Cluster::open_remote(const Environment& environme
   return std::make_unique<watch::kube::ApiSource>(std::move(client), identity_.writer, loop_, log_);
 }
 
-void Cluster::activate(const Options& options) {
+void Cluster::activate(const Options& options, controllers::assist::NameLifetimes lifetimes) {
   if (state_keeper_) state_keeper_->take_over_folder();
-  loop_.post([this, options] {
-    if (std::exchange(options_, options).controller != options.controller) {
-      takeover_.reset();
-      controller_state_ = -1;
-    }
+  loop_.post([this, options, lifetimes] {
+    options_ = options;
+    controllers_.choose(options.controllers, identity_, lifetimes);
+    if (auto* embedded = dynamic_cast<embedded::EmbeddedCluster*>(source_.get())) embedded->name_lifetimes = lifetimes;
     publisher_->set_options(options.records);
     feed_.on_batch_end();
   });
@@ -102,11 +94,7 @@ void Cluster::give_up_waiting_after(Duration delay) {
 
 void Cluster::after_publishing() {
   if (state_keeper_) state_keeper_->after_publishing();
-  readiness_gate_.release();
-  if (takeover_ || options_.controller == ControllerMode::off) return;
-  identity_.observe = options_.controller == ControllerMode::observe;
-  takeover_.emplace(identity_, readiness_gate_, loop_, log_,
-                    [this](Takeover::State state) { controller_state_ = static_cast<int>(state); });
+  controllers_.after_publishing();
 }
 
 void Cluster::expose(monitoring::Exposition& out, const monitoring::Labels& labels) const {
@@ -121,11 +109,12 @@ void Cluster::expose(monitoring::Exposition& out, const monitoring::Labels& labe
   out.histogram({"coredns_kubernetes_dns_programming_duration_seconds", "Time from a change in a pod to its answers."},
                 {{"service_kind", "headless_with_selector"}}, counters.programming_delays);
 
-  const int state = controller_state_;
-  for (size_t i = 0; state >= 0 && i < Takeover::state_names.size(); ++i) {
-    out.gauge({"rollcall_controller_state", "1 for the state that the StatefulSet controller is in."},
-              labels + monitoring::Labels{{"state", std::string(Takeover::state_names[i])}},
-              static_cast<int>(i) == state ? 1 : 0);
+  controllers_.expose(out, labels);
+  const auto* embedded = dynamic_cast<const embedded::EmbeddedCluster*>(source_.get());
+  for (const auto& [set, condition] :
+       (embedded != nullptr ? embedded->rollout_conditions() : controllers_.rollout_conditions()).all()) {
+    out.gauge({"rollcall_rollout_state", "1 for the state that an assisted StatefulSet is in."},
+              labels + monitoring::Labels{{"set", set.to_string()}, {"state", std::string(condition)}}, 1);
   }
 }
 

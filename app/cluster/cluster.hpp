@@ -1,10 +1,9 @@
 #pragma once
 
-#include "app/cluster/readiness_gate.hpp"
+#include "app/cluster/controller_host.hpp"
 #include "app/cluster/state_keeper.hpp"
 #include "app/monitoring/exposition.hpp"
 #include "base/event_loop.hpp"
-#include "controllers/leadership/takeover.hpp"
 
 namespace rollcall::embedded {
 class EmbeddedCluster;
@@ -15,7 +14,7 @@ namespace rollcall::cluster {
 /// What a reload can change while the watches carry on.
 struct Options {
   zones::RecordOptions records;
-  ControllerMode controller = ControllerMode::off;
+  ControllerChoice controllers;
   /// The cluster's domain without the final dot, for showing names.
   std::string zone;
 
@@ -33,7 +32,7 @@ class Cluster {
   const Settings& settings() const { return settings_; }
   /// To be called when a configuration that uses the cluster starts to serve. Before that it saves no state and runs no
   /// controller.
-  void activate(const Options& options);
+  void activate(const Options& options, controllers::assist::NameLifetimes lifetimes);
 
   /// May outlive the cluster, and then stays as it was.
   std::shared_ptr<const zones::Catalog> catalog() const { return {publisher_, &publisher_->catalog()}; }
@@ -47,8 +46,6 @@ class Cluster {
   void visit_embedded(Visit visit);
 
  private:
-  using Takeover = controllers::Takeover;
-
   std::unique_ptr<watch::Source> open_embedded();
   std::unique_ptr<watch::Source> open_remote(const Environment& environment);
   void after_publishing();
@@ -58,18 +55,15 @@ class Cluster {
   Log log_;
   EventLoop loop_;
   Options options_;
-  Takeover::Options identity_;
+  controllers::Takeover::Options identity_;
   std::string server_;
   std::shared_ptr<zones::Publisher> publisher_;
   std::unique_ptr<watch::Source> source_;
   Feed feed_;
-  ReadinessGate readiness_gate_{*source_, feed_};
   std::optional<StateKeeper> state_keeper_;
   Handle startup_timer_;
   std::atomic<bool> gave_up_waiting_{false};
-  std::optional<Takeover> takeover_;
-  /// An index into Takeover::state_names, or -1 while there is no controller.
-  std::atomic<int> controller_state_{-1};
+  ControllerHost controllers_{*source_, feed_, settings_.namespaces, loop_, log_};
 };
 
 }  // namespace rollcall::cluster

@@ -23,8 +23,12 @@ Cluster& ClusterSet::use(const Settings& settings, const Options& options, Durat
   return *used_.back().cluster;
 }
 
+void ClusterSet::note_name_lifetimes(controllers::assist::NameLifetimes lifetimes) {
+  lifetimes_ = {std::max(lifetimes_.address, lifetimes.address), std::max(lifetimes_.denial, lifetimes.denial)};
+}
+
 void ClusterSet::activate() {
-  for (const Entry& entry : used_) entry.cluster->activate(entry.options);
+  for (const Entry& entry : used_) entry.cluster->activate(entry.options, lifetimes_);
 }
 
 bool ClusterSet::is_ready() const {

@@ -14,6 +14,8 @@ class ClusterSet {
   void drop_unused() { inherited_.clear(); }
   /// Returns a running cluster with these settings. Throws InputError if a new one cannot be started.
   Cluster& use(const Settings& settings, const Options& options, Duration startup_timeout);
+  /// Assist waits out the longest that any server block gives.
+  void note_name_lifetimes(controllers::assist::NameLifetimes lifetimes);
   /// Puts the options into effect. Until then an inherited cluster keeps its old ones.
   void activate();
 
@@ -36,6 +38,7 @@ class ClusterSet {
   std::vector<Entry> used_;
   std::vector<Entry> inherited_;
   Duration startup_timeout_{};
+  controllers::assist::NameLifetimes lifetimes_{{}, {}};
 };
 
 }  // namespace rollcall::cluster

@@ -28,7 +28,14 @@ struct SourceSettings {
   friend bool operator==(const SourceSettings&, const SourceSettings&) = default;
 };
 
-enum class ControllerMode { off, on, observe };
+/// Which run against an API server. The embedded cluster always runs them all.
+struct ControllerChoice {
+  bool stateful_set = false;
+  bool assist = false;
+  bool observe = false;
+
+  friend bool operator==(const ControllerChoice&, const ControllerChoice&) = default;
+};
 
 /// What to watch. A reload that leaves these alone keeps the watches and all that they have gathered.
 struct Settings {

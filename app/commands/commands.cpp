@@ -11,6 +11,7 @@
 #include "app/commands/exit_code.hpp"
 #include "app/commands/install.hpp"
 #include "app/commands/peers.hpp"
+#include "app/commands/rollout.hpp"
 #include "app/commands/serve.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -78,7 +79,7 @@ void add_serve(CLI::App& app, Action& action) {
       .add_option("--state-dir", options.state_dir,
                   "Keep the last known objects here, to restart without the API server")
       ->type_name("DIR");
-  command.add_option("--controllers", options.controllers, "statefulset, or statefulset,observe to write nothing")
+  command.add_option("--controllers", options.controllers, "assist or statefulset; add ,observe to write nothing")
       ->type_name("LIST");
   command
       .add_option("--pod-startup", options.pod_startup, "How long a simulated pod takes to turn ready (default: 200ms)")
@@ -172,12 +173,31 @@ void add_compare(CLI::App& app, Action& action) {
   command.add_flag("--json", options.json, "Print JSON");
 }
 
+void add_rollout(CLI::App& app, Action& action) {
+  const auto [command, options] =
+      add_command(app, action, "rollout", "Follow, pause or resume a StatefulSet's assisted rollout",
+                  "rollcall rollout status etcd -n database", rollout);
+  command.add_option("ACTION", options.action)
+      ->required()
+      ->type_name("")
+      ->check(CLI::IsMember({"status", "pause", "resume"}));
+  command.add_option("SET", options.set, "The StatefulSet")->required()->type_name("");
+  command.add_option("-n,--namespace", options.ns, "Default: the context's")->type_name("NS");
+  command.add_option("--kubeconfig", options.source.kubeconfig, "Default: a running local server, or else as kubectl")
+      ->type_name("FILE");
+  command.add_option("--context", options.source.context, "The kubeconfig's context")->type_name("NAME");
+  command.add_option("--timeout", options.timeout, "Then status fails; 0 to look once (default: 30m)")
+      ->type_name("DURATION");
+  command.add_flag("--until-paused", options.until_paused, "Count a pause, with every member available, as success");
+}
+
 void add_completion(CLI::App& app, Action& action) {
   CLI::App& command = *app.add_subcommand("completion", "Print a shell's completion script")
                            ->footer("Example:\n  source <(rollcall completion bash)");
   const CLI::Option* shell = command.add_option("SHELL")->required()->check(CLI::IsMember({"bash", "zsh", "fish"}));
   command.callback([&app, &action, shell] {
-    std::map<std::string, std::string> words{{"pod", "delete ready unready lose "}, {"completion", "bash zsh fish "}};
+    std::map<std::string, std::string> words{
+        {"pod", "delete ready unready lose "}, {"rollout", "status pause resume "}, {"completion", "bash zsh fish "}};
     for (const CLI::App* each : std::as_const(app).get_subcommands({})) {
       for (const CLI::Option* option : each->get_options()) {
         for (const std::string& name : option->get_lnames()) words[each->get_name()] += "--" + name + " ";
@@ -240,8 +260,8 @@ int dispatch(std::vector<std::string> arguments, const Environment& environment)
 
   CLI::App app("Rollcall: Kubernetes cluster DNS for stateful workloads", "rollcall");
   Action action;
-  for (const auto add : {add_serve, add_peers, add_explain, add_check, add_compare, add_status, add_pod, add_delete,
-                         add_install, add_completion})
+  for (const auto add : {add_serve, add_peers, add_explain, add_check, add_compare, add_rollout, add_status, add_pod,
+                         add_delete, add_install, add_completion})
     add(app, action);
   app.footer(coredns_help)->require_subcommand(0, 1);
 

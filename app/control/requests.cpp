@@ -71,10 +71,13 @@ watch::Ref find_object(const Field& request, const EmbeddedCluster& cluster) {
 Json perform(const Json& request, EmbeddedCluster& cluster, const zones::Publisher& publisher,
              const std::string& zone) {
   const Field root(request);
-  const std::string_view action = root["do"].choice({"show", "delete", "force-delete", "ready", "unready", "lose"});
+  const std::string_view action =
+      root["do"].choice({"show", "delete", "force-delete", "ready", "unready", "lose", "get", "patch"});
   if (action == "show") return show(cluster, publisher, zone);
 
   const watch::Ref ref = find_object(root, cluster);
+  if (action == "patch") cluster.api().patch(ref, root["changes"].json());
+  if (action == "get" || action == "patch") return *cluster.store().find(ref);
   if (action == "ready" || action == "unready") cluster.kubelet().force_readiness(ref.key, action == "ready");
   if (action == "lose") cluster.kubelet().lose(ref.key);
   if (action == "force-delete") cluster.kubelet().force_delete(ref.key);

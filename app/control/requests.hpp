@@ -9,6 +9,7 @@ namespace rollcall::control {
 ///
 ///     {"do": "show"}   gives {"zone", "objects", "names": {NAME: [ADDRESS]}, "events"}
 ///     {"do": "delete|force-delete|ready|unready|lose", "kind", "namespace", "name", "cascade"}   gives {"object"}
+///     {"do": "get|patch", "kind", "namespace", "name", "changes"}   gives the object itself
 void answer_request(Json request, cluster::Cluster& cluster, Reply reply);
 
 }  // namespace rollcall::control

@@ -87,6 +87,12 @@ std::string choose_server(const Environment& environment) {
   return paths.front();
 }
 
+std::optional<std::string> find_embedded(const Environment& environment) {
+  if (find_servers(environment).empty()) return std::nullopt;
+  fmt::print(stderr, "reading the running local server; for a cluster, give --kubeconfig or --context\n");
+  return choose_server(environment);
+}
+
 Json ask(const std::string& socket_path, const Json& request) {
   const Descriptor socket = open_socket(socket_path, 0, ::connect);
   const timeval timeout{30, 0};

@@ -22,6 +22,9 @@ std::vector<std::string> find_servers(const Environment& environment);
 /// The first of those. Throws if there is none, and says so on standard error if there are several.
 std::string choose_server(const Environment& environment);
 
+/// The newest that has an embedded cluster, if there is one. It says so on standard error.
+std::optional<std::string> find_embedded(const Environment& environment);
+
 Json ask(const std::string& socket_path, const Json& request);
 
 }  // namespace rollcall::control

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "app/diagnosis/rules.hpp"
+#include "base/text.hpp"
 #include "watch/objects/endpoint_rules.hpp"
 #include "watch/objects/from_json.hpp"
 
@@ -193,6 +194,7 @@ Findings check_workload(const Snapshot& snapshot, const Ref& ref) {
          fmt::format("shorten it to at most {}", longest_set_name)});
   }
   check_overlaps(snapshot, ref, findings);
+  if (ref.kind == Kind::stateful_set) std::ranges::move(check_annotations(snapshot, ref), std::back_inserter(findings));
   const auto containers = pod_spec["containers"].items();
   const bool probed = std::any_of(containers.begin(), containers.end(),
                                   [](const Field& each) { return each["readinessProbe"].present(); });

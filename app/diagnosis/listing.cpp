@@ -28,7 +28,7 @@ struct FirstList final : watch::Observer {
 Listing::Listing(const watch::kube::Access& access)
     : server_(access.server.to_string()),
       source_(std::make_unique<watch::kube::ApiSource>(
-          watch::kube::make_http_client(loop_, access), "", loop_,
+          watch::kube::make_http_client(loop_, access), "rollcall", loop_,
           Log([this](Log::Level, std::string_view line) { complaint_ = line; }))) {}
 
 bool Listing::list(const watch::Subscription& subscription, const std::function<void(watch::Change)>& on_object) {
@@ -37,6 +37,16 @@ bool Listing::list(const watch::Subscription& subscription, const std::function<
   loop_.run();
   if (first.outcome == watch::Health::failing) throw std::runtime_error(server_ + ": " + complaint_);
   return first.outcome == watch::Health::live;
+}
+
+watch::ApiResult Listing::send(const watch::ApiRequest& request) {
+  watch::ApiResult outcome;
+  const Handle pending = source_->send(request, [&](watch::ApiResult result) {
+    outcome = std::move(result);
+    loop_.stop();
+  });
+  loop_.run();
+  return outcome;
 }
 
 }  // namespace rollcall::diagnosis

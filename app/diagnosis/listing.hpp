@@ -6,13 +6,14 @@
 
 namespace rollcall::diagnosis {
 
-/// Lists a cluster's objects once, for commands.
+/// Lists a cluster's objects once, or sends it a request, and waits for the result. For commands.
 class Listing {
  public:
   explicit Listing(const watch::kube::Access& access);
 
   /// Returns false if we lack the right, and throws on any other failure.
   bool list(const watch::Subscription& subscription, const std::function<void(watch::Change)>& on_object);
+  watch::ApiResult send(const watch::ApiRequest& request);
 
  private:
   EventLoop loop_;

@@ -30,14 +30,14 @@ Finding about(const Snapshot& snapshot, const Ref& ref, std::string_view path, F
 
 Findings check_service(const Snapshot& snapshot, const Ref& service);
 Findings check_workload(const Snapshot& snapshot, const Ref& workload);
+/// Of the annotations that assist reads.
+Findings check_annotations(const Snapshot& snapshot, const Ref& set);
 /// Why a pod that exists has no name under `service`, if it has none.
 std::optional<Finding> check_pod(const Snapshot& snapshot, const Ref& pod, const Key& service);
 /// Why a set has no pod of that ordinal.
 Finding explain_absent_ordinal(const Snapshot& snapshot, const Ref& set, int ordinal);
 Findings check_everything(const Snapshot& snapshot);
 
-/// The one of `names` that `name` is likely a misspelling of, or "".
-std::string nearest(std::string_view name, const std::vector<std::string>& names);
 /// What to do about a Service that does not exist.
 std::string fix_for_missing_service(const Snapshot& snapshot, const Key& service);
 

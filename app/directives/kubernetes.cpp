@@ -1,5 +1,4 @@
 #include "app/cluster/cluster_set.hpp"
-#include "app/diagnosis/rules.hpp"
 #include "app/directives/directive.hpp"
 #include "base/sockets.hpp"
 #include "dns/wire/reverse.hpp"
@@ -18,7 +17,7 @@ constexpr std::array own_options{
 struct Settings {
   cluster::Settings cluster;
   zones::RecordOptions records;
-  cluster::ControllerMode controller = cluster::ControllerMode::off;
+  cluster::ControllerChoice controllers;
   zones::AnswerOptions answers;
   std::optional<uint32_t> member_ttl;
   std::optional<uint32_t> member_negative_ttl;
@@ -53,7 +52,7 @@ void warn_of_unknown_variables(BlockParser& parser) {
     if (!variable.starts_with("ROLLCALL_") || std::ranges::count(known, variable) > 0 ||
         is_set_for_a_service(variable, parser.environment))
       continue;
-    const std::string meant = diagnosis::nearest(to_upper(variable), known);
+    const std::string meant = nearest(to_upper(variable), known);
     const std::string warning = fmt::format("{} sets no option, unless the Corefile uses it{}", variable,
                                             meant.empty() ? "" : "; did you mean " + meant + "?");
     if (std::ranges::count(parser.config.warnings, warning) == 0) parser.config.warnings.push_back(warning);
@@ -85,12 +84,11 @@ bool read_on_off(Line line) {
   return line.exactly(1).choice(0, {"on", "off"}) == "on";
 }
 
-cluster::ControllerMode read_controllers(Line line) {
+cluster::ControllerChoice read_controllers(Line line) {
   line.expect_args(1, 2);
-  line.choice(0, {"statefulset"});
-  if (line.args.size() == 1) return cluster::ControllerMode::on;
-  line.choice(1, {"observe"});
-  return cluster::ControllerMode::observe;
+  return {.stateful_set = line.choice(0, {"statefulset", "assist"}) == "statefulset",
+          .assist = true,
+          .observe = line.args.size() == 2 && !line.choice(1, {"observe"}).empty()};
 }
 
 uint32_t read_ttl(Line line) {
@@ -133,7 +131,7 @@ BlockParser::OptionReaders options_of(Settings& settings) {
       {"labels", [&](Line line) { settings.cluster.labels = read_selector(line); }},
       {"namespace_labels", [&](Line line) { settings.cluster.namespace_labels = read_selector(line); }},
       {"noendpoints", [&](Line line) { settings.cluster.watch_slices = !line.as_flag(); }},
-      {"controllers", [&](Line line) { settings.controller = read_controllers(line); }},
+      {"controllers", [&](Line line) { settings.controllers = read_controllers(line); }},
       {"state_dir", [&](Line line) { settings.cluster.state_dir = line.exactly(1).text(0); }},
       {"state_max_age", [&](Line line) { settings.cluster.state_max_age = line.exactly(1).duration(0); }},
       {"explain_denials", [&](Line line) { settings.answers.explain_denials = read_on_off(line); }},
@@ -148,9 +146,10 @@ BlockParser::OptionReaders options_of(Settings& settings) {
 }
 
 void settle_sidecar(Line directive, BlockParser& parser, Settings& settings) {
-  if (!settings.cluster.namespace_labels.empty() || settings.controller != cluster::ControllerMode::off) {
+  if (!settings.cluster.namespace_labels.empty() || settings.controllers.stateful_set) {
     directive.fail(
-        "watch_namespaces cannot be combined with namespace_labels or controllers, which need the whole cluster");
+        "watch_namespaces cannot be combined with namespace_labels or `controllers statefulset`, which need the whole "
+        "cluster");
   }
   settings.answers.own_namespaces.insert(settings.cluster.namespaces.begin(), settings.cluster.namespaces.end());
   if (!directive.has_option("startup_timeout")) settings.startup_timeout = {};  // Until it is synced, it forwards.
@@ -193,9 +192,9 @@ Settings parse(Line directive, BlockParser& parser) {
   settings.records.pod_records = settings.cluster.watch_members =
       settings.cluster.watch_members && settings.cluster.watch_slices;
   if (!settings.cluster.source.manifests.empty()) {
-    if (settings.controller == cluster::ControllerMode::observe)
+    if (settings.controllers.observe)
       directive.fail("with manifests the controllers always run, and cannot just observe");
-    settings.controller = cluster::ControllerMode::off;  // The embedded cluster runs its own.
+    settings.controllers = {};  // The embedded cluster runs its own.
   } else if (settings.cluster.simulation != embedded::Simulation()) {
     directive.fail("pod_startup and probes are only for manifests");
   }
@@ -204,13 +203,14 @@ Settings parse(Line directive, BlockParser& parser) {
 }
 
 void build(const Settings& settings, ChainBuilder& builder) {
-  cluster::Options options{settings.records, settings.controller, settings.answers.primary_zone.view().to_host_text()};
+  cluster::Options options{settings.records, settings.controllers, settings.answers.primary_zone.view().to_host_text()};
   if (!options.records.namespaces.empty() || options.records.only_reported_namespaces) {
     for (const Chain& chain : builder.chains()) {
       for (const Address& address : own_addresses(chain.address)) options.records.own_addresses.insert(address);
     }
   }
   const cluster::Cluster& cluster = builder.clusters().use(settings.cluster, options, settings.startup_timeout);
+  builder.clusters().note_name_lifetimes({1s * settings.answers.member_ttl, 1s * settings.answers.member_negative_ttl});
   for (Chain& chain : builder.chains()) {
     zones::AnswerOptions answers = settings.answers;
     answers.own_addresses = own_addresses(chain.address);

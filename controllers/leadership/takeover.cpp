@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "watch/objects/endpoint_rules.hpp"
-
 namespace rollcall::controllers {
 
 Takeover::Takeover(Options options, Source& source, Scheduler& scheduler, Log log, std::function<void(State)> on_state)
@@ -48,10 +46,7 @@ bool Takeover::enter(State state) {
 }
 
 void Takeover::run(Runner::Options options) {
-  // Most pods cannot belong to a StatefulSet, and leaving them out saves memory.
-  options.keeps = [](const Key& key, const Pod& pod) {
-    return watch::Ordinal::of(key.name) || (pod.controller() != nullptr && pod.controller()->is(Kind::stateful_set));
-  };
+  options.keeps = may_belong_to_stateful_set;
   runner_.emplace(std::vector{stateful_set_controller(canary_)}, std::move(options), source_, scheduler_, log_);
 }
 

@@ -11,7 +11,7 @@ namespace rollcall::controllers {
 class Takeover {
  public:
   enum class State { standby, waiting, blocked, active, observing };
-  static constexpr std::array<std::string_view, 5> state_names{"standby", "waiting", "blocked", "active", "observing"};
+  static constexpr std::array state_names{"standby", "waiting", "blocked", "active", "observing"};
 
   struct Options {
     /// Where the Lease and the canary live.

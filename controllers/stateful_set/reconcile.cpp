@@ -12,10 +12,6 @@ namespace {
 /// A healthy kubelet may overrun a pod's grace period by a little.
 constexpr Duration termination_margin = 5s;
 
-std::string_view revision_of(const Pod& pod) {
-  return pod.labels.find(revision_label).value_or("");
-}
-
 /// One pass over one set. Each stage returns whether the next may go ahead.
 class Pass {
  public:
@@ -246,7 +242,9 @@ Plan reconcile(const Ref& ref, const ObjectCache& cache, WallTime now) {
   return plan;
 }
 
-std::vector<Key> affected_by(const Ref& ref, const Meta& meta, const ObjectCache& cache) {
+}  // namespace
+
+std::vector<Key> stateful_sets_affected_by(const Ref& ref, const Meta& meta, const ObjectCache& cache) {
   std::vector<Key> sets;
   if (ref.kind == Kind::controller_revision) return possible_owners(cache, Kind::stateful_set, ref, meta);
   if (meta.controller() != nullptr) sets = possible_owners(cache, Kind::stateful_set, ref, meta);
@@ -261,7 +259,9 @@ std::vector<Key> affected_by(const Ref& ref, const Meta& meta, const ObjectCache
   return sets;
 }
 
-}  // namespace
+bool may_belong_to_stateful_set(const Key& key, const Pod& pod) {
+  return watch::Ordinal::of(key.name) || (pod.controller() != nullptr && pod.controller()->is(Kind::stateful_set));
+}
 
 Controller stateful_set_controller(const Key& ignored) {
   return {"statefulset-controller",
@@ -270,7 +270,7 @@ Controller stateful_set_controller(const Key& ignored) {
           [ignored](const Ref& ref, const ObjectCache& cache, WallTime now) {
             return ref.key == ignored ? Plan() : reconcile(ref, cache, now);
           },
-          affected_by};
+          stateful_sets_affected_by};
 }
 
 }  // namespace rollcall::controllers

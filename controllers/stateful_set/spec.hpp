@@ -6,6 +6,10 @@ namespace rollcall::controllers {
 
 constexpr std::string_view revision_label = "controller-revision-hash";
 
+inline std::string_view revision_of(const Pod& pod) {
+  return pod.labels.find(revision_label).value_or("");
+}
+
 /// A StatefulSet that has the API server's defaults. It refers to the object, which must outlive it.
 struct StatefulSet {
   /// Throws FieldError only if it cannot tell which pods the set should have. Other faults go in `problems`.

@@ -94,8 +94,15 @@ corefile: |
       loadbalance
   }
 
-# The StatefulSet controller. The stock one must be turned off first; see docs/statefulsets.md.
+# See docs/statefulsets.md.
 controller:
+  # assist runs beside the stock StatefulSet controller. statefulset replaces it, and includes assist.
+  mode: statefulset
+  # Installs assist alone, for the release's namespace, with no DNS pods and no cluster rights.
+  namespaced: false
+  # member_ttl and member_negative_ttl for a separate controller to wait out, if caches keep names longer than the DNS
+  # pods say. With `namespaced`, both default to CoreDNS's usual 30.
+  ttls: {}
   # none; embedded, in the DNS pods; or separate, as a Deployment with its own ServiceAccount.
   placement: none
   # Only log the writes that it would make, with read-only rights.

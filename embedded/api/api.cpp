@@ -36,8 +36,9 @@ ApiResult Api::perform(const ApiRequest& request) {
         (!request.uid.empty() && request.uid != metadata["uid"].text())) {
       return {409, nullptr, request.ref.to_string() + " has changed"};
     }
-    return request.verb == remove ? this->remove(request.ref, *old, request.cascade)
-                                  : update(request.ref, *old, *request.body);
+    // There are no disruption budgets here, so an eviction is a removal.
+    return request.verb == remove || request.verb == evict ? this->remove(request.ref, *old, request.cascade)
+                                                           : update(request.ref, *old, *request.body);
   } catch (const FieldError& error) {
     return {422, nullptr, error.what()};
   }

@@ -14,6 +14,8 @@ using controllers::Unstructured;
 Controller replica_set_controller();
 Controller deployment_controller();
 Controller endpoint_slice_controller();
+/// Gives every claim the size that it asks for, at once. There are no volumes.
+Controller claim_binder();
 /// One for each kind that can own or be owned.
 std::vector<Controller> garbage_collectors();
 

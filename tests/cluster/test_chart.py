@@ -88,6 +88,27 @@ def test_values_reach_the_objects(plane, ns, install):
     assert plane.kubectl("-n", ns, "get", "hpa", "dns", "-o=jsonpath={.spec.minReplicas} {.spec.maxReplicas}") == "2 7"
 
 
+@pytest.mark.parametrize(
+    ("settings", "ttls"),
+    [
+        ([], ["5", "1"]),
+        (["options.member_ttl=null", "options.member_negative_ttl=3"], ["30", "3"]),
+        (["corefile=kubernetes {\nmember_ttl 9\n}"], ["9", "1"]),
+        (["controller.ttls.member_ttl=60"], ["60", "1"]),
+        (["controller.mode=assist", "controller.namespaced=true"], ["30", "30"]),
+    ],
+)
+def test_a_separate_controller_is_told_the_ttls_of_the_dns_pods(settings, ttls):
+    items = filter(None, yaml.safe_load_all(render_chart("controller.placement=separate", *settings)))
+    [pod] = [
+        item["spec"]["template"]["spec"]
+        for item in items
+        if (item["kind"], item["metadata"]["name"]) == ("Deployment", "rollcall-controller")
+    ]
+    variables = {each["name"]: each["value"] for each in pod["containers"][0]["env"]}
+    assert [variables["ROLLCALL_MEMBER_TTL"], variables["ROLLCALL_MEMBER_NEGATIVE_TTL"]] == ttls
+
+
 def test_it_renders_with_only_the_values_that_the_first_release_had(tmp_path, plane, ns, install):
     """`helm upgrade --reuse-values` does not see the defaults that have been added since."""
     old = shutil.copytree(CHART, tmp_path / "chart")
@@ -117,7 +138,7 @@ def test_the_trial_joins_another_service_and_leaves_its_pods_one_budget(plane, n
         return plane.kubectl("-n", ns, "get", "pdb", "-o=jsonpath={.items[*].metadata.name}").split()
 
     budget = make("PodDisruptionBudget", ns, "coredns", spec={"maxUnavailable": 1, "selector": {"matchLabels": theirs}})
-    plane.kubectl("create", "-f", "-", stdin=json.dumps(budget | {"apiVersion": "policy/v1"}))
+    plane.api.create(budget)
     install({})
     assert budgets() == ["coredns", "dns"]
     install({"podLabels": theirs})
@@ -128,18 +149,19 @@ def test_the_trial_joins_another_service_and_leaves_its_pods_one_budget(plane, n
 
 
 def test_the_manuals_patch_keeps_the_image_and_variables_through_a_kubeadm_upgrade(plane, tmp_path):
-    def upgrade(*options):
-        run_kubeadm(plane, tmp_path, "upgrade", "apply", "phase", "addon", "coredns", *options)
+    """`kubeadm upgrade` itself needs a control-plane host. This runs the step that it shares with `init`."""
+
+    def upgrade(**settings):
+        run_kubeadm(plane, tmp_path, "init", "phase", "addon", "coredns", **settings)
         [container] = pod_template(plane, "kube-system", "coredns")["spec"]["containers"]
         return container["image"], container.get("env")
 
-    for phase in (["upload-config", "kubeadm"], ["addon", "coredns"]):
-        run_kubeadm(plane, tmp_path, "init", "phase", *phase)
+    upgrade()
     patch = (ROOT / "docs/migration.md").read_text().split("```yaml\n")[1].split("```")[0]
     (tmp_path / "patches").mkdir()
     (tmp_path / "patches/corednsdeployment.yaml").write_text(patch.replace("IMAGE", "rollcall"))
     [ours] = yaml.safe_load(patch.replace("IMAGE", "rollcall"))["spec"]["template"]["spec"]["containers"]
     for _ in range(2):
-        assert upgrade(f"--patches={tmp_path}/patches") == (ours["image"], ours["env"])
+        assert upgrade(patches={"directory": f"{tmp_path}/patches"}) == (ours["image"], ours["env"])
     image, variables = upgrade()
     assert image != ours["image"] and image.split(":")[-1] == ours["image"].split(":")[-1] and not variables

@@ -7,6 +7,7 @@ import urllib.parse
 
 import yaml
 
+from rig.objects import stateful_set
 from rig.processes import ROOT, Process, find_program, free_port, wait_for
 from support.monitoring import get
 from support.needs import need
@@ -35,6 +36,9 @@ def test_every_deployment_has_a_monitor_and_the_rules_are_shipped():
 def test_every_query_finds_its_series(plane, run_corefile, cleanup, tmp_path):
     need("prometheus")
     metrics, web = free_port(), free_port()
+    misspelt = stateful_set("default", "db", 1)
+    misspelt["metadata"]["annotations"] = {"rollcall.dev/rolout": "true"}
+    plane.api.create(misspelt)
     upstream = cleanup.enter_context(ScriptedUpstream(address_for))
     cluster = f"kubernetes cluster.local {{\nkubeconfig {plane.kubeconfig()}\ncontrollers statefulset observe\n}}"
     server = run_corefile(
@@ -65,6 +69,7 @@ def test_every_alert_fires_on_a_bad_day_and_not_on_a_good_one(tmp_path):
         "rollcall_watch_age_seconds": "0x30 60+60x30",
         "rollcall_oversized_replies_total": "0x30 1+1x30",
         'rollcall_controller_state{state="active"}': "1x30 0x30",
+        'rollcall_rollout_state{set="a/db",state="stalled"}': "_x31 1x30",
     }
     firing = 'count(count by (alertname) (ALERTS{alertstate="firing"}))'
     case = {

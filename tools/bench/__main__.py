@@ -6,10 +6,15 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from bench import changes, comparing, forwarding, plot, readiness, scale, servers, serving, workload
+from bench import changes, comparing, forwarding, plot, readiness, rollouts, scale, servers, serving, workload
 from bench.measure import Figures
 
-ON_THEIR_OWN = {"forwarding": forwarding.run, "readiness": readiness.run, "extremes": scale.extremes}
+ON_THEIR_OWN = {
+    "forwarding": forwarding.run,
+    "readiness": readiness.run,
+    "rollouts": rollouts.run,
+    "extremes": scale.extremes,
+}
 # These share the large cluster, which takes minutes to load. `pods` adds to it, so it comes last.
 ON_THE_CLUSTER = {"serving": serving.run, "changes": changes.run, "comparing": comparing.run, "pods": scale.pods}
 SUITES = [*ON_THEIR_OWN, *ON_THE_CLUSTER]

@@ -38,7 +38,7 @@ class Figures:
         lines = [f"{self.title} ({self.unit})"]
         for name, values in self.rounds.items():
             spread = f"{shown(min(values))} to {shown(max(values))}" if len(values) > 1 else ""
-            ratio = f"{first} / this = {self.ratio(first, name):.3g}" if name != first else ""
+            ratio = f"{first} / this = {self.ratio(first, name):.3g}" if name != first and all(values) else ""
             lines.append(f"  {name:<26}{shown(self.median(name)):>10}   {spread:<24}{ratio}".rstrip())
         return "\n".join(lines) + "\n"
 

@@ -81,10 +81,10 @@ def start_for_cluster(name: str, plane: ControlPlane, more: str = "", cores: str
     )
 
 
-def start_unbound(folder: Path, upstream_port: int) -> Contestant:
-    port = free_port()
+def start_unbound(folder: Path, upstream_port: int, address: str = "127.0.0.1", port: int = 0) -> Contestant:
+    port = port or free_port()
     (folder / "unbound.conf").write_text(
-        f'server:\n interface: 127.0.0.1@{port}\n username: ""\n chroot: ""\n pidfile: ""\n use-syslog: no\n'
+        f'server:\n interface: {address}@{port}\n username: ""\n chroot: ""\n pidfile: ""\n use-syslog: no\n'
         ' module-config: "iterator"\n do-not-query-localhost: no\n'
         f"forward-zone:\n name: .\n forward-addr: 127.0.0.1@{upstream_port}\n"
     )

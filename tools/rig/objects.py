@@ -52,6 +52,14 @@ def stateful_set(ns: str, name: str, replicas: int, image: str = "one", **spec: 
     return item
 
 
+def assisted(item: Object, **annotations: str) -> Object:
+    """The StatefulSet, opted in. `pause_after` stands for rollcall.dev/pause-after."""
+    given = {"rollout": "true"} | annotations
+    item["metadata"]["annotations"] = {f"rollcall.dev/{key.replace('_', '-')}": value for key, value in given.items()}
+    item["spec"]["updateStrategy"] = {"type": "OnDelete"}
+    return item
+
+
 def member(ns: str, owner: str, ordinal: int) -> Object:
     """A pod as a StatefulSet would make it."""
     name = f"{owner}-{ordinal}"

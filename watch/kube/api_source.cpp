@@ -39,6 +39,16 @@ HttpRequest ApiSource::request_for(const ApiRequest& request) const {
   if (request.verb == get) return http;
 
   http.content_type = "application/json";
+  if (request.verb == evict) {
+    http.method = "POST";
+    http.target += "/eviction";
+    http.body = Json{{"apiVersion", "policy/v1"},
+                     {"kind", "Eviction"},
+                     {"metadata", {{"name", request.ref.key.name}, {"namespace", request.ref.key.ns}}},
+                     {"deleteOptions", {{"preconditions", {{"uid", request.uid}}}}}}
+                    .dump();
+    return http;
+  }
   if (request.verb == remove) {
     constexpr std::array policies{"Background", "Foreground", "Orphan"};
     http.method = "DELETE";

@@ -21,3 +21,9 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No Rollcall is running StatefulSets. If the stock controller is off, lost pods are not replaced.
+      - alert: RollcallRolloutIsStalled
+        expr: max by (set) (rollcall_rollout_state{state=~"stalled|invalid"}) == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: An assisted StatefulSet is getting nowhere. `rollcall rollout status` and its Events say why.

@@ -54,5 +54,25 @@ app.kubernetes.io/instance: {{ .name }}
 {{- end }}
 
 {{- define "rollcall.controllers" -}}
-statefulset{{ if .Values.controller.observe }} observe{{ end }}
+{{ .Values.controller.mode | default "statefulset" }}{{ if .Values.controller.observe }} observe{{ end }}
+{{- end }}
+
+{{- /* The two TTLs that the DNS pods give, for a controller that runs apart from them. The Corefile wins, as it does there. */}}
+{{- define "rollcall.ttls" -}}
+{{- $given := dict "ttl" 5 "member_negative_ttl" 1 }}
+{{- if .Values.controller.namespaced }}
+{{- $given = dict "ttl" 30 "member_negative_ttl" 30 }}
+{{- else }}
+{{- $_ := mergeOverwrite $given (.Values.options | default dict) }}
+{{- range $option := list "ttl" "member_ttl" "member_negative_ttl" }}
+{{- $longest := -1 }}
+{{- range regexFindAll (printf "(?m)^\\s*%s\\s+\\d+" $option) $.Values.corefile -1 }}
+{{- $longest = max $longest (regexFind "\\d+" . | atoi) }}
+{{- $_ := set $given $option $longest }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- $own := .Values.controller.ttls | default dict }}
+member_ttl: {{ dig "member_ttl" (dig "member_ttl" $given.ttl $given) $own }}
+member_negative_ttl: {{ dig "member_negative_ttl" $given.member_negative_ttl $own }}
 {{- end }}

@@ -10,6 +10,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "rollcall.metadata" . | nindent 2 }}
+{{- if not $values.controller.namespaced }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -18,6 +19,7 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ .root.Release.Name }}-read}
 subjects:
   - {kind: ServiceAccount, name: {{ .name }}, namespace: {{ .root.Release.Namespace }}}
+{{- end }}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -64,7 +66,9 @@ spec:
         {{- toYaml (mergeOverwrite $scraping ($values.podAnnotations | default dict)) | nindent 8 }}
     spec:
       serviceAccountName: {{ .name }}
+      {{- if not $values.controller.namespaced }}
       priorityClassName: {{ $values.priorityClassName }}
+      {{- end }}
       # The node's resolv.conf names the upstreams.
       dnsPolicy: Default
       {{- with $values.image.pullSecrets }}

@@ -1,36 +1,57 @@
-{{- if not (has .Values.controller.placement (list "none" "embedded" "separate")) }}
+{{- $controller := .Values.controller }}
+{{- $isFull := ne (toString $controller.mode) "assist" }}
+{{- if not (has $controller.placement (list "none" "embedded" "separate")) }}
 {{- fail "controller.placement must be none, embedded or separate" }}
 {{- end }}
-{{- if ne .Values.controller.placement "none" }}
+{{- if and $controller.namespaced (or $isFull (ne $controller.placement "separate")) }}
+{{- fail "controller.namespaced needs controller.mode=assist and controller.placement=separate" }}
+{{- end }}
+{{- if ne $controller.placement "none" }}
 {{- $name := printf "%s-controller" .Release.Name }}
-{{- $account := ternary $name .Release.Name (eq .Values.controller.placement "separate") }}
+{{- $account := ternary $name .Release.Name (eq $controller.placement "separate") }}
 {{- $subject := dict "kind" "ServiceAccount" "name" $account "namespace" .Release.Namespace }}
+{{- $role := ternary "Role" "ClusterRole" (not (empty $controller.namespaced)) }}
+{{- $roleName := ternary (printf "%s-assist" .Release.Name) $name (eq $role "Role") }}
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
+kind: {{ $role }}
 metadata:
-  name: {{ $name }}
+  name: {{ $roleName }}
+  {{- if $controller.namespaced }}
+  namespace: {{ .Release.Namespace }}
+  {{- end }}
 rules:
+  {{- if $controller.namespaced }}
+  - {apiGroups: [""], resources: [pods, services], verbs: [list, watch]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+  {{- end }}
   - {apiGroups: [apps], resources: [statefulsets, controllerrevisions], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, watch]}
-  {{- if not .Values.controller.observe }}
+  {{- if not $controller.observe }}
+  - {apiGroups: [""], resources: [events, pods/eviction], verbs: [create]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [patch]}
+  - {apiGroups: [apps], resources: [controllerrevisions], verbs: [patch]}
+  {{- if $isFull }}
   - {apiGroups: [apps], resources: [statefulsets/status], verbs: [patch]}
-  - {apiGroups: [apps], resources: [controllerrevisions], verbs: [create, patch, delete]}
+  - {apiGroups: [apps], resources: [controllerrevisions], verbs: [create, delete]}
   - {apiGroups: [""], resources: [pods], verbs: [create, patch, delete]}
-  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [create, patch]}
-  - {apiGroups: [""], resources: [events], verbs: [create]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [create]}
   # Under OwnerReferencesPermissionEnforcement, setting an owner takes these.
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [delete]}
   - {apiGroups: [apps, ""], resources: [statefulsets/finalizers, pods/finalizers], verbs: [update]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [kube-controller-manager], verbs: [get]}
   {{- end }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
+kind: {{ $role }}Binding
 metadata:
-  name: {{ $name }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+  name: {{ $roleName }}
+  {{- if $controller.namespaced }}
+  namespace: {{ .Release.Namespace }}
+  {{- end }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $role }}, name: {{ $roleName }}}
 subjects: [{{ toJson $subject }}]
-{{- if not .Values.controller.observe }}
+{{- if not $controller.observe }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -38,9 +59,12 @@ metadata:
   {{- include "rollcall.metadata" (dict "root" . "name" $name) | nindent 2 }}
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [rollcall-assist], verbs: [get, patch]}
+  {{- if $isFull }}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [rollcall-controller], verbs: [get, patch]}
   - {apiGroups: [apps], resources: [statefulsets], verbs: [create]}
   - {apiGroups: [apps], resources: [statefulsets], resourceNames: [rollcall-canary], verbs: [patch]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -49,9 +73,13 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
 subjects: [{{ toJson $subject }}]
 {{- end }}
-{{- if eq .Values.controller.placement "separate" }}
+{{- if eq $controller.placement "separate" }}
 ---
-{{- $options := dict "controllers" (include "rollcall.controllers" .) }}
-{{ include "rollcall.server" (dict "root" . "name" $name "corefile" .Values.controller.corefile "options" $options) }}
+{{- $options := include "rollcall.ttls" . | fromYaml }}
+{{- $_ := set $options "controllers" (include "rollcall.controllers" .) }}
+{{- if $controller.namespaced }}
+{{- $_ := set $options "watch_namespaces" .Release.Namespace }}
+{{- end }}
+{{ include "rollcall.server" (dict "root" . "name" $name "corefile" $controller.corefile "options" $options) }}
 {{- end }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- if not .Values.controller.namespaced }}
 {{- $dns := dict "root" . "name" .Release.Name "corefile" .Values.corefile "podLabels" .Values.podLabels "isDns" true }}
 {{- $_ := set $dns "options" (deepCopy (.Values.options | default dict)) }}
 {{- if (.Values.state).enabled }}
@@ -72,4 +73,5 @@ spec:
     - {name: dns, port: 53, protocol: UDP}
     - {name: dns-tcp, port: 53, protocol: TCP}
     - {name: metrics, port: 9153}
+{{- end }}
 {{- end }}

@@ -1,0 +1,106 @@
+#include "controllers/assist/claim_growth.hpp"
+
+#include <fmt/core.h>
+
+#include "watch/objects/endpoint_rules.hpp"
+#include "watch/objects/quantity.hpp"
+
+namespace rollcall::controllers::assist {
+namespace {
+
+constexpr Duration resize_retry = 1min;
+/// A kubelet that can grow a mounted file system does so at its next look at the pod, which takes up to about this.
+constexpr Duration online_resize_time = 2min;
+
+struct BoundClaim {
+  Ref ref;
+  const Unstructured* object;
+  std::string pod;
+  const Policy::ClaimSize* wanted;
+  int64_t requested;
+  int64_t capacity;
+};
+
+int64_t bytes_in(const Field& quantity) {
+  return quantity.is_text() ? watch::parse_quantity(quantity.text()).value_or(0) : quantity.integer();
+}
+
+std::vector<BoundClaim> find_bound_claims(const StatefulSet& set, const Policy& policy, const ObjectCache& cache) {
+  std::vector<BoundClaim> claims;
+  for (const Key& pod : cache.owned(Kind::pod, set.ref.key.ns, set.object.uid)) {
+    const auto ordinal = watch::Ordinal::of(pod.name);
+    if (!ordinal || !set.in_range(ordinal->number)) continue;
+    for (const Policy::ClaimSize& size : policy.claim_sizes) {
+      const Ref ref{Kind::claim, {pod.ns, size.claim_template + "-" + pod.name}};
+      const Unstructured* claim = cache.unstructured(ref);
+      if (claim == nullptr || claim->deletion || claim->root()["status"]["phase"].text() != "Bound") continue;
+      claims.push_back({ref, claim, pod.name, &size,
+                        bytes_in(claim->root()["spec"]["resources"]["requests"]["storage"]),
+                        bytes_in(claim->root()["status"]["capacity"]["storage"])});
+    }
+  }
+  return claims;
+}
+
+/// Of a claim that has less than it asks for. Returns whether the others must wait for it.
+bool follow_resize(const BoundClaim& claim, WallTime now, Plan& plan) {
+  const Field status = claim.object->root()["status"];
+  const std::string& name = claim.ref.key.name;
+  const std::string_view stage = status["allocatedResourceStatuses"]["storage"].text();
+  std::optional<std::string_view> failure;
+  if (stage.ends_with("Infeasible") || stage.ends_with("Failed")) failure = stage;
+  std::optional<WallTime> left_to_node;
+  for (const Field& condition : status["conditions"].items()) {
+    if (condition["status"].text() != "True") continue;
+    if (condition["type"].text().ends_with("ResizeError"))
+      failure = condition["message"].text(condition["type"].text());
+    if (condition["type"].text() == "FileSystemResizePending")
+      left_to_node = condition["lastTransitionTime"].time().value_or(WallTime());
+  }
+
+  if (failure) {
+    plan.events.push_back(
+        {"ResizeFailed", fmt::format("{} did not grow, so no other claim is grown: {}", name, *failure), true});
+    return true;
+  }
+  if (!left_to_node) return true;
+  if (now < *left_to_node + online_resize_time) {
+    plan.wake_at(*left_to_node + online_resize_time);
+    return true;
+  }
+  plan.events.push_back(
+      {"RestartNeeded",
+       fmt::format("the volume of {} has grown, but not its file system; restart {} to finish", name, claim.pod),
+       true});
+  return false;
+}
+
+void grow(const BoundClaim& claim, const ObjectCache& cache, WallTime now, Plan& plan) {
+  if (const auto& refusal = cache.history(claim.ref).refusal) {
+    plan.events.push_back({"ResizeRefused",
+                           fmt::format("{} cannot grow to {}, so no other claim is grown: {}", claim.ref.key.name,
+                                       claim.wanted->quantity, refusal->message),
+                           true});
+    if (now < refusal->when + resize_retry) return plan.wake_at(refusal->when + resize_retry);
+  }
+  plan.patch(claim.ref, *claim.object,
+             {{"spec", {{"resources", {{"requests", {{"storage", claim.wanted->quantity}}}}}}}}, "Grow");
+  Step& step = plan.steps.back();
+  step.request.uid = claim.object->uid;
+  step.may_be_refused = step.regardless = true;
+}
+
+}  // namespace
+
+void plan_claim_growth(const StatefulSet& set, const Policy& policy, const ObjectCache& cache, WallTime now,
+                       Plan& plan) {
+  const std::vector<BoundClaim> claims = find_bound_claims(set, policy, cache);
+  bool must_wait = false;
+  for (const BoundClaim& claim : claims)
+    must_wait |= claim.capacity < claim.requested && follow_resize(claim, now, plan);
+  const auto next = std::ranges::find_if(
+      claims, [](const BoundClaim& claim) { return std::max(claim.requested, claim.capacity) < claim.wanted->bytes; });
+  if (!must_wait && next != claims.end()) grow(*next, cache, now, plan);
+}
+
+}  // namespace rollcall::controllers::assist

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "base/time.hpp"
+
+namespace rollcall::controllers::assist {
+
+/// How long a cache may keep what DNS has said about a member.
+struct NameLifetimes {
+  Duration address = 5s;
+  Duration denial = 1s;
+};
+
+}  // namespace rollcall::controllers::assist

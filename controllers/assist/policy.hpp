@@ -1,0 +1,40 @@
+#pragma once
+
+#include "controllers/object_cache.hpp"
+
+namespace rollcall::controllers::assist {
+
+constexpr std::string_view prefix = "rollcall.dev/";
+constexpr std::string_view pause_annotation = "rollcall.dev/pause-after";
+
+/// All that mean something on a StatefulSet, whether to assist or not.
+std::vector<std::string> known_annotations();
+
+/// What a StatefulSet's annotations ask of assist.
+struct Policy {
+  explicit Policy(const Field& set);
+
+  bool rolls = false;
+  std::optional<Selector> update_last;
+  std::optional<int> pause_after;
+  int max_unavailable = 1;
+
+  struct ClaimSize {
+    std::string claim_template;
+    /// As it was written.
+    std::string quantity;
+    int64_t bytes;
+  };
+  std::vector<ClaimSize> claim_sizes;
+  /// With any of these, nothing is done. A misspelt `update-last` could otherwise take the leader down first.
+  std::vector<FieldError> problems;
+
+ private:
+  void read(std::string_view name, const Field& value, const Field& spec);
+  void read_claim_sizes(const Field& value, const Field& spec);
+};
+
+/// The sets in this one's rollout group, by name, itself included. Empty if it does not exist.
+std::vector<Key> group_of(const Ref& set, const ObjectCache& cache);
+
+}  // namespace rollcall::controllers::assist

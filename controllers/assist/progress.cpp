@@ -1,0 +1,46 @@
+#include "controllers/assist/progress.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "controllers/assist/policy.hpp"
+
+namespace rollcall::controllers::assist {
+namespace {
+
+constexpr std::array<std::string_view, 4> state_names{"rolling", "paused", "stalled", "complete"};
+
+/// A pause changes no generation.
+Json describe_wish(const Field& set) {
+  return {set["metadata"]["uid"].text(), set["metadata"]["generation"].integer(),
+          set["metadata"]["annotations"][pause_annotation].text()};
+}
+
+}  // namespace
+
+std::optional<Progress> Progress::read(const Field& set, const Field& revision) {
+  try {
+    const Json stored = Json::parse(revision["metadata"]["annotations"][annotation].text());
+    const Field root(stored);
+    const auto* state = std::ranges::find(state_names, root["state"].text());
+    if (root["for"].json() != describe_wish(set) || state == state_names.end()) return std::nullopt;
+    return Progress{static_cast<State>(state - state_names.begin()), root["updated"].count(),
+                    root["waitingFor"].string(), root["since"].time().value_or(WallTime())};
+  } catch (const std::exception&) {
+    return std::nullopt;  // It is absent or damaged, and will be written anew.
+  }
+}
+
+std::string Progress::to_annotation(const Field& set) const {
+  const Json stored{{"for", describe_wish(set)},
+                    {"state", state_name()},
+                    {"updated", updated},
+                    {"waitingFor", waiting_for},
+                    {"since", format_timestamp(since)}};
+  return stored.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string_view Progress::state_name() const {
+  return state_names.at(static_cast<size_t>(state));
+}
+
+}  // namespace rollcall::controllers::assist
