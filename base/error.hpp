@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cerrno>
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <system_error>
@@ -19,7 +20,15 @@ struct Place {
 class InputError : public std::runtime_error {
  public:
   explicit InputError(const std::string& cause) : std::runtime_error(cause) {}
-  InputError(const Place& place, const std::string& cause) : std::runtime_error(place.to_string() + ": " + cause) {}
+  InputError(const Place& place, const std::string& cause)
+      : std::runtime_error(place.to_string() + ": " + cause), place_(std::make_shared<Place>(place)) {}
+
+  /// Null if it names none.
+  const Place* place() const { return place_.get(); }
+
+ private:
+  /// Shared, since copying an exception must not throw.
+  std::shared_ptr<const Place> place_;
 };
 
 [[noreturn]] inline void throw_errno(const std::string& action) {

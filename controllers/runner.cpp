@@ -1,5 +1,7 @@
 #include "controllers/runner.hpp"
 
+#include <utility>
+
 #include "base/random.hpp"
 #include "base/text.hpp"
 #include "controllers/plan.hpp"

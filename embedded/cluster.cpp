@@ -28,6 +28,7 @@ EmbeddedCluster::EmbeddedCluster(std::vector<std::string> paths, const Simulatio
       applier_(api_, store_, scheduler),
       watcher_(
           std::move(paths),
+          {.default_namespace = simulation.default_namespace, .reads_kruise_sets = simulation.runs_kruise_sets},
           [this, on_load = std::move(on_load)](const ManifestSet& manifests, bool complete) {
             applier_.apply(manifests, complete);
             on_load(manifests);

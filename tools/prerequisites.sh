@@ -6,7 +6,7 @@ library_packages=(libboost-url1.81-dev libssl-dev libldns-dev nlohmann-json3-dev
 build_packages=(g++ cmake ninja-build ccache mold pkg-config "${library_packages[@]}")
 image_packages=(ca-certificates libcap2-bin)
 test_packages=("${build_packages[@]}" catch2 bind9-dnsutils openssl python3-pytest python3-dnspython python3-yaml unbound
-  prometheus libc-ares-dev musl-tools iproute2 man-db)
+  prometheus libc-ares-dev musl-tools iproute2 man-db zookeeper python3-pymongo)
 lint_packages=("${build_packages[@]}" catch2 git clang-format clang-tidy shellcheck mypy)
 sanitizer_packages=("${build_packages[@]}" catch2 clang libclang-rt-14-dev)
 export image_packages test_packages lint_packages
@@ -91,6 +91,12 @@ need_control_plane() {
 need_coredns() {
   [[ ${COREDNS:-} ]] || COREDNS=$(need_conda coredns coredns=1.8.4)/bin/coredns || return
   export COREDNS
+}
+
+# Sets MONGOD to the program, unless it is set.
+need_mongodb() {
+  [[ ${MONGOD:-} ]] || MONGOD=$(need_conda mongodb mongodb=8.3.7)/bin/mongod || return
+  export MONGOD
 }
 
 # build FOLDER TARGET [CMAKE_OPTION...]

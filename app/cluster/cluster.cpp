@@ -62,6 +62,27 @@ void Cluster::visit_embedded(Visit visit) {
   });
 }
 
+void Cluster::visit_publisher(std::function<void(const zones::Publisher&)> visit) {
+  loop_.post([this, visit = std::move(visit)] { visit(*publisher_); });
+}
+
+void Cluster::report(watch::Json& status) const {
+  for (const Feed::WatchStatus& watch : feed_.watch_statuses()) {
+    constexpr std::array healths{"live", "failing", "forbidden"};
+    const Duration age = watch.health == watch::Health::live ? 0s : loop_.wall_time() - watch.confirmed;
+    status["watches"].push_back({{"source", server_.empty() ? "manifests" : server_},
+                                 {"kind", info(watch.kind).plural},
+                                 {"namespace", watch.ns},
+                                 {"state", healths.at(static_cast<size_t>(watch.health))},
+                                 {"ageSeconds", whole_seconds(age)}});
+  }
+  for (const auto& [name, state] :
+       {std::pair{"statefulset", controllers_.stateful_set_state()}, {"assist", controllers_.assist_state()}}) {
+    if (state != nullptr || server_.empty())
+      status["controllers"].push_back({{"name", name}, {"state", server_.empty() ? "active" : state}});
+  }
+}
+
 std::unique_ptr<watch::Source> Cluster::open_remote(const Environment& environment) {
   const watch::kube::Access access = settings_.source.access(environment);
   auto client = watch::kube::make_http_client(loop_, access);
@@ -75,6 +96,7 @@ std::unique_ptr<watch::Source> Cluster::open_remote(const Environment& environme
 }
 
 void Cluster::activate(const Options& options, controllers::assist::NameLifetimes lifetimes) {
+  zone_ = options.zone;
   if (state_keeper_) state_keeper_->take_over_folder();
   loop_.post([this, options, lifetimes] {
     options_ = options;

@@ -41,7 +41,13 @@ class Cluster {
   bool is_ready() const { return feed_.is_synced() || gave_up_waiting_; }
   void expose(monitoring::Exposition& out, const monitoring::Labels& labels) const;
 
-  /// Runs `visit` soon, on the cluster's thread. The cluster must be made of manifests.
+  /// Adds its watches and controllers to what `rollcall status` shows.
+  void report(watch::Json& status) const;
+  /// Runs `visit` soon, on the cluster's thread.
+  void visit_publisher(std::function<void(const zones::Publisher&)> visit);
+  const std::string& zone() const { return zone_; }
+
+  /// The same, but the cluster must be made of manifests.
   using Visit = std::function<void(embedded::EmbeddedCluster&, const zones::Publisher&, const std::string& zone)>;
   void visit_embedded(Visit visit);
 
@@ -57,6 +63,8 @@ class Cluster {
   Options options_;
   controllers::Takeover::Options identity_;
   std::string server_;
+  /// The main thread's copy of the one in `options_`.
+  std::string zone_;
   std::shared_ptr<zones::Publisher> publisher_;
   std::unique_ptr<watch::Source> source_;
   Feed feed_;

@@ -46,6 +46,12 @@ Cluster* ClusterSet::embedded() const {
   return found == used_.rend() ? nullptr : found->cluster.get();
 }
 
+std::vector<Cluster*> ClusterSet::all() const {
+  std::vector<Cluster*> clusters;
+  for (const Entry& entry : used_) clusters.push_back(entry.cluster.get());
+  return clusters;
+}
+
 void ClusterSet::expose(monitoring::Exposition& out) const {
   for (size_t i = 0; i < used_.size(); ++i)
     used_[i].cluster->expose(out, i == 0 ? monitoring::Labels() : monitoring::Labels{{"source", std::to_string(i)}});

@@ -1,5 +1,7 @@
 #include "app/cluster/controller_host.hpp"
 
+#include <utility>
+
 namespace rollcall::cluster {
 
 ControllerHost::ControllerHost(watch::Source& source, const Feed& feed, std::set<std::string> namespaces,

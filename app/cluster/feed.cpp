@@ -1,6 +1,7 @@
 #include "app/cluster/feed.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace rollcall::cluster {
 namespace {
@@ -89,13 +90,23 @@ bool Feed::has_yet_to_publish(const watch::Pod& pod) const {
 
 void Feed::on_health(const watch::Subscription& subscription, Health health) {
   Watch& changed = watches_.at({subscription.kind, subscription.ns});
-  if (health == Health::live) {
-    changed.listed = true;
-    changed.confirmed = scheduler_.wall_time();
+  {
+    const std::lock_guard lock(health_mutex_);
+    if (health == Health::live) {
+      changed.listed = true;
+      changed.confirmed = scheduler_.wall_time();
+    }
+    if (std::exchange(changed.health, health) == health) return;
   }
-  if (std::exchange(changed.health, health) == health) return;
   if (settings_.watch_members) reconsider_pods();
   update_freshness();
+}
+
+std::vector<Feed::WatchStatus> Feed::watch_statuses() const {
+  const std::lock_guard lock(health_mutex_);
+  std::vector<WatchStatus> statuses;
+  for (const auto& [key, watch] : watches_) statuses.push_back({key.first, key.second, watch.health, watch.confirmed});
+  return statuses;
 }
 
 bool Feed::are_all(Kind kind, Health health) const {

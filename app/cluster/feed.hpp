@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "app/cluster/settings.hpp"
 #include "base/histogram.hpp"
 #include "base/log.hpp"
@@ -39,6 +41,14 @@ class Feed final : public watch::Observer {
   /// When the objects were last known to be current. Nothing while they are.
   std::optional<WallTime> current_as_of() const;
   const FeedCounters& counters() const { return counters_; }
+  struct WatchStatus {
+    watch::Kind kind;
+    std::string ns;
+    watch::Health health;
+    /// When it was last known to be current.
+    WallTime confirmed;
+  };
+  std::vector<WatchStatus> watch_statuses() const;
 
  private:
   struct Watch {
@@ -63,6 +73,8 @@ class Feed final : public watch::Observer {
   Log log_;
   Scheduler::Task after_publishing_;
   std::map<std::pair<watch::Kind, std::string>, Watch> watches_;
+  /// Guards the watches' health against watch_statuses().
+  mutable std::mutex health_mutex_;
 
   bool uses_pods_;
   Handle pod_switch_;

@@ -3,16 +3,19 @@
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
+#include "app/commands/check.hpp"
 #include "app/commands/compare.hpp"
 #include "app/commands/completion.hpp"
 #include "app/commands/coredns_form.hpp"
-#include "app/commands/diagnosis.hpp"
 #include "app/commands/embedded_commands.hpp"
 #include "app/commands/exit_code.hpp"
+#include "app/commands/explain.hpp"
 #include "app/commands/install.hpp"
 #include "app/commands/peers.hpp"
 #include "app/commands/rollout.hpp"
 #include "app/commands/serve.hpp"
+#include "app/commands/status.hpp"
+#include "app/commands/top.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "dns/pipeline/exchange.hpp"
@@ -51,7 +54,8 @@ std::pair<CLI::App&, Options&> add_command(CLI::App& app, Action& action, const 
 
 void add_source_options(CLI::App& command, cluster::SourceSettings& source) {
   auto* manifests =
-      command.add_option("--manifests", source.manifests, "Files and folders of YAML or JSON, instead of a cluster");
+      command.add_option("--manifests", source.manifests,
+                         "Files and folders of YAML or JSON, or - for standard input, instead of a cluster");
   manifests->type_name("PATH");
   command
       .add_option("--kubeconfig", source.kubeconfig,
@@ -66,6 +70,9 @@ void add_serve(CLI::App& app, Action& action) {
       add_command(app, action, "serve", "Serve a cluster's names, or those of a folder of manifests",
                   "rollcall serve --manifests examples/quickstart", serve);
   add_source_options(command, options.source);
+  command.add_option("-n", options.manifest_namespace, "The namespace of manifests that name none")
+      ->type_name("NS")
+      ->needs("--manifests");
   command.add_option("--listen", options.listen, "Where to answer, over UDP and TCP (default: 127.0.0.1:1053)")
       ->type_name("ADDR:PORT");
   command.add_option("--zone", options.zone, "The cluster's domain (default: cluster.local)")->type_name("ZONE");
@@ -107,17 +114,19 @@ void add_peers(CLI::App& app, Action& action) {
          "Ask here, for NAME as given (default: resolv.conf and its search list)");
   option("--port", options.port, "NAME|NUMBER", "The port that formats show");
   option("--format", options.format, "FORMAT",
-         "names, addresses, json, etcd, galera, kafka-bootstrap, kafka-voters, zookeeper,\nmongodb, cassandra, or a "
-         "template such as '{ordinal} {name}:{port}'");
+         "names, addresses, json, etcd, galera, kafka-bootstrap, kafka-voters, zookeeper,\nmongodb, cassandra, nats, "
+         "redis-cluster, valkey-cluster, rabbitmq, or a template\nsuch as '{ordinal+1} {name}:{port}'");
+  option("--join", options.join, "TEXT", "Put this between a template's items (default: a line break)");
+  command.add_flag("--self-id", options.self_id, "Print only this pod's ID in the format, such as ZooKeeper's myid");
   option("--scheme", options.scheme, "", "Of etcd's URLs")->check(CLI::IsMember({"http", "https"}));
   option("--replica-set", options.replica_set, "NAME", "MongoDB's name for it (default: the StatefulSet's)");
   option("--replicas", options.replicas, "N", "List all N ordinals, ready or not")->check(up_to(1, 100'000));
-  option("--set", options.set, "NAME", "The StatefulSet (default: from the peers' names, or this host's)")
-      ->needs("--replicas");
+  option("--set", options.set, "NAME", "The StatefulSet (default: from the peers' names, or this host's)");
   option("--start", options.start, "N", "Its first ordinal (default: 0)")
       ->needs("--replicas")
       ->check(up_to(0, 1'000'000'000));
   option("--min", options.minimum, "N", "Wait until this many are listed")->check(up_to(0, 100'000));
+  option("--bootstrapped-if", options.bootstrapped_if, "PATH", "If this exists, do not wait for --min");
   command.add_flag("--wait-self", options.wait_self, "Wait until this pod is listed");
   option("--timeout", options.timeout, "DURATION", "Then give up (default: 5m)");
   command.add_flag("--exclude-self", options.exclude_self, "Leave this pod out");
@@ -134,7 +143,11 @@ void add_explain(CLI::App& app, Action& action) {
   const auto [command, options] = add_command(app, action, "explain", "Say what a name resolves to, or why it does not",
                                               "rollcall explain mariadb-1.mariadb-headless -n database", explain);
   command.add_option("NAME", options.name, "A full or short name, or an IP address")->required()->type_name("");
-  command.add_option("-n,--namespace", options.ns, "Where a short name is asked from")->type_name("NS");
+  command.add_option("-n,--namespace", options.ns, "Where a short name is asked from, and of manifests that name none")
+      ->type_name("NS");
+  command.add_option("--from", options.from, "Ask as this pod would, with its DNS policy and config")->type_name("POD");
+  command.add_option("--corefile", options.corefile, "Answer as this Corefile does, and say which directive that is")
+      ->type_name("FILE");
   command.add_option("--zone", options.zone, "The cluster's domain (default: cluster.local)")->type_name("ZONE");
   add_source_options(command, options.source);
   command.add_option("--server", options.servers, "Compare this DNS server's answer; may be repeated")
@@ -153,6 +166,11 @@ void add_check(CLI::App& app, Action& action) {
   command.add_option("--context", options.source.context, "The kubeconfig's context")->type_name("NAME");
   command.add_option("-n,--namespace", options.ns, "Of objects that name none, or the only one of a cluster to check")
       ->type_name("NS");
+  command.add_flag("--strict", options.strict, "Fail on warnings too");
+  command.add_option("--ignore", options.ignored, "Leave out findings with this code; may be repeated")
+      ->type_name("CODE")
+      ->allow_extra_args(false)
+      ->delimiter(',');
   command.add_flag("--json", options.json, "Print JSON");
 }
 
@@ -211,11 +229,17 @@ void add_completion(CLI::App& app, Action& action) {
 }
 
 void add_status(CLI::App& app, Action& action) {
-  const auto [command, options] =
-      add_command(app, action, "status", "Show the workloads, pods and names of the running local server",
-                  "rollcall status --watch", status);
+  const auto [command, options] = add_command(app, action, "status", "Show how the server that runs here is doing",
+                                              "rollcall status --watch", status);
   command.add_flag("-w,--watch", options.watch, "Keep showing changes");
-  command.add_flag("--json", options.json, "Print the whole objects");
+  command.add_flag("--json", options.json, "Print JSON");
+}
+
+void add_top(CLI::App& app, Action& action) {
+  const auto [command, options] =
+      add_command(app, action, "top", "Show who has asked the server that runs here for what, in the last minute",
+                  "kubectl -n kube-system exec -it deployment/coredns -- rollcall top", top);
+  command.add_flag("--json", options.json, "Print JSON, once");
 }
 
 void add_pod(CLI::App& app, Action& action) {
@@ -260,8 +284,8 @@ int dispatch(std::vector<std::string> arguments, const Environment& environment)
 
   CLI::App app("Rollcall: Kubernetes cluster DNS for stateful workloads", "rollcall");
   Action action;
-  for (const auto add : {add_serve, add_peers, add_explain, add_check, add_compare, add_rollout, add_status, add_pod,
-                         add_delete, add_install, add_completion})
+  for (const auto add : {add_serve, add_peers, add_explain, add_check, add_compare, add_rollout, add_status, add_top,
+                         add_pod, add_delete, add_install, add_completion})
     add(app, action);
   app.footer(coredns_help)->require_subcommand(0, 1);
 

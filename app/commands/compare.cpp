@@ -1,9 +1,11 @@
 #include "app/commands/compare.hpp"
 
+#include <algorithm>
+
 #include <nlohmann/json.hpp>
 
-#include "app/commands/diagnosis.hpp"
 #include "app/commands/exit_code.hpp"
+#include "app/commands/explain.hpp"
 #include "app/commands/terminal.hpp"
 #include "app/comparison/comparer.hpp"
 #include "app/comparison/logged_queries.hpp"
@@ -25,7 +27,7 @@ std::vector<watch::Change> read_services_and_slices(const cluster::SourceSetting
   constexpr std::array kinds{watch::Kind::service, watch::Kind::endpoint_slice};
   std::vector<watch::Change> objects;
   if (!source.manifests.empty()) {
-    for (const auto& [ref, document] : diagnosis::Snapshot::by_simulating(source.manifests).objects) {
+    for (const auto& [ref, document] : diagnosis::Snapshot::by_simulating(source.manifests, "default").objects) {
       if (std::ranges::count(kinds, ref.kind) > 0)
         objects.push_back({ref, watch::object_from_json(ref.kind, *document)});
     }

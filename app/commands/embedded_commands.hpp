@@ -7,12 +7,6 @@
 // The commands that talk to a running `rollcall serve --manifests`. Each returns the exit code.
 namespace rollcall::commands {
 
-struct StatusOptions {
-  bool watch = false;
-  bool json = false;
-};
-int status(const StatusOptions& options, const Environment& environment);
-
 struct PodOptions {
   std::string action;
   std::string name;

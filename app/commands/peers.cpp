@@ -1,5 +1,8 @@
 #include "app/commands/peers.hpp"
 
+#include <algorithm>
+#include <filesystem>
+
 #include "app/commands/exit_code.hpp"
 #include "app/peers/format.hpp"
 #include "base/error.hpp"
@@ -49,8 +52,11 @@ peers::Format format_for(const PeersOptions& options) {
       (parse_integer<int64_t>(options.port) || !watch::is_dns_label(options.port))) {
     throw InputError("--port: " + quote(options.port) + " is neither a port's name nor a number from 1 to 65535");
   }
-  peers::Format format(options.format, {!options.port.empty(), number, options.scheme, options.replica_set});
-  if (format.is_for_quorum() && !options.replicas) {
+  peers::Format format(options.format,
+                       {!options.port.empty(), number, options.scheme, options.replica_set, options.join});
+  if (options.self_id && (options.watch || !options.on_change.empty() || options.exclude_self))
+    throw InputError("--self-id never changes, so --watch, --on-change and --exclude-self do not apply");
+  if (format.is_for_quorum() && !options.replicas && !options.self_id) {
     throw InputError("--format " + options.format +
                      " needs --replicas N: who is ready is not who is a member, and a short list can split a database");
   }
@@ -74,19 +80,25 @@ class PeerFinder {
                              : !environment.get("HOSTNAME").empty() ? environment.get("HOSTNAME")
                                                                     : host_name();
     self_ = to_lower(Peer{name}.host());
+    if (format_.is_for_database() && options.port.empty()) discovery_.tell_metrics_ports_apart();
+    if (options.bootstrapped_if.empty() || !std::filesystem::exists(options.bootstrapped_if))
+      minimum_ = options.minimum;
   }
 
   int run() {
-    std::string list = wait_for_first_list();
+    if (options_.wait_self || options_.self_id) check_self_is_in_range();
+    std::optional<std::string> list = wait_for_first_list();
     // As with peer-finder, the command for changes also serves for the start, unless that has its own.
-    if (!deliver(list, on_start_.empty() ? on_change_ : on_start_)) return exit_failed;
+    if (!deliver(*list, on_start_.empty() ? on_change_ : on_start_)) return exit_failed;
     while (follows()) {
       std::this_thread::sleep_for(interval_);
       try {
-        const std::string next = list_for(discovery_.look());
+        const std::string next = list_for(look());
         progress_.clear();
         if (next == list) continue;
         if (options_.output.empty() && !format_.is_for_database() && options_.format != "json") fmt::print("\n");
+        // Until the command succeeds, it and the file may disagree, so whatever comes next is delivered again.
+        list.reset();
         if (deliver(next, on_change_)) list = next;
       } catch (const std::runtime_error& error) {
         report(fmt::format("keeping the last list: {}", error.what()));
@@ -98,6 +110,48 @@ class PeerFinder {
  private:
   bool follows() const { return options_.watch || !on_change_.empty(); }
 
+  bool is_in_range(int ordinal) const {
+    return !options_.replicas || (ordinal >= options_.start && ordinal - options_.start < *options_.replicas);
+  }
+
+  void check_self_is_in_range() const {
+    const auto own = watch::Ordinal::of(self_);
+    if (own && !options_.set.empty() && own->set != options_.set)
+      throw std::runtime_error(fmt::format("this pod, {}, is not of the set {}", self_, options_.set));
+    if (!own || is_in_range(own->number)) return;
+    throw std::runtime_error(
+        fmt::format("this pod, {}, would not be in its own list: --replicas {} covers ordinals {} to {}", self_,
+                    *options_.replicas, options_.start, options_.start + *options_.replicas - 1));
+  }
+
+  /// A Service may also select pods that are no members, such as an exporter's.
+  Membership look() {
+    Membership membership = discovery_.look();
+    std::vector<Peer>& seen = membership.peers;
+    const auto has_ordinal = [](const Peer& peer) { return peer.ordinal().has_value(); };
+    const bool is_a_set = options_.replicas || !options_.set.empty() ||
+                          (format_.is_for_database() && std::ranges::any_of(seen, has_ordinal));
+    if (seen.empty() && options_.replicas) {
+      warn_once(membership.service +
+                " does not resolve: either no member is ready, or there is no such Service. "
+                "The list is made from --replicas alone");
+    }
+    std::erase_if(seen, [&](const Peer& peer) {
+      const std::string host = peer.host();
+      if (!peer.ordinal()) return is_a_set;
+      if (!options_.set.empty() && watch::Ordinal::of(host)->set != options_.set) return true;
+      if (is_in_range(*peer.ordinal())) return false;
+      warn_once(host + " is running, but lies outside --replicas");
+      membership.outside_range.push_back(peer);
+      return true;
+    });
+    return membership;
+  }
+
+  void warn_once(const std::string& text) {
+    if (warnings_.insert(text).second) fmt::print(stderr, "warning: {}\n", printable(text));
+  }
+
   std::string wait_for_first_list() {
     const bool waits = options_.minimum > 0 || options_.wait_self || follows();
     for (const Instant deadline = std::chrono::steady_clock::now() + timeout_;;
@@ -105,13 +159,12 @@ class PeerFinder {
       std::string obstacle;
       std::string advice;
       try {
-        const Membership membership = discovery_.look();
+        const Membership membership = look();
         obstacle = shortfall(membership);
         if (obstacle.empty()) return list_for(membership);
         advice =
             "\nThe usual cause is a set whose podManagementPolicy is OrderedReady, so that later pods wait for this "
-            "one, or a "
-            "Service without publishNotReadyAddresses, so that pods have no name until they are ready.";
+            "one, or a Service without publishNotReadyAddresses, so that pods have no name until they are ready.";
       } catch (const InputError&) {
         throw;
       } catch (const std::runtime_error& error) {
@@ -130,11 +183,12 @@ class PeerFinder {
     std::vector<std::string> hosts;
     for (const Peer& peer : seen) hosts.push_back(peer.host());
     const std::string found = seen.empty() ? "no ready peers at " + membership.service : "found " + join(hosts, ", ");
-    if (seen.size() < options_.minimum) return fmt::format("{} of {} peers; {}", seen.size(), options_.minimum, found);
+    if (seen.size() < minimum_) return fmt::format("{} of {} peers; {}", seen.size(), minimum_, found);
     if (options_.wait_self && std::none_of(seen.begin(), seen.end(), [&](const Peer& peer) { return is_self(peer); })) {
       return fmt::format("{} is not listed; {}", self_, found);
     }
-    return seen.empty() && !options_.replicas && (!follows() || format_.is_for_database()) ? found : "";
+    return seen.empty() && !options_.replicas && !options_.self_id && (!follows() || format_.is_for_database()) ? found
+                                                                                                                : "";
   }
 
   bool is_self(const Peer& peer) const {
@@ -147,6 +201,10 @@ class PeerFinder {
   }
 
   std::string list_for(const Membership& membership) const {
+    if (options_.self_id) {
+      const auto own = std::ranges::find(membership.peers, self_, &Peer::host);
+      return format_.id_of(own != membership.peers.end() ? *own : Peer{self_ + "." + membership.service}) + "\n";
+    }
     std::vector<Peer> listed = options_.replicas ? all_ordinals(membership) : membership.peers;
     if (options_.exclude_self) std::erase_if(listed, [&](const Peer& peer) { return is_self(peer); });
     if (listed.empty() && format_.is_for_database())
@@ -157,7 +215,8 @@ class PeerFinder {
   std::string set_name(const Membership& membership) const {
     if (!options_.set.empty()) return options_.set;
     std::set<std::string> names;
-    for (const Peer& peer : membership.peers.empty() ? std::vector{Peer{self_}} : membership.peers) {
+    const std::vector<Peer>& seen = membership.peers.empty() ? membership.outside_range : membership.peers;
+    for (const Peer& peer : seen.empty() ? std::vector{Peer{self_}} : seen) {
       if (const std::string host = peer.host(); peer.ordinal()) names.emplace(watch::Ordinal::of(host)->set);
     }
     if (names.size() != 1)
@@ -168,13 +227,13 @@ class PeerFinder {
 
   std::vector<Peer> all_ordinals(const Membership& membership) const {
     const std::string set = set_name(membership);
-    const std::vector<Peer>& seen = membership.peers;
+    const std::vector<Peer>& seen = membership.peers.empty() ? membership.outside_range : membership.peers;
     std::vector<Peer> all;
     for (int i = 0; i < *options_.replicas; ++i) {
       const std::string name = fmt::format("{}-{}.{}", set, options_.start + i, membership.service);
       const auto ready = std::find_if(seen.begin(), seen.end(), [&](const Peer& peer) { return peer.name == name; });
-      all.push_back(ready != seen.end() ? *ready
-                                        : Peer{name, {}, seen.empty() ? std::set<uint16_t>() : seen.front().ports});
+      const Peer like = seen.empty() ? Peer{} : seen.front();
+      all.push_back(ready != seen.end() ? *ready : Peer{name, {}, like.ports, like.metrics_ports});
     }
     return all;
   }
@@ -205,7 +264,9 @@ class PeerFinder {
   std::vector<std::string> on_start_;
   std::vector<std::string> on_change_;
   std::string self_;
+  size_t minimum_ = 0;
   RepeatFilter progress_;
+  std::set<std::string> warnings_;
 };
 
 }  // namespace

@@ -14,8 +14,11 @@ struct PeersOptions {
   std::string format = "names";
   std::string scheme = "http";
   std::string replica_set;
+  std::optional<std::string> join;
+  bool self_id = false;
 
   size_t minimum = 0;
+  std::string bootstrapped_if;
   bool wait_self = false;
   std::string timeout = "5m";
   bool exclude_self = false;

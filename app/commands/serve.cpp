@@ -26,6 +26,7 @@ Directive kubernetes_for(const ServeOptions& options) {
   const std::string controllers = join(options.controllers, " ");
   if (const auto words = split(controllers, ", "); !words.empty())
     add(line("--controllers", "controllers", {words.begin(), words.end()}));
+  if (!options.manifest_namespace.empty()) add(line("-n", "manifest_namespace", {options.manifest_namespace}));
   if (!options.pod_startup.empty()) add(line("--pod-startup", "pod_startup", {options.pod_startup}));
   if (!options.namespaces.empty()) add(line("--namespace", "watch_namespaces", options.namespaces));
   if (!options.state_dir.empty()) add(line("--state-dir", "state_dir", {options.state_dir}));

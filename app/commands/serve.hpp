@@ -13,6 +13,7 @@ struct ServeOptions {
   std::vector<std::string> namespaces;
   std::string health;
   std::string state_dir;
+  std::string manifest_namespace;
   std::string pod_startup;
   bool probes = false;
   std::optional<size_t> workers;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
 #include "app/config/config.hpp"
 #include "app/config/process.hpp"
 
@@ -68,6 +70,11 @@ class ChainBuilder {
   void run_while_active(Task start) { tasks_.push_back(std::move(start)); }
   void repeat_while_active(Duration interval, Scheduler::Task task);
 
+  /// Adds to what `rollcall status` shows. It is called on the main loop.
+  using Reporter = std::function<void(nlohmann::json& status)>;
+  void report_in_status(Reporter reporter) { reporters_.push_back(std::move(reporter)); }
+  const std::vector<Reporter>& reporters() const { return reporters_; }
+
   /// Adds the finished blocks to `routers`, and returns their tasks.
   std::vector<Task> finish(std::map<SocketAddress, dns::Router>& routers);
 
@@ -78,6 +85,7 @@ class ChainBuilder {
   std::vector<Chain> chains_;
   std::vector<std::function<void()>> final_steps_;
   std::vector<Task> tasks_;
+  std::vector<Reporter> reporters_;
 };
 
 }  // namespace rollcall::config

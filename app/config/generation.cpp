@@ -1,9 +1,12 @@
 #include "app/config/generation.hpp"
 
+#include <algorithm>
+
 namespace rollcall::config {
 
-Generation::Generation(Config config, Process& process, const Generation* previous)
-    : config_(std::move(config)), clusters_(process.environment, process.log) {
+Generation::Generation(Config config, Process& process, const Generation* previous,
+                       cluster::ClusterSet::StandIn stand_in)
+    : config_(std::move(config)), clusters_(process.environment, process.log, std::move(stand_in)) {
   if (previous != nullptr) clusters_.inherit_from(previous->clusters_);
   std::map<SocketAddress, dns::Router> routers;
   for (const BlockConfig& block : config_.blocks) {
@@ -18,6 +21,7 @@ Generation::Generation(Config config, Process& process, const Generation* previo
       }
     }
     for (ChainBuilder::Task& task : builder.finish(routers)) tasks_.push_back(std::move(task));
+    std::ranges::copy(builder.reporters(), std::back_inserter(reporters_));
   }
   for (auto& [address, router] : routers) listeners_[address] = std::make_shared<const dns::Router>(std::move(router));
   clusters_.drop_unused();
@@ -26,6 +30,10 @@ Generation::Generation(Config config, Process& process, const Generation* previo
 void Generation::activate() {
   clusters_.activate();
   for (const auto& start : tasks_) running_.push_back(start());
+}
+
+void Generation::report(watch::Json& status) const {
+  for (const ChainBuilder::Reporter& reporter : reporters_) reporter(status);
 }
 
 void Generation::expose(monitoring::Exposition& out) const {

@@ -11,7 +11,7 @@ namespace rollcall::config {
 class Generation {
  public:
   /// Throws if something that the Config names is unusable. That leaves `previous` as it was.
-  Generation(Config config, Process& process, const Generation* previous);
+  Generation(Config config, Process& process, const Generation* previous, cluster::ClusterSet::StandIn stand_in = {});
 
   const Config& config() const { return config_; }
   const dns::Listeners& listeners() const { return listeners_; }
@@ -20,6 +20,8 @@ class Generation {
   /// To be called as it replaces the previous generation.
   void activate();
   void expose(monitoring::Exposition& out) const;
+  /// What the directives have to say to `rollcall status`.
+  void report(watch::Json& status) const;
 
  private:
   Config config_;
@@ -27,6 +29,7 @@ class Generation {
   dns::Listeners listeners_;
   std::vector<monitoring::Labels> enabled_directives_;
   std::vector<ChainBuilder::Task> tasks_;
+  std::vector<ChainBuilder::Reporter> reporters_;
   std::vector<Handle> running_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "app/control/traffic_report.hpp"
 #include "base/text.hpp"
 #include "embedded/cluster.hpp"
 
@@ -92,13 +93,36 @@ Json perform(const Json& request, EmbeddedCluster& cluster, const zones::Publish
   return {{"object", ref.to_string()}};
 }
 
+void answer_top(const ServerView& server, Reply reply) {
+  const std::vector<cluster::Cluster*> clusters = server.clusters.all();
+  TrafficReport report(server.traffic(), server.traffic_window,
+                       clusters.empty() ? std::nullopt : dns::Name::parse(clusters.front()->zone()));
+  if (clusters.empty()) return reply(report.to_json({}));
+  clusters.front()->visit_publisher(
+      [report = std::move(report), reply = std::move(reply)](const zones::Publisher& publisher) {
+        reply(report.to_json(publisher.name_pods(report.clients())));
+      });
+}
+
 }  // namespace
 
-void answer_request(Json request, cluster::Cluster& cluster, Reply reply) {
-  cluster.visit_embedded([request = std::move(request), reply = std::move(reply)](
-                             EmbeddedCluster& embedded, const zones::Publisher& publisher, const std::string& zone) {
+void answer_request(Json request, const ServerView& server, Reply reply) {
+  const Json action = request.is_object() ? request["do"] : Json();
+  if (action == "top") return answer_top(server, std::move(reply));
+  Json more = Json::object();
+  if (action == "status") {
+    more["server"] = server.status();
+    request["do"] = "show";
+  }
+  cluster::Cluster* cluster = server.clusters.embedded();
+  if (cluster == nullptr)
+    return reply(action == "status" ? more : Json{{"error", "that server has no embedded cluster"}});
+  cluster->visit_embedded([request = std::move(request), more, reply = std::move(reply)](
+                              EmbeddedCluster& embedded, const zones::Publisher& publisher, const std::string& zone) {
     try {
-      reply(perform(request, embedded, publisher, zone));
+      Json result = perform(request, embedded, publisher, zone);
+      result.update(more);
+      reply(result);
     } catch (const std::exception& error) {
       reply({{"error", error.what()}});
     }

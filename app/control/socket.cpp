@@ -4,7 +4,10 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
+#include <algorithm>
 #include <filesystem>
+#include <fstream>
+#include <utility>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -14,6 +17,9 @@
 
 namespace rollcall::control {
 namespace {
+
+/// Of a server that has no embedded cluster.
+constexpr std::string_view plain_suffix = ".dns";
 
 std::string folder_for(const Environment& environment) {
   const std::string runtime = environment.get("XDG_RUNTIME_DIR");
@@ -26,14 +32,44 @@ bool is_ours_alone(const std::string& folder) {
          (status.st_mode & 077) == 0;
 }
 
+bool peer_is_this_user(int socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  return ::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == ::geteuid();
+}
+
 /// Binds or connects. The result is empty, with errno set, if that fails.
 Descriptor open_socket(const std::string& path, int flags, int (*attach)(int, const sockaddr*, socklen_t)) {
   sockaddr_un address{AF_UNIX, {}};
   if (path.size() >= sizeof address.sun_path) throw std::runtime_error("the socket's path is too long: " + path);
   path.copy(address.sun_path, path.size());
+  if (path.starts_with('@')) address.sun_path[0] = '\0';
+  const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + path.size());
   Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0));
-  return attach(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ? std::move(socket)
-                                                                                                : Descriptor();
+  return attach(socket.get(), reinterpret_cast<const sockaddr*>(&address), size) == 0 ? std::move(socket)
+                                                                                      : Descriptor();
+}
+
+std::vector<std::string> find_servers(const Environment& environment, ServerKind kind) {
+  if (const std::string named = environment.get("ROLLCALL_SOCKET"); !named.empty()) return {named};
+  std::vector<std::string> paths;
+  const std::string folder = folder_for(environment);
+  if (is_ours_alone(folder)) {
+    for (const auto& entry : std::filesystem::directory_iterator(folder)) paths.push_back(entry.path());
+  }
+  std::ifstream sockets("/proc/net/unix");
+  for (std::string word; sockets >> word;) {
+    if (word.starts_with("@" + folder + "/") && std::ranges::count(paths, word) == 0) paths.push_back(word);
+  }
+  std::erase_if(paths, [&](const std::string& path) {
+    if (kind == ServerKind::embedded && path.ends_with(plain_suffix)) return true;
+    const Descriptor socket = open_socket(path, 0, ::connect);  // A killed server leaves its socket behind.
+    return !socket || !peer_is_this_user(socket.get());
+  });
+  std::ranges::sort(paths, std::greater(), [](const std::string& path) {
+    return std::pair(!path.ends_with(plain_suffix), path.substr(path.rfind('/')));
+  });
+  return paths;
 }
 
 std::string to_line(const Json& value) {
@@ -42,15 +78,19 @@ std::string to_line(const Json& value) {
 
 }  // namespace
 
-Handle listen(EventLoop& loop, const Environment& environment, std::function<void(Json request, Reply)> answer) {
+Handle listen(EventLoop& loop, const Environment& environment, ServerKind kind,
+              std::function<void(Json request, Reply)> answer) {
   const std::string folder = folder_for(environment);
-  if (::mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) throw_errno("cannot make " + folder);
-  if (!is_ours_alone(folder)) throw std::runtime_error(folder + " is not a folder of this user's alone");
-
-  const std::string path = fmt::format("{}/{}-{}.sock", folder, loop.wall_time().time_since_epoch() / 1us, ::getpid());
-  Descriptor socket = open_socket(path, SOCK_NONBLOCK, ::bind);
-  if (!socket || ::chmod(path.c_str(), 0600) != 0 || ::listen(socket.get(), SOMAXCONN) != 0)
-    throw_errno("cannot listen on " + path);
+  ::mkdir(folder.c_str(), 0700);
+  std::string path = fmt::format("{}/{}-{}{}", folder, loop.wall_time().time_since_epoch() / 1us, ::getpid(),
+                                 kind == ServerKind::embedded ? ".sock" : plain_suffix);
+  Descriptor socket = is_ours_alone(folder) ? open_socket(path, SOCK_NONBLOCK, ::bind) : Descriptor();
+  if (socket) {
+    ::chmod(path.c_str(), 0600);
+  } else {
+    socket = open_socket(path.insert(0, "@"), SOCK_NONBLOCK, ::bind);
+  }
+  if (!socket || ::listen(socket.get(), SOMAXCONN) != 0) throw_errno("cannot listen on " + path);
 
   const auto respond = [&loop, answer = std::move(answer)](std::string_view line, const monitoring::Send& send) {
     if (!line.ends_with('\n')) return false;
@@ -61,26 +101,17 @@ Handle listen(EventLoop& loop, const Environment& environment, std::function<voi
            });
     return true;
   };
-  const Handle server = monitoring::serve_requests(loop, std::move(socket), respond);
-  return {server.get(), [server, path](void*) { ::unlink(path.c_str()); }};
+  const Handle server = monitoring::serve_requests(loop, std::move(socket), respond, peer_is_this_user);
+  return {server.get(), [server, path](void*) {
+            if (!path.starts_with('@')) ::unlink(path.c_str());
+          }};
 }
 
-std::vector<std::string> find_servers(const Environment& environment) {
-  if (const std::string named = environment.get("ROLLCALL_SOCKET"); !named.empty()) return {named};
-  std::vector<std::string> paths;
-  const std::string folder = folder_for(environment);
-  if (!is_ours_alone(folder)) return paths;
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    if (open_socket(entry.path(), 0, ::connect))
-      paths.push_back(entry.path());  // A killed server leaves its socket behind.
-  }
-  std::sort(paths.rbegin(), paths.rend());
-  return paths;
-}
-
-std::string choose_server(const Environment& environment) {
-  const std::vector<std::string> paths = find_servers(environment);
-  if (paths.empty()) throw std::runtime_error("no `rollcall serve --manifests` is running for this user");
+std::string choose_server(const Environment& environment, ServerKind kind) {
+  const std::vector<std::string> paths = find_servers(environment, kind);
+  if (paths.empty())
+    throw std::runtime_error(fmt::format("no {} is running here for this user",
+                                         kind == ServerKind::embedded ? "`rollcall serve --manifests`" : "server"));
   if (paths.size() > 1)
     fmt::print(stderr, "{} servers are running; using the newest. For another, set ROLLCALL_SOCKET={}\n", paths.size(),
                paths[1]);
@@ -88,9 +119,9 @@ std::string choose_server(const Environment& environment) {
 }
 
 std::optional<std::string> find_embedded(const Environment& environment) {
-  if (find_servers(environment).empty()) return std::nullopt;
+  if (find_servers(environment, ServerKind::embedded).empty()) return std::nullopt;
   fmt::print(stderr, "reading the running local server; for a cluster, give --kubeconfig or --context\n");
-  return choose_server(environment);
+  return choose_server(environment, ServerKind::embedded);
 }
 
 Json ask(const std::string& socket_path, const Json& request) {

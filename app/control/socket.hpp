@@ -4,8 +4,9 @@
 #include "base/event_loop.hpp"
 #include "watch/objects/objects.hpp"
 
-// How commands reach a server that has an embedded cluster: a line of JSON each way, over a Unix socket in a folder
-// that only its owner can enter. That is $XDG_RUNTIME_DIR/rollcall, or else /tmp/rollcall-UID.
+// How commands reach a running server: a line of JSON each way, over a Unix socket in $XDG_RUNTIME_DIR/rollcall, or
+// else /tmp/rollcall-UID. Where that cannot be made, as in a read-only root, the socket has the same name in the
+// abstract namespace, written with a leading @. Each side checks that the other is the same user.
 namespace rollcall::control {
 
 using watch::Json;
@@ -13,16 +14,16 @@ using watch::Json;
 /// Sends the reply, from any thread. If that has an `error`, the client throws an InputError with its text.
 using Reply = std::function<void(const Json&)>;
 
+enum class ServerKind { embedded, any };
+
 /// Throws if no socket can be made.
-[[nodiscard]] Handle listen(EventLoop& loop, const Environment& environment,
+[[nodiscard]] Handle listen(EventLoop& loop, const Environment& environment, ServerKind kind,
                             std::function<void(Json request, Reply)> answer);
 
-/// The sockets of the servers that are running, the one started last first. ROLLCALL_SOCKET names one instead.
-std::vector<std::string> find_servers(const Environment& environment);
-/// The first of those. Throws if there is none, and says so on standard error if there are several.
-std::string choose_server(const Environment& environment);
-
-/// The newest that has an embedded cluster, if there is one. It says so on standard error.
+/// The socket of the server that was started last, those with an embedded cluster first, or the one that
+/// ROLLCALL_SOCKET names. Throws if there is none, and says so on standard error if there are several.
+std::string choose_server(const Environment& environment, ServerKind kind);
+/// The same for a command that can also read a real cluster.
 std::optional<std::string> find_embedded(const Environment& environment);
 
 Json ask(const std::string& socket_path, const Json& request);

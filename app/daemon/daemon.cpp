@@ -1,5 +1,7 @@
 #include "app/daemon/daemon.hpp"
 
+#include <utility>
+
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <nlohmann/json.hpp>
@@ -55,6 +57,7 @@ class Daemon {
   void run() {
     await_signal();
     http_.serve(current_->config().http, http_.bind(current_->config().http));
+    update_control_socket();
     start_when_ready(started_ + current_->clusters().startup_timeout());
     loop_.run();
     if (process_.failure) throw std::runtime_error(*process_.failure);
@@ -105,18 +108,42 @@ class Daemon {
     if (server_.free_replaced_routers()) cleanup_timer_ = loop_.after(1s, [this] { free_old_configurations(); });
   }
 
-  /// The commands that use the socket are all about an embedded cluster.
   void update_control_socket() {
-    if (current_->clusters().embedded() == nullptr) return control_socket_.reset();
-    if (control_socket_) return;
+    const auto kind =
+        current_->clusters().embedded() != nullptr ? control::ServerKind::embedded : control::ServerKind::any;
+    if (std::exchange(control_socket_kind_, kind) == kind && control_socket_) return;
     try {
       control_socket_ =
-          control::listen(loop_, process_.environment, [this](control::Json request, control::Reply reply) {
-            control::answer_request(std::move(request), *current_->clusters().embedded(), std::move(reply));
+          control::listen(loop_, process_.environment, kind, [this](control::Json request, control::Reply reply) {
+            const control::ServerView view{
+                current_->clusters(), [this] { return status(); }, [this] { return server_.read_traffic(); },
+                std::min(dns::TrafficSample::window_at(loop_.now()), loop_.now() - started_ + 1s)};
+            control::answer_request(std::move(request), view, std::move(reply));
           });
     } catch (const std::exception& error) {
       log_.warning("`rollcall status` will not find this server: {}", error.what());
     }
+  }
+
+  control::Json status() {
+    const auto none = control::Json::array();
+    const monitoring::Page readiness = page_at("/ready");
+    control::Json report{{"version", ROLLCALL_VERSION},
+                         {"started", format_timestamp(started_at_)},
+                         {"ready", readiness.status == 200},
+                         {"workers", process_.workers},
+                         {"lastReload", last_reload_},
+                         {"watches", none},
+                         {"controllers", none},
+                         {"upstreams", none},
+                         {"caches", none}};
+    for (const cluster::Cluster* cluster : current_->clusters().all()) cluster->report(report);
+    current_->report(report);
+    return report;
+  }
+
+  void note_reload(std::string_view error) {
+    last_reload_ = {{"time", format_timestamp(loop_.wall_time())}, {"error", error}};
   }
 
   void schedule_reload_check() {
@@ -164,11 +191,13 @@ class Daemon {
     activate();
     if (current_->config().workers.value_or(process_.workers) != process_.workers)
       log_.warning("multisocket takes effect at the next start");
+    note_reload("");
     log_.info("reloaded");
   }
 
   void report_failed_reload(const std::exception& error) {
     failed_reloads_.add();
+    note_reload(error.what());
     for (const std::string_view line : split(error.what(), "\n"))
       log_.error("reload failed, keeping the old configuration: {}", line);
   }
@@ -205,7 +234,7 @@ class Daemon {
 
   std::string metrics() const {
     monitoring::Exposition out;
-    monitoring::expose_process(out, loop_.wall_time() - (loop_.now() - started_));
+    monitoring::expose_process(out, started_at_);
     process_.metrics.expose(out);
     current_->expose(out);
     out.gauge({"coredns_build_info", "The version that is running."},
@@ -230,6 +259,7 @@ class Daemon {
   std::string fingerprint_;
   EventLoop loop_;
   Instant started_ = loop_.now();
+  WallTime started_at_ = loop_.wall_time();
   boost::asio::signal_set signals_{loop_.context(), SIGTERM, SIGINT, SIGUSR1};
   config::Process process_;
   std::unique_ptr<Generation> current_;
@@ -242,6 +272,8 @@ class Daemon {
   Handle waiting_;
   Handle reload_timer_;
   Handle control_socket_;
+  control::ServerKind control_socket_kind_ = control::ServerKind::any;
+  control::Json last_reload_;
   Handle cleanup_timer_;
   Handle worker_timer_;
   bool worker_is_stuck_ = false;

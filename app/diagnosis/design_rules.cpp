@@ -1,6 +1,10 @@
 // Faults in how objects are written.
-#include <fmt/core.h>
+#include <algorithm>
 
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "app/diagnosis/mentions.hpp"
 #include "app/diagnosis/rules.hpp"
 #include "base/text.hpp"
 #include "watch/objects/endpoint_rules.hpp"
@@ -32,10 +36,6 @@ std::vector<Ref> workloads(const Snapshot& snapshot, const std::string& ns) {
   return written(snapshot, {Kind::stateful_set, Kind::deployment, Kind::replica_set}, ns);
 }
 
-Field template_of(const Snapshot& snapshot, const Ref& ref) {
-  return ref.kind == Kind::pod ? snapshot.root(ref) : snapshot.root(ref)["spec"]["template"];
-}
-
 watch::Labels pod_labels(const Snapshot& snapshot, const Ref& ref) {
   return template_of(snapshot, ref)["metadata"]["labels"].labels();
 }
@@ -48,6 +48,28 @@ bool selects_pods_of(const Service& service, watch::Labels labels, Kind kind) {
       labels.add(key, value);
   }
   return watch::selects(service, labels);
+}
+
+/// Whether the selector picks some of these pods by a label that they get at run time, such as `role: leader`.
+bool may_select_later(const Service& service, const watch::Labels& labels) {
+  std::vector<std::string> keys;
+  for (const auto& [key, value] : labels.pairs()) keys.emplace_back(key);
+  bool has_match = false;
+  for (const auto& [key, value] : service.selector.pairs()) {
+    const auto own = labels.find(key);
+    if (own ? own != value : !nearest(key, keys).empty()) return false;
+    has_match |= own.has_value();
+  }
+  return has_match;
+}
+
+/// Whether anything suggests that a set's pods look each other up.
+bool seeks_peers(const Snapshot& snapshot, const Ref& set, const std::string& service) {
+  const auto names_service = [&](const Mention& mention) {
+    return std::ranges::count(mention.labels, service) > 0 && (mention.labels.size() > 1 || service != set.key.name);
+  };
+  return snapshot.root(set)["spec"]["podManagementPolicy"].text() == "Parallel" ||
+         std::ranges::any_of(mentions_of_workload(snapshot, set), names_service);
 }
 
 /// The Service that is to give the pods their names, as the field at `path` says.
@@ -80,7 +102,7 @@ void check_governing_service(const Snapshot& snapshot, const Ref& ref, const Fie
          fmt::format("select by their labels: {}", labels.to_string())});
   }
   if (ref.kind == Kind::stateful_set && snapshot.root(ref)["spec"]["replicas"].count(1) > 1 &&
-      !service.publish_not_ready) {
+      !service.publish_not_ready && seeks_peers(snapshot, ref, service_ref.key.name)) {
     add(service_ref, "spec",
         {warning, "peers-unready",
          fmt::format("the pods of {} cannot find each other before they are ready", ref.to_string()),
@@ -95,11 +117,13 @@ void check_overlaps(const Snapshot& snapshot, const Ref& ref, Findings& findings
   const watch::Selector selector = snapshot.root(ref)["spec"]["selector"].selector();
   for (const Ref& other : workloads(snapshot, ref.key.ns)) {
     if (other == ref || !selector.matches(pod_labels(snapshot, other))) continue;
+    // A StatefulSet takes only the pods that bear its name.
+    const int sets = (ref.kind == Kind::stateful_set ? 1 : 0) + (other.kind == Kind::stateful_set ? 1 : 0);
     const bool mutual = takes(other, ref);
-    if (mutual && other > ref) continue;
+    if (sets == 2 || (mutual && other > ref)) continue;
     findings.push_back(
         about(snapshot, ref, "spec.selector",
-              {mutual ? error : warning, "overlapping-selectors",
+              {mutual && sets == 0 ? error : warning, "overlapping-selectors",
                fmt::format("its selector overlaps with that of {}, whose pods it matches too", other.to_string()),
                "give each workload a label of its own, in both selector and template"}));
   }
@@ -112,7 +136,43 @@ bool has_port(const Snapshot& snapshot, const Ref& ref, const watch::ServicePort
   });
 }
 
+/// In a live cluster or a dump, pods have a state too. That passes, so it is no error.
+Findings check_live_pods(const Snapshot& snapshot) {
+  Findings findings;
+  for (const Ref& ref : snapshot.all(Kind::pod)) {
+    const watch::Pod pod = watch::pod_from_json(*snapshot.find(ref));
+    const Key service{ref.key.ns, pod.subdomain};
+    if (pod.uid.empty() || pod.has_finished() || snapshot.find({Kind::service, service}) == nullptr) continue;
+    std::optional<Finding> finding = check_pod(snapshot, ref, service);
+    if (!finding) finding = check_health(snapshot, ref);
+    if (finding) findings.emplace_back(*finding).severity = warning;
+  }
+  return findings;
+}
+
+void apply_waivers(const Snapshot& snapshot, Findings& findings) {
+  std::set<std::pair<std::string, std::string_view>> waived;
+  const auto note = [&](const watch::Json& object) {
+    const watch::Json::json_pointer waiver("/metadata/annotations/rollcall.dev~1ignore");
+    if (!object.contains(waiver) || !object[waiver].is_string()) return;
+    const std::string subject = Field(object)["kind"].string() + " " + watch::key_from_json(object).to_string();
+    for (const std::string_view code : split(object[waiver].get_ref<const std::string&>(), ", ")) {
+      waived.emplace(subject, code);
+      if (std::ranges::count(check_codes(), code) == 0)
+        findings.push_back({warning, "bad-annotation", "rollcall.dev/ignore: no finding has the code " + quote(code),
+                            "docs/troubleshooting.md lists the codes", subject});
+    }
+  };
+  for (const auto& [ref, object] : snapshot.objects) note(*object);
+  for (const auto& [object, origin] : snapshot.others) note(*object);
+  std::erase_if(findings, [&](const Finding& finding) { return waived.contains({finding.object, finding.code}); });
+}
+
 }  // namespace
+
+Field template_of(const Snapshot& snapshot, const Ref& ref) {
+  return ref.kind == Kind::pod ? snapshot.root(ref) : snapshot.root(ref)["spec"]["template"];
+}
 
 std::string fix_for_missing_service(const Snapshot& snapshot, const Key& service) {
   std::vector<std::string> names;
@@ -161,8 +221,10 @@ Findings check_service(const Snapshot& snapshot, const Ref& ref) {
          fmt::format("no container has a port named {}, so the pods have no SRV record for it", port.target_name),
          "name the container's port so, or give targetPort a number"});
   }
-  if (selected.empty() && snapshot.hidden.empty() && snapshot.all(Kind::pod, ref.key.ns).empty() &&
-      !workloads(snapshot, ref.key.ns).empty()) {
+  const std::vector<Ref> candidates = selected.empty() ? workloads(snapshot, ref.key.ns) : std::vector<Ref>();
+  if (!candidates.empty() && snapshot.hidden.empty() && snapshot.all(Kind::pod, ref.key.ns).empty() &&
+      std::ranges::none_of(candidates,
+                           [&](const Ref& each) { return may_select_later(service, pod_labels(snapshot, each)); })) {
     add("spec.selector",
         {warning, "selector-misses",
          fmt::format("its selector ({}) matches the pods of no workload here", service.selector.to_string()),
@@ -185,6 +247,7 @@ Findings check_workload(const Snapshot& snapshot, const Ref& ref) {
     add(governor.path(), {warning, "no-service-name", "it has no serviceName, so its pods get no names",
                           "set it to a headless Service that selects them"});
   }
+  std::ranges::move(check_resolver(snapshot, ref), std::back_inserter(findings));
   if (ref.kind == Kind::pod) return findings;
 
   if (ref.kind == Kind::stateful_set && ref.key.name.size() > longest_set_name) {
@@ -194,7 +257,8 @@ Findings check_workload(const Snapshot& snapshot, const Ref& ref) {
          fmt::format("shorten it to at most {}", longest_set_name)});
   }
   check_overlaps(snapshot, ref, findings);
-  if (ref.kind == Kind::stateful_set) std::ranges::move(check_annotations(snapshot, ref), std::back_inserter(findings));
+  if (ref.kind == Kind::stateful_set && !embedded::is_kruise_set(*snapshot.find(ref)))
+    std::ranges::move(check_annotations(snapshot, ref), std::back_inserter(findings));
   const auto containers = pod_spec["containers"].items();
   const bool probed = std::any_of(containers.begin(), containers.end(),
                                   [](const Field& each) { return each["readinessProbe"].present(); });
@@ -207,10 +271,17 @@ Findings check_workload(const Snapshot& snapshot, const Ref& ref) {
 }
 
 Findings check_everything(const Snapshot& snapshot) {
-  Findings findings;
+  Findings findings = check_validity(snapshot);
   const auto add = [&](const Findings& more) { findings.insert(findings.end(), more.begin(), more.end()); };
-  for (const Ref& ref : written(snapshot, {Kind::stateful_set, Kind::deployment, Kind::replica_set, Kind::pod}, ""))
-    add(check_workload(snapshot, ref));
+  for (const Ref& ref : written(snapshot, {Kind::stateful_set, Kind::deployment, Kind::replica_set, Kind::pod}, "")) {
+    try {
+      add(check_workload(snapshot, ref));
+    } catch (const watch::FieldError& fault) {
+      // The finding about a malformed field is already there, unless the object is of a kind that has no schema here.
+      if (std::ranges::count(findings, "invalid", &Finding::code) == 0)
+        add({about(snapshot, ref, fault.path(), {error, "invalid", fault.what(), "correct it"})});
+    }
+  }
   for (const Ref& ref : snapshot.all(Kind::service)) {
     for (const Finding& finding : check_service(snapshot, ref)) {
       const auto same = [&](const Finding& other) {
@@ -220,15 +291,9 @@ Findings check_everything(const Snapshot& snapshot) {
         findings.push_back(finding);
     }
   }
-  // In a live cluster or a dump, pods have a state too. That passes, so it is no error.
-  for (const Ref& ref : snapshot.all(Kind::pod)) {
-    const watch::Pod pod = watch::pod_from_json(*snapshot.find(ref));
-    const Key service{ref.key.ns, pod.subdomain};
-    auto finding = pod.uid.empty() || pod.has_finished() || snapshot.find({Kind::service, service}) == nullptr
-                       ? std::nullopt
-                       : check_pod(snapshot, ref, service);
-    if (finding) findings.emplace_back(*finding).severity = warning;
-  }
+  add(check_mentioned_names(snapshot));
+  add(check_live_pods(snapshot));
+  apply_waivers(snapshot, findings);
   return findings;
 }
 

@@ -20,6 +20,35 @@ watch::Json Finding::to_json() const {
   return json;
 }
 
+std::vector<std::string> check_codes() {
+  return {"bad-annotation",
+          "dns-blocked",
+          "dns-policy",
+          "duplicate-key",
+          "external-name-is-address",
+          "finished",
+          "hostname-too-long",
+          "invalid",
+          "missing-service",
+          "name-too-long",
+          "no-address",
+          "no-readiness-probe",
+          "no-service-name",
+          "no-srv-record",
+          "not-headless",
+          "not-ready",
+          "ordered-quorum",
+          "overlapping-selectors",
+          "peers-unready",
+          "selector-misses",
+          "stuck-on-old-revision",
+          "stuck-terminating",
+          "terminating",
+          "unknown-field",
+          "unresolvable-name",
+          "wrong-subdomain"};
+}
+
 Finding about(const Snapshot& snapshot, const Ref& ref, std::string_view path, Finding finding) {
   finding.object = ref.to_string();
   if (snapshot.origins.contains(ref)) finding.place = snapshot.origins.at(ref).place_of(path);

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "app/diagnosis/rules.hpp"
+#include "controllers/stateful_set/spec.hpp"
 #include "watch/objects/endpoint_rules.hpp"
 #include "watch/objects/from_json.hpp"
 
@@ -9,6 +10,30 @@ namespace rollcall::diagnosis {
 namespace {
 
 using enum Finding::Severity;
+
+/// The labels that a pod shares with its siblings, in every revision.
+watch::Labels lasting_labels(const watch::Pod& pod) {
+  watch::Labels labels;
+  for (const auto& [key, value] : pod.labels.pairs()) {
+    if (key != watch::label::pod_name && key != watch::label::pod_index && key != controllers::revision_label &&
+        key != "pod-template-hash")
+      labels.add(key, value);
+  }
+  return labels;
+}
+
+/// The stock controller waits for a pod to be ready before it replaces it, even after its template has been reverted.
+bool is_on_abandoned_revision(const Snapshot& snapshot, const Ref& ref, const watch::Pod& pod) {
+  const watch::Owner* owner = pod.controller();
+  const watch::Json* set = owner != nullptr && owner->is(Kind::stateful_set)
+                               ? snapshot.find({Kind::stateful_set, {ref.key.ns, owner->name}})
+                               : nullptr;
+  if (set == nullptr || Field(*set)["spec"]["updateStrategy"]["type"].text() == "OnDelete") return false;
+  const Field status = Field(*set)["status"];
+  const std::string_view revision = controllers::revision_of(pod);
+  return status["updateRevision"].present() && revision != status["updateRevision"].text() &&
+         revision != status["currentRevision"].text();
+}
 
 std::optional<Finding> check_state(const Snapshot& snapshot, const Ref& ref, const watch::Pod& pod) {
   const std::string where = fmt::format("-n {} {}", ref.key.ns, ref.key.name);
@@ -25,6 +50,11 @@ std::optional<Finding> check_state(const Snapshot& snapshot, const Ref& ref, con
   }
   if (pod.deletion) return say("terminating", "it is terminating", "wait for its replacement");
   if (pod.has_finished()) return say("finished", "it has ended", "see why with: kubectl describe pod " + where);
+  if (!pod.ready && is_on_abandoned_revision(snapshot, ref, pod)) {
+    return say("stuck-on-old-revision",
+               "it is not ready, on a revision that its set has left. The set waits for it, and will not replace it",
+               "kubectl delete pod " + where);
+  }
   if (pod.addresses.empty())
     return say("no-address", "it is not ready, and has no address yet",
                "see what it waits for with: kubectl describe pod " + where);
@@ -54,12 +84,23 @@ std::optional<Finding> check_pod(const Snapshot& snapshot, const Ref& ref, const
       return about(snapshot, {Kind::service, service_key}, "spec.selector",
                    {error, "selector-misses",
                     fmt::format("its selector ({}) misses {}", service.selector.to_string(), ref.to_string()),
-                    "select by the pod's labels: " + pod.labels.to_string()});
+                    "select by the labels of the pod's template: " + lasting_labels(pod).to_string()});
     }
     const watch::PodEndpoint endpoint = watch::endpoint_of(pod, service, service_key.name);
     if (endpoint.ready && !endpoint.addresses.empty() && !pod.deletion) return std::nullopt;
   }
   return check_state(snapshot, ref, pod);
+}
+
+std::optional<Finding> check_health(const Snapshot& snapshot, const Ref& ref) {
+  std::optional<Finding> finding = check_state(snapshot, ref, watch::pod_from_json(*snapshot.find(ref)));
+  if (!finding) return std::nullopt;
+  finding->severity = warning;
+  if (finding->code == "not-ready") {
+    finding->cause += "; its name answers only because the Service publishes unready addresses";
+    finding->fix = fmt::format("see why with: kubectl describe pod -n {} {}", ref.key.ns, ref.key.name);
+  }
+  return finding;
 }
 
 Finding explain_absent_ordinal(const Snapshot& snapshot, const Ref& set, int ordinal) {

@@ -36,7 +36,23 @@ Findings check_annotations(const Snapshot& snapshot, const Ref& set);
 std::optional<Finding> check_pod(const Snapshot& snapshot, const Ref& pod, const Key& service);
 /// Why a set has no pod of that ordinal.
 Finding explain_absent_ordinal(const Snapshot& snapshot, const Ref& set, int ordinal);
+/// Why a pod that has its name may still be of no use.
+std::optional<Finding> check_health(const Snapshot& snapshot, const Ref& pod);
+/// What the API server would refuse in a file, beyond what the embedded cluster does.
+Findings check_validity(const Snapshot& snapshot);
+/// The cluster names in workloads and ConfigMaps that will not resolve.
+Findings check_mentioned_names(const Snapshot& snapshot);
+/// What keeps a workload's pods from looking up their peers.
+Findings check_resolver(const Snapshot& snapshot, const Ref& workload);
+/// All of the above, less what `rollcall.dev/ignore` waives.
 Findings check_everything(const Snapshot& snapshot);
+/// Those that check_everything() can give.
+std::vector<std::string> check_codes();
+
+/// A Pod itself, or a workload's template.
+Field template_of(const Snapshot& snapshot, const Ref& ref);
+/// Whether such a pod asks the cluster's DNS, going by its `dnsPolicy`.
+bool uses_cluster_dns(const Field& pod_spec);
 
 /// What to do about a Service that does not exist.
 std::string fix_for_missing_service(const Snapshot& snapshot, const Key& service);

@@ -21,7 +21,11 @@ struct Snapshot {
   /// Kinds that we have no right to list. Nothing may be concluded from their absence.
   std::set<Kind> hidden = {};
   WallTime now = {};
+  /// From files: objects of kinds that have no Kind, such as Jobs.
+  std::vector<std::pair<watch::Document, embedded::Origin>> others = {};
 
+  /// Takes an object from a file that the embedded cluster has no use for.
+  void add_other(const watch::Document& document, const embedded::Origin& origin);
   /// Null if there is none.
   const watch::Json* find(const Ref& ref) const;
   /// In every namespace, if `ns` is empty.
@@ -31,11 +35,13 @@ struct Snapshot {
   /// The objects as they are written.
   static Snapshot of_manifests(const embedded::ManifestSet& manifests);
   /// What the embedded cluster makes of them, once it has settled.
-  static Snapshot by_simulating(const std::vector<std::string>& paths);
+  static Snapshot by_simulating(const std::vector<std::string>& paths, const std::string& default_namespace);
   /// From a reply of the running server.
   static Snapshot of_list(const Field& objects);
   /// Services from everywhere, rights permitting, and the other kinds from `namespaces`, where "" is everywhere.
   static Snapshot of_cluster(const watch::kube::Access& access, const std::set<std::string>& namespaces);
+  /// Adds the ConfigMaps and NetworkPolicies of `ns`, rights permitting.
+  void add_surroundings(const watch::kube::Access& access, const std::string& ns);
 };
 
 }  // namespace rollcall::diagnosis

@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include "app/directives/directive.hpp"
 #include "dns/handlers/caching.hpp"
 #include "dns/handlers/forward.hpp"
@@ -97,7 +99,9 @@ void expose(Exposition& out, const Labels& labels, const Metrics& metrics) {
 }
 
 /// Takes over the previous generation's cache, if neither its options nor the forwarding behind it have changed.
-std::shared_ptr<dns::Cache> find_or_make_cache(const Settings& settings, const Chain& chain, config::Process& process) {
+std::shared_ptr<dns::Cache> find_or_make_cache(const Settings& settings, ChainBuilder& builder) {
+  const Chain& chain = builder.chains().front();
+  config::Process& process = builder.process();
   std::vector<std::string> zones;
   for (const dns::Name& zone : settings.options.zones.names()) zones.push_back(zone.to_text());
   const Labels labels{{"server", chain.server_label()}, {"zones", join(zones, ",")}, {"view", ""}};
@@ -111,13 +115,24 @@ std::shared_ptr<dns::Cache> find_or_make_cache(const Settings& settings, const C
     cache = std::make_shared<dns::Cache>(
         settings.options, std::shared_ptr<std::vector<dns::CacheCounters>>(metrics, &metrics->by_worker));
   metrics->caches[configuration] = cache;
+  builder.report_in_status([zones = join(zones, ","), cache, metrics](nlohmann::json& status) {
+    uint64_t hits = 0;
+    uint64_t misses = 0;
+    for (const dns::CacheCounters& counters : metrics->by_worker) {
+      hits += counters.success.hits.get() + counters.denial.hits.get();
+      misses += counters.misses.get();
+    }
+    const dns::Cache::Size size = cache->size();
+    status["caches"].push_back(
+        {{"zones", zones}, {"entries", size.successes + size.denials}, {"hits", hits}, {"misses", misses}});
+  });
   return cache;
 }
 
 /// One cache serves all of the block's chains, in front of their first `forward`.
 void add_lookups(const Settings& settings, ChainBuilder& builder) {
   if (builder.chains().front().find<dns::Forward>().empty()) return;
-  const auto cache = find_or_make_cache(settings, builder.chains().front(), builder.process());
+  const auto cache = find_or_make_cache(settings, builder);
   for (Chain& chain : builder.chains())
     chain.insert_before(*chain.find<dns::Forward>().front(), std::make_unique<dns::CacheLookup>(cache));
 }

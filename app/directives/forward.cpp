@@ -1,5 +1,7 @@
 #include "dns/handlers/forward.hpp"
 
+#include <nlohmann/json.hpp>
+
 #include "app/directives/directive.hpp"
 #include "base/files.hpp"
 #include "dns/forward/resolv_conf.hpp"
@@ -171,6 +173,25 @@ dns::Upstream::Links make_links(const Rule& rule, const Target& target, EventLoo
   return {nullptr, dns::make_stream_link(loop, target.address, rule.expire, server)};
 }
 
+nlohmann::json describe_upstream(const std::string& address, const Rule& rule, const dns::UpstreamCounters& counters) {
+  uint64_t replies = 0;
+  uint64_t nanoseconds = 0;
+  for (const LatencyHistogram& durations : counters.durations) {
+    for (const Counter& count : durations.counts) replies += count.get();
+    nanoseconds += durations.sum.get();
+  }
+  const uint64_t failures = counters.failed_probes_in_a_row.get();
+  const char* state = replies > 0 ? "up" : "untried";
+  if (failures > 0 || (replies == 0 && counters.timeouts.get() > 0))
+    state = failures > rule.health.max_fails ? "down" : "doubtful";
+  return {{"address", address},
+          {"zone", rule.directive.args.front()},
+          {"state", state},
+          {"replies", replies},
+          {"timeouts", counters.timeouts.get()},
+          {"meanMicroseconds", nanoseconds / std::max<uint64_t>(replies, 1) / 1000}};
+}
+
 void add_handler(const Rule& rule, ChainBuilder& builder) {
   config::Process& process = builder.process();
   dns::Forward::Options options = rule.handler;
@@ -179,9 +200,13 @@ void add_handler(const Rule& rule, ChainBuilder& builder) {
   for (const Target& target : expand_targets(rule.targets, process.log)) {
     const std::string name = target.address.to_string();
     options.fingerprint += name + "\n";
-    upstreams.push_back(std::make_unique<dns::Upstream>(
-        name, make_links(rule, target, process.upstream_loop), rule.health,
-        process.metrics.counters(expose_upstream, {{"to", name}}), process.upstream_loop));
+    const auto counters = process.metrics.counters(expose_upstream, {{"to", name}});
+    counters->failed_probes_in_a_row.set(0);
+    upstreams.push_back(std::make_unique<dns::Upstream>(name, make_links(rule, target, process.upstream_loop),
+                                                        rule.health, counters, process.upstream_loop));
+    builder.report_in_status([name, rule, counters](nlohmann::json& status) {
+      status["upstreams"].push_back(describe_upstream(name, rule, *counters));
+    });
   }
   builder.add<dns::Forward>(
       options, dns::Forwarder::make(std::move(upstreams), rule.policy, process.metrics.counters(expose_totals, {}),

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "app/cluster/cluster_set.hpp"
 #include "app/directives/directive.hpp"
 #include "base/sockets.hpp"
@@ -10,9 +12,9 @@ namespace {
 constexpr uint32_t max_ttl = 3600;
 
 /// CoreDNS refuses these, so each can also come from the environment, which keeps a Corefile fit for rolling back.
-constexpr std::array own_options{
-    "manifests", "pod_startup",   "probes",      "controllers", "watch_namespaces",   "explain_denials",
-    "state_dir", "state_max_age", "pod_records", "member_ttl",  "member_negative_ttl"};
+constexpr std::array own_options{"manifests",     "manifest_namespace", "pod_startup",     "probes",
+                                 "controllers",   "watch_namespaces",   "explain_denials", "state_dir",
+                                 "state_max_age", "pod_records",        "member_ttl",      "member_negative_ttl"};
 
 struct Settings {
   cluster::Settings cluster;
@@ -138,6 +140,8 @@ BlockParser::OptionReaders options_of(Settings& settings) {
       {"watch_namespaces", [&](Line line) { settings.cluster.namespaces.merge(read_namespaces(line)); }},
       {"pod_records", [&](Line line) { settings.cluster.watch_members = read_on_off(line); }},
       {"pod_startup", [&](Line line) { settings.cluster.simulation.startup = line.exactly(1).duration(0); }},
+      {"manifest_namespace",
+       [&](Line line) { settings.cluster.simulation.default_namespace = *read_namespaces(line.exactly(1)).begin(); }},
       {"probes", [&](Line line) { settings.cluster.simulation.probes = read_on_off(line); }},
       {"startup_timeout", [&](Line line) { settings.startup_timeout = line.exactly(1).duration(0); }},
   };
@@ -196,7 +200,7 @@ Settings parse(Line directive, BlockParser& parser) {
       directive.fail("with manifests the controllers always run, and cannot just observe");
     settings.controllers = {};  // The embedded cluster runs its own.
   } else if (settings.cluster.simulation != embedded::Simulation()) {
-    directive.fail("pod_startup and probes are only for manifests");
+    directive.fail("manifest_namespace, pod_startup and probes are only for manifests");
   }
   settings.records.only_reported_namespaces = !settings.cluster.namespace_labels.empty();
   return settings;
@@ -209,12 +213,12 @@ void build(const Settings& settings, ChainBuilder& builder) {
       for (const Address& address : own_addresses(chain.address)) options.records.own_addresses.insert(address);
     }
   }
-  const cluster::Cluster& cluster = builder.clusters().use(settings.cluster, options, settings.startup_timeout);
+  const auto catalog = builder.clusters().catalog_for(settings.cluster, options, settings.startup_timeout);
   builder.clusters().note_name_lifetimes({1s * settings.answers.member_ttl, 1s * settings.answers.member_negative_ttl});
   for (Chain& chain : builder.chains()) {
     zones::AnswerOptions answers = settings.answers;
     answers.own_addresses = own_addresses(chain.address);
-    chain.add<zones::ClusterZone>(cluster.catalog(), std::move(answers));
+    chain.add<zones::ClusterZone>(catalog, std::move(answers));
   }
 }
 

@@ -59,9 +59,10 @@ class Client : public std::enable_shared_from_this<Client> {
 
 class RequestServer {
  public:
-  RequestServer(EventLoop& loop, Descriptor listener, Respond respond)
+  RequestServer(EventLoop& loop, Descriptor listener, Respond respond, Admit admits)
       : loop_(loop),
         respond_(std::move(respond)),
+        admits_(std::move(admits)),
         acceptor_(accept_connections(
             loop, std::move(listener), [this](Descriptor socket, const SocketAddress&) { admit(std::move(socket)); },
             [this] { return close_oldest(); })) {}
@@ -74,6 +75,7 @@ class RequestServer {
 
  private:
   void admit(Descriptor socket) {
+    if (admits_ && !admits_(socket.get())) return;
     std::erase_if(clients_, [](const auto& client) { return client.expired(); });
     if (clients_.size() == max_clients) close_oldest();
     const auto client = std::make_shared<Client>(loop_, std::move(socket), respond_);
@@ -90,14 +92,15 @@ class RequestServer {
 
   EventLoop& loop_;
   Respond respond_;
+  Admit admits_;
   std::deque<std::weak_ptr<Client>> clients_;
   Handle acceptor_;
 };
 
 }  // namespace
 
-Handle serve_requests(EventLoop& loop, Descriptor listener, Respond respond) {
-  return std::make_shared<RequestServer>(loop, std::move(listener), std::move(respond));
+Handle serve_requests(EventLoop& loop, Descriptor listener, Respond respond, Admit admits) {
+  return std::make_shared<RequestServer>(loop, std::move(listener), std::move(respond), std::move(admits));
 }
 
 }  // namespace rollcall::monitoring

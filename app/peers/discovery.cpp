@@ -13,6 +13,9 @@ namespace {
 using dns::Name;
 using dns::Type;
 
+/// In an SRV record's data.
+constexpr size_t port_offset = 4;
+
 bool is_address(const dns::OwnedRecord& record) {
   return record.type == Type::a || record.type == Type::aaaa;
 }
@@ -64,12 +67,28 @@ Membership Discovery::look() {
         from_targets(service, port_name_.empty() || answer.records.empty() ? answer : ask_for_port(service));
     if (peers.empty()) peers = from_addresses(service);
     if (peers.empty()) continue;
+    if (finds_metrics_ports_) {
+      const std::set<uint16_t> ports = find_metrics_ports(service);
+      for (Peer& peer : peers) peer.metrics_ports = ports;
+    }
     std::sort(peers.begin(), peers.end(), [](const Peer& a, const Peer& b) { return natural_less(a.name, b.name); });
     return {service.view().to_host_text(), peers};
   }
   // Nobody is ready. The Service is then the candidate that has the shape of one.
   const auto likely = std::find_if(candidates_.begin(), candidates_.end(), is_service_name);
   return {(likely != candidates_.end() ? *likely : candidates_.back()).view().to_host_text()};
+}
+
+std::set<uint16_t> Discovery::find_metrics_ports(const Name& service) {
+  std::set<uint16_t> ports;
+  for (const std::string label :
+       {"metrics", "http-metrics", "tcp-metrics", "prometheus", "exporter", "monitoring", "jmx"}) {
+    const auto name = Name::parse("_" + label + "._tcp." + service.to_text());
+    for (const dns::OwnedRecord& record : (name ? ask(*name, Type::srv) : dns::Answer()).records) {
+      if (record.type == Type::srv) ports.insert(dns::load16(&record.data[port_offset]));
+    }
+  }
+  return ports;
 }
 
 dns::Answer Discovery::ask_for_port(const Name& service) {
@@ -81,7 +100,6 @@ dns::Answer Discovery::ask_for_port(const Name& service) {
 }
 
 std::vector<Peer> Discovery::from_targets(const Name& service, const dns::Answer& answer) {
-  constexpr size_t port_offset = 4;
   std::map<Name, Peer> by_name;
   for (const dns::OwnedRecord& record : answer.records) {
     if (record.type != Type::srv) continue;

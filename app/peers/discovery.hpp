@@ -11,6 +11,8 @@ struct Peer {
   std::string name;
   std::vector<Address> addresses = {};
   std::set<uint16_t> ports = {};
+  /// Those of them whose names say that they are for monitoring.
+  std::set<uint16_t> metrics_ports = {};
 
   std::string host() const { return Address::parse(name) ? name : name.substr(0, name.find('.')); }
   /// Nothing unless its first label is a StatefulSet pod's name.
@@ -23,6 +25,8 @@ struct Membership {
   std::string service;
   /// In ordinal order.
   std::vector<Peer> peers = {};
+  /// Pods with ordinals that the caller has set aside. They still tell the set's name and ports.
+  std::vector<Peer> outside_range = {};
 };
 
 /// A lookup got no conclusive answer, so nothing is known of who is there.
@@ -38,16 +42,20 @@ class Discovery {
 
   /// Throws LookupFailure, or InputError if the name is not a headless Service's.
   Membership look();
+  /// Has look() fill in `metrics_ports`, which takes more queries.
+  void tell_metrics_ports_apart() { finds_metrics_ports_ = true; }
 
  private:
   dns::Answer ask(const dns::Name& name, dns::Type type);
   std::vector<Address> addresses_of(const dns::Name& name);
   std::vector<Peer> from_targets(const dns::Name& service, const dns::Answer& answer);
   std::vector<Peer> from_addresses(const dns::Name& service);
+  std::set<uint16_t> find_metrics_ports(const dns::Name& service);
   dns::Answer ask_for_port(const dns::Name& service);
 
   std::vector<dns::Name> candidates_;
   std::string port_name_;
+  bool finds_metrics_ports_ = false;
   std::optional<dns::StubClient> client_;
 };
 

@@ -14,6 +14,8 @@ class Format {
     std::string scheme = "http";
     /// MongoDB's, if it is not the StatefulSet's name.
     std::string replica_set = {};
+    /// What stands between a template's items, if not a line break.
+    std::optional<std::string> separator = {};
   };
 
   /// `name` is a built-in format's, or a template with placeholders. Throws InputError.
@@ -25,6 +27,8 @@ class Format {
   bool is_for_quorum() const;
   /// With its final newline. Throws if a peer lacks something that the format needs.
   std::string render(const std::vector<Peer>& peers) const;
+  /// What the format calls this member, such as ZooKeeper's `myid`. For a template, that filled in.
+  std::string id_of(const Peer& peer) const;
 
  private:
   uint16_t port_of(const Peer& peer) const;

@@ -1,5 +1,7 @@
 #include "controllers/assist/assist.hpp"
 
+#include <algorithm>
+
 #include "controllers/assist/claim_growth.hpp"
 #include "controllers/assist/rollout.hpp"
 

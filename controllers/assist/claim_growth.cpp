@@ -1,5 +1,7 @@
 #include "controllers/assist/claim_growth.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "watch/objects/endpoint_rules.hpp"

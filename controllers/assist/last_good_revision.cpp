@@ -1,5 +1,7 @@
 #include "controllers/assist/last_good_revision.hpp"
 
+#include <algorithm>
+
 #include "base/text.hpp"
 
 namespace rollcall::controllers::assist {

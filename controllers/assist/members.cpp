@@ -1,5 +1,7 @@
 #include "controllers/assist/members.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "watch/objects/endpoint_rules.hpp"

@@ -1,5 +1,7 @@
 #include "controllers/assist/policy.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "base/error.hpp"

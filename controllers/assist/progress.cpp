@@ -1,5 +1,7 @@
 #include "controllers/assist/progress.hpp"
 
+#include <algorithm>
+
 #include <nlohmann/json.hpp>
 
 #include "controllers/assist/policy.hpp"

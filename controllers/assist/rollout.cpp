@@ -1,5 +1,6 @@
 #include "controllers/assist/rollout.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include <fmt/core.h>

@@ -74,10 +74,11 @@ void Upstream::probe() {
   probe_ = ask(attempt, [this](const Result& result) {
     if (!result.message.empty()) {
       failed_probes_ = 0;
+      counters_->failed_probes_in_a_row.set(0);
       probe_.reset();
       return;
     }
-    ++failed_probes_;
+    counters_->failed_probes_in_a_row.set(++failed_probes_);
     counters_->failed_probes.add();
     probe_ = scheduler_.after(health_.interval, [this] { probe(); });
   });

@@ -12,6 +12,8 @@ struct UpstreamCounters {
   std::array<LatencyHistogram, 16> durations;
   Counter timeouts;
   Counter failed_probes;
+  /// Probes that have failed since the last reply to one.
+  Counter failed_probes_in_a_row;
 };
 
 struct HealthCheck {

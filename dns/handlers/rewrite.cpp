@@ -112,6 +112,8 @@ Outcome Rewrite::apply_from(size_t first, const Question& question, Exchange& ex
       reply.fail(Rcode::server_failure, "rewrite", "the rewritten name is not valid");
       return Outcome::answered;
     }
+    if (auto* noted = exchange.request.rewritten_name; noted != nullptr && exchange.aliases == nullptr)
+      noted->emplace(*rewritten);
     const Outcome outcome = go_on({*rewritten, question.type, question.klass});
     edit_records(*rule, question.name, *rewritten, reply);
     return outcome;

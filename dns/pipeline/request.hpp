@@ -29,6 +29,8 @@ struct Request {
   /// Labels such as `kubernetes/service`, which one directive sets for another to show.
   std::map<std::string, std::string, std::less<>> metadata;
   PendingLookups lookups;
+  /// If set, gets the name that `rewrite` last made of the question. Only diagnosis sets it.
+  std::optional<Name>* rewritten_name = nullptr;
 
   /// Has the query run once more after it is answered, so that the cache can renew an entry.
   bool wants_refresh = false;

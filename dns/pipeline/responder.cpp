@@ -32,6 +32,7 @@ std::optional<size_t> Responder::run_pass(const Router& router, std::string_view
   const size_t limit = reply_size_limit(query, request.arrival.transport, options.udp_size);
   const Encoded encoded = encode_reply(query, reply_, request.arrival.transport, out.first(limit));
   if (encoded.incomplete && request.arrival.transport == Transport::tcp) counters_.oversized_replies.add();
+  if (!query.question_bytes().empty()) traffic_->record(exchange);
   if (block != nullptr) {
     for (const auto& hook : block->hooks()) hook->on_reply(exchange, {out.data(), encoded.size});
   }

@@ -7,6 +7,7 @@
 #include "base/counter.hpp"
 #include "base/log.hpp"
 #include "dns/pipeline/router.hpp"
+#include "dns/pipeline/traffic_sample.hpp"
 
 namespace rollcall::dns {
 
@@ -46,6 +47,7 @@ class Responder {
   /// How many queries await another server.
   size_t waiting() const { return parked_.size(); }
   const ResponderCounters& counters() const { return counters_; }
+  const TrafficSample& traffic() const { return *traffic_; }
 
  private:
   struct Parked {
@@ -73,6 +75,7 @@ class Responder {
   std::list<Parked> parked_;
   std::unique_ptr<char[]> late_reply_;
   ResponderCounters counters_;
+  std::unique_ptr<TrafficSample> traffic_ = std::make_unique_for_overwrite<TrafficSample>();
 };
 
 }  // namespace rollcall::dns

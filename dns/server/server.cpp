@@ -3,6 +3,8 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <future>
+#include <utility>
 
 #include "dns/server/udp_server.hpp"
 
@@ -56,6 +58,17 @@ class Server::Worker {
     const int missed = unanswered_pings_++;
     if (missed == 0) loop_.post([this] { unanswered_pings_ = 0; });
     return missed;
+  }
+
+  std::future<std::vector<TrafficSample::Entry>> read_traffic() {
+    const auto promise = std::make_shared<std::promise<std::vector<TrafficSample::Entry>>>();
+    auto future = promise->get_future();
+    loop_.post([this, promise] {
+      std::vector<TrafficSample::Entry> entries;
+      responder_.traffic().read(loop_.now(), entries);
+      promise->set_value(std::move(entries));
+    });
+    return future;
   }
 
   void stop() { loop_.stop(); }
@@ -125,6 +138,16 @@ void Server::stop(Duration timeout) {
     for (; timeout > 0s && worker->is_busy(); timeout -= pause) std::this_thread::sleep_for(pause);
     worker->stop();
   }
+}
+
+std::vector<TrafficSample::Entry> Server::read_traffic() {
+  std::vector<TrafficSample::Entry> entries;
+  for (const auto& worker : workers_) {
+    auto pending = worker->read_traffic();
+    if (pending.wait_for(500ms) == std::future_status::ready)
+      std::ranges::move(pending.get(), std::back_inserter(entries));
+  }
+  return entries;
 }
 
 std::vector<const ResponderCounters*> Server::counters() const {

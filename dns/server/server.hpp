@@ -43,6 +43,8 @@ class Server {
   int ping_workers();
 
   std::vector<const ResponderCounters*> counters() const;
+  /// From all workers, but for any that is stuck.
+  std::vector<TrafficSample::Entry> read_traffic();
 
  private:
   class Worker;

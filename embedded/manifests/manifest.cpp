@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "embedded/api/admission.hpp"
 #include "watch/objects/from_json.hpp"
@@ -14,8 +15,7 @@ std::optional<Kind> kind_of(const Field& object) {
   const Field kind = object["kind"];
   if (kind.text().empty()) kind.fail("is required; is this a Kubernetes manifest?");
   for (const KindInfo& known : watch::all_kinds) {
-    if (to_lower(known.name) != to_lower(kind.text()) || known.kind == Kind::event || known.kind == Kind::lease)
-      continue;
+    if (to_lower(known.name) != to_lower(kind.text()) || !is_embedded(known.kind)) continue;
     const std::string_view version = object["apiVersion"].required().text();
     const std::string_view group = watch::group_of(version);
     if (group != known.group() && group.find('.') != std::string_view::npos) continue;
@@ -51,21 +51,28 @@ void collect(Json& object, const Origin& origin, const ParseOptions& options, st
     const Field root(object);
     if (root["kind"].text().ends_with("List") && object.contains("items"))
       return collect_items(object, origin, options, manifests);
-    const auto kind = kind_of(root);
+    const bool is_foreign_set = options.reads_kruise_sets && is_kruise_set(object);
+    const auto kind = is_foreign_set ? Kind::stateful_set : kind_of(root);
+    if (object.contains("metadata") && object["metadata"].is_object() &&
+        (object["metadata"]["namespace"].is_null() || object["metadata"]["namespace"] == ""))
+      object["metadata"]["namespace"] = options.default_namespace;
     if (!kind) {
       for (const std::string_view unrun : {"DaemonSet", "Job", "CronJob", "ReplicationController"}) {
         if (root["kind"].text() == unrun) options.on_unrun(unrun, origin.place_of());
       }
-      return;
+      return options.on_other(std::make_shared<const Json>(std::move(object)), origin);
     }
-    if (root["metadata"].present() && root["metadata"]["namespace"].text().empty())
-      object["metadata"]["namespace"] = options.default_namespace;
+    if (is_foreign_set && root["spec"].present()) object["spec"].erase("updateStrategy");
     admit(*kind, object);
     Ref ref{*kind, watch::key_from_json(object)};
     manifests.push_back({std::move(ref), std::make_shared<const Json>(std::move(object)), origin});
   } catch (const FieldError& error) {
-    if (!options.on_refused) throw InputError(origin.place_of(error.path()), error.what());
-    options.on_refused(origin.place_of(error.path()), error.what());
+    std::string cause = error.what();
+    for (const std::string& repeated : origin.lines->repeated_paths) {
+      if (error.path().starts_with(repeated)) cause += "; " + repeated + " appears twice, and only the last one counts";
+    }
+    if (!options.on_refused) throw InputError(origin.place_of(error.path()), cause);
+    options.on_refused(origin.place_of(error.path()), cause);
   }
 }
 
@@ -78,6 +85,17 @@ Place Origin::place_of(std::string_view field_path) const {
 
 void Manifest::fail(const FieldError& error) const {
   throw InputError(origin.place_of(error.path()), ref.to_string() + ": " + error.what());
+}
+
+bool is_kruise_set(const Json& object) {
+  const Field root(object);
+  return root["kind"].text() == "StatefulSet" &&
+         watch::group_of(root["apiVersion"].text()) == info(Kind::kruise_set).group();
+}
+
+std::vector<Manifest> read_manifests(const std::string& path, const ParseOptions& options) {
+  return path == "-" ? parse_manifests(read_text_file("/dev/stdin"), "<stdin>", options)
+                     : parse_manifests(read_text_file(path), path, options);
 }
 
 std::vector<Manifest> parse_manifests(const std::string& text, const std::string& file, const ParseOptions& options) {

@@ -32,7 +32,15 @@ struct ParseOptions {
   /// If set, hears of each object that the API server would refuse, which is then left out. If not, that throws.
   std::function<void(const Place&, const std::string& cause)> on_refused = {};
   std::string default_namespace = "default";
+  /// Hears of each object of a kind that we do not use.
+  std::function<void(const Document&, const Origin&)> on_other = [](const Document&, const Origin&) {};
+  /// Takes OpenKruise's StatefulSets for plain ones, whose pods have the same names. They keep their `apiVersion`.
+  bool reads_kruise_sets = false;
 };
+
+bool is_kruise_set(const Json& object);
+/// Reads `path`, or with `-` standard input.
+std::vector<Manifest> read_manifests(const std::string& path, const ParseOptions& options);
 
 /// The objects in `text`, less those of kinds that we do not use. Throws InputError, naming `file` and the line.
 std::vector<Manifest> parse_manifests(const std::string& text, const std::string& file,

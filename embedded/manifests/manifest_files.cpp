@@ -58,7 +58,13 @@ class Walk {
 
 FileVersions find_manifest_files(const std::vector<std::string>& paths) {
   Walk walk;
-  for (const std::string& path : paths) walk.visit(path, true);
+  for (const std::string& path : paths) {
+    if (path == "-") {
+      walk.files[path] = {};
+    } else {
+      walk.visit(path, true);
+    }
+  }
   return std::move(walk.files);
 }
 

@@ -1,5 +1,7 @@
 #include "embedded/manifests/manifest_loader.hpp"
 
+#include <utility>
+
 #include <nlohmann/json.hpp>
 
 #include "embedded/api/admission.hpp"
@@ -29,16 +31,17 @@ ManifestLoader::Result ManifestLoader::load(const FileVersions& files) {
   std::erase_if(files_, [&](const auto& entry) { return !files.contains(entry.first); });
 
   Result result;
-  const ParseOptions options{.on_unrun = [&](std::string_view kind, const Place& place) {
+  ParseOptions options = options_;
+  options.on_unrun = [&](std::string_view kind, const Place& place) {
     if (unrun_kinds_.insert(kind).second)
       result.warnings.push_back(place.to_string() + ": " + std::string(kind) +
                                 "s are not run here, so their pods have no names");
-  }};
+  };
   for (const auto& [path, version] : files) {
     File& file = files_[path];
     if (std::exchange(file.version, version) != version) {
       try {
-        file.manifests = parse_manifests(read_text_file(path), path, options);
+        file.manifests = read_manifests(path, options);
         file.fault.clear();
       } catch (const InputError& error) {
         file.fault = error.what();

@@ -18,6 +18,8 @@ class ManifestLoader {
     std::vector<std::string> warnings;
   };
 
+  explicit ManifestLoader(ParseOptions options = {}) : options_(std::move(options)) {}
+
   /// Throws InputError if files that are each good contradict one another.
   Result load(const FileVersions& files);
 
@@ -28,6 +30,7 @@ class ManifestLoader {
     std::string fault;
   };
 
+  ParseOptions options_;
   std::map<std::string, File> files_;
   ClusterIps cluster_ips_;
   std::set<std::string_view> unrun_kinds_;

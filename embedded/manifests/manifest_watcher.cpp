@@ -12,11 +12,12 @@ constexpr int max_unsettled_polls = 3;
 
 }  // namespace
 
-ManifestWatcher::ManifestWatcher(std::vector<std::string> paths, Apply apply, Scheduler& scheduler, Log log)
+ManifestWatcher::ManifestWatcher(std::vector<std::string> paths, ParseOptions options, Apply apply,
+                                 Scheduler& scheduler, Log log)
     : paths_(std::move(paths)),
       apply_(std::move(apply)),
-
       log_(std::move(log)),
+      loader_(std::move(options)),
       loaded_(find_manifest_files(paths_)),
       last_seen_(loaded_) {
   const ManifestLoader::Result result = loader_.load(loaded_);

@@ -16,7 +16,7 @@ class ManifestWatcher {
   using Apply = std::function<void(const ManifestSet& manifests, bool complete)>;
 
   /// Applies the files once, and throws InputError if any is bad. Later faults are logged.
-  ManifestWatcher(std::vector<std::string> paths, Apply apply, Scheduler& scheduler, Log log);
+  ManifestWatcher(std::vector<std::string> paths, ParseOptions options, Apply apply, Scheduler& scheduler, Log log);
 
  private:
   void poll();

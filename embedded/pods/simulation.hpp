@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "base/time.hpp"
 
 namespace rollcall::embedded {
@@ -10,6 +12,10 @@ struct Simulation {
   Duration startup = 200ms;
   /// Gives each pod a fixed address, and runs its readiness probes against that.
   bool probes = false;
+  /// Of objects that name none.
+  std::string default_namespace = "default";
+  /// Runs OpenKruise's StatefulSets as plain ones, which gives their names but not their rollouts.
+  bool runs_kruise_sets = false;
 
   friend bool operator==(const Simulation&, const Simulation&) = default;
 };

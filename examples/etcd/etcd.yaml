@@ -32,10 +32,13 @@ spec:
       labels: {app: etcd}
     spec:
       initContainers:
-        # etcd takes the first SRV answer for the whole membership, so all three must be in it.
+        # etcd takes the first SRV answer for the whole membership, so all three must be in it. Later it knows them, and
+        # must not wait for one that is Pending.
         - name: wait-for-peers
           image: rollcall:0.1.0
-          args: [peers, etcd-peers, --min=3]
+          args: [peers, etcd-peers, --wait-self, --min=3, --bootstrapped-if=/data/member]
+          volumeMounts:
+            - {name: data, mountPath: /data}
       containers:
         - name: etcd
           image: etcd:3.5 # Any image that has etcd in its PATH.

@@ -5,7 +5,9 @@ set -euo pipefail
 data=${DATA:-/data}/mysql
 recipe=$(dirname "$0")
 
-cluster=$("${ROLLCALL:-/tools/rollcall}" peers galera-peers --replicas 3 --format galera --min 3 --wait-self)
+# Only the first start waits for all three. Later, one Pending pod must not keep the other two from their quorum.
+cluster=$("${ROLLCALL:-/tools/rollcall}" peers galera-peers --replicas 3 --format galera --wait-self \
+  --min 3 --bootstrapped-if "$data/grastate.dat")
 
 founding=()
 if [[ ! -e $data/grastate.dat ]]; then

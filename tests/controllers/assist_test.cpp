@@ -1,5 +1,7 @@
 #include "controllers/assist/assist.hpp"
 
+#include <utility>
+
 #include "base/environment.hpp"
 #include "base/text.hpp"
 #include "controllers/assist/progress.hpp"

@@ -62,7 +62,7 @@ def test_explain_from_the_running_server(serve, tmp_path):
     server = serve(
         "--manifests", write_objects(tmp_path / "db.json", GOOD, stateful_set("data", "db", 2)), "--pod-startup=1h"
     )
-    server.wait_for_log("cannot find each other before they are ready")
+    server.wait_for_log("it has no readiness probe")
 
     def explain(name, *more):
         return run("explain", name, "-n", "data", *more).stdout
@@ -80,7 +80,12 @@ def test_explain_from_the_running_server(serve, tmp_path):
 @pytest.mark.parametrize(
     ("objects", "errors", "warnings"),
     [
-        ([GOOD, stateful_set("data", "db", 2)], set(), {"peers-unready", "no-readiness-probe"}),
+        ([GOOD, stateful_set("data", "db", 2)], set(), {"no-readiness-probe"}),
+        (
+            [GOOD, stateful_set("data", "db", 2, podManagementPolicy="Parallel")],
+            set(),
+            {"peers-unready", "no-readiness-probe"},
+        ),
         ([stateful_set("data", "db", 0)], {"missing-service"}, set()),
         (
             [service("data", "db", "", selector={"app": "x"}), stateful_set("data", "db", 0)],
@@ -110,6 +115,7 @@ def test_check(objects, errors, warnings):
 def test_our_own_manifests_are_sound_and_a_fault_has_its_line(tmp_path):
     for path in [*(ROOT / "examples").iterdir(), ROOT / "deploy/rollcall.yaml", ROOT / "deploy/sidecar/sidecar.yaml"]:
         assert run("check", path).returncode == 0, path
+    assert run("check", "--strict", ROOT / "examples/quickstart").returncode == 0
     text = (
         (ROOT / "examples/quickstart/database.yaml")
         .read_text()
@@ -129,4 +135,4 @@ def test_every_command_has_an_example_and_completes():
 
     assert complete("peers --wa", 2) == ["--wait-self", "--watch"]
     commands = [word for word in complete("", 1) if not word.startswith("-")]
-    assert len(commands) == 11 and all("Example:" in run(command, "--help").stdout for command in commands)
+    assert len(commands) == 12 and all("Example:" in run(command, "--help").stdout for command in commands)

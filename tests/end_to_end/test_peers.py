@@ -44,6 +44,13 @@ def peers(server):
         ("--format=galera", "gcomm://db-0.S,db-2.S,db-10.S"),
         ("--format=galera --port=4567 --replicas=1", "gcomm://db-0.S:4567"),
         ("--format=cassandra --replicas=2", "db-0.S,db-1.S"),
+        ("--format={ordinal+100}@{host}/{ordinal*2-1} --join=;", "100@db-0/-1;102@db-2/3;110@db-10/19"),
+        ('--format={"h":"{host}","v":"${VAR}"} --replicas=1', '{"h":"db-0","v":"${VAR}"}'),
+        ("--format=zookeeper --self-id", "3"),
+        ("--format=kafka-voters --self-id", "2"),
+        ("--format=nats --replicas=2 --port=6222", "nats://db-0.S:6222,nats://db-1.S:6222"),
+        ("--format=valkey-cluster --replicas=1", "10.1.0.0:3306"),
+        ("--format=rabbitmq --replicas=1", "cluster_formation.classic_config.nodes.1 = rabbit@db-0.S"),
         ("--format=kafka-bootstrap --replicas=2", "db-0.S:3306,db-1.S:3306"),
         ("--format=kafka-voters --replicas=2 --start=3 --port=9093", "3@db-3.S:9093,4@db-4.S:9093"),
         ("--format=etcd --replicas=2 --port=2380 --scheme=https", "db-0=https://db-0.S:2380,db-1=https://db-1.S:2380"),
@@ -79,6 +86,11 @@ def test_json_portless_services_and_large_sets(peers, publish, server):
         ("--format=galera", "cold.shop.svc.cluster.local", 1, "no ready peers"),
         ("--format=galera --exclude-self --replicas=1 --start=2", DB, 1, "an empty galera list is never printed"),
         ("--replicas=3", "elsewhere.example", 1, "the server said REFUSED"),
+        ("--format=zookeeper --replicas=2 --wait-self", DB, 1, "db-2, would not be in its own list"),
+        ("--format=redis-cluster --replicas=2", DB, 1, "has no address yet"),
+        ("--format={name}{ordinal/2}", DB, 2, "no placeholder {ordinal/2}"),
+        ("--format={name}{Host}", DB, 2, "no placeholder {Host}"),
+        ("--format=galera --join=,", DB, 2, "--join is only for a template"),
         ("--port=nope", DB, 1, 'has no port named "nope"'),
         ("--format=etcd", DB, 2, "needs --replicas"),
         ("--format=yaml", DB, 2, '"yaml" is not names'),
@@ -105,3 +117,44 @@ def test_watching_writes_files_and_runs_commands_without_a_shell(server, publish
     server.kill()
     watcher.wait_for_log("keeping the last list")
     assert [(tmp_path / name).read_text() for name in ("a $(start)", "list")] == ["db-0\ndb-2\ndb-10\n", "db-1\n"]
+
+
+def test_pods_that_are_no_members_are_neither_counted_nor_listed(serve, tmp_path):
+    pods = [
+        endpoint("10.1.0.1", "db-0"),
+        endpoint("10.1.0.2", "db-1"),
+        endpoint("10.1.0.3"),
+        endpoint("10.1.0.4", "x-0"),
+    ]
+    path = write_objects(tmp_path / "db.json", service("data", "db"), endpoint_slice("data", "db", pods))
+    common = ["peers", DB, f"--server=127.0.0.1:{serve('--manifests', path).port}", "--timeout=0"]
+    assert "2 of 3 peers" in run(*common, "--set=db", "--replicas=3", "--min=3").stderr
+    assert run(*common, "--set=db", "--format={host}").stdout == "db-0\ndb-1\n"
+    assert "10-1-0-3" not in run(*common, "--format=galera").stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "number", "database", "shown"),
+    [("metrics", 8081, "mongodb", 27017), ("x", 9216, "mongodb", 27017), ("tls", 9093, "kafka-bootstrap", 9093)],
+)
+def test_a_services_only_port_is_used_unless_it_is_for_metrics(serve, tmp_path, name, number, database, shown):
+    members = endpoint_slice("data", "db", [endpoint("10.1.0.1", "db-0")]) | {"ports": [{"name": name, "port": number}]}
+    server = serve("--manifests", write_objects(tmp_path / "db.json", service("data", "db"), members))
+    result = run("peers", DB, f"--server=127.0.0.1:{server.port}", f"--format={database}", "--replicas=2")
+    assert result.stdout.count(f":{shown}") == 2
+
+
+def test_mongodb_gets_seven_voters_and_a_name_that_does_not_resolve_is_said_to(peers):
+    members = json.loads(peers("--format=mongodb", "--replicas=9").stdout)["members"]
+    assert [(each.get("votes", 1), each.get("priority", 1)) for each in members] == [(1, 1)] * 7 + [(0, 0)] * 2
+    assert "does not resolve" in peers("--format=etcd", "--replicas=3", name="typo.data.svc.cluster.local").stderr
+
+
+def test_the_file_follows_a_change_back_after_the_command_has_failed(server, publish, tmp_path, cleanup):
+    arguments = [DB, f"--server=127.0.0.1:{server.port}", "--interval=20ms", "--format={host}", "--output=list"]
+    watcher = Process([ROLLCALL, "peers", *arguments, "--on-change=grep db-10"], tmp_path / "peers.log")
+    cleanup.enter_context(watcher).wait_for_log("db-10")
+    publish(1)
+    watcher.wait_for_log("exited with 1")
+    publish(10, 2, 0)
+    wait_for(lambda: (tmp_path / "list").read_text() == "db-0\ndb-2\ndb-10\n")

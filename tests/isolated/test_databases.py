@@ -1,17 +1,21 @@
 """Real databases that find each other through Rollcall. The Galera test runs on demand: set GALERA=1."""
 
+import contextlib
+import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import tempfile
 from pathlib import Path
 
+import pymongo
 import pytest
 import yaml
 
 from rig.processes import ROOT, Process, find_program, wait_for
-from support.needs import need
+from support.needs import need, skip
 from support.server import ROLLCALL, run
 
 
@@ -66,6 +70,64 @@ def test_etcd_forms_and_a_member_rejoins_from_a_new_address(cluster_dns, tmp_pat
     wait_for(lambda: control("etcd-1", "get", "k", "--print-value-only") == "two\n", timeout=30)
 
 
+def test_etcd_waits_for_all_peers_only_at_its_first_start(cluster_dns, tmp_path):
+    cluster_dns("etcd")
+    recipe = list(yaml.safe_load_all((ROOT / "examples/etcd/etcd.yaml").read_text()))[-1]
+    given = recipe["spec"]["template"]["spec"]["initContainers"][0]["args"]
+    arguments = [word.replace("/data", str(tmp_path)) for word in given] + ["--self=etcd-0", "--timeout=0"]
+    run("delete", "statefulset/etcd", "--cascade=orphan")
+    run("pod", "delete", "etcd-2")
+    wait_for(lambda: "2 of 3 peers" in run(*arguments).stderr)
+    (tmp_path / "member").mkdir()
+    assert run(*arguments).returncode == 0
+
+
+def test_zookeeper_forms_an_ensemble(cluster_dns, tmp_path, cleanup):
+    programs = Path("/usr/share/zookeeper/bin")
+    need(str(programs / "zkServer.sh"))
+    address_of = cluster_dns("zookeeper")
+    pods = [f"zookeeper-{i}" for i in range(3)]
+    for pod in pods:
+        (tmp_path / pod).mkdir()
+        env = {"HOSTNAME": pod, "POD_IP": address_of(pod), "DATA": str(tmp_path / pod), "ROLLCALL": str(ROLLCALL)}
+        env |= {"PATH": f"{programs}:{os.environ['PATH']}", "JMXDISABLE": "true"}
+        cleanup.enter_context(Process(["bash", ROOT / "examples/zookeeper/start.sh"], tmp_path / f"{pod}.log", env))
+
+    def mode(pod):
+        with socket.create_connection((address_of(pod), 2181), 5) as connection:
+            connection.sendall(b"srvr")
+            return "".join(re.findall(r"Mode: (\w+)", connection.makefile().read()))
+
+    wait_for(lambda: sorted(map(mode, pods)) == ["follower", "follower", "leader"], "an ensemble", 120, 0.5)
+    assert [(tmp_path / pod / "myid").read_text() for pod in pods] == ["1\n", "2\n", "3\n"]
+
+
+def test_mongodb_forms_a_replica_set(cluster_dns, tmp_path, cleanup):
+    mongod = os.environ.get("MONGOD") or skip("needs MONGOD; see docs/development.md")
+    address_of = cluster_dns("mongodb")
+    _, members, job = (
+        item["spec"] for item in yaml.safe_load_all((ROOT / "examples/mongodb/mongodb.yaml").read_text())
+    )
+    for pod in (f"mongodb-{i}" for i in range(3)):
+        (tmp_path / pod).mkdir()
+        flags = members["template"]["spec"]["containers"][0]["command"][1:]
+        flags = [flag.replace("/data", pod).replace("$(POD_IP)", address_of(pod)) for flag in flags]
+        member = cleanup.enter_context(Process([mongod, *flags], tmp_path / f"{pod}.log"))
+        member.wait_for_log("Waiting for connections", timeout=90)
+
+    run(*(word.replace("/shared", str(tmp_path)) for word in job["template"]["spec"]["initContainers"][0]["args"]))
+    # The driver stands in for mongosh, which neither Debian nor conda-forge has.
+    first = cleanup.enter_context(
+        contextlib.closing(pymongo.MongoClient(address_of("mongodb-0"), directConnection=True))
+    )
+    first.admin.command("replSetInitiate", json.loads((tmp_path / "members.json").read_text()))
+
+    def states():
+        return sorted(each["stateStr"] for each in first.admin.command("replSetGetStatus")["members"])
+
+    wait_for(lambda: states() == ["PRIMARY", "SECONDARY", "SECONDARY"], "a primary", 90, 0.5)
+
+
 if os.environ.get("GALERA"):
 
     def test_galera_forms_and_survives_a_restart_of_all_three(cluster_dns, cleanup):
@@ -113,7 +175,15 @@ if os.environ.get("GALERA"):
             node.terminate(60)
             run("pod", "delete", pod)
         wait_for(lambda: not {address_of(pod) for pod in pods} & set(before))
-        for pod in pods:
-            start(pod)
+        nodes = [start(pod) for pod in pods]
         wait_until_whole()
         assert [sql(pod, "select n from d.t") for pod in pods] == [["42"]] * 3
+
+        # One pod is gone for good, and another restarts.
+        run("delete", "statefulset/galera", "--cascade=orphan")
+        for node in nodes[1:]:
+            node.terminate(60)
+        run("pod", "delete", "galera-2")
+        wait_for(lambda: "galera-2" not in run("peers", "galera-peers").stdout)
+        start("galera-1")
+        wait_for(lambda: sql("galera-1", "select n from d.t") == ["42"], "the second node", 120, 1)

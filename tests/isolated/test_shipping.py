@@ -1,7 +1,9 @@
 """What is in deploy/, and the ways to install the program."""
 
 import os
+import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -82,6 +84,17 @@ def test_an_installed_copy_runs_in_an_empty_root_as_nobody(launch, tmp_path):
     )
     launch([ROLLCALL, "serve", "--manifests", root, "--zone", "other", "--listen", "127.0.0.1:5301"], 5301)
     assert server.lookup("api.shop.svc.cluster.local") == server.lookup("api.shop.svc.other") == ["10.96.10.1"]
+
+
+def test_status_reaches_a_server_whose_root_is_read_only_but_only_for_its_own_user(plane, launch, tmp_path):
+    read_only = {"XDG_RUNTIME_DIR": "/proc"}
+    launch([ROLLCALL, "serve", "--kubeconfig", plane.kubeconfig(), "--controllers=assist,observe"], 1053, read_only)
+    shown = run("status", env=read_only).stdout
+    assert re.search(r"services +live +0 ", shown) and re.search("assist +observing", shown)
+    if os.environ["ISOLATED"] == "0":
+        [name] = re.findall(r"@(/proc/rollcall/\S+)", Path("/proc/net/unix").read_text())
+        ask = f"import socket; s = socket.socket(socket.AF_UNIX); s.connect('\\0{name}'); print(s.recv(99))"
+        assert subprocess.check_output([sys.executable, "-c", ask], user=65532, cwd="/", timeout=4) == b"b''\n"
 
 
 @pytest.mark.usefixtures("self_contained")

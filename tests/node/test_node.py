@@ -164,6 +164,8 @@ def test_the_chart_when_restricted_trusts_the_images_roots_and_starts_warm(plane
             return dig(53, "nothing.cluster.local", host=address).ttls
 
     assert denial_ttls() == [30]
+    inside = ["-n", ns, "exec", pod["metadata"]["name"], "--", "rollcall"]
+    assert f"{HOST}:853" in plane.kubectl(*inside, "status") and "www.example" in plane.kubectl(*inside, "top")
     container = pod["status"]["containerStatuses"][0]["containerID"].removeprefix("containerd://")
     plane.api_server.kill()
     try:

@@ -50,7 +50,13 @@ def start_unbound(folder, port, address="127.0.0.1", tls_port=None):
     """It holds the root as a local zone, so it never asks anyone else."""
     need("unbound")
     lines = [f"interface: {address}@{port}", 'username: ""', 'chroot: ""', 'pidfile: ""', "use-syslog: no"]
-    lines += ['module-config: "iterator"', "verbosity: 1", "local-zone: . static", "local-zone: example. static"]
+    lines += [
+        'module-config: "iterator"',
+        "verbosity: 1",
+        "access-control: 0.0.0.0/0 allow",
+        "local-zone: . static",
+        "local-zone: example. static",
+    ]
     lines += ["local-zone: 2.0.192.in-addr.arpa. static", *(f'local-data: "{record}"' for record in RECORDS)]
     if tls_port:
         make_certificate(folder)

@@ -118,7 +118,7 @@ class NodeCluster(ControlPlane):
         shell.sendall(f"{command}\n".encode())
 
     def is_node_ready(self) -> bool:
-        assert self.guest.running(), self.guest.log[-4000:]
+        assert self.guest.running(), self.guest.log.split("Kernel panic")[0][-2000:]
         node = self.api.get("Node", "", "node")
         conditions = node["status"].get("conditions", []) if node else []
         return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)

@@ -19,7 +19,10 @@ enum class Kind {
   replica_set,
   deployment,
   event,
-  lease
+  lease,
+  config_map,
+  network_policy,
+  kruise_set
 };
 
 struct KindInfo {
@@ -44,6 +47,9 @@ inline constexpr std::array all_kinds{
     KindInfo{Kind::deployment, "Deployment", "apps/v1", "deployments"},
     KindInfo{Kind::event, "Event", "v1", "events"},
     KindInfo{Kind::lease, "Lease", "coordination.k8s.io/v1", "leases"},
+    KindInfo{Kind::config_map, "ConfigMap", "v1", "configmaps"},
+    KindInfo{Kind::network_policy, "NetworkPolicy", "networking.k8s.io/v1", "networkpolicies"},
+    KindInfo{Kind::kruise_set, "StatefulSet", "apps.kruise.io/v1beta1", "statefulsets"},
 };
 
 constexpr const KindInfo& info(Kind kind) {
@@ -52,6 +58,10 @@ constexpr const KindInfo& info(Kind kind) {
 std::string_view group_of(std::string_view api_version);
 constexpr bool is_workload(Kind kind) {
   return kind == Kind::stateful_set || kind == Kind::replica_set || kind == Kind::deployment;
+}
+/// Whether the embedded cluster takes it from manifests.
+constexpr bool is_embedded(Kind kind) {
+  return kind < Kind::event;
 }
 /// Whether objects.hpp has a slim view of it.
 constexpr bool has_view(Kind kind) {

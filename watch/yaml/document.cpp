@@ -1,6 +1,7 @@
 #include "watch/yaml/document.hpp"
 
 #include <sstream>
+#include <utility>
 
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
@@ -90,6 +91,9 @@ std::string_view line_at(std::string_view text, const YAML::Mark& mark) {
 /// The slips that editors and pasting from web pages make, which yaml-cpp's messages do not name.
 std::optional<std::string> likely_cause(std::string_view text, std::string_view line) {
   if (line.find('\t') < line.find_first_not_of(" \t")) return "YAML is indented with spaces, not tabs";
+  if (trim(line).starts_with("\u00a0")) return std::string(TreeBuilder::no_break_indentation);
+  if (text.find("\n\u00a0") != std::string_view::npos)
+    return "not valid YAML: the file has lines that are indented with no-break spaces instead of plain ones";
   if (line.starts_with("```")) return "this is a Markdown code fence, not YAML";
   if (text.find(":\u00a0") != std::string_view::npos)
     return "not valid YAML: a colon is followed by a no-break space instead of a plain one";

@@ -16,6 +16,9 @@ class LineIndex {
   /// For a field that is absent, the line of its nearest ancestor that is there.
   int line_of(std::string_view path) const;
 
+  /// Keys that a mapping has more than once. The last value is the one that counts.
+  std::vector<std::string> repeated_paths;
+
  private:
   std::vector<std::pair<uint32_t, int>> lines_;
 };

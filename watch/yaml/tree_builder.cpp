@@ -1,5 +1,7 @@
 #include "watch/yaml/tree_builder.hpp"
 
+#include <utility>
+
 #include <fmt/core.h>
 
 #include "base/text.hpp"
@@ -81,6 +83,7 @@ void TreeBuilder::finish(Node node, int line, size_t anchor) {
     add_key(node.json, line);
   } else if (const std::string key = *std::exchange(parent.key, std::nullopt); key == merge_key) {
     merge(parent.node, node.json, line);
+    parent.has_merged = true;
   } else {
     parent.node[key] = std::move(node.json);
   }
@@ -90,6 +93,8 @@ void TreeBuilder::add_key(const Json& key, int line) {
   if (key.is_structured()) fail(line, "a key must be plain text");
   Open& parent = open_.back();
   parent.key = key.is_string() ? key.get<std::string>() : key.dump();
+  if (parent.key->starts_with("\u00a0")) fail(line, std::string(no_break_indentation));
+  if (parent.node.contains(*parent.key) && !parent.has_merged) lines_.repeated_paths.push_back(next_path());
   // Of repeated keys the last wins, as with Helm, whose charts often repeat a label. But that must not lose an object.
   if (open_.size() == 1 && (parent.key == "kind" || parent.key == "metadata") &&
       !top_keys_.insert(*parent.key).second) {

@@ -16,6 +16,9 @@ class TreeBuilder {
   /// What aliases may add to a file, beyond ten times its own size.
   static constexpr size_t alias_allowance = size_t{64} << 20;
 
+  static constexpr std::string_view no_break_indentation =
+      "this line is indented with no-break spaces, as text copied from a web page often is; YAML needs plain ones";
+
   TreeBuilder(std::string file, size_t file_size);
 
   /// Each of these is on `line`. An `anchor` other than 0 makes the node available to alias().
@@ -44,6 +47,8 @@ class TreeBuilder {
     std::optional<std::string> key = {};
     size_t weight = 0;
     size_t height = 0;
+    /// Keys that came by `<<` are there to be overridden.
+    bool has_merged = false;
   };
 
   std::string next_path() const;

@@ -1,5 +1,7 @@
 #include "zones/publish/publisher.hpp"
 
+#include <utility>
+
 namespace rollcall::zones {
 
 using watch::Key;
@@ -81,6 +83,26 @@ void Publisher::trust_pods(bool trusted) {
   for (const auto& [key, entry] : services_) {
     if (!entry.inputs.members.empty()) changed_services_.insert(key);
   }
+}
+
+std::map<Address, std::string> Publisher::name_pods(const std::set<Address>& addresses) const {
+  std::map<Address, std::set<std::string>> found;
+  for (const auto& [key, pod] : pods_) {
+    if (pod.address && addresses.contains(*pod.address)) found[*pod.address].insert(key.to_string());
+  }
+  for (const auto& [key, entry] : services_) {
+    for (const auto& [name, slice] : entry.inputs.slices) {
+      for (const watch::Endpoint& endpoint : slice.endpoints) {
+        if (!endpoint.pod_name.empty() && addresses.contains(endpoint.address))
+          found[endpoint.address].insert(watch::Key{key.ns, std::string(endpoint.pod_name)}.to_string());
+      }
+    }
+  }
+  std::map<Address, std::string> names;
+  for (const auto& [address, pods] : found) {
+    if (pods.size() == 1) names.emplace(address, *pods.begin());
+  }
+  return names;
 }
 
 void Publisher::for_each_published(const std::function<void(const ServiceRecords&)>& visit) const {

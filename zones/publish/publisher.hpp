@@ -19,6 +19,10 @@ class Publisher {
 
   void for_each_published(const std::function<void(const ServiceRecords&)>& visit) const;
 
+  /// `namespace/name` of the pods that have these addresses, as far as is known. Pods on a host's network share one,
+  /// and are left out if there are several.
+  std::map<Address, std::string> name_pods(const std::set<Address>& addresses) const;
+
   /// Nothing of these three shows until publish().
   void apply(watch::Change change, WallTime now);
   void set_options(RecordOptions options);

@@ -1,51 +1,16 @@
-#include "app/diagnosis/explanation.hpp"
+#include "app/explanation/walk.hpp"
 
-#include "base/simulated_scheduler.hpp"
 #include "base/text.hpp"
-#include "dns/pipeline/responder.hpp"
-#include "dns/wire/reverse.hpp"
 #include "watch/objects/endpoint_rules.hpp"
 #include "watch/objects/from_json.hpp"
-#include "zones/answer/cluster_zone.hpp"
-#include "zones/publish/publisher.hpp"
 
-namespace rollcall::diagnosis {
+namespace rollcall::explanation {
 namespace {
 
-using dns::Type;
 using enum Finding::Severity;
 using Labels = std::vector<std::string>;
-
-constexpr std::string_view absent = "NXDOMAIN";
-
-/// The answer comes from the server's own code, so the two cannot disagree.
-std::vector<std::string> answer_from(const Snapshot& snapshot, const dns::Name& name, const dns::Name& zone) {
-  const auto publisher = std::make_shared<zones::Publisher>(zones::RecordOptions{.pod_records = true});
-  for (const auto& [ref, object] : snapshot.objects) {
-    try {
-      if (has_view(ref.kind)) publisher->apply({ref, watch::object_from_json(ref.kind, *object)}, snapshot.now);
-    } catch (const watch::FieldError&) {
-      continue;  // As a server would.
-    }
-  }
-  publisher->publish(snapshot.now);
-
-  std::vector<std::unique_ptr<dns::Handler>> handlers;
-  const dns::ZoneList served({zone, dns::Name::parse("in-addr.arpa").value(), dns::Name::parse("ip6.arpa").value()});
-  handlers.push_back(
-      std::make_unique<zones::ClusterZone>(std::shared_ptr<const zones::Catalog>(publisher, &publisher->catalog()),
-                                           zones::AnswerOptions{served, zone, {}, zones::PodMode::insecure}));
-  const auto router = std::make_shared<dns::Router>();
-  router->add(std::make_shared<dns::Block>(dns::Block(dns::Name(), {}, std::move(handlers), {})));
-  SimulatedScheduler scheduler(snapshot.now);
-  dns::Responder responder({0, scheduler, Random(0)}, Log::discarding());
-  return describe_name(name, [&](dns::NameView asked, Type type) {
-    std::string reply(dns::max_message_size, '\0');
-    reply.resize(responder.respond(router, dns::make_query(0, 0, {asked, type}, std::nullopt),
-                                   {{}, dns::Transport::tcp, {}}, reply, [] { return dns::Responder::Deliver(); }));
-    return dns::Answer::read({reply}, {asked, type});
-  });
-}
+using watch::Field;
+using watch::Key;
 
 class Walk {
  public:
@@ -149,6 +114,7 @@ class Walk {
         continue;
       if (auto fault = check_pod(snapshot_, pod, service)) return fault;
       link(pod, "is selected, and has its name");
+      if (const auto trouble = check_health(snapshot_, pod)) remark({*trouble});
       count_ready(service, host);
       return std::nullopt;
     }
@@ -159,6 +125,16 @@ class Walk {
     if (snapshot_.find(set) != nullptr && !snapshot_.hidden.contains(Kind::pod))
       return explain_absent_ordinal(snapshot_, set, ordinal->number);
     hostnames.insert(hostnames.end(), slice_hostnames_.begin(), slice_hostnames_.end());
+    // Another ordinal of the same set is another member, never a spelling of this one.
+    const size_t siblings = std::erase_if(hostnames, [&](const std::string& other) {
+      const auto theirs = watch::Ordinal::of(other);
+      return ordinal && theirs && theirs->set == ordinal->set;
+    });
+    if (siblings > 0) {
+      return Finding{error, "no-such-member", fmt::format("there are pods of {}, but no {}", ordinal->set, host),
+                     "it may be outside the replica range, or not created yet; that cannot be told without seeing the "
+                     "StatefulSet and its Pods"};
+    }
     const std::string meant = nearest(host, hostnames);
     return Finding{error, "no-such-member", "no pod or endpoint has the hostname " + host,
                    meant.empty() ? "list the members with: rollcall peers" : "did you mean " + meant + "?"};
@@ -188,91 +164,11 @@ class Walk {
   bool listed_ = false;
 };
 
-/// Makes a short name's labels end in `service, namespace`, as the search list of a pod in `ns` would.
-void complete(const Snapshot& snapshot, Labels& labels, const std::string& ns) {
-  const size_t count = labels.size();
-  const size_t port_labels = count > 2 && labels[0].starts_with('_') ? 2 : 0;
-  const bool own_service = snapshot.find({Kind::service, {ns, labels.back()}}) != nullptr;
-  const bool names_namespace = !snapshot.all(Kind::service, labels.back()).empty() ||
-                               snapshot.find({Kind::namespace_object, {"", labels.back()}}) != nullptr;
-  const bool foreign_service =
-      count >= 2 && snapshot.find({Kind::service, {labels.back(), labels[count - 2]}}) != nullptr;
-  const bool ambiguous = count - port_labels == 2 && !foreign_service &&
-                         (own_service || (!names_namespace && watch::Ordinal::of(labels[port_labels])));
-  if (count - port_labels == 1 || ambiguous) labels.push_back(ns);
-}
-
 }  // namespace
 
-std::vector<std::string> describe_name(const dns::Name& name,
-                                       const std::function<dns::Answer(dns::NameView, dns::Type)>& ask) {
-  std::vector types{Type::a, Type::aaaa};
-  if (name.view().first_label().starts_with('_')) types = {Type::srv};
-  if (dns::is_reverse(name)) types = {Type::ptr};
-
-  std::set<std::string> lines;
-  for (const Type type : types) {
-    const dns::Answer answer = ask(name, type);
-    if (answer.rcode != dns::Rcode::no_error) return {answer.is_conclusive() ? std::string(absent) : answer.failure};
-    for (const dns::OwnedRecord& record : answer.records) {
-      // Less what servers rightly differ in: TTLs, SRV weights, and what an alias leads to.
-      const std::string text = dns::to_text(record.view());
-      const auto words = split(text, " ");
-      if (record.owner == name)
-        lines.insert(fmt::format("{} {}{}", words.at(3), record.type == Type::srv ? std::string(words.at(6)) + " " : "",
-                                 words.back()));
-    }
-  }
-  return lines.empty() ? std::vector<std::string>{"no records"} : std::vector(lines.begin(), lines.end());
+std::optional<Finding> walk(const Snapshot& snapshot, const Labels& labels, Explanation& result) {
+  return Walk(snapshot, result)
+      .from({labels.begin(), labels.end() - 2}, {Kind::service, {labels.back(), labels[labels.size() - 2]}});
 }
 
-Explanation explain(const Snapshot& snapshot, const std::string& name, const std::string& ns, const dns::Name& zone) {
-  const auto address = Address::parse(name);
-  const auto given = address ? dns::reverse_name(*address) : dns::Name::parse(name);
-  if (!given || given->view().is_root()) throw InputError(quote(name) + " is not a domain name");
-  Explanation result{*given};
-
-  const std::string text = given->to_text();
-  const auto words = split(text, ".");
-  Labels labels(words.begin(), words.end());
-  const auto svc = std::find(labels.begin() + std::min<ptrdiff_t>(2, std::ssize(labels)), labels.end(), "svc");
-  const Labels suffix(svc, labels.end());
-  labels.erase(svc, labels.end());
-
-  std::optional<Finding> fault;
-  if (dns::is_reverse(*given)) {
-    fault = {error, "no-such-address", "no Service or ready endpoint has this address",
-             "explain the pod's own name to see why"};
-  } else if (suffix.empty() && given->view().is_within(zone)) {
-    fault = {error, "not-a-service-name", "it lacks the label svc, or a Service's name before that",
-             "names have the form [POD.]SERVICE.NAMESPACE.svc." + zone.view().to_host_text()};
-  } else {
-    if (suffix.empty()) complete(snapshot, labels, ns);
-    const std::string meant = join(labels, ".") + ".svc." + zone.view().to_host_text();
-    if (suffix.size() > 1 && dns::Name::parse(meant) != given) {
-      fault = {error, "wrong-zone", "it is not in the cluster's zone, " + zone.view().to_host_text(),
-               "ask for " + meant + ", or give the right --zone"};
-    } else {
-      result.name = dns::Name::parse(meant).value_or(*given);
-      fault =
-          Walk(snapshot, result)
-              .from({labels.begin(), labels.end() - 2}, {Kind::service, {labels.back(), labels[labels.size() - 2]}});
-    }
-  }
-
-  const bool blind = snapshot.hidden.contains(Kind::service) ||
-                     (snapshot.hidden.contains(Kind::endpoint_slice) && snapshot.hidden.contains(Kind::pod));
-  const auto answer = result.name.view().is_within(zone) || dns::is_reverse(result.name)
-                          ? answer_from(snapshot, result.name, zone)
-                          : Labels{std::string(absent)};
-  if (answer.front() != absent) {
-    result.answer = answer;
-    return result;
-  }
-  if (!blind) result.answer = answer;
-  result.fault = fault.value_or(Finding{error, "unknown", "no fault shows in what can be read",
-                                        "try again, or with the right to list Services, Pods and EndpointSlices"});
-  return result;
-}
-
-}  // namespace rollcall::diagnosis
+}  // namespace rollcall::explanation

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "base/environment.hpp"
+
+namespace rollcall::commands {
+
+struct StatusOptions {
+  bool watch = false;
+  bool json = false;
+};
+
+/// `rollcall status`: shows how a running server is doing, and its embedded cluster if it has one. Returns the exit
+/// code.
+int status(const StatusOptions& options, const Environment& environment);
+
+}  // namespace rollcall::commands

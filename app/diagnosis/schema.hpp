@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "watch/objects/field.hpp"
+
+namespace rollcall::diagnosis {
+
+/// The fields of the API's common kinds, in the release of Kubernetes that the tests use.
+class Schema {
+ public:
+  struct Fault {
+    std::string path;
+    std::string cause;
+    /// A later release may have added this field.
+    bool is_unsure = false;
+  };
+
+  Schema();
+
+  /// Nothing for a kind that it does not know, unless its group has no such kind.
+  std::vector<Fault> check(const watch::Json& object) const;
+
+ private:
+  using Fields = std::map<std::string_view, std::string_view>;
+
+  void check_value(const watch::Json& value, std::string_view type, const std::string& path,
+                   std::vector<Fault>& faults) const;
+  Fault describe_unknown(const std::string& name, const Fields& fields, const std::string& path) const;
+
+  std::map<std::string_view, Fields> types_;
+};
+
+}  // namespace rollcall::diagnosis

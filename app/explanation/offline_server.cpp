@@ -1,0 +1,117 @@
+#include "app/explanation/offline_server.hpp"
+
+#include <algorithm>
+
+#include "app/config/generation.hpp"
+#include "app/directives/list.hpp"
+#include "base/text.hpp"
+#include "watch/objects/from_json.hpp"
+
+namespace rollcall::explanation {
+namespace {
+
+constexpr uint16_t dns_port = 53;
+
+std::shared_ptr<const zones::Catalog> publish(const diagnosis::Snapshot& snapshot, zones::RecordOptions options) {
+  options.only_reported_namespaces = false;
+  const auto publisher = std::make_shared<zones::Publisher>(std::move(options));
+  for (const auto& [ref, object] : snapshot.objects) {
+    try {
+      if (has_view(ref.kind)) publisher->apply({ref, watch::object_from_json(ref.kind, *object)}, snapshot.now);
+    } catch (const watch::FieldError&) {
+      continue;  // As a server would.
+    }
+  }
+  publisher->publish(snapshot.now);
+  return {publisher, &publisher->catalog()};
+}
+
+}  // namespace
+
+struct OfflineServer::Parts {
+  Parts(corefile::Corefile file, Environment variables)
+      : corefile(std::move(file)), environment(std::move(variables)) {}
+  ~Parts() { process.upstream_loop.stop(); }
+
+  std::string describe(const dns::Block& block) const {
+    for (size_t i = 0; i < corefile.blocks.size(); ++i) {
+      const auto is_it = [&](const config::ServedZone& served) {
+        return served.zone.view() == block.zone() && served.port == port;
+      };
+      if (std::ranges::any_of(generation->config().blocks[i].served, is_it))
+        return fmt::format("{} ({})", corefile.blocks[i].place.to_string(), join(corefile.blocks[i].keys, " "));
+    }
+    return "";
+  }
+
+  corefile::Corefile corefile;
+  Environment environment;
+  EventLoop loop;
+  config::Process process{environment, Log::discarding(), 1, loop};
+  std::optional<config::Generation> generation;
+  std::optional<dns::Name> zone;
+  std::shared_ptr<const dns::Router> router;
+  uint16_t port = 0;
+};
+
+OfflineServer::OfflineServer(const corefile::Corefile& corefile, const diagnosis::Snapshot& snapshot,
+                             const Environment& environment)
+    : parts_(std::make_unique<Parts>(corefile, environment)) {
+  config::Config config = config::make_config(corefile, directives::all(), dns_port, environment);
+  if (!config.errors.empty()) throw InputError(join(config.errors, "\n"));
+  parts_->generation.emplace(std::move(config), parts_->process, nullptr, [&](const cluster::Options& options) {
+    if (!parts_->zone) parts_->zone = dns::Name::parse(options.zone);
+    return publish(snapshot, options.records);
+  });
+  for (const auto& [address, router] : parts_->generation->listeners()) {
+    if (parts_->router && (parts_->port == dns_port || address.port != dns_port)) continue;
+    parts_->router = router;
+    parts_->port = address.port;
+  }
+  if (!parts_->router) throw InputError("the Corefile has no server block");
+}
+
+OfflineServer::~OfflineServer() = default;
+
+corefile::Corefile OfflineServer::usual_corefile(const dns::Name& zone) {
+  const std::vector<corefile::Directive> options{{"pods", {"insecure"}}};
+  return {{{.keys = {"."},
+            .directives = {{"kubernetes", {zone.to_text(), "in-addr.arpa", "ip6.arpa"}, options},
+                           {"forward", {".", "192.0.2.1"}}}}}};
+}
+
+const std::optional<dns::Name>& OfflineServer::cluster_zone() const {
+  return parts_->zone;
+}
+
+OfflineServer::Result OfflineServer::ask(dns::NameView name, dns::Type type, const Address& client) const {
+  const dns::Question question{name, type};
+  const dns::Block* block = parts_->router->find(question);
+  if (block == nullptr) return {{.rcode = dns::Rcode::refused, .failure = "REFUSED: no server block has this name"}};
+
+  Result result{.block = parts_->describe(*block)};
+  const std::string packet = dns::make_query(0, 0, question, std::nullopt);
+  const dns::Query query(packet);
+  dns::Request request({{client, 0}, dns::Transport::tcp, parts_->loop.now()});
+  request.rewritten_name = &result.rewritten_name;
+  dns::WorkerContext worker{0, parts_->loop, Random(0)};
+  dns::Reply reply;
+  dns::Exchange exchange{query, request, *parts_->router, worker, reply};
+  // Whatever an upstream says of an alias's target, the alias stands, so such a lookup is taken to have failed.
+  while (block->serve(question, exchange) == dns::Outcome::waiting) {
+    const auto& lookup = request.lookups.complete(std::make_shared<dns::UpstreamResult>());
+    if (lookup.name.view() == (result.rewritten_name ? result.rewritten_name->view() : name)) {
+      result.is_forwarded = true;
+      result.directive = "forward";
+      return result;
+    }
+    reply.clear();
+  }
+  result.directive = reply.source;
+  std::string message(dns::max_message_size, '\0');
+  message.resize(dns::encode_reply(query, reply, dns::Transport::tcp, message).size);
+  result.answer = dns::Answer::read({message}, question);
+  return result;
+}
+
+}  // namespace rollcall::explanation

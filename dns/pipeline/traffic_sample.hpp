@@ -1,0 +1,80 @@
+#pragma once
+
+#include <array>
+#include <bit>
+
+#include "dns/pipeline/exchange.hpp"
+
+namespace rollcall::dns {
+
+/// A fair sample of the queries that one worker has answered in the last minute, for `rollcall top`. Its size is fixed,
+/// and a query that is not picked costs a count and a random number.
+class TrafficSample {
+ public:
+  /// Each is sampled apart, so that a flood of one does not hide the others.
+  enum class Result : uint8_t { answered, missing, slow_upstream, failed_upstream };
+  static constexpr Duration slow = 100ms;
+
+  struct Entry {
+    Address client;
+    Name name;
+    Result result;
+    /// How many queries this one stands for.
+    double weight;
+  };
+
+  void record(const Exchange& exchange) {
+    const Instant now = exchange.request.now;
+    if (now >= slice_end_) begin_slice(now);
+    Reservoir& reservoir = slices_[current_].by_result[static_cast<size_t>(classify(exchange))];
+    const size_t slot = reservoir.seen < capacity ? reservoir.seen : exchange.worker.random.below(reservoir.seen + 1);
+    ++reservoir.seen;
+    if (slot >= capacity) return;
+    reservoir.kept[slot].client =
+        std::bit_cast<std::array<char, sizeof(Address)>>(exchange.request.arrival.client.address);
+    const std::string_view name = exchange.query.question().name.wire();
+    name.copy(reservoir.kept[slot].name.data(), name.size());
+  }
+
+  /// Adds what was recorded within the window. Only the worker may call this.
+  void read(Instant now, std::vector<Entry>& entries) const;
+  /// Up to a minute, since the newest slice is still being filled.
+  static Duration window_at(Instant now) {
+    return (slice_count - 1) * slice_time + now.time_since_epoch() % slice_time;
+  }
+
+ private:
+  static constexpr size_t capacity = 128;
+  static constexpr int slice_count = 6;
+  static constexpr Duration slice_time = 10s;
+
+  /// Vitter's algorithm R. Slots stay uninitialised, so that pages which no query reaches cost no memory.
+  struct Reservoir {
+    struct Slot {
+      std::array<char, sizeof(Address)> client;
+      std::array<char, max_name_size> name;
+    };
+
+    size_t seen = 0;
+    std::array<Slot, capacity> kept;
+  };
+  struct Slice {
+    Instant end;
+    std::array<Reservoir, 4> by_result;
+  };
+
+  static Result classify(const Exchange& exchange) {
+    const Reply& reply = exchange.reply;
+    const bool has_failed = reply.rcode != Rcode::no_error && reply.rcode != Rcode::name_error;
+    if (has_failed && (reply.source == "forward" || reply.source == "cache")) return Result::failed_upstream;
+    if (exchange.request.now - exchange.request.arrival.time >= slow) return Result::slow_upstream;
+    return reply.rcode == Rcode::name_error ? Result::missing : Result::answered;
+  }
+  void begin_slice(Instant now);
+
+  Instant slice_end_;
+  size_t current_ = 0;
+  std::array<Slice, slice_count> slices_;
+};
+
+}  // namespace rollcall::dns

@@ -1,0 +1,65 @@
+# A MongoDB replica set of three, and a Job that founds it once. Add authentication before real use.
+apiVersion: v1
+kind: Service
+metadata: {name: mongodb-peers}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector: {app: mongodb}
+  ports:
+    - {name: mongodb, port: 27017}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: mongodb}
+spec:
+  replicas: 3
+  serviceName: mongodb-peers
+  podManagementPolicy: Parallel
+  selector:
+    matchLabels: {app: mongodb}
+  template:
+    metadata:
+      labels: {app: mongodb}
+    spec:
+      containers:
+        - name: mongodb
+          image: mongo:8
+          command: [mongod, --replSet=mongodb, --dbpath=/data, --bind_ip=$(POD_IP), --nounixsocket]
+          env:
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+          readinessProbe:
+            tcpSocket: {port: 27017}
+          volumeMounts:
+            - {name: data, mountPath: /data}
+  volumeClaimTemplates:
+    - metadata: {name: data}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 1Gi}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: mongodb-initiate}
+spec:
+  template:
+    spec:
+      restartPolicy: OnFailure
+      initContainers:
+        - name: members
+          image: rollcall:0.1.0
+          args: [peers, mongodb-peers, --replicas=3, --min=3, --format=mongodb, --output=/shared/members.json]
+          volumeMounts:
+            - {name: shared, mountPath: /shared}
+      containers:
+        - name: initiate
+          image: mongo:8
+          command:
+            - mongosh
+            - --host=mongodb-0.mongodb-peers
+            - --eval=rs.initiate(JSON.parse(fs.readFileSync("/shared/members.json")))
+          volumeMounts:
+            - {name: shared, mountPath: /shared}
+      volumes:
+        - {name: shared, emptyDir: {}}

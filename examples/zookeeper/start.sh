@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Starts one ZooKeeper server. It waits only for its own name, and finds the others as they come.
+set -euo pipefail
+data=${DATA:-/data}
+peers=("${ROLLCALL:-/tools/rollcall}" peers zookeeper-peers --replicas 3 --format zookeeper --wait-self)
+
+"${peers[@]}" --self-id --output "$data/myid"
+{
+  printf '%s\n' "dataDir=$data" tickTime=2000 initLimit=10 syncLimit=5 admin.enableServer=false
+  # Clients are served on this pod's address alone, so the lines lose their own client port.
+  printf '%s\n' clientPort=2181 "clientPortAddress=$POD_IP"
+  "${peers[@]}" | cut -d ';' -f 1
+} >"$data/zoo.cfg"
+exec zkServer.sh start-foreground "$data/zoo.cfg"
