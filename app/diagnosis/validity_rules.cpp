@@ -1,4 +1,6 @@
 // What the API server would refuse, although the embedded cluster can run it.
+#include <algorithm>
+
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -50,6 +52,15 @@ void check_probe(const Field& probe, Faults& faults) {
   if (handlers != 1) faults.push_back({probe.path(), "needs exactly one of exec, httpGet, tcpSocket and grpc"});
 }
 
+void check_value_source(const Field& source, Faults& faults) {
+  if (!source.present()) return;
+  if (source.members().size() != 1) faults.push_back({source.path(), "needs exactly one source, such as fieldRef"});
+  const Field path = source["fieldRef"]["fieldPath"];
+  const auto is_in = [&](std::string_view part) { return path.text().starts_with(part); };
+  if (source["fieldRef"].present() && std::ranges::none_of(std::array{"metadata.", "spec.", "status."}, is_in))
+    faults.push_back({path.path(), "needs a field of the pod, such as metadata.name"});
+}
+
 void check_container(const Field& container, const std::set<std::string_view>& volumes, Faults& faults) {
   require(container["image"], faults);
   std::set<std::string_view> paths;
@@ -69,6 +80,7 @@ void check_container(const Field& container, const std::set<std::string_view>& v
   }
   for (const Field& variable : container["env"].items()) {
     require(variable["name"], faults);
+    check_value_source(variable["valueFrom"], faults);
     if (!variable["value"].text().empty() && variable["valueFrom"].present())
       faults.push_back({variable["valueFrom"].path(), "may not stand beside value"});
   }
