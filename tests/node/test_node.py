@@ -101,7 +101,7 @@ def test_the_trial_the_switch_and_the_way_back_lose_no_lookup(plane, tmp_path):
 
     helm(plane, "upgrade", *trial, "--reuse-values", "--set=podLabels.k8s-app=kube-dns")
     serving("coredns:test", "coredns:test", "rollcall:0.1.0")
-    [pod] = pods(plane, "kube-system", "app.kubernetes.io/name=rollcall")
+    [pod] = wait_for_pods(plane, "kube-system", "app.kubernetes.io/name=rollcall", ["rollcall:0.1.0"])
     eventually(lambda: 'plugin="cache"' in get(9153, "/metrics", pod["status"]["podIP"])[1], "a share of the traffic")
     helm(plane, "uninstall", "rollcall", "-n", "kube-system")
     serving("coredns:test", "coredns:test")
