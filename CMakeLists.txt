@@ -10,6 +10,7 @@ set_source_files_properties(base/asio.cpp base/fmt.cpp PROPERTIES SKIP_UNITY_BUI
 rollcall_layer(dns dns base PkgConfig::ldns PkgConfig::re2)
 rollcall_layer(objects watch/objects base nlohmann_json::nlohmann_json)
 rollcall_layer(watch watch objects Boost::url PkgConfig::yaml-cpp)
+target_include_directories(dns SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_include_directories(objects SYSTEM PUBLIC ${PROTOZERO_INCLUDE_DIR})
 target_compile_definitions(watch PUBLIC ROLLCALL_VERSION="${PROJECT_VERSION}")
 rollcall_layer(zones zones dns objects)

@@ -12,6 +12,7 @@ struct Subscription {
   Selector selector = {};
   /// Asks for Documents instead of slim views.
   bool unstructured = false;
+  Detail detail = Detail::usual;
 };
 
 enum class Health {

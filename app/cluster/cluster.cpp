@@ -7,6 +7,7 @@
 #include "app/diagnosis/rules.hpp"
 #include "base/sockets.hpp"
 #include "embedded/cluster.hpp"
+#include "watch/imports.hpp"
 #include "watch/kube/api_source.hpp"
 #include "watch/kube/beast_client.hpp"
 
@@ -70,11 +71,14 @@ void Cluster::report(watch::Json& status) const {
   for (const Feed::WatchStatus& watch : feed_.watch_statuses()) {
     constexpr std::array healths{"live", "failing", "forbidden"};
     const Duration age = watch.health == watch::Health::live ? 0s : loop_.wall_time() - watch.confirmed;
-    status["watches"].push_back({{"source", server_.empty() ? "manifests" : server_},
-                                 {"kind", info(watch.kind).plural},
-                                 {"namespace", watch.ns},
-                                 {"state", healths.at(static_cast<size_t>(watch.health))},
-                                 {"ageSeconds", whole_seconds(age)}});
+    status["watches"].push_back(
+        {{"source", server_.empty() ? "manifests" : server_},
+         {"kind",
+          info(settings_.imports && watch.kind == watch::Kind::service ? watch::Kind::service_import : watch.kind)
+              .plural},
+         {"namespace", watch.ns},
+         {"state", healths.at(static_cast<size_t>(watch.health))},
+         {"ageSeconds", whole_seconds(age)}});
   }
   for (const auto& [name, state] :
        {std::pair{"statefulset", controllers_.stateful_set_state()}, {"assist", controllers_.assist_state()}}) {
@@ -84,15 +88,17 @@ void Cluster::report(watch::Json& status) const {
 }
 
 std::unique_ptr<watch::Source> Cluster::open_remote(const Environment& environment) {
-  const watch::kube::Access access = settings_.source.access(environment);
-  auto client = watch::kube::make_http_client(loop_, access);
+  const watch::kube::Access access = settings_.source.direct_access(environment);
+  auto client = limit_requests(watch::kube::make_http_client(loop_, access), settings_.request_limits, loop_);
   server_ = access.server.to_string();
   log_.info("watching the API server at {}", server_);
   if (!access.verify) log_.warning("the kubeconfig turns off verification of the API server's certificate");
 
   identity_ = {access.home_namespace, fmt::format("{}_{:x}", host_name(), unpredictable_number()),
                "rollcall-" + access.home_namespace};
-  return std::make_unique<watch::kube::ApiSource>(std::move(client), identity_.writer, loop_, log_);
+  auto source = std::make_unique<watch::kube::ApiSource>(std::move(client), identity_.writer, loop_, log_);
+  if (settings_.imports) return std::make_unique<watch::ImportSource>(std::move(source), log_);
+  return source;
 }
 
 void Cluster::activate(const Options& options, controllers::assist::NameLifetimes lifetimes) {

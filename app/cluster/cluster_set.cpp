@@ -32,11 +32,14 @@ void ClusterSet::activate() {
 }
 
 bool ClusterSet::is_ready() const {
-  return std::all_of(used_.begin(), used_.end(), [](const Entry& entry) { return entry.cluster->is_ready(); });
+  return std::all_of(used_.begin(), used_.end(),
+                     [](const Entry& entry) { return entry.cluster->settings().imports || entry.cluster->is_ready(); });
 }
 
 bool ClusterSet::can_answer() const {
-  return std::all_of(used_.begin(), used_.end(), [](const Entry& entry) { return entry.cluster->can_answer(); });
+  return std::all_of(used_.begin(), used_.end(), [](const Entry& entry) {
+    return entry.cluster->settings().imports || entry.cluster->can_answer();
+  });
 }
 
 Cluster* ClusterSet::embedded() const {

@@ -25,7 +25,8 @@ Feed::Feed(const Settings& settings, watch::Source& source, zones::Publisher& pu
       after_publishing_(std::move(after_publishing)),
       uses_pods_(settings.watch_members),
       as_of_(scheduler.wall_time()) {
-  const auto subscribe = [&](const watch::Subscription& subscription) {
+  const auto subscribe = [&](watch::Subscription subscription) {
+    subscription.detail = settings.detail;
     watches_[{subscription.kind, subscription.ns}] = {.handle = source.watch(subscription, *this), .confirmed = as_of_};
   };
   watch::Selector pods = settings.labels;

@@ -7,7 +7,8 @@
 #include "base/environment.hpp"
 #include "embedded/pods/simulation.hpp"
 #include "watch/kube/access.hpp"
-#include "watch/objects/labels.hpp"
+#include "watch/kube/request_limits.hpp"
+#include "watch/objects/objects.hpp"
 
 namespace rollcall::cluster {
 
@@ -23,6 +24,9 @@ struct SourceSettings {
   std::string authorities_file = {};
 
   /// Throws InputError.
+  watch::kube::Access direct_access(const Environment& environment) const;
+  /// For commands, which also follow HTTPS_PROXY. A server does not: its pod may have been given that for other
+  /// traffic.
   watch::kube::Access access(const Environment& environment) const;
 
   friend bool operator==(const SourceSettings&, const SourceSettings&) = default;
@@ -47,6 +51,12 @@ struct Settings {
   bool watch_slices = true;
   bool watch_all_pods = false;
   bool watch_members = true;
+  watch::Detail detail = watch::Detail::usual;
+  /// It is a cluster set's imports that are watched. Nothing waits for those, since their CRD may be absent.
+  bool imports = false;
+  watch::kube::RequestLimits request_limits;
+  /// Those of the RecordOptions that cannot change while the watches carry on.
+  std::array<bool, 3> fixed_record_options = {};
   /// Empty to save nothing.
   std::string state_dir;
   Duration state_max_age = 24h;

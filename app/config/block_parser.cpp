@@ -1,5 +1,7 @@
 #include "app/config/block_parser.hpp"
 
+#include "app/config/unsupported.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace rollcall::config {
@@ -18,8 +20,12 @@ void BlockParser::read_options(const Directive& directive, const OptionReaders& 
   for (const Directive& option : directive.options) {
     attempt([&] {
       const auto reader = readers.find(option.name);
-      if (reader == readers.end())
-        throw InputError(option.place, directive.name + ": unsupported option " + quote(option.name));
+      if (reader == readers.end()) {
+        std::vector<std::string> known;
+        for (const auto& [name, read] : readers) known.emplace_back(name);
+        throw InputError(option.place, directive.name + ": unsupported option " + quote(option.name) +
+                                           advice_on_option(option, known));
+      }
       if (!option.options.empty()) option.fail("takes no braces");
       reader->second(option);
     });
@@ -32,6 +38,16 @@ void BlockParser::read_each(Lines lines, const std::function<void(Line)>& read) 
 
 void BlockParser::warn(Line line, const std::string& text) const {
   config.warnings.push_back(line.place.to_string() + ": " + text);
+}
+
+std::string BlockParser::in_root(const std::string& path) const {
+  return block.root.empty() || path.starts_with('/') ? path : block.root + "/" + path;
+}
+
+std::string BlockParser::needed_file(Line line, const std::string& path) const {
+  if (FileVersion::of(path) == FileVersion())
+    warn(line, quote(path) + " does not exist here, and the server does not start without it");
+  return path;
 }
 
 void BlockParser::serve_over_http(Line directive, const std::string& default_address, const std::string& path) const {

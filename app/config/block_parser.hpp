@@ -28,6 +28,12 @@ struct BlockParser {
   void read_options(Line directive, const OptionReaders& readers = {}) const;
   void warn(Line line, const std::string& text) const;
 
+  /// A relative path as seen from the block's `root`.
+  std::string in_root(const std::string& path) const;
+  /// Returns `path`, and warns if there is no such file. That is no error, since a Corefile may be checked on another
+  /// machine.
+  std::string needed_file(Line line, const std::string& path) const;
+
   /// Has `path` served over HTTP at the address that `directive` names, or else at `default_address`.
   void serve_over_http(Line directive, const std::string& default_address, const std::string& path) const;
 };

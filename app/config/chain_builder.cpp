@@ -17,7 +17,7 @@ std::string Chain::server_label() const {
 ChainBuilder::ChainBuilder(const BlockConfig& block, Process& process, cluster::ClusterSet& clusters)
     : block_(block), process_(process), clusters_(clusters) {
   for (const ServedZone& served : block.served) {
-    for (const SocketAddress& address : block.listeners(served)) chains_.push_back({served.zone, address});
+    for (const SocketAddress& address : block.listeners(served)) chains_.push_back({served.zone, address, block.view});
   }
 }
 
@@ -29,8 +29,9 @@ void ChainBuilder::repeat_while_active(Duration interval, Scheduler::Task task) 
 std::vector<ChainBuilder::Task> ChainBuilder::finish(std::map<SocketAddress, dns::Router>& routers) {
   for (const auto& step : final_steps_) step();
   for (Chain& chain : chains_) {
-    routers[chain.address].add(
-        std::make_shared<dns::Block>(chain.zone, block_.options, std::move(chain.handlers), std::move(chain.hooks)));
+    routers[chain.address].add(std::make_shared<dns::Block>(chain.zone, block_.options, std::move(chain.handlers),
+                                                            std::move(chain.hooks), std::move(chain.filter)));
+    if (block_.tcp_timeouts) routers[chain.address].tcp_timeouts = block_.tcp_timeouts;
   }
   return std::move(tasks_);
 }

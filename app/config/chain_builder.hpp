@@ -15,6 +15,8 @@ namespace rollcall::config {
 struct Chain {
   dns::Name zone;
   SocketAddress address;
+  std::string view;
+  dns::Block::Filter filter = {};
   std::vector<std::unique_ptr<dns::Handler>> handlers = {};
   std::vector<std::unique_ptr<dns::Hook>> hooks = {};
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "app/config/descriptor.hpp"
+#include "app/config/unsupported.hpp"
 #include "base/text.hpp"
 
 namespace rollcall::config {
@@ -40,14 +41,16 @@ void parse_directive(const Descriptor& descriptor, BlockParser& parser) {
 
 void parse_directives(const std::vector<Descriptor>& directives, BlockParser& parser) {
   parser.read_each(parser.source.directives, [&](Line line) {
-    if (std::none_of(directives.begin(), directives.end(),
-                     [&](const Descriptor& known) { return known.name == line.name; }))
-      throw InputError(line.place, "unsupported directive " + quote(line.name));
+    if (std::ranges::count(directives, line.name, &Descriptor::name) > 0) return;
+    std::vector<std::string> known;
+    for (const Descriptor& descriptor : directives) known.emplace_back(descriptor.name);
+    throw InputError(line.place, "unsupported directive " + quote(line.name) + advice_on_directive(line, known));
   });
   for (const Descriptor& descriptor : directives) parse_directive(descriptor, parser);
 }
 
 void check_served_once(const BlockConfig& block, const Place& place, ServingBlocks& serving) {
+  if (!block.view.empty()) return;  // It leaves some queries to later blocks.
   for (const ServedZone& served : block.served) {
     for (const SocketAddress& address : block.listeners(served)) {
       const auto [earlier, is_new] = serving.emplace(std::pair(served.zone, address), place);
@@ -75,6 +78,7 @@ Config make_config(const corefile::Corefile& corefile, const std::vector<Descrip
   ServingBlocks serving;
   for (const corefile::ServerBlock& source : corefile.blocks) {
     BlockParser parser{config, config.blocks.emplace_back(), source, environment};
+    parser.block.options.position = static_cast<uint32_t>(config.blocks.size() - 1);
     read_keys(source, default_port, parser);
     parse_directives(directives, parser);
     parser.attempt([&] { check_served_once(parser.block, source.place, serving); });

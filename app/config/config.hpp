@@ -27,6 +27,11 @@ struct BlockConfig {
   /// In the order of the chain.
   std::vector<BuildStep> steps;
   std::set<std::string_view> directives;
+  /// What some directives settle for others: `root`, `view`, `cancel` and `timeouts`.
+  std::string root;
+  std::string view;
+  std::optional<Duration> query_timeout;
+  std::optional<dns::TcpTimeouts> tcp_timeouts;
 
   std::vector<SocketAddress> listeners(const ServedZone& zone) const;
 };

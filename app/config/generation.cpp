@@ -16,7 +16,7 @@ Generation::Generation(Config config, Process& process, const Generation* previo
       for (const std::string_view name : block.directives) {
         enabled_directives_.push_back({{"server", chain.server_label()},
                                        {"zone", chain.zone.to_text()},
-                                       {"view", ""},
+                                       {"view", chain.view},
                                        {"name", std::string(name)}});
       }
     }

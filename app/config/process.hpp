@@ -28,6 +28,8 @@ struct Process {
   EventLoop& main_loop;
   monitoring::Registry metrics;
   std::optional<std::string> failure;
+  /// The handlers are built only for diagnosis, and nobody may be contacted.
+  bool is_offline = false;
   EventLoop upstream_loop{EventLoop::Locking::off};
 };
 

@@ -193,6 +193,7 @@ class Daemon {
       log_.warning("multisocket takes effect at the next start");
     note_reload("");
     log_.info("reloaded");
+    log_.info("Reloading complete");  // Tools wait for this line of CoreDNS's.
   }
 
   void report_failed_reload(const std::exception& error) {

@@ -104,7 +104,7 @@ std::shared_ptr<dns::Cache> find_or_make_cache(const Settings& settings, ChainBu
   config::Process& process = builder.process();
   std::vector<std::string> zones;
   for (const dns::Name& zone : settings.options.zones.names()) zones.push_back(zone.to_text());
-  const Labels labels{{"server", chain.server_label()}, {"zones", join(zones, ",")}, {"view", ""}};
+  const Labels labels{{"server", chain.server_label()}, {"zones", join(zones, ",")}, {"view", chain.view}};
   const auto metrics = process.metrics.counters(expose, labels, process.workers);
   std::erase_if(metrics->caches, [](const auto& entry) { return entry.second.expired(); });
 

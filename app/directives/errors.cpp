@@ -23,7 +23,12 @@ dns::Consolidation::Options read_consolidation(Line line) {
 
 Rules parse(Line directive, BlockParser& parser) {
   Rules rules;
-  parser.read_options(directive, {{"consolidate", [&](Line line) { rules.push_back(read_consolidation(line)); }}});
+  parser.read_options(directive, {{"consolidate", [&](Line line) { rules.push_back(read_consolidation(line)); }},
+                                  {"stacktrace", [&](Line line) {
+                                     parser.warn(
+                                         line.exactly(0),
+                                         "stacktrace has no effect: an internal error is logged with its cause");
+                                   }}});
   directive.expect_args(0, 1);
   if (!directive.args.empty()) directive.choice(0, {"stdout"});
 

@@ -20,7 +20,7 @@ struct Settings {
 };
 
 void add_zones(Line directive, const BlockParser& parser, Settings& settings) {
-  const std::string& path = directive.text(0);
+  const std::string path = parser.needed_file(directive, parser.in_root(directive.text(0)));
   // `reload_by_mtime` asks for what we always do.
   parser.read_options(directive, {{"reload", [&](Line line) { settings.interval = line.exactly(1).duration(0); }},
                                   {"fallthrough", [&](Line line) { settings.fallthrough = line.fallthrough_zones(); }},
@@ -41,7 +41,8 @@ Settings parse(Lines lines, BlockParser& parser) {
 }
 
 dns::ZoneData load(const Zone& zone, const Log& log) {
-  auto records = dns::parse_zone_file(read_byte_lines(zone.path), zone.origin, zone.path);
+  auto records = dns::parse_zone_file(read_byte_lines(zone.path), zone.origin, zone.path,
+                                      [](const std::string& path) { return read_byte_lines(path); });
   const auto outside = std::find_if(records.begin(), records.end(), [&](const dns::OwnedRecord& record) {
     return !record.owner.view().is_within(zone.origin);
   });

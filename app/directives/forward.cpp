@@ -4,8 +4,10 @@
 
 #include "app/directives/directive.hpp"
 #include "base/files.hpp"
+#include "dns/forward/host_lookup.hpp"
 #include "dns/forward/resolv_conf.hpp"
 #include "dns/wire/presentation.hpp"
+#include "watch/objects/labels.hpp"
 
 namespace rollcall::directives::forward_directive {
 namespace {
@@ -40,12 +42,20 @@ void expose_totals(Exposition& out, const Labels& labels, const dns::ForwarderCo
               static_cast<double>(counters.rejected));
 }
 
+void expose_link(Exposition& out, const Labels& labels, const dns::LinkCounters& counters) {
+  out.counter({"coredns_proxy_conn_cache_hits_total", "Queries over a socket that had served before."}, labels,
+              counters.reuses);
+  out.counter({"coredns_proxy_conn_cache_misses_total", "Queries that took a new socket."}, labels, counters.openings);
+}
+
 struct Target {
   SocketAddress address = {};
   bool tls = false;
   std::string server_name = {};
   /// If set, stands for the servers in this file.
   std::string resolv_conf = {};
+  /// If set, stands for this host's addresses, with the port of `address`.
+  std::string host = {};
 };
 
 struct Rule {
@@ -54,7 +64,8 @@ struct Rule {
   dns::Forward::Options handler = {};
   dns::ForwardPolicy policy = {};
   dns::HealthCheck health = {};
-  Duration expire = 10s;
+  dns::LinkOptions link = {};
+  std::vector<SocketAddress> resolvers = {};
   /// `[CERT KEY] [CA]`
   std::vector<std::string> tls_files = {};
   std::string tls_server_name = {};
@@ -78,7 +89,15 @@ Target read_target(Line directive, std::string text) {
   } else if (!target.tls && (text.find('/') != std::string::npos || FileVersion::of(text) != FileVersion())) {
     target.resolv_conf = text;
   } else {
-    directive.fail(shown + " is neither an IP address nor a resolv.conf file");
+    const size_t colon = std::min(text.find(':'), text.size());
+    target.host = to_lower(text.substr(0, colon));
+    const auto port = SocketAddress::parse("0.0.0.0" + text.substr(colon), target.tls ? 853 : 53);
+    const std::string_view bare =
+        std::string_view(target.host).substr(0, target.host.size() - (target.host.ends_with('.') ? 1 : 0));
+    if (!port || !watch::is_dns_subdomain(bare) || parse_integer<int>(bare.substr(bare.rfind('.') + 1)) ||
+        bare.ends_with(".conf"))
+      directive.fail(shown + " is neither an IP address, a host name nor a resolv.conf file");
+    target.address = *port;
   }
   return target;
 }
@@ -99,8 +118,38 @@ void read_health_check(Line line, dns::HealthCheck& health) {
   }
 }
 
+SocketAddress read_address(Line line, size_t index) {
+  const auto address = SocketAddress::parse(line.text(index), 53);
+  if (!address) line.fail(quote(line.text(index)) + " is not an IP address");
+  return *address;
+}
+
+/// For each of these, 0 is no limit.
+BlockParser::OptionReaders limit_options(Rule& rule) {
+  const auto count = [](Line line) {
+    const size_t number = line.exactly(1).number(0, 0, INT32_MAX);
+    return number > 0 ? number : SIZE_MAX;
+  };
+  return {{"max_connect_attempts", [&rule, count](Line line) { rule.policy.max_attempts = count(line); }},
+          {"max_idle_conns", [&rule, count](Line line) { rule.link.max_idle_connections = count(line); }},
+          {"max_age", [&](Line line) {
+             rule.link.max_age = line.exactly(1).duration(0) > 0s ? line.duration(0) : Duration::max();
+           }}};
+}
+
 BlockParser::OptionReaders options_of(Rule& rule) {
-  return {
+  BlockParser::OptionReaders readers{
+      {"read_timeout",
+       [&](Line line) {
+         if ((rule.policy.attempt_timeout = line.exactly(1).duration(0)) == 0s) line.fail("needs a time longer than 0");
+       }},
+      {"next_on_nodata", [&](Line line) { rule.handler.next_on_no_data = line.as_flag(); }},
+      {"source_address", [&](Line line) { rule.link.source = read_address(line.exactly(1), 0).address; }},
+      {"resolver",
+       [&](Line line) {
+         for (size_t i = 0; i < std::max<size_t>(line.args.size(), 1); ++i)
+           rule.resolvers.push_back(read_address(line, i));
+       }},
       {"except",
        [&](Line line) {
          line.expect_args(1, Directive::unlimited);
@@ -116,7 +165,7 @@ BlockParser::OptionReaders options_of(Rule& rule) {
        [&](Line line) {
          if (line.as_flag() && !rule.handler.transport) rule.handler.transport = dns::Transport::udp;
        }},
-      {"expire", [&](Line line) { rule.expire = line.exactly(1).duration(0); }},
+      {"expire", [&](Line line) { rule.link.expire = line.exactly(1).duration(0); }},
       {"max_fails", [&](Line line) { rule.health.max_fails = line.exactly(1).number(0, 0, INT32_MAX); }},
       {"health_check", [&](Line line) { read_health_check(line, rule.health); }},
       {"policy",
@@ -140,12 +189,21 @@ BlockParser::OptionReaders options_of(Rule& rule) {
          rule.tls_files = line.args;
        }},
   };
+  readers.merge(limit_options(rule));
+  return readers;
 }
 
-std::vector<Target> expand_targets(const std::vector<Target>& given, const Log& log) {
+std::vector<Target> expand_targets(const Rule& rule, const config::Process& process) {
   std::vector<Target> targets;
   std::string empty_file;
-  for (const Target& target : given) {
+  for (const Target& target : rule.targets) {
+    if (!target.host.empty() && !process.is_offline) {
+      const std::string& name =
+          target.server_name.empty() && rule.tls_server_name.empty() ? target.host : target.server_name;
+      for (const Address& address : dns::look_up_host(target.host, rule.resolvers))
+        targets.push_back({{address, target.address.port}, target.tls, name});
+      continue;
+    }
     if (target.resolv_conf.empty()) {
       targets.push_back(target);
       continue;
@@ -155,13 +213,22 @@ std::vector<Target> expand_targets(const std::vector<Target>& given, const Log& 
     for (const SocketAddress& server : servers) targets.push_back({server});
   }
   if (targets.empty()) throw InputError({empty_file}, "there is no usable nameserver line");
-  if (!empty_file.empty()) log.warning("forward: {} has no usable nameserver line", empty_file);
+  if (!empty_file.empty()) process.log.warning("forward: {} has no usable nameserver line", empty_file);
   if (targets.size() > max_upstreams) throw InputError(fmt::format("there are more than {} upstreams", max_upstreams));
   return targets;
 }
 
-dns::Upstream::Links make_links(const Rule& rule, const Target& target, EventLoop& loop) {
-  if (!target.tls) return dns::Upstream::Links::plain(loop, target.address, rule.expire);
+dns::Upstream::Links make_links(const Rule& rule, const Target& target, config::Process& process) {
+  EventLoop& loop = process.upstream_loop;
+  const auto options_for = [&](const char* protocol) {
+    dns::LinkOptions options = rule.link;
+    options.server = target.address;
+    options.counters = process.metrics.counters(
+        expose_link, {{"proxy_name", "forward"}, {"to", target.address.to_string()}, {"proto", protocol}});
+    return options;
+  };
+  if (!target.tls)
+    return {dns::make_udp_link(loop, options_for("udp")), dns::make_stream_link(loop, options_for("tcp"))};
   TlsSettings tls;
   if (rule.tls_files.size() % 2 == 1) tls.authorities = read_text_file(rule.tls_files.back());
   if (rule.tls_files.size() >= 2) {
@@ -170,7 +237,7 @@ dns::Upstream::Links make_links(const Rule& rule, const Target& target, EventLoo
   }
   const std::string& name = target.server_name.empty() ? rule.tls_server_name : target.server_name;
   const dns::TlsTarget server{make_tls_client_context(tls), name.empty() ? target.address.address.to_string() : name};
-  return {nullptr, dns::make_stream_link(loop, target.address, rule.expire, server)};
+  return {nullptr, dns::make_stream_link(loop, options_for("tcp-tls"), server)};
 }
 
 nlohmann::json describe_upstream(const std::string& address, const Rule& rule, const dns::UpstreamCounters& counters) {
@@ -197,13 +264,13 @@ void add_handler(const Rule& rule, ChainBuilder& builder) {
   dns::Forward::Options options = rule.handler;
   options.fingerprint = rule.directive.to_text();
   std::vector<std::unique_ptr<dns::Upstream>> upstreams;
-  for (const Target& target : expand_targets(rule.targets, process.log)) {
+  for (const Target& target : expand_targets(rule, process)) {
     const std::string name = target.address.to_string();
     options.fingerprint += name + "\n";
     const auto counters = process.metrics.counters(expose_upstream, {{"to", name}});
     counters->failed_probes_in_a_row.set(0);
-    upstreams.push_back(std::make_unique<dns::Upstream>(name, make_links(rule, target, process.upstream_loop),
-                                                        rule.health, counters, process.upstream_loop));
+    upstreams.push_back(std::make_unique<dns::Upstream>(name, make_links(rule, target, process), rule.health, counters,
+                                                        process.upstream_loop));
     builder.report_in_status([name, rule, counters](nlohmann::json& status) {
       status["upstreams"].push_back(describe_upstream(name, rule, *counters));
     });
@@ -225,6 +292,14 @@ Rule read_rule(Line directive, const BlockParser& parser) {
       rule.targets.push_back(read_target(directive, std::string(text)));
   }
   if (rule.targets.empty()) directive.fail("needs an upstream");
+  for (const Target& target : rule.targets) {
+    if (!target.resolv_conf.empty()) parser.needed_file(directive, target.resolv_conf);
+  }
+  for (std::string& path : rule.tls_files) path = parser.needed_file(directive, parser.in_root(path));
+  dns::ForwardPolicy& policy = rule.policy;
+  policy.overall_timeout = std::min(std::max(policy.overall_timeout, policy.attempt_timeout),
+                                    parser.block.query_timeout.value_or(Duration::max()));
+  rule.handler.sets_metadata = parser.block.directives.contains("metadata");
   parser.block.options.recursive = parser.block.options.chaos = true;
   return rule;
 }

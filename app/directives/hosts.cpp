@@ -1,6 +1,7 @@
 #include "dns/handlers/hosts.hpp"
 
 #include <filesystem>
+#include <utility>
 
 #include "app/directives/directive.hpp"
 #include "app/directives/follow_file.hpp"
@@ -16,7 +17,8 @@ struct Settings {
 };
 
 Settings parse(Line directive, BlockParser& parser) {
-  Settings settings{directive.args.empty() ? "/etc/hosts" : directive.args[0], {directive.zones(1, parser.zones)}};
+  Settings settings{directive.args.empty() ? "/etc/hosts" : parser.in_root(directive.args[0]),
+                    {directive.zones(1, parser.zones)}};
   dns::Hosts::Options& options = settings.options;
   Directive without_entries = directive;
   std::erase_if(without_entries.options, [&](Line line) {

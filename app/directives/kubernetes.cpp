@@ -24,6 +24,7 @@ struct Settings {
   std::optional<uint32_t> member_ttl;
   std::optional<uint32_t> member_negative_ttl;
   Duration startup_timeout = 5s;
+  dns::ZoneList multicluster_zones;
 };
 
 Directive with_environment(Directive directive, const Environment& environment) {
@@ -117,12 +118,27 @@ BlockParser::OptionReaders source_options(cluster::SourceSettings& source) {
   };
 }
 
+BlockParser::OptionReaders limit_options(watch::kube::RequestLimits& limits) {
+  const auto read_rate = [&](Line line) {
+    const std::string& text = line.exactly(1).text(0);
+    const auto result = std::from_chars(text.data(), text.data() + text.size(), limits.per_second);
+    const bool is_in_range = limits.per_second == 0 || (limits.per_second >= 0.001 && limits.per_second <= 1e9);
+    if (result.ec != std::errc() || result.ptr != text.data() + text.size() || !is_in_range)
+      line.fail(quote(text) + " is not a rate such as 5 or 0.5");
+  };
+  return {{"apiserver_qps", read_rate},
+          {"apiserver_burst", [&](Line line) { limits.burst = line.exactly(1).number(0, 0, 1'000'000); }},
+          {"apiserver_max_inflight", [&](Line line) { limits.in_flight = line.exactly(1).number(0, 0, INT32_MAX); }}};
+}
+
 BlockParser::OptionReaders options_of(Settings& settings) {
   BlockParser::OptionReaders readers{
       {"pods", [&](Line line) { settings.answers.pods = read_pod_mode(line); }},
       {"ttl", [&](Line line) { settings.answers.ttl = read_ttl(line); }},
       {"member_ttl", [&](Line line) { settings.member_ttl = read_ttl(line); }},
       {"member_negative_ttl", [&](Line line) { settings.member_negative_ttl = read_ttl(line); }},
+      {"zonal", [&](Line line) { settings.records.zonal = settings.answers.zonal = line.as_flag(); }},
+      {"multicluster", [&](Line line) { settings.multicluster_zones = line.zones(0, {}); }},
       {"fallthrough", [&](Line line) { settings.answers.fallthrough = line.fallthrough_zones(); }},
       {"namespaces", [&](Line line) { settings.records.namespaces.merge(read_namespaces(line)); }},
       {"endpoint_pod_names", [&](Line line) { settings.records.endpoint_pod_names = line.as_flag(); }},
@@ -146,6 +162,7 @@ BlockParser::OptionReaders options_of(Settings& settings) {
       {"startup_timeout", [&](Line line) { settings.startup_timeout = line.exactly(1).duration(0); }},
   };
   readers.merge(source_options(settings.cluster.source));
+  readers.merge(limit_options(settings.cluster.request_limits));
   return readers;
 }
 
@@ -171,6 +188,49 @@ void settle_zones(Line directive, const BlockParser& parser, zones::AnswerOption
   }
 }
 
+/// Has the cluster gather what other directives of the block need.
+void settle_extras(Line directive, const BlockParser& parser, Settings& settings) {
+  zones::RecordOptions& records = settings.records;
+  for (Line external : parser.source.lines_named("k8s_external")) {
+    records.external = true;
+    records.external_headless |= external.has_option("headless");
+  }
+  records.transferable = parser.block.options.transfers;
+  records.pod_details =
+      settings.answers.pods == zones::PodMode::verified && parser.block.directives.contains("metadata");
+  settings.cluster.fixed_record_options = {records.external, records.transferable, records.pod_details};
+  if (records.external || records.zonal) settings.cluster.detail = watch::Detail::full;
+  if (records.zonal && !settings.cluster.watch_slices) directive.fail("zonal cannot be combined with noendpoints");
+}
+
+/// Takes the cluster set's zones out of the directive's own.
+void settle_multicluster(Line directive, Settings& settings) {
+  std::vector<dns::Name> own = settings.answers.zones.names();
+  for (const dns::Name& zone : settings.multicluster_zones.names()) {
+    if (std::erase(own, zone) == 0)
+      directive.fail("the multicluster zone " + zone.to_text() + " is not one of this directive's");
+    if (!settings.cluster.source.manifests.empty())
+      directive.fail("multicluster needs an API server, and not manifests");
+  }
+  if (const auto primary = std::ranges::find_if_not(own, dns::is_reverse); primary != own.end())
+    settings.answers.primary_zone = *primary;
+  settings.answers.zones = dns::ZoneList(std::move(own));
+}
+
+Settings for_imports(const Settings& own) {
+  Settings settings = own;
+  cluster::Settings& cluster = settings.cluster;
+  cluster.imports = settings.records.imported = settings.answers.imported = true;
+  cluster.watch_all_pods = cluster.watch_members = settings.records.verified_pods = settings.records.pod_records =
+      false;
+  settings.records.zonal = settings.answers.zonal = false;
+  cluster.state_dir.clear();
+  settings.controllers = {};
+  settings.answers.pods = zones::PodMode::disabled;
+  settings.answers.zones = own.multicluster_zones;
+  return settings;
+}
+
 std::vector<Address> own_addresses(const SocketAddress& listener) {
   if (!listener.address.is_unspecified()) return {listener.address};
   std::vector<Address> addresses;
@@ -185,6 +245,8 @@ Settings parse(Line directive, BlockParser& parser) {
   warn_of_unknown_variables(parser);
   parser.read_options(with_environment(directive, parser.environment), options_of(settings));
   settle_zones(directive, parser, settings.answers);
+  settle_multicluster(directive, settings);
+  settle_extras(directive, parser, settings);
   if (!settings.records.namespaces.empty() && !settings.cluster.namespace_labels.empty()) {
     directive.fail("namespaces and namespace_labels cannot be combined");
   }
@@ -206,7 +268,7 @@ Settings parse(Line directive, BlockParser& parser) {
   return settings;
 }
 
-void build(const Settings& settings, ChainBuilder& builder) {
+void add_zones(const Settings& settings, ChainBuilder& builder) {
   cluster::Options options{settings.records, settings.controllers, settings.answers.primary_zone.view().to_host_text()};
   if (!options.records.namespaces.empty() || options.records.only_reported_namespaces) {
     for (const Chain& chain : builder.chains()) {
@@ -220,6 +282,11 @@ void build(const Settings& settings, ChainBuilder& builder) {
     answers.own_addresses = own_addresses(chain.address);
     chain.add<zones::ClusterZone>(catalog, std::move(answers));
   }
+}
+
+void build(const Settings& settings, ChainBuilder& builder) {
+  add_zones(settings, builder);
+  if (!settings.multicluster_zones.names().empty()) add_zones(for_imports(settings), builder);
 }
 
 }  // namespace

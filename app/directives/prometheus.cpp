@@ -54,7 +54,7 @@ Settings parse(Line directive, BlockParser& parser) {
 
 void build(const Settings& /*settings*/, ChainBuilder& builder) {
   for (Chain& chain : builder.chains()) {
-    const Labels labels{{"server", chain.server_label()}, {"zone", chain.zone.to_text()}, {"view", ""}};
+    const Labels labels{{"server", chain.server_label()}, {"zone", chain.zone.to_text()}, {"view", chain.view}};
     chain.add<dns::TrafficCounter>(builder.process().metrics.counters(expose, labels, builder.process().workers));
   }
 }

@@ -1,6 +1,9 @@
 #include "dns/handlers/rewrite.hpp"
 
+#include <algorithm>
+
 #include "app/directives/directive.hpp"
+#include "dns/wire/presentation.hpp"
 
 namespace rollcall::directives::rewrite_directive {
 namespace {
@@ -65,6 +68,70 @@ Rewrite::TtlRule read_ttl_rule(Directive rest) {
   return {make_edit(rest, match, rest.text(0), ""), *least, *most};
 }
 
+dns::Class read_class(Line line, size_t index) {
+  const auto klass = dns::parse_class(line.exactly(2).text(index));
+  if (!klass) line.fail(quote(line.text(index)) + " is not a class such as IN or CH");
+  return *klass;
+}
+
+Rewrite::RcodeRule read_rcode_rule(Directive rest) {
+  const NameEdit::Match match = rest.args.size() == 3 ? NameEdit::Match::exact : take_match(rest);
+  const auto rcode = [&](size_t index) {
+    return parse_integer<uint16_t>(rest.text(index)) ? static_cast<dns::Rcode>(rest.number(index, 0, 4095))
+                                                     : rest.rcode(index);
+  };
+  return {make_edit(rest, match, rest.exactly(3).text(0), ""), rcode(1), rcode(2)};
+}
+
+Rewrite::AliasRule read_alias_rule(Directive rest) {
+  const NameEdit::Match match = take_match(rest);
+  return {make_edit(rest, match, rest.exactly(2).text(0), rest.text(1))};
+}
+
+void read_option_data(Line rest, dns::OptionRule& rule) {
+  constexpr std::array variables{"{qname}",    "{qtype}",     "{client_ip}",  "{client_port}",
+                                 "{protocol}", "{server_ip}", "{server_port}"};
+  const std::string& text = rule.data = rest.exactly(4).text(3);
+  rule.is_variable = text.starts_with('{') && text.ends_with('}');
+  if (rule.is_variable && text.find('/') == std::string::npos && std::ranges::count(variables, text) == 0)
+    rest.fail(quote(text) + " is neither a variable such as {client_ip} nor a metadata label");
+  if (text.size() > dns::classic_udp_size) rest.fail("the option is longer than 512 bytes");
+  if (!text.starts_with("0x")) return;
+  std::string bytes;
+  for (size_t i = 2; i < text.size(); i += 2) {
+    const auto byte = parse_integer<uint8_t>(text.substr(i, 2), 16);
+    if (!byte || text.size() % 2 != 0) rest.fail(quote(text) + " is not a whole number of bytes in hexadecimal");
+    bytes += static_cast<char>(*byte);
+  }
+  rule.data = bytes;
+}
+
+dns::OptionRule read_option_rule(Directive rest) {
+  using enum dns::OptionRule::Action;
+  // Replies never carry an upstream's options, so every rule reverts.
+  if (rest.args.size() > 2 && rest.args.back() == "revert") rest.args.pop_back();
+  const std::string& kind = rest.choice(0, {"local", "nsid", "subnet"});
+  constexpr std::array actions{set, set, replace, unset};
+  dns::OptionRule rule{actions.at(rest.index_of(1, {"set", "append", "replace", "unset"})),
+                       kind == "nsid" ? dns::option_code::server_identifier : dns::option_code::client_subnet};
+  if (kind == "local") {
+    const std::string& text = rest.text(2);
+    const auto code =
+        text.starts_with("0x") ? parse_integer<uint16_t>(text.substr(2), 16) : parse_integer<uint16_t>(text);
+    if (!code) rest.fail(quote(text) + " is not an option's code");
+    rule.code = *code;
+  }
+  if (rule.action == unset || kind == "nsid") {
+    rest.exactly(kind == "local" ? 3 : 2);
+  } else if (kind == "local") {
+    read_option_data(rest, rule);
+  } else {
+    rule.ipv4_bits = static_cast<uint8_t>(rest.exactly(4).number(2, 0, 32));
+    rule.ipv6_bits = static_cast<uint8_t>(rest.number(3, 0, 128));
+  }
+  return rule;
+}
+
 Rewrite::Rule read_rule(Line directive) {
   // A rule in braces is the same words, over several lines.
   Directive rest = directive;
@@ -91,6 +158,14 @@ Rewrite::Rule read_rule(Line directive) {
     rule.what = read_ttl_rule(rest);
   } else if (field == "type") {
     rule.what = Rewrite::TypeRule{rest.exactly(2).type(0), rest.type(1)};
+  } else if (field == "class") {
+    rule.what = Rewrite::ClassRule{read_class(rest, 0), read_class(rest, 1)};
+  } else if (field == "rcode") {
+    rule.what = read_rcode_rule(rest);
+  } else if (field == "cname") {
+    rule.what = read_alias_rule(rest);
+  } else if (field == "edns0") {
+    rule.what = read_option_rule(rest);
   } else {
     directive.fail("unsupported rule " + quote(field));
   }
@@ -104,7 +179,7 @@ Rules parse(Lines lines, BlockParser& parser) {
 }
 
 void build(const Rules& rules, ChainBuilder& builder) {
-  builder.add<Rewrite>(rules);
+  for (Chain& chain : builder.chains()) chain.add<Rewrite>(rules, chain.address);
 }
 
 }  // namespace

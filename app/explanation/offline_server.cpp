@@ -17,7 +17,8 @@ std::shared_ptr<const zones::Catalog> publish(const diagnosis::Snapshot& snapsho
   const auto publisher = std::make_shared<zones::Publisher>(std::move(options));
   for (const auto& [ref, object] : snapshot.objects) {
     try {
-      if (has_view(ref.kind)) publisher->apply({ref, watch::object_from_json(ref.kind, *object)}, snapshot.now);
+      if (has_view(ref.kind))
+        publisher->apply({ref, watch::object_from_json(ref.kind, *object, watch::Detail::full)}, snapshot.now);
     } catch (const watch::FieldError&) {
       continue;  // As a server would.
     }
@@ -34,14 +35,8 @@ struct OfflineServer::Parts {
   ~Parts() { process.upstream_loop.stop(); }
 
   std::string describe(const dns::Block& block) const {
-    for (size_t i = 0; i < corefile.blocks.size(); ++i) {
-      const auto is_it = [&](const config::ServedZone& served) {
-        return served.zone.view() == block.zone() && served.port == port;
-      };
-      if (std::ranges::any_of(generation->config().blocks[i].served, is_it))
-        return fmt::format("{} ({})", corefile.blocks[i].place.to_string(), join(corefile.blocks[i].keys, " "));
-    }
-    return "";
+    const corefile::ServerBlock& source = corefile.blocks.at(block.options().position);
+    return fmt::format("{} ({})", source.place.to_string(), join(source.keys, " "));
   }
 
   corefile::Corefile corefile;
@@ -59,9 +54,10 @@ OfflineServer::OfflineServer(const corefile::Corefile& corefile, const diagnosis
     : parts_(std::make_unique<Parts>(corefile, environment)) {
   config::Config config = config::make_config(corefile, directives::all(), dns_port, environment);
   if (!config.errors.empty()) throw InputError(join(config.errors, "\n"));
+  parts_->process.is_offline = true;
   parts_->generation.emplace(std::move(config), parts_->process, nullptr, [&](const cluster::Options& options) {
     if (!parts_->zone) parts_->zone = dns::Name::parse(options.zone);
-    return publish(snapshot, options.records);
+    return options.records.imported ? std::make_shared<const zones::Catalog>() : publish(snapshot, options.records);
   });
   for (const auto& [address, router] : parts_->generation->listeners()) {
     if (parts_->router && (parts_->port == dns_port || address.port != dns_port)) continue;
@@ -86,10 +82,7 @@ const std::optional<dns::Name>& OfflineServer::cluster_zone() const {
 
 OfflineServer::Result OfflineServer::ask(dns::NameView name, dns::Type type, const Address& client) const {
   const dns::Question question{name, type};
-  const dns::Block* block = parts_->router->find(question);
-  if (block == nullptr) return {{.rcode = dns::Rcode::refused, .failure = "REFUSED: no server block has this name"}};
-
-  Result result{.block = parts_->describe(*block)};
+  Result result;
   const std::string packet = dns::make_query(0, 0, question, std::nullopt);
   const dns::Query query(packet);
   dns::Request request({{client, 0}, dns::Transport::tcp, parts_->loop.now()});
@@ -97,6 +90,9 @@ OfflineServer::Result OfflineServer::ask(dns::NameView name, dns::Type type, con
   dns::WorkerContext worker{0, parts_->loop, Random(0)};
   dns::Reply reply;
   dns::Exchange exchange{query, request, *parts_->router, worker, reply};
+  const dns::Block* block = parts_->router->find(question, exchange);
+  if (block == nullptr) return {{.rcode = dns::Rcode::refused, .failure = "REFUSED: no server block has this name"}};
+  result.block = parts_->describe(*block);
   // Whatever an upstream says of an alias's target, the alias stands, so such a lookup is taken to have failed.
   while (block->serve(question, exchange) == dns::Outcome::waiting) {
     const auto& lookup = request.lookups.complete(std::make_shared<dns::UpstreamResult>());

@@ -35,6 +35,12 @@ class WatchedFile {
     return *view.content;
   }
 
+  /// For whoever must keep it. This takes the lock.
+  std::shared_ptr<const Content> latest() const {
+    const std::lock_guard lock(mutex_);
+    return latest_;
+  }
+
   /// Only one thread may call this.
   void refresh() {
     replaced_.sweep();

@@ -24,8 +24,7 @@ ZoneData::ZoneData(Name origin, std::vector<OwnedRecord> records, const std::str
     throw InputError({path}, "there is no SOA record for " + origin_.to_text());
   }
   for (OwnedRecord& record : records) {
-    if (record.type == Type::dname)
-      throw InputError({path}, "the DNAME record of " + record.owner.to_text() + " is not supported");
+    has_redirections_ |= record.type == Type::dname;
     for (NameView name = record.owner; name.size() > origin_.view().size() && name.is_within(origin_);
          name = name.parent())
       nodes_[std::string(name.wire())];
@@ -82,20 +81,40 @@ const ZoneData::Node* ZoneData::find_or_expand_wildcard(NameView name, Reply& re
   return find(NameView(reply.keep({"\1*", name.wire()})));
 }
 
+std::optional<NameView> ZoneData::redirect(NameView name, Reply& reply) const {
+  const OwnedRecord* highest = nullptr;
+  for (NameView above = name; above != origin_.view();) {
+    const Node* node = find(above = above.parent());
+    for (const OwnedRecord& record : node != nullptr ? std::span(*node) : std::span<const OwnedRecord>()) {
+      if (record.type == Type::dname) highest = &record;
+    }
+  }
+  if (highest == nullptr) return std::nullopt;
+  reply.answer.push_back(reply.keep(highest->view()));
+  const NameView target(reply.keep({name.wire().substr(0, name.size() - highest->owner.view().size()), highest->data}));
+  if (target.size() > max_name_size) {
+    reply.rcode = Rcode::name_exists;
+    return name;
+  }
+  reply.answer.push_back({name, Type::cname, highest->ttl, target.wire()});
+  return reply.keep_folded(target);
+}
+
 ZoneData::Found ZoneData::look_up(const Question& question, Reply& reply) const {
   NameView name = question.name;
   for (int aliases = 0; aliases < max_aliases; ++aliases) {
     const bool is_inside = name.is_within(origin_);
     if (is_inside && refer(name, question.type, reply)) return Found::something;
     reply.authoritative = true;
+    if (const auto target = is_inside && has_redirections_ ? redirect(name, reply) : std::nullopt) {
+      if (reply.rcode != Rcode::no_error || question.type == Type::cname) return Found::something;
+      name = *target;
+      continue;
+    }
     const Node* node = is_inside ? find_or_expand_wildcard(name, reply) : find(name);
     // A target that the file lacks may belong to another zone or directive of this server.
     if (node == nullptr && aliases > 0) return Found::outside_alias;
-    if (node == nullptr) reply.rcode = Rcode::name_error;
-    if (node == nullptr || node->empty()) {
-      add_authority(/*is_denial=*/true, reply);
-      return aliases == 0 ? Found::nothing : Found::something;
-    }
+    if (node == nullptr || node->empty()) return deny(node != nullptr, reply);
 
     const auto alias =
         std::find_if(node->begin(), node->end(), [](const OwnedRecord& r) { return r.type == Type::cname; });
@@ -112,6 +131,12 @@ ZoneData::Found ZoneData::look_up(const Question& question, Reply& reply) const 
   const bool found = has_answer(reply, question.type);
   if (!found || question.type != Type::ns) add_authority(/*is_denial=*/!found, reply);
   return Found::something;
+}
+
+ZoneData::Found ZoneData::deny(bool exists, Reply& reply) const {
+  if (!exists) reply.rcode = Rcode::name_error;
+  add_authority(/*is_denial=*/true, reply);
+  return reply.answer.empty() ? Found::nothing : Found::something;
 }
 
 void ZoneData::add_authority(bool is_denial, Reply& reply) const {

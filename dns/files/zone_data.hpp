@@ -27,19 +27,26 @@ class ZoneData {
   /// Fills in the authority section: the SOA for a denial, and otherwise the zone's name servers.
   void add_authority(bool is_denial, Reply& reply) const;
 
- private:
   using Node = std::vector<OwnedRecord>;
+  using Nodes = std::map<std::string, Node, std::less<>>;
+  const Nodes& nodes() const { return nodes_; }
+  const OwnedRecord& soa() const { return find(origin_)->front(); }
 
+ private:
   const Node* find(NameView name) const;
   const Node* find_or_expand_wildcard(NameView name, Reply& reply) const;
   void add(NameView name, Type type, std::vector<Record>& section, Reply& reply) const;
   void add_glue(const std::vector<Record>& section, Reply& reply) const;
+  Found deny(bool exists, Reply& reply) const;
+  /// Adds the DNAME above `name` and the CNAME that it implies, and returns that CNAME's target (RFC 6672).
+  std::optional<NameView> redirect(NameView name, Reply& reply) const;
   bool refer(NameView name, Type type, Reply& reply) const;
 
   Name origin_;
   /// Names that only have others below them are here too, with no records. So are names outside the zone, which
   /// serve only as the targets of its CNAMEs.
-  std::map<std::string, Node, std::less<>> nodes_;
+  Nodes nodes_;
+  bool has_redirections_ = false;
 };
 
 }  // namespace rollcall::dns

@@ -21,12 +21,16 @@ class AsioConnection final : public UpstreamConnection, public std::enable_share
  public:
   AsioConnection(EventLoop& loop, Listener listener) : socket_(loop.context()), listener_(std::move(listener)) {}
 
-  void connect(const SocketAddress& server, const std::optional<TlsTarget>& tls) {
+  void connect(const LinkOptions& options, const std::optional<TlsTarget>& tls) {
     if (tls) {
       tls_ = std::make_unique<asio::ssl::stream<tcp::socket&>>(socket_, *tls->context);
       expect_server_name(tls_->native_handle(), tls->server_name);
     }
-    const tcp::endpoint endpoint(asio::ip::make_address(server.address.to_string()), server.port);
+    const tcp::endpoint endpoint(asio::ip::make_address(options.server.address.to_string()), options.server.port);
+    if (options.source) {
+      socket_.open(endpoint.protocol());
+      socket_.bind({asio::ip::make_address(options.source->to_string()), 0});
+    }
     socket_.async_connect(endpoint, then(&AsioConnection::on_connected));
   }
 
@@ -113,10 +117,10 @@ class AsioConnection final : public UpstreamConnection, public std::enable_share
 
 }  // namespace
 
-std::shared_ptr<UpstreamConnection> UpstreamConnection::open(EventLoop& loop, const SocketAddress& server,
+std::shared_ptr<UpstreamConnection> UpstreamConnection::open(EventLoop& loop, const LinkOptions& options,
                                                              const std::optional<TlsTarget>& tls, Listener listener) {
   auto connection = std::make_shared<AsioConnection>(loop, std::move(listener));
-  connection->connect(server, tls);
+  connection->connect(options, tls);
   return connection;
 }
 

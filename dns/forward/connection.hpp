@@ -16,7 +16,7 @@ class UpstreamConnection {
   };
 
   /// Starts connecting.
-  static std::shared_ptr<UpstreamConnection> open(EventLoop& loop, const SocketAddress& server,
+  static std::shared_ptr<UpstreamConnection> open(EventLoop& loop, const LinkOptions& options,
                                                   const std::optional<TlsTarget>& tls, Listener listener);
 
   virtual ~UpstreamConnection() = default;

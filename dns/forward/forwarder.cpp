@@ -8,9 +8,6 @@
 namespace rollcall::dns {
 namespace {
 
-constexpr Duration attempt_timeout = 2s;
-/// Stub resolvers wait 5 s, and should hear SERVFAIL rather than nothing.
-constexpr Duration overall_timeout = 4500ms;
 constexpr size_t attempts_per_upstream = 2;
 
 /// A client that has a truncated reply can ask over TCP itself, so it is not kept waiting long for ours.
@@ -43,7 +40,7 @@ void Forwarder::fetch(Key key, Permit permit, PendingLookups::Done done) {
     Lookup& lookup = entry->second;
     lookup.waiters.push_back(std::move(waiter));
     if (!is_new) return;
-    lookup.deadline = scheduler_.now() + overall_timeout;
+    lookup.deadline = scheduler_.now() + policy_.overall_timeout;
     lookup.order = choose_order();
     try_next(entry);
   });
@@ -70,8 +67,9 @@ void Forwarder::try_next(Lookups::iterator entry) {
   const Key& key = entry->first;
   Lookup& lookup = entry->second;
   // Once there is a reply, if only with a code to fail over on, no server is asked twice.
-  const size_t rounds = lookup.has_heard ? 1 : attempts_per_upstream;
-  if (scheduler_.now() >= lookup.deadline || lookup.attempts >= lookup.order.size() * rounds) return finish(entry);
+  const size_t most = policy_.max_attempts.value_or(lookup.order.size() * attempts_per_upstream);
+  const bool has_asked_all = lookup.attempts >= lookup.order.size() && (lookup.has_heard || lookup.order.empty());
+  if (scheduler_.now() >= lookup.deadline || lookup.attempts >= most || has_asked_all) return finish(entry);
 
   Upstream& upstream = *lookup.order[lookup.attempts++ % lookup.order.size()];
   // AD asks to be told whether the answer was validated (RFC 6840 section 5.7).
@@ -81,10 +79,10 @@ void Forwarder::try_next(Lookups::iterator entry) {
   const Transport transport = upstream.has_udp() ? key.transport : Transport::tcp;
   ask(entry, upstream,
       {{key.name, key.type, key.klass},
-       flags,
+       key.flag_edits.applied_to(flags),
        edns,
        transport,
-       attempt_timeout,
+       policy_.attempt_timeout,
        lookup.waiters.front().permit.is_modest});
 }
 
@@ -101,12 +99,15 @@ void Forwarder::on_result(Lookups::iterator entry, Upstream& upstream, Upstream:
   using Kind = ResponseSummary::Kind;
   Lookup& lookup = entry->second;
   const auto [kind, rcode] = result.summary;
+  lookup.result.upstream = upstream.name();
+  lookup.result.went_over_tcp = attempt.transport == Transport::tcp;
+  lookup.result.took = took;
   if (attempt.transport == Transport::udp && (kind == Kind::truncated || kind == Kind::malformed)) {
     // What looks malformed over UDP is often a large reply that was cut without a word.
     if (kind == Kind::truncated && entry->first.accepts_truncated) {
       lookup.has_truncated_reply = true;
       lookup.result.message = std::move(result.message);
-      attempt.timeout = std::min(attempt_timeout, least_wait_for_whole_reply + 4 * took);
+      attempt.timeout = std::min(policy_.attempt_timeout, least_wait_for_whole_reply + 4 * took);
     }
     attempt.transport = Transport::tcp;
     return ask(entry, upstream, attempt);

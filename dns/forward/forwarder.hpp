@@ -20,6 +20,11 @@ struct ForwardPolicy {
   bool fail_fast = false;
   /// Bounds memory when upstreams are dead: each waiting query holds about 2 KiB.
   size_t max_concurrent = 4096;
+  Duration attempt_timeout = 2s;
+  /// Stub resolvers wait 5 s, and should hear SERVFAIL rather than nothing.
+  Duration overall_timeout = 4500ms;
+  /// If this is not set, each upstream gets two.
+  std::optional<size_t> max_attempts = {};
 };
 
 struct ForwarderCounters {
@@ -40,6 +45,7 @@ class Forwarder {
     bool dnssec_ok = false;
     bool checking_disabled = false;
     EdnsOptions options = {};
+    FlagEdits flag_edits = {};
     /// Upstreams get an OPT record only if the client sent one, since some servers mishandle it.
     bool edns = true;
     Transport transport = Transport::udp;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/address.hpp"
+#include "base/counter.hpp"
 #include "base/event_loop.hpp"
 #include "base/tls.hpp"
 
@@ -26,8 +27,24 @@ class Link {
   [[nodiscard]] virtual Handle send(Query query) = 0;
 };
 
-/// No source port is used for longer than `expire`.
-std::unique_ptr<Link> make_udp_link(EventLoop& loop, const SocketAddress& server, Duration expire);
+struct LinkCounters {
+  /// Queries that went over a socket that had served before, and those that took a new one.
+  Counter reuses;
+  Counter openings;
+};
+
+struct LinkOptions {
+  SocketAddress server;
+  /// How long a UDP source port is used, and how long a connection may be idle.
+  Duration expire = 10s;
+  /// An older connection is not used again.
+  Duration max_age = Duration::max();
+  size_t max_idle_connections = SIZE_MAX;
+  std::optional<Address> source = {};
+  std::shared_ptr<LinkCounters> counters = std::make_shared<LinkCounters>();
+};
+
+std::unique_ptr<Link> make_udp_link(EventLoop& loop, LinkOptions options);
 
 /// DNS over TLS (RFC 7858).
 struct TlsTarget {
@@ -36,8 +53,7 @@ struct TlsTarget {
   std::string server_name;
 };
 
-/// A pool of TCP or TLS connections. Idle ones close after `expire`.
-std::unique_ptr<Link> make_stream_link(EventLoop& loop, const SocketAddress& server, Duration expire,
-                                       std::optional<TlsTarget> tls = {});
+/// A pool of TCP or TLS connections.
+std::unique_ptr<Link> make_stream_link(EventLoop& loop, LinkOptions options, std::optional<TlsTarget> tls = {});
 
 }  // namespace rollcall::dns

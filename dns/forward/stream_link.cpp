@@ -22,8 +22,8 @@ constexpr Duration connect_timeout = 2s;
 /// follow it. Here a connection carries one query at a time, and a queued query takes the first that is ready.
 class StreamLink final : public Link {
  public:
-  StreamLink(EventLoop& loop, const SocketAddress& server, Duration expire, std::optional<TlsTarget> tls)
-      : loop_(loop), server_(server), expire_(expire), tls_(std::move(tls)) {}
+  StreamLink(EventLoop& loop, LinkOptions options, std::optional<TlsTarget> tls)
+      : loop_(loop), options_(std::move(options)), tls_(std::move(tls)) {}
 
   Handle send(Query query) override {
     store16(query.message.data(), static_cast<uint16_t>(unpredictable_number()));
@@ -51,6 +51,7 @@ class StreamLink final : public Link {
     std::shared_ptr<UpstreamConnection> connection;
     Waiter* waiter = nullptr;
     bool has_answered = false;
+    Instant opened;
     /// The limit on connecting, or on being idle.
     Handle timer;
   };
@@ -89,6 +90,7 @@ class StreamLink final : public Link {
     while (!queue_.empty() && !idle_.empty()) {
       const auto slot = std::prev(idle_.end());
       move_to(busy_, slot);
+      (slot->has_answered ? options_.counters->reuses : options_.counters->openings).add();
       slot->waiter = &dequeue();
       slot->waiter->slot = slot;
       slot->connection->send(slot->waiter->query.message);
@@ -105,9 +107,10 @@ class StreamLink final : public Link {
 
   void connect() {
     const auto slot = connecting_.emplace(connecting_.end(), connecting_);
+    slot->opened = loop_.now();
     try {
       slot->connection =
-          UpstreamConnection::open(loop_, server_, tls_,
+          UpstreamConnection::open(loop_, options_, tls_,
                                    {[this, slot] { release_if_free(slot); },
                                     [this, slot](std::string_view message) { on_message(slot, message); },
                                     [this, slot](const std::string& cause) { on_error(slot, cause); }});
@@ -119,9 +122,15 @@ class StreamLink final : public Link {
 
   void release_if_free(Slots::iterator slot) {
     if (slot->waiter != nullptr || !slot->connection->is_writable()) return;
+    const Duration life_left = options_.max_age - (loop_.now() - slot->opened);
+    if (slot->has_answered && life_left <= 0s) {
+      slot->timer = loop_.after(0s, [this, slot] { drop(slot); });
+      return;
+    }
     move_to(idle_, slot);
     dispatch();
-    if (slot->list == &idle_) slot->timer = loop_.after(expire_, [this, slot] { drop(slot); });
+    const Duration idle_time = idle_.size() > options_.max_idle_connections ? 0s : std::min(options_.expire, life_left);
+    if (slot->list == &idle_) slot->timer = loop_.after(idle_time, [this, slot] { drop(slot); });
   }
 
   void on_message(Slots::iterator slot, std::string_view message) {
@@ -162,8 +171,7 @@ class StreamLink final : public Link {
   }
 
   EventLoop& loop_;
-  SocketAddress server_;
-  Duration expire_;
+  LinkOptions options_;
   std::optional<TlsTarget> tls_;
   std::list<Waiter*> queue_;
   Slots connecting_;
@@ -173,9 +181,8 @@ class StreamLink final : public Link {
 
 }  // namespace
 
-std::unique_ptr<Link> make_stream_link(EventLoop& loop, const SocketAddress& server, Duration expire,
-                                       std::optional<TlsTarget> tls) {
-  return std::make_unique<StreamLink>(loop, server, expire, std::move(tls));
+std::unique_ptr<Link> make_stream_link(EventLoop& loop, LinkOptions options, std::optional<TlsTarget> tls) {
+  return std::make_unique<StreamLink>(loop, std::move(options), std::move(tls));
 }
 
 }  // namespace rollcall::dns

@@ -27,7 +27,7 @@ Answer Answer::read(const UpstreamResult& result, const Question& question) {
 std::shared_ptr<Forwarder> make_stub_forwarder(const std::vector<SocketAddress>& servers, EventLoop& loop) {
   std::vector<std::unique_ptr<Upstream>> upstreams;
   for (const SocketAddress& server : servers) {
-    upstreams.push_back(std::make_unique<Upstream>(server.to_string(), Upstream::Links::plain(loop, server, 10s),
+    upstreams.push_back(std::make_unique<Upstream>(server.to_string(), Upstream::Links::plain(loop, {server}),
                                                    HealthCheck{.max_fails = 0}, std::make_shared<UpstreamCounters>(),
                                                    loop));
   }

@@ -26,8 +26,8 @@ struct PortCounts {
 /// A connected UDP socket, and the queries that await a reply on it.
 class SourcePort : public std::enable_shared_from_this<SourcePort> {
  public:
-  SourcePort(EventLoop& loop, const NativeAddress& server, PortCounts& counts)
-      : loop_(loop), socket_(loop.context(), connect_to(server).release()), counts_(counts) {
+  SourcePort(EventLoop& loop, const LinkOptions& options, PortCounts& counts)
+      : loop_(loop), socket_(loop.context(), connect_to(options).release()), counts_(counts) {
     ++counts_.ports;
   }
   SourcePort(const SourcePort&) = delete;
@@ -72,8 +72,12 @@ class SourcePort : public std::enable_shared_from_this<SourcePort> {
     Link::Query query;
   };
 
-  static Descriptor connect_to(const NativeAddress& server) {
+  static Descriptor connect_to(const LinkOptions& options) {
+    const NativeAddress server = to_native(options.server);
     Descriptor socket(::socket(server.any.sa_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    if (const NativeAddress source = to_native({options.source.value_or(Address()), 0});
+        socket && options.source && ::bind(socket.get(), &source.any, source.size()) != 0)
+      throw_errno("cannot use the source address");
     if (!socket || ::connect(socket.get(), &server.any, server.size()) != 0) throw_errno("cannot open a socket");
     return socket;
   }
@@ -122,23 +126,22 @@ class SourcePort : public std::enable_shared_from_this<SourcePort> {
 
 class UdpLink final : public Link {
  public:
-  UdpLink(EventLoop& loop, const SocketAddress& server, Duration expire)
-      : loop_(loop), server_(to_native(server)), expire_(expire) {}
+  UdpLink(EventLoop& loop, LinkOptions options) : loop_(loop), options_(std::move(options)) {}
 
   Handle send(Query query) override {
     // With many queries waiting, each port takes more of them, so that the ports go on changing evenly.
     const size_t quota = std::max(queries_per_port, 2 * counts_.queries / max_ports);
     if (!newest_ || (newest_->uses() >= quota && counts_.ports < max_ports)) {
-      newest_ = std::make_shared<SourcePort>(loop_, server_, counts_);
-      expiry_ = loop_.after(expire_, [this] { newest_.reset(); });
+      newest_ = std::make_shared<SourcePort>(loop_, options_, counts_);
+      expiry_ = loop_.after(std::min(options_.expire, options_.max_age), [this] { newest_.reset(); });
     }
+    (newest_->uses() > 0 ? options_.counters->reuses : options_.counters->openings).add();
     return newest_->send(std::move(query));
   }
 
  private:
   EventLoop& loop_;
-  NativeAddress server_;
-  Duration expire_;
+  LinkOptions options_;
   PortCounts counts_;
   std::shared_ptr<SourcePort> newest_;
   Handle expiry_;
@@ -146,8 +149,8 @@ class UdpLink final : public Link {
 
 }  // namespace
 
-std::unique_ptr<Link> make_udp_link(EventLoop& loop, const SocketAddress& server, Duration expire) {
-  return std::make_unique<UdpLink>(loop, server, expire);
+std::unique_ptr<Link> make_udp_link(EventLoop& loop, LinkOptions options) {
+  return std::make_unique<UdpLink>(loop, std::move(options));
 }
 
 }  // namespace rollcall::dns

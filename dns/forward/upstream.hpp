@@ -33,8 +33,8 @@ class Upstream {
     std::unique_ptr<Link> udp;
     std::unique_ptr<Link> stream;
 
-    static Links plain(EventLoop& loop, const SocketAddress& server, Duration expire) {
-      return {make_udp_link(loop, server, expire), make_stream_link(loop, server, expire)};
+    static Links plain(EventLoop& loop, const LinkOptions& options) {
+      return {make_udp_link(loop, options), make_stream_link(loop, options)};
     }
   };
 

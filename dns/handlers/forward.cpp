@@ -25,8 +25,9 @@ Outcome Forward::serve(const Question& question, Exchange& exchange) const {
 
   Reply& reply = exchange.reply;
   use(*result, question, reply);
-  if (std::find(options_.next.begin(), options_.next.end(), reply.rcode) == options_.next.end())
-    return Outcome::answered;
+  if (options_.sets_metadata) exchange.request.metadata["forward/upstream"] = result->upstream;
+  const bool lacks_data = options_.next_on_no_data && reply.rcode == Rcode::no_error && reply.answer.empty();
+  if (!lacks_data && std::ranges::count(options_.next, reply.rcode) == 0) return Outcome::answered;
   reply.discard();
   const Outcome outcome = pass_on(question, exchange);
   if (outcome == Outcome::answered && reply.source.empty()) use(*result, question, reply);
@@ -48,6 +49,7 @@ Outcome Forward::start_fetch(const Question& question, Exchange& exchange) const
                      .dnssec_ok = query.dnssec_ok(),
                      .checking_disabled = query.has(flag::checking_disabled),
                      .options = request.upstream_options,
+                     .flag_edits = request.upstream_flags,
                      .edns = query.edns() || !request.upstream_options.wire().empty(),
                      .transport = options_.transport.value_or(request.arrival.transport),
                      .accepts_truncated = request.arrival.transport == Transport::udp};

@@ -18,6 +18,9 @@ class Forward final : public Handler {
     std::optional<Transport> transport = {};
     /// Replies with these codes go on to the next `forward`, if there is one.
     std::vector<Rcode> next = {};
+    bool next_on_no_data = false;
+    /// Labels the query with the upstream that answered.
+    bool sets_metadata = false;
     /// Differs between two handlers that could get different answers to a question.
     std::string fingerprint = {};
   };

@@ -21,9 +21,10 @@ class QueryLog final : public Hook {
   QueryLog(std::vector<Rule> rules, SocketAddress listener, Log log)
       : rules_(std::move(rules)), listener_(listener), log_(std::move(log)) {}
   void on_reply(const Exchange& exchange, std::string_view sent) const override;
+  /// `format`, with its placeholders filled in.
+  std::string expand(std::string_view format, const Exchange& exchange, std::string_view sent) const;
 
  private:
-  std::string expand(std::string_view format, const Exchange& exchange, std::string_view sent) const;
   std::optional<std::string> value_of(std::string_view placeholder, const Exchange& exchange,
                                       std::string_view sent) const;
 

@@ -1,12 +1,14 @@
 #pragma once
 
-#include <vector>
+#include <variant>
 
 #include "dns/handlers/pattern.hpp"
+#include "dns/pipeline/exchange.hpp"
 
 namespace rollcall::dns {
 
-/// A record in zone-file form with Go template actions in it. Only those that insert a value are supported.
+/// A record in zone-file form with Go template actions in it: fields, pipelines, variables, `if`, and the common
+/// functions.
 class RecordTemplate {
  public:
   struct Values {
@@ -14,27 +16,25 @@ class RecordTemplate {
     std::string zone;
     std::string klass;
     std::string type;
-    std::string remote;
+    const Exchange& exchange;
     const Pattern& pattern;
     const Pattern::Groups& groups;
   };
+  using Value = std::variant<bool, int64_t, std::string>;
+  struct Scope {
+    const Values& values;
+    std::map<std::string, Value> variables = {};
+  };
+  using Evaluate = std::function<Value(Scope&)>;
 
   /// Throws InputError, naming the action that is not supported.
   explicit RecordTemplate(std::string_view text);
 
+  /// Throws InputError if a function fails.
   std::string render(const Values& values) const;
 
  private:
-  struct Piece {
-    enum class Kind { literal, name, zone, klass, type, remote, group };
-    Kind kind;
-    /// The literal, or the group's name or number.
-    std::string text = {};
-  };
-
-  static Piece parse_action(std::string_view action);
-
-  std::vector<Piece> pieces_;
+  Evaluate whole_;
 };
 
 }  // namespace rollcall::dns

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "dns/pipeline/router.hpp"
 
 namespace rollcall::dns {
 namespace {
@@ -69,6 +70,80 @@ void clamp_ttls(const Rewrite::TtlRule& rule, Reply& reply) {
   }
 }
 
+Outcome redirect_alias(const Rewrite::AliasRule& rule, const Question& question, Exchange& exchange) {
+  Reply& reply = exchange.reply;
+  std::vector<Record> chain;
+  for (const Record& record : reply.answer) {
+    if (record.type != Type::cname) continue;
+    const NameView target = reply.keep_folded(NameView(record.data));
+    const NameView changed = edited(target, rule.target, reply);
+    chain.push_back({record.owner, Type::cname, record.ttl, changed.wire()});
+    if (changed == target) continue;
+    const ReplyStatus status = reply;
+    if (resolve_target(chain.back(), question, exchange) == Outcome::waiting) return Outcome::waiting;
+    reply.answer.insert(reply.answer.begin(), chain.begin(), chain.end());
+    reply.authoritative = status.authoritative;
+    reply.authentic_data = false;
+    if (reply.source.empty()) reply.rcode = Rcode::no_error;
+    reply.source = status.source;
+    break;
+  }
+  return Outcome::answered;
+}
+
+/// Tries one rule. If that matches, it has `go_on` answer, and gives the outcome.
+template <typename GoOn>
+struct Attempt {
+  using Result = std::optional<Outcome>;
+
+  Result operator()(const Rewrite::TypeRule& rule) const {
+    return rule.from == question.type ? Result(go_on({question.name, rule.to, question.klass})) : std::nullopt;
+  }
+  Result operator()(const Rewrite::ClassRule& rule) const {
+    return rule.from == question.klass ? Result(go_on({question.name, question.type, rule.to})) : std::nullopt;
+  }
+  Result operator()(const OptionRule& rule) const {
+    return rule.apply(question, exchange, listener) ? Result(go_on(question)) : std::nullopt;
+  }
+  Result operator()(const Rewrite::TtlRule& rule) const {
+    if (!rule.names.apply(text, exchange.reply)) return std::nullopt;
+    const Outcome outcome = go_on(question);
+    clamp_ttls(rule, exchange.reply);
+    return outcome;
+  }
+  Result operator()(const Rewrite::RcodeRule& rule) const {
+    if (!rule.names.apply(text, exchange.reply)) return std::nullopt;
+    const Outcome outcome = go_on(question);
+    if (exchange.reply.rcode == rule.from) exchange.reply.rcode = rule.to;
+    return outcome;
+  }
+  Result operator()(const Rewrite::AliasRule& rule) const {
+    const Outcome outcome = go_on(question);
+    return outcome == Outcome::answered ? redirect_alias(rule, question, exchange) : outcome;
+  }
+  Result operator()(const Rewrite::NameRule& rule) const {
+    Reply& reply = exchange.reply;
+    const auto new_text = rule.question.apply(text, reply);
+    if (!new_text) return std::nullopt;
+    const auto rewritten = to_name(*new_text, reply);
+    if (!rewritten) {
+      reply.fail(Rcode::server_failure, "rewrite", "the rewritten name is not valid");
+      return Outcome::answered;
+    }
+    if (auto* noted = exchange.request.rewritten_name; noted != nullptr && exchange.aliases == nullptr)
+      noted->emplace(*rewritten);
+    const Outcome outcome = go_on({*rewritten, question.type, question.klass});
+    edit_records(rule, question.name, *rewritten, reply);
+    return outcome;
+  }
+
+  const Question& question;
+  std::string_view text;
+  Exchange& exchange;
+  const SocketAddress& listener;
+  const GoOn& go_on;
+};
+
 }  // namespace
 
 std::optional<std::string_view> NameEdit::apply(std::string_view name, Reply& reply) const {
@@ -89,34 +164,13 @@ std::optional<std::string_view> NameEdit::apply(std::string_view name, Reply& re
 }
 
 Outcome Rewrite::apply_from(size_t first, const Question& question, Exchange& exchange) const {
-  Reply& reply = exchange.reply;
   const NameText text(question.name);
   for (size_t i = first; i < rules_.size(); ++i) {
     const auto go_on = [&](const Question& next) {
       return rules_[i].stop ? pass_on(next, exchange) : apply_from(i + 1, next, exchange);
     };
-
-    if (const auto* rule = std::get_if<TypeRule>(&rules_[i].what); rule != nullptr && rule->from == question.type) {
-      return go_on({question.name, rule->to, question.klass});
-    }
-    if (const auto* rule = std::get_if<TtlRule>(&rules_[i].what); rule != nullptr && rule->names.apply(text, reply)) {
-      const Outcome outcome = go_on(question);
-      clamp_ttls(*rule, reply);
-      return outcome;
-    }
-    const auto* rule = std::get_if<NameRule>(&rules_[i].what);
-    const auto new_text = rule != nullptr ? rule->question.apply(text, reply) : std::nullopt;
-    if (!new_text) continue;
-    const auto rewritten = to_name(*new_text, reply);
-    if (!rewritten) {
-      reply.fail(Rcode::server_failure, "rewrite", "the rewritten name is not valid");
-      return Outcome::answered;
-    }
-    if (auto* noted = exchange.request.rewritten_name; noted != nullptr && exchange.aliases == nullptr)
-      noted->emplace(*rewritten);
-    const Outcome outcome = go_on({*rewritten, question.type, question.klass});
-    edit_records(*rule, question.name, *rewritten, reply);
-    return outcome;
+    const Attempt<decltype(go_on)> attempt{question, text, exchange, listener_, go_on};
+    if (const std::optional<Outcome> outcome = std::visit(attempt, rules_[i].what)) return *outcome;
   }
   return pass_on(question, exchange);
 }

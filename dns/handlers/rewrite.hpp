@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "dns/handlers/option_rule.hpp"
 #include "dns/handlers/pattern.hpp"
 #include "dns/pipeline/handler.hpp"
 
@@ -40,13 +41,26 @@ class Rewrite final : public Handler {
     Type from;
     Type to;
   };
+  struct ClassRule {
+    Class from;
+    Class to;
+  };
+  struct RcodeRule {
+    NameEdit names;
+    Rcode from;
+    Rcode to;
+  };
+  /// Sends a CNAME elsewhere, and follows it there.
+  struct AliasRule {
+    NameEdit target;
+  };
   struct Rule {
-    std::variant<NameRule, TtlRule, TypeRule> what;
+    std::variant<NameRule, TtlRule, TypeRule, ClassRule, RcodeRule, AliasRule, OptionRule> what;
     /// If it matches, later rules are skipped.
     bool stop = true;
   };
 
-  explicit Rewrite(std::vector<Rule> rules) : rules_(std::move(rules)) {}
+  Rewrite(std::vector<Rule> rules, const SocketAddress& listener) : rules_(std::move(rules)), listener_(listener) {}
   Outcome serve(const Question& question, Exchange& exchange) const override {
     return apply_from(0, question, exchange);
   }
@@ -55,6 +69,7 @@ class Rewrite final : public Handler {
   Outcome apply_from(size_t first, const Question& question, Exchange& exchange) const;
 
   std::vector<Rule> rules_;
+  SocketAddress listener_;
 };
 
 }  // namespace rollcall::dns

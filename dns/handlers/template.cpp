@@ -44,7 +44,7 @@ Outcome Template::respond(const Question& question, NameView zone, std::string_v
                                         zone.to_text(),
                                         to_text(question.klass == Class::any ? options_.klass : question.klass),
                                         to_text(question.type == Type::any ? options_.type : question.type),
-                                        exchange.request.arrival.client.address.to_string(),
+                                        exchange,
                                         pattern,
                                         groups};
     return reply.keep(parse_record(line.render(values)).view());

@@ -1,6 +1,9 @@
 #include "dns/handlers/zone_file.hpp"
 
+#include <algorithm>
+
 #include "dns/pipeline/router.hpp"
+#include "dns/wire/bytes.hpp"
 #include "dns/wire/response.hpp"
 
 namespace rollcall::dns {
@@ -9,7 +12,7 @@ namespace {
 /// The target's outcome is the reply's (RFC 6604 section 3), unless this server has nothing to do with the target.
 Outcome complete_chain(const ZoneFile::Zone& zone, const Question& question, Exchange& exchange) {
   Reply& reply = exchange.reply;
-  std::array<Record, max_aliases> aliases;
+  std::array<Record, 2 * max_aliases> aliases;  // A DNAME comes with a CNAME.
   const std::span chain(aliases.begin(), std::copy(reply.answer.begin(), reply.answer.end(), aliases.begin()));
   if (resolve_target(chain.back(), question, exchange) == Outcome::waiting) return Outcome::waiting;
 
@@ -25,6 +28,33 @@ Outcome complete_chain(const ZoneFile::Zone& zone, const Question& question, Exc
 }
 
 }  // namespace
+
+std::vector<Name> ZoneFile::transferable_zones() const {
+  std::vector<Name> names;
+  for (const Zone& zone : zones_) names.push_back(zone.origin);
+  return names;
+}
+
+std::shared_ptr<const ZoneData> ZoneFile::data_of(NameView zone) const {
+  return std::ranges::find(zones_, Name(zone), &Zone::origin)->data->latest();
+}
+
+uint32_t ZoneFile::serial_of(NameView zone) const {
+  const auto data = data_of(zone);
+  return load32(&data->soa().data[data->soa().data.size() - soa_numbers_size]);
+}
+
+std::optional<ZoneCopy> ZoneFile::copy_zone(NameView zone, Exchange& /*exchange*/) const {
+  const auto data = data_of(zone);
+  return ZoneCopy{data->soa(),
+                  [data, origin = Name(zone), next = data->nodes().begin()](std::vector<OwnedRecord>& records) mutable {
+                    if (next == data->nodes().end()) return false;
+                    for (const OwnedRecord& record : next++->second) {
+                      if (record.type != Type::soa && record.owner.view().is_within(origin)) records.push_back(record);
+                    }
+                    return true;
+                  }};
+}
 
 Outcome ZoneFile::serve(const Question& question, Exchange& exchange) const {
   Reply& reply = exchange.reply;

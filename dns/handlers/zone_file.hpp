@@ -2,13 +2,13 @@
 
 #include "dns/files/watched_file.hpp"
 #include "dns/files/zone_data.hpp"
-#include "dns/pipeline/handler.hpp"
+#include "dns/handlers/transfer.hpp"
 #include "dns/wire/zone_list.hpp"
 
 namespace rollcall::dns {
 
 /// `file`: zones from files.
-class ZoneFile final : public Handler {
+class ZoneFile final : public Handler, public ZoneSource {
  public:
   struct Zone {
     Name origin;
@@ -21,7 +21,13 @@ class ZoneFile final : public Handler {
 
   Outcome serve(const Question& question, Exchange& exchange) const override;
 
+  std::vector<Name> transferable_zones() const override;
+  uint32_t serial_of(NameView zone) const override;
+  std::optional<ZoneCopy> copy_zone(NameView zone, Exchange& exchange) const override;
+
  private:
+  std::shared_ptr<const ZoneData> data_of(NameView zone) const;
+
   std::vector<Zone> zones_;
   ZoneList fallthrough_;
 };

@@ -10,11 +10,18 @@
 
 namespace rollcall::dns {
 
+class Block;
+
+/// Makes the next message of a reply that takes many, or "" after the last.
+using ReplyStream = std::function<std::string()>;
+
 /// Where and when a query came in.
 struct Arrival {
   SocketAddress client;
   Transport transport = Transport::udp;
   Instant time;
+  /// Takes a reply of many messages. Null where the transport cannot carry one.
+  ReplyStream* stream = nullptr;
 };
 
 /// What a query carries for as long as it is in the server, across replays. An unused part allocates nothing.
@@ -26,6 +33,9 @@ struct Request {
   Instant now;
   /// The options that go to upstreams, and so are part of a cache's key. The client's own are in its Query.
   EdnsOptions upstream_options;
+  FlagEdits upstream_flags;
+  /// The server block that has taken it.
+  const Block* block = nullptr;
   /// Labels such as `kubernetes/service`, which one directive sets for another to show.
   std::map<std::string, std::string, std::less<>> metadata;
   PendingLookups lookups;

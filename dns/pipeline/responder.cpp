@@ -19,11 +19,12 @@ std::optional<size_t> Responder::run_pass(const Router& router, std::string_view
                                           const Lookup* completed, std::span<char> out) {
   if (!Query::is_answerable(packet)) return 0;
   const Query query(packet);
-  const Block* block = query.question_bytes().empty() ? nullptr : router.find(query.question());
-  const Block::Options options = block != nullptr ? block->options() : Block::Options{};
-
   reply_.clear();
   Exchange exchange{query, request, router, worker_, reply_};
+  if (request.block == nullptr && !query.question_bytes().empty())
+    request.block = router.find(query.question(), exchange);
+  const Block* block = request.block;
+  const Block::Options options = block != nullptr ? block->options() : Block::Options{};
   const Outcome outcome = run_handlers(block, exchange, completed);
   if (outcome == Outcome::waiting) return std::nullopt;
   if (outcome == Outcome::dropped || request.is_refresh) return 0;
@@ -43,7 +44,7 @@ Outcome Responder::run_handlers(const Block* block, Exchange& exchange, const Lo
   const Question question = exchange.query.question();
   if (exchange.query.fault() != Rcode::no_error) {
     reply_.fail(exchange.query.fault(), "");
-  } else if (block == nullptr || question.type == Type::axfr || question.type == Type::ixfr) {
+  } else if (block == nullptr || (is_transfer(question.type) && !block->options().transfers)) {
     reply_.fail(Rcode::refused, "");
   } else {
     try {
@@ -64,6 +65,7 @@ Outcome Responder::run_handlers(const Block* block, Exchange& exchange, const Lo
 void Responder::refresh(const std::shared_ptr<const Router>& router, std::string_view packet, const Arrival& arrival) {
   Request request(arrival);
   request.is_refresh = true;
+  request.arrival.stream = nullptr;
   resume(park({router, std::string(packet), std::move(request), [](std::string_view) {}}), nullptr);
 }
 

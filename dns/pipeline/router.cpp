@@ -15,8 +15,12 @@ bool can_follow(const Exchange::Alias* alias, NameView target) {
 }  // namespace
 
 Block::Block(Name zone, Options options, std::vector<std::unique_ptr<Handler>> handlers,
-             std::vector<std::unique_ptr<Hook>> hooks)
-    : zone_(std::move(zone)), options_(options), handlers_(std::move(handlers)), hooks_(std::move(hooks)) {
+             std::vector<std::unique_ptr<Hook>> hooks, Filter filter)
+    : zone_(std::move(zone)),
+      options_(options),
+      handlers_(std::move(handlers)),
+      hooks_(std::move(hooks)),
+      filter_(std::move(filter)) {
   for (size_t i = 1; i < handlers_.size(); ++i) handlers_[i - 1]->next_ = handlers_[i].get();
 }
 
@@ -41,10 +45,12 @@ void Router::add(std::shared_ptr<const Block> block) {
   blocks_.insert(shorter, std::move(block));
 }
 
-const Block* Router::find(const Question& question) const {
+const Block* Router::find(const Question& question, Exchange& exchange) const {
   const Block* found = nullptr;
   for (const auto& block : blocks_) {
-    if (!question.name.is_within(block->zone())) continue;
+    if (!question.name.is_within(block->zone()) || (found != nullptr && found->zone() == block->zone()) ||
+        !block->accepts(question, exchange))
+      continue;
     if (question.type != Type::ds) return block.get();
     // A DS record belongs to the parent. As in CoreDNS, it goes to the highest zone that is not the root.
     if (found == nullptr || !block->zone().is_root()) found = block.get();
@@ -60,7 +66,7 @@ Outcome resolve_target(const Record& alias, const Question& question, Exchange& 
   exchange.reply.discard();
   const Question target{exchange.reply.keep_folded(NameView(alias.data)), question.type, question.klass};
   const Exchange::Alias link{alias.owner, exchange.aliases};
-  const Block* block = exchange.router.find(target);
+  const Block* block = exchange.router.find(target, exchange);
   if (block == nullptr || question.type == Type::cname || question.type == Type::any || !can_follow(&link, target.name))
     return Outcome::answered;
   Exchange inner = exchange;

@@ -16,12 +16,19 @@ class Block {
     /// Lets in class CH as well as IN.
     bool chaos = false;
     uint16_t udp_size = max_udp_size;
+    /// Lets in AXFR and IXFR.
+    bool transfers = false;
+    /// Among the blocks of its file.
+    uint32_t position = 0;
   };
+  /// Whether the block takes a question in its zone.
+  using Filter = std::function<bool(const Question&, Exchange&)>;
 
   /// The handlers run in the order given.
   Block(Name zone, Options options, std::vector<std::unique_ptr<Handler>> handlers,
-        std::vector<std::unique_ptr<Hook>> hooks);
+        std::vector<std::unique_ptr<Hook>> hooks, Filter filter = {});
 
+  bool accepts(const Question& question, Exchange& exchange) const { return !filter_ || filter_(question, exchange); }
   NameView zone() const { return zone_; }
   const Options& options() const { return options_; }
   const std::vector<std::unique_ptr<Hook>>& hooks() const { return hooks_; }
@@ -34,16 +41,28 @@ class Block {
   Options options_;
   std::vector<std::unique_ptr<Handler>> handlers_;
   std::vector<std::unique_ptr<Hook>> hooks_;
+  Filter filter_;
+};
+
+/// How long a TCP client may take to send its first query, to read a reply, and to send another query.
+struct TcpTimeouts {
+  Duration read = 10s;
+  Duration write = 10s;
+  Duration idle = 10s;
+  uint64_t max_queries = UINT64_MAX;
 };
 
 /// The blocks that share one listening address.
 class Router {
  public:
   void add(std::shared_ptr<const Block> block);
-  /// The block with the longest zone that holds the name, or null.
-  const Block* find(const Question& question) const;
+  /// The block with the longest zone that holds the name, of those that accept the question, or null.
+  const Block* find(const Question& question, Exchange& exchange) const;
   /// See Handler.
   void prefetch(std::span<const NameView> names, const WorkerContext& worker) const;
+
+  /// In place of the server's own.
+  std::optional<TcpTimeouts> tcp_timeouts;
 
  private:
   std::vector<std::shared_ptr<const Block>> blocks_;

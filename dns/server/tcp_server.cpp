@@ -3,6 +3,7 @@
 #include <netinet/tcp.h>
 
 #include <cstring>
+#include <utility>
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
@@ -31,11 +32,14 @@ class TcpServer::Connection : public std::enable_shared_from_this<Connection> {
   Connection(TcpServer& server, Descriptor socket, const SocketAddress& client, std::shared_ptr<const Route> route)
       : server_(server),
         socket_(server.loop_.context(), socket.release()),
-        arrival_{client, Transport::tcp, server.loop_.now()},
+        arrival_{client, Transport::tcp, server.loop_.now(), &stream_},
         route_(std::move(route)) {}
 
   void start() {
     place_ = server_.connections_.insert(server_.connections_.end(), shared_from_this());
+    listed_at_ = arrival_.time;
+    timeouts_ = route_->router ? route_->router->tcp_timeouts : std::nullopt;
+    limit_wait(&TcpTimeouts::read);
     advance();
   }
 
@@ -44,22 +48,47 @@ class TcpServer::Connection : public std::enable_shared_from_this<Connection> {
     const auto self = shared_from_this();
     error_code ignored;
     socket_.close(ignored);
+    deadline_.reset();
     server_.unsent_bytes_ -= unsent_.size();
     std::string().swap(unsent_);
     server_.connections_.erase(place_);
   }
 
-  Instant last_query() const { return arrival_.time; }
+  Instant listed_at() const { return listed_at_; }
+  bool has_own_timeouts() const { return timeouts_.has_value(); }
+  void move_to_back() {
+    listed_at_ = server_.loop_.now();
+    server_.connections_.splice(server_.connections_.end(), server_.connections_, place_);
+  }
   bool has_unsent() const { return !unsent_.empty(); }
 
  private:
-  bool is_held_back() const { return has_unsent() || waiting_ >= max_waiting; }
+  bool is_held_back() const { return has_unsent() || waiting_ >= max_waiting || stream_; }
+
+  void limit_wait(Duration TcpTimeouts::*which) {
+    if (timeouts_) deadline_ = server_.loop_.after(*timeouts_.*which, [this] { close(); });
+  }
+
+  /// Sends one message a turn, and only as fast as the client reads.
+  void continue_stream() {
+    if (!stream_ || has_unsent() || next_turn_) return;
+    const std::string message = stream_();
+    if (message.empty()) stream_ = nullptr;
+    mark_active();
+    if (!message.empty()) send(framed(message));
+    next_turn_ = server_.loop_.after(0s, [this] {
+      const auto self = shared_from_this();
+      next_turn_.reset();
+      advance();
+    });
+  }
 
   /// Does whatever the connection's state now allows.
   void advance() {
     if (reading_ || !socket_.is_open()) return;
     if (route_->router) answer_buffered_queries();
-    if (!socket_.is_open() || is_held_back()) return;
+    if (socket_.is_open()) continue_stream();
+    if (!socket_.is_open() || is_held_back() || next_turn_) return;
     if (!input_ended_ && route_->router) {
       read();
     } else if (waiting_ == 0) {
@@ -82,7 +111,7 @@ class TcpServer::Connection : public std::enable_shared_from_this<Connection> {
     size_t gathered = 0;
     std::string_view input(input_.data(), filled_);
     while (socket_.is_open() && !is_held_back()) {
-      if (announced_size(input).value_or(0) > max_query_size) {
+      if (announced_size(input).value_or(0) > max_query_size || (timeouts_ && queries_ == timeouts_->max_queries)) {
         input_ended_ = true;
         input.remove_prefix(input.size());
       }
@@ -90,6 +119,7 @@ class TcpServer::Connection : public std::enable_shared_from_this<Connection> {
       const auto query = take_frame(input);
       if (!query) break;
       if (is_first) mark_active();
+      ++queries_;
       const std::span room(replies + gathered + frame_prefix_size, max_message_size);
       const size_t reply_size =
           server_.responder_.respond(route_->router, *query, arrival_, room, [&] { return send_later(); });
@@ -104,8 +134,9 @@ class TcpServer::Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void mark_active() {
-    arrival_.time = server_.loop_.now();
-    server_.connections_.splice(server_.connections_.end(), server_.connections_, place_);
+    move_to_back();
+    arrival_.time = listed_at_;
+    limit_wait(&TcpTimeouts::idle);
   }
 
   Responder::Deliver send_later() {
@@ -137,10 +168,12 @@ class TcpServer::Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void await_room() {
+    limit_wait(&TcpTimeouts::write);
     socket_.async_wait(asio::posix::descriptor_base::wait_write, [self = shared_from_this()](error_code) {
       if (!self->socket_.is_open()) return;
       const std::string bytes = std::exchange(self->unsent_, {});
       self->server_.unsent_bytes_ -= bytes.size();
+      self->limit_wait(&TcpTimeouts::idle);
       self->send(bytes);
       self->advance();
     });
@@ -148,7 +181,13 @@ class TcpServer::Connection : public std::enable_shared_from_this<Connection> {
 
   TcpServer& server_;
   asio::posix::stream_descriptor socket_;
+  ReplyStream stream_;
   Arrival arrival_;
+  Instant listed_at_;
+  std::optional<TcpTimeouts> timeouts_;
+  Handle deadline_;
+  Handle next_turn_;
+  uint64_t queries_ = 0;
   std::shared_ptr<const Route> route_;
   std::list<std::shared_ptr<Connection>>::iterator place_;
   std::string unsent_;
@@ -195,12 +234,16 @@ bool TcpServer::close_idlest() {
 void TcpServer::close_idle() {
   idle_timer_.reset();
   while (!connections_.empty()) {
-    const Duration left = connections_.front()->last_query() + limits_.idle_timeout - loop_.now();
+    const Duration left = connections_.front()->listed_at() + limits_.idle_timeout - loop_.now();
     if (left > 0s) {
       idle_timer_ = loop_.after(left, [this] { close_idle(); });
       return;
     }
-    close_idlest();
+    if (connections_.front()->has_own_timeouts()) {
+      connections_.front()->move_to_back();
+    } else {
+      close_idlest();
+    }
   }
 }
 

@@ -22,4 +22,10 @@ void EdnsOptions::set(uint16_t code, std::string_view value) {
   wire_.append(head.data(), head.size()).append(value);
 }
 
+void EdnsOptions::erase(uint16_t code) {
+  constexpr size_t code_and_size = 4;
+  if (const auto value = find(code))
+    wire_.erase(static_cast<size_t>(value->data() - wire_.data()) - code_and_size, code_and_size + value->size());
+}
+
 }  // namespace rollcall::dns

@@ -8,6 +8,11 @@
 
 namespace rollcall::dns {
 
+namespace option_code {
+constexpr uint16_t server_identifier = 3;
+constexpr uint16_t client_subnet = 8;
+}  // namespace option_code
+
 /// The data of an OPT record: a well-formed series of codes, sizes and values (RFC 6891 section 6.1.2).
 class EdnsOptions {
  public:
@@ -15,6 +20,7 @@ class EdnsOptions {
   std::optional<std::string_view> find(uint16_t code) const { return find_in(wire_, code); }
   /// Replaces the option if it is there. `value` must be shorter than 64 KiB.
   void set(uint16_t code, std::string_view value);
+  void erase(uint16_t code);
   std::string_view wire() const { return wire_; }
 
   /// Searches options that lie in a message.

@@ -135,6 +135,7 @@ uint16_t reply_flags(const Query& query, const Reply& reply, bool truncated) {
   flags |= query.flags() & (flag::opcode | flag::recursion_desired | flag::checking_disabled);
   if (reply.authoritative) flags |= flag::authoritative;
   if (reply.recursion_available) flags |= flag::recursion_available;
+  flags = reply.flag_edits.applied_to(static_cast<uint16_t>(flags));
   if (truncated) flags |= flag::truncated;
   // RFC 6840 section 5.8
   if (reply.authentic_data && (query.has(flag::authentic_data) || query.dnssec_ok())) flags |= flag::authentic_data;

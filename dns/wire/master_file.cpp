@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace rollcall::dns {
@@ -148,6 +151,92 @@ class RecordParser {
   bool has_ttl_directive_ = false;
 };
 
+/// `modifier` is `OFFSET[,WIDTH[,BASE]]`.
+std::string format_counter(int64_t counter, std::string_view modifier) {
+  const auto parts = split(modifier, ",");
+  const auto offset = parts.empty() ? 0 : parse_integer<int32_t>(parts[0].substr(parts[0].starts_with('+') ? 1 : 0));
+  const auto width = parts.size() < 2 ? uint8_t{0} : parse_integer<uint8_t>(parts[1]);
+  const std::string_view base = parts.size() < 3 ? "d" : parts[2];
+  if (!offset || !width || parts.size() > 3 || base.size() != 1 || base.find_first_of("doxX") != 0 ||
+      counter + *offset < 0)
+    throw InputError("${" + printable(modifier) + "} is not ${OFFSET,WIDTH,BASE} with a base of d, o, x or X");
+  return fmt::format(fmt::runtime("{:0>{}" + std::string(base) + "}"), counter + *offset, unsigned{*width});
+}
+
+std::string with_counter(std::string_view word, int64_t counter) {
+  std::string text;
+  while (!word.empty()) {
+    size_t used = 1;
+    if (word.starts_with("\\$") || word.starts_with("$$")) {
+      text += '$';
+      used = 2;
+    } else if (word.starts_with("${") && word.find('}') != std::string_view::npos) {
+      used = word.find('}') + 1;
+      text += format_counter(counter, word.substr(2, used - 3));
+    } else {
+      text += word[0] == '$' ? std::to_string(counter) : std::string(1, word[0]);
+    }
+    word.remove_prefix(used);
+  }
+  return text;
+}
+
+/// Gathers the records of a file, and of those that it includes.
+struct ZoneReader {
+  void read(std::string_view text, RecordParser parser, const std::string& path, int depth) {
+    EntryReader reader(text);
+    try {
+      while (const auto entry = reader.next()) {
+        const std::string first = to_upper(entry->words[0]);
+        if (first == "$INCLUDE" && read_included) {
+          include(*entry, parser, path, depth);
+        } else if (first == "$GENERATE") {
+          generate(*entry, parser);
+        } else if (auto record = parser.parse(*entry)) {
+          records.push_back(std::move(*record));
+        }
+      }
+    } catch (const InputError& error) {
+      if (error.place() != nullptr && error.place()->line > 0) throw;
+      throw InputError({path, reader.line()}, error.what());
+    }
+  }
+
+  /// What the included file does to the origin ends with it (RFC 1035 section 5.1).
+  void include(const Entry& entry, RecordParser parser, const std::string& path, int depth) {
+    constexpr int deepest = 7;
+    if (entry.words.size() < 2 || entry.words.size() > 3)
+      throw InputError("$INCLUDE needs a file, and may have an origin");
+    if (depth == deepest) throw InputError("$INCLUDE is nested more than 7 deep");
+    if (entry.words.size() == 3) parser.parse({{"$ORIGIN", entry.words[2]}});
+    std::string name = entry.words[1];
+    std::erase(name, '"');
+    const std::string included = path_beside(path, name);
+    read(read_included(included), std::move(parser), included, depth + 1);
+  }
+
+  /// BIND's extension: `$GENERATE 1-9/2 host-$ A 10.0.0.$`
+  void generate(const Entry& entry, RecordParser& parser) {
+    constexpr int64_t most_steps = 65535;
+    std::vector<int64_t> range;
+    for (const std::string_view part : split(entry.words.size() > 2 ? std::string_view(entry.words[1]) : "", "-/"))
+      range.push_back(parse_integer<int32_t>(part).value_or(-1));
+    if (range.size() == 2) range.push_back(1);
+    if (range.size() != 3 || range[0] < 0 || range[1] < range[0] || range[2] < 1 ||
+        (range[1] - range[0]) / range[2] > most_steps)
+      throw InputError("$GENERATE needs START-STOP[/STEP] of at most 65,535 steps, and a record");
+    for (int64_t counter = range[0]; counter <= range[1]; counter += range[2]) {
+      Entry line;
+      for (const std::string& word : std::span(entry.words).subspan(2))
+        line.words.push_back(with_counter(word, counter));
+      if (auto record = parser.parse(line)) records.push_back(std::move(*record));
+    }
+  }
+
+  const ReadIncluded& read_included;
+  std::vector<OwnedRecord> records = {};
+};
+
 }  // namespace
 
 OwnedRecord parse_record(std::string_view text) {
@@ -162,18 +251,11 @@ OwnedRecord parse_record(std::string_view text) {
   }
 }
 
-std::vector<OwnedRecord> parse_zone_file(std::string_view text, NameView origin, const std::string& path) {
-  std::vector<OwnedRecord> records;
-  EntryReader reader(text);
-  try {
-    RecordParser parser(origin);
-    while (const auto entry = reader.next()) {
-      if (auto record = parser.parse(*entry)) records.push_back(std::move(*record));
-    }
-  } catch (const InputError& error) {
-    throw InputError({path, reader.line()}, error.what());
-  }
-
+std::vector<OwnedRecord> parse_zone_file(std::string_view text, NameView origin, const std::string& path,
+                                         const ReadIncluded& read_included) {
+  ZoneReader reader{read_included};
+  reader.read(text, RecordParser(origin), path, 0);
+  std::vector<OwnedRecord> records = std::move(reader.records);
   // A saved zone transfer ends with its SOA again.
   const auto is_soa = [](const OwnedRecord& record) { return record.type == Type::soa; };
   const auto others = std::stable_partition(records.begin(), records.end(), is_soa);

@@ -33,6 +33,10 @@ enum class Type : uint16_t {
   any = 255,
 };
 
+constexpr bool is_transfer(Type type) {
+  return type == Type::axfr || type == Type::ixfr;
+}
+
 enum class Class : uint16_t { in = 1, chaos = 3, any = 255 };
 
 enum class Rcode : uint16_t {
@@ -42,6 +46,7 @@ enum class Rcode : uint16_t {
   name_error = 3,
   not_implemented = 4,
   refused = 5,
+  name_exists = 6,
   bad_version = 16,
 };
 
@@ -60,6 +65,20 @@ constexpr uint16_t rcode = 0x000f;
 
 /// In the OPT record's TTL field (RFC 3225).
 constexpr uint32_t dnssec_ok_bit = 0x8000;
+
+/// Bits of the header to force on or off.
+struct FlagEdits {
+  uint16_t set = 0;
+  uint16_t cleared = 0;
+
+  uint16_t applied_to(uint16_t flags) const { return static_cast<uint16_t>((flags & ~cleared) | set); }
+  /// These edits, followed by `later`.
+  FlagEdits then(FlagEdits later) const {
+    return {later.applied_to(set), static_cast<uint16_t>(cleared | later.cleared)};
+  }
+
+  friend auto operator<=>(const FlagEdits&, const FlagEdits&) = default;
+};
 
 constexpr size_t header_size = 12;
 constexpr size_t max_message_size = 65535;

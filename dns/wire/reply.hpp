@@ -27,6 +27,8 @@ struct ReplyStatus {
   bool authentic_data = false;
   /// An upstream left records out.
   bool truncated = false;
+  /// Applied last.
+  FlagEdits flag_edits;
   std::optional<ExtendedError> extended_error;
   /// Further EDNS options in wire format. They are sent if the client used EDNS and there is room.
   std::string_view options;

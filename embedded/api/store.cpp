@@ -9,8 +9,9 @@ namespace {
 
 Object view_of(const Subscription& subscription, const Object& object) {
   const auto* document = std::get_if<Document>(&object);
-  return document == nullptr || subscription.unstructured ? object
-                                                          : watch::object_from_json(subscription.kind, **document);
+  return document == nullptr || subscription.unstructured
+             ? object
+             : watch::object_from_json(subscription.kind, **document, subscription.detail);
 }
 
 }  // namespace

@@ -221,3 +221,17 @@ def test_autopath_and_external_names(start, tmp_path, cleanup):
     assert from_pod("etcd.database").data == ["etcd.database.svc.cluster.local.", "10.244.1.20"]
     assert from_pod("nothing").section("AUTHORITY")[0][0] == "cluster.local."
     assert server.lookup("www.example.shop.svc.cluster.local") == "NXDOMAIN"
+
+
+@pytest.mark.parametrize("line", ["file {} test", "forward . {}"])
+def test_validate_warns_of_a_missing_file(tmp_path, line):
+    (tmp_path / "Corefile").write_text(f". {{\n{line.format(tmp_path / 'absent')}\n}}")
+    result = run("-conf", tmp_path / "Corefile", "-validate")
+    assert result.returncode == 0 and "Corefile:2" in result.stdout + result.stderr
+    assert "absent" in result.stdout + result.stderr
+
+
+def test_a_reload_prints_the_line_that_tools_wait_for(start):
+    server = start("reload")
+    server.reload("errors", "log")
+    server.wait_for_log("[INFO] Reloading complete")

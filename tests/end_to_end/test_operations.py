@@ -92,8 +92,8 @@ def test_a_hundred_reloads_lose_no_query_and_keep_the_watch(start, tmp_path, htt
 
 def test_the_timer_reloads_imports_and_a_bad_corefile_changes_nothing(start, tmp_path, http):
     server = start("reload 2s 1s", "import *.extra")
-    (tmp_path / "a.extra").write_text("\nwhoami")
-    server.wait_for_log(f'{tmp_path}/a.extra:2: unsupported directive "whoami"')
+    (tmp_path / "a.extra").write_text("\nerratic")
+    server.wait_for_log(f'{tmp_path}/a.extra:2: unsupported directive "erratic"')
     assert server.lookup(API) == ["10.96.10.1"] and metric(http, "coredns_reload_failed_total") >= 1
     (tmp_path / "a.extra").write_text(f"rewrite name shop.test {API}")
     server.expect("shop.test", ["10.96.10.1"])

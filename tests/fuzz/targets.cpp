@@ -4,12 +4,17 @@
 #include "app/directives/list.hpp"
 #include "base/text.hpp"
 #include "dns/files/zone_data.hpp"
+#include "dns/handlers/address_order.hpp"
+#include "dns/handlers/expression.hpp"
+#include "dns/handlers/record_template.hpp"
 #include "dns/wire/master_file.hpp"
 #include "dns/wire/reader.hpp"
 #include "dns/wire/response.hpp"
 #include "embedded/manifests/manifest_loader.hpp"
 #include "support/zone_rig.hpp"
 #include "watch/kube/codec.hpp"
+#include "watch/kube/proxy.hpp"
+#include "watch/objects/quantity.hpp"
 #include "watch/saved/state_format.hpp"
 
 namespace rollcall::test {
@@ -151,6 +156,40 @@ void state_file(std::string_view input) {
   serve(state.objects);
 }
 
+/// The same text goes to each of these parsers, and what they accept is run.
+void small_languages(std::string_view input) {
+  const std::string packet = dns::make_query(1, 0, {dns::NameView()}, std::nullopt);
+  const dns::Query query(packet);
+  SimulatedScheduler scheduler;
+  dns::Request request({});
+  const dns::Router router;
+  dns::WorkerContext worker{0, scheduler, Random(1)};
+  dns::Reply reply;
+  const dns::Exchange exchange{query, request, router, worker, reply};
+  const dns::Pattern pattern("(?P<a>.)");
+  const std::array<std::function<void()>, 6> uses{
+      [&] {
+        dns::Expression(input).holds({query.question(), exchange, {}});
+      },
+      [&] {
+        dns::RecordTemplate(input).render({"1.", ".", "IN", "A", exchange, pattern, pattern.search("1.").value()});
+      },
+      [&] { dns::parse_weights(input, "f"); },
+      [&] { watch::parse_quantity(input); },
+      [&] { watch::kube::Proxy::parse(input); },
+      [&] {
+        watch::kube::Proxy::from_environment({true, "a.b", 443},
+                                             Environment({{"HTTPS_PROXY", "p"}, {"NO_PROXY", std::string(input)}}));
+      }};
+  for (const auto& use : uses) {
+    try {
+      use();
+    } catch (const InputError&) {
+      continue;
+    }
+  }
+}
+
 }  // namespace
 
 const std::map<std::string_view, void (*)(std::string_view)>& fuzz_targets() {
@@ -161,7 +200,8 @@ const std::map<std::string_view, void (*)(std::string_view)>& fuzz_targets() {
                                                                               {"zone_file", zone_file},
                                                                               {"watch_stream", watch_stream},
                                                                               {"manifest", manifest_text},
-                                                                              {"state_file", state_file}};
+                                                                              {"state_file", state_file},
+                                                                              {"small_languages", small_languages}};
   return targets;
 }
 

@@ -28,7 +28,7 @@ def start(launch, node_resolver):
 @pytest.mark.parametrize(
     ("name", "port", "cluster_ttl", "outside_ttl"),
     [
-        *((name, 53, 30, 30) for name in ["kubeadm", "talos", "aks", "helm", "rke2"]),
+        *((name, 53, 30, 30) for name in ["kubeadm", "talos", "aks", "helm", "rke2", "kops-ipv6"]),
         *((name, 53, 5, 30) for name in ["eks", "k3s", "kubespray"]),
         ("openshift", 5353, 5, 300),
     ],
@@ -74,6 +74,16 @@ def test_kubespray_stub_zone(start):
     server = start("kubespray")
     assert len(server.dig("big.example", "+tcp").data) == 200
     assert metric(9153, "coredns_dns_requests_total", zone="big.example.", proto="tcp") == 1
+
+
+def test_aks_localdns(start):
+    for address in ("169.254.10.10", "169.254.10.11"):
+        subprocess.run(["ip", "address", "replace", f"{address}/32", "dev", "lo"], check=True)
+    start("aks-localdns")
+    for address, name in {"169.254.10.10": "localdns", "169.254.10.11": "localdns-pod"}.items():
+        assert dig(53, "health-check.localdns.local", host=address).status == "NOERROR"
+        reply = dig(53, "www.example", "+nsid", host=address)
+        assert reply.data == ["192.0.2.1"] and f'("{name}")' in reply.text
 
 
 def test_openshift_chaos(start):

@@ -24,3 +24,19 @@ TEST_CASE("a version 1 state file opens whole, and again after being saved anew"
         state.source, state.contact, [&](const auto& visit) { rig.publisher->for_each_input(visit); }));
   }
 }
+
+TEST_CASE("a version 2 state file opens whole, and again after being saved anew") {
+  watch::saved::State state = watch::saved::decode_state(read_file(TESTS_FOLDER "/fixtures/version-2.state"));
+  for (int generation = 0; generation < 2; ++generation) {
+    std::vector<std::string> found;
+    for (const watch::Change& change : state.objects) {
+      if (const auto* service = std::get_if<watch::Service>(&change.object))
+        found.insert(found.end(), service->external_addresses.begin(), service->external_addresses.end());
+      if (const auto* slice = std::get_if<watch::EndpointSlice>(&change.object))
+        found.emplace_back((*slice->endpoints.begin()).locality);
+    }
+    CHECK_THAT(found, Catch::Matchers::UnorderedEquals(std::vector<std::string>{"192.0.2.3", "east"}));
+    state = watch::saved::decode_state(watch::saved::encode_state(
+        state.source, state.contact, [&](const auto& visit) { std::ranges::for_each(state.objects, visit); }));
+  }
+}

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/environment.hpp"
-#include "watch/kube/url.hpp"
+#include "watch/kube/proxy.hpp"
 
 namespace rollcall::watch::kube {
 
@@ -32,6 +32,7 @@ struct ExecPlugin {
 /// How to reach an API server, and as whom.
 struct Access {
   Url server;
+  std::optional<Proxy> proxy;
   std::string tls_server_name;
   bool verify = true;
   InlineOrFile authorities;

@@ -122,7 +122,7 @@ class Call {
     try {
       if (!call->abandoned_) response = co_await call->exchange();
     } catch (const boost::system::system_error& error) {
-      response.failure = call->explain(error.code());
+      response.failure = (call->is_at_proxy_ ? "the proxy: " : "") + call->explain(error.code());
     } catch (const std::exception& error) {
       response.failure = error.what();
     }
@@ -182,15 +182,33 @@ class Call {
                            1s * retry_after.value_or(0)};
   }
 
+  /// It reads a byte at a time, since what follows the proxy's response is the server's.
+  awaitable<void> open_tunnel(const Proxy& proxy) {
+    limit_step(connect_timeout);
+    std::string received;
+    while (!proxy.has_connected(received)) {
+      const std::string message = proxy.reply_to(received, pool_->access.server);
+      const auto outgoing = asio::buffer(message);
+      if (!message.empty()) co_await asio::async_write(connection_->socket(), outgoing, use_awaitable);
+      const auto incoming = asio::buffer(&received.append(1, '\0').back(), 1);
+      co_await connection_->socket().async_read_some(incoming, use_awaitable);
+      throw_if_ended();
+    }
+  }
+
   awaitable<void> connect() {
     const Url& server = pool_->access.server;
+    const std::optional<Proxy>& proxy = pool_->access.proxy;
+    const std::string host = proxy ? proxy->host : server.host;
+    const uint16_t port_number = proxy ? proxy->port : server.port;
+    is_at_proxy_ = proxy.has_value();
     std::vector<tcp::endpoint> endpoints;
-    if (Address::parse(server.host)) {
-      endpoints.emplace_back(asio::ip::make_address(server.host), server.port);
+    if (Address::parse(host)) {
+      endpoints.emplace_back(asio::ip::make_address(host), port_number);
     } else {
       tcp::resolver resolver(pool_->loop.context());
-      const std::string port = std::to_string(server.port);
-      const auto results = co_await resolver.async_resolve(server.host, port, use_awaitable);
+      const std::string port = std::to_string(port_number);
+      const auto results = co_await resolver.async_resolve(host, port, use_awaitable);
       endpoints.assign(results.begin(), results.end());
     }
 
@@ -205,6 +223,8 @@ class Call {
     }
     if (error) throw boost::system::system_error(error);
     enable_keepalive(connection_->socket().native_handle());
+    if (proxy) co_await open_tunnel(*proxy);
+    is_at_proxy_ = false;
     if (!is_secure()) co_return;
 
     const std::string& name = pool_->access.tls_server_name;
@@ -300,6 +320,7 @@ class Call {
   Handle step_deadline_;
   bool expired_ = false;
   bool step_expired_ = false;
+  bool is_at_proxy_ = false;
   bool abandoned_ = false;
 };
 

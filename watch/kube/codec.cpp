@@ -48,7 +48,7 @@ Status status_from_json(const Field& status) {
 
 class ProtobufCodec final : public Codec {
  public:
-  explicit ProtobufCodec(Kind kind) : kind_(kind) {}
+  ProtobufCodec(Kind kind, Detail detail) : kind_(kind), detail_(detail) {}
 
   std::string_view media_type() const override { return "application/vnd.kubernetes.protobuf"; }
 
@@ -91,7 +91,7 @@ class ProtobufCodec final : public Codec {
       Identity identity = identity_from_protobuf(message);
       item.key = std::move(identity.key);
       item.resource_version = std::move(identity.resource_version);
-      item.object = object_from_protobuf(kind_, message);
+      item.object = object_from_protobuf(kind_, message, detail_);
     } catch (const std::exception& error) {
       item.fault = error.what();
     }
@@ -99,6 +99,7 @@ class ProtobufCodec final : public Codec {
   }
 
   Kind kind_;
+  Detail detail_;
 };
 
 class JsonCodec final : public Codec {
@@ -159,7 +160,7 @@ Status read_status(int http_status, std::string_view body) {
 
 std::unique_ptr<Codec> Codec::for_subscription(const Subscription& subscription) {
   if (subscription.unstructured) return std::make_unique<JsonCodec>();
-  return std::make_unique<ProtobufCodec>(subscription.kind);
+  return std::make_unique<ProtobufCodec>(subscription.kind, subscription.detail);
 }
 
 }  // namespace rollcall::watch::kube

@@ -61,7 +61,11 @@ void refuse(const Field& parent, std::initializer_list<std::string_view> names) 
 }
 
 void read_cluster(Access& access, const Field& cluster, const std::string& config_path) {
-  refuse(cluster, {"proxy-url"});
+  try {
+    if (const std::string_view url = cluster["proxy-url"].text(); !url.empty()) access.proxy = Proxy::parse(url);
+  } catch (const InputError& error) {
+    cluster["proxy-url"].fail(error.what());
+  }
   try {
     access.server = Url::parse(cluster["server"].required().text());
   } catch (const InputError& error) {

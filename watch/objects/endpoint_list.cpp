@@ -10,6 +10,7 @@ constexpr int is_ipv6 = 2;
 constexpr int has_uid = 4;
 constexpr int named_as_pod = 8;
 constexpr int is_terminating = 16;
+constexpr int has_locality = 32;
 
 }  // namespace
 
@@ -27,13 +28,15 @@ void EndpointList::push_back(const Endpoint& endpoint) {
     packed_ += text;
   };
   const bool same_name = endpoint.hostname == endpoint.pod_name;
-  packed_ += static_cast<char>((endpoint.ready ? is_ready : 0) | (endpoint.address.is_v4() ? 0 : is_ipv6) |
-                               (endpoint.pod_uid != 0 ? has_uid : 0) | (same_name ? named_as_pod : 0) |
-                               (endpoint.terminating ? is_terminating : 0));
+  packed_ +=
+      static_cast<char>((endpoint.ready ? is_ready : 0) | (endpoint.address.is_v4() ? 0 : is_ipv6) |
+                        (endpoint.pod_uid != 0 ? has_uid : 0) | (same_name ? named_as_pod : 0) |
+                        (endpoint.terminating ? is_terminating : 0) | (endpoint.locality.empty() ? 0 : has_locality));
   packed_ += endpoint.address.bytes();
   if (endpoint.pod_uid != 0) packed_.append(reinterpret_cast<const char*>(&endpoint.pod_uid), sizeof(UidDigest));
   append_text(endpoint.hostname);
   if (!same_name) append_text(endpoint.pod_name);
+  if (!endpoint.locality.empty()) append_text(endpoint.locality);
 }
 
 EndpointList::Iterator& EndpointList::Iterator::operator++() {
@@ -47,6 +50,7 @@ EndpointList::Iterator& EndpointList::Iterator::operator++() {
   if ((flags & has_uid) != 0) std::memcpy(&current_.pod_uid, take(sizeof(UidDigest)).data(), sizeof(UidDigest));
   current_.hostname = take_text();
   current_.pod_name = (flags & named_as_pod) != 0 ? current_.hostname : take_text();
+  current_.locality = (flags & has_locality) != 0 ? take_text() : "";
   return *this;
 }
 

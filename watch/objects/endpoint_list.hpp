@@ -20,11 +20,14 @@ struct Endpoint {
   std::string_view pod_name = {};
   UidDigest pod_uid = 0;
   bool terminating = false;
+  /// Its topology zone, or in an imported slice its cluster.
+  std::string_view locality = {};
 };
 
 /// Endpoints are most of a cluster's objects, so they are packed: about 30 bytes each instead of 130.
 ///
 ///     flags | address (4 or 16) | uid (8, if any) | size, hostname | size, pod name (unless it is the hostname)
+///           | size, locality (if any)
 class EndpointList {
  public:
   class Iterator {

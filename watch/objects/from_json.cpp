@@ -49,7 +49,7 @@ Meta meta_from_json(const Json& object) {
   return meta;
 }
 
-Service service_from_json(const Json& object) {
+Service service_from_json(const Json& object, Detail detail) {
   const Field spec = Field(object)["spec"];
   Service service;
   service.publish_not_ready = spec["publishNotReadyAddresses"].flag();
@@ -66,10 +66,14 @@ Service service_from_json(const Json& object) {
   } else {
     for (const Field& ip : spec["clusterIPs"].items()) service.cluster_ips.push_back(ip.address());
   }
+  if (detail == Detail::usual) return service;
+  for (const Field& ip : spec["externalIPs"].items()) service.external_addresses.push_back(ip.string());
+  for (const Field& ingress : Field(object)["status"]["loadBalancer"]["ingress"].items())
+    service.external_addresses.push_back(ingress["ip"].string(ingress["hostname"].text()));
   return service;
 }
 
-EndpointSlice slice_from_json(const Json& object) {
+EndpointSlice slice_from_json(const Json& object, Detail detail) {
   const Field root(object);
   EndpointSlice slice;
   slice.version = meta_from_json(object).version;
@@ -86,7 +90,8 @@ EndpointSlice slice_from_json(const Json& object) {
                       field["hostname"].text(),
                       target["name"].text(),
                       digest_uid(target["uid"].text()),
-                      field["conditions"]["terminating"].flag()};
+                      field["conditions"]["terminating"].flag(),
+                      detail == Detail::full ? field["zone"].text() : ""};
     for (const Field& address : field["addresses"].items()) {
       endpoint.address = address.address();
       slice.endpoints.push_back(endpoint);
@@ -122,14 +127,14 @@ Pod pod_from_json(const Json& object) {
   return pod;
 }
 
-Object object_from_json(Kind kind, const Json& object) {
+Object object_from_json(Kind kind, const Json& object, Detail detail) {
   switch (kind) {
     case Kind::namespace_object:
       return Namespace{};
     case Kind::service:
-      return service_from_json(object);
+      return service_from_json(object, detail);
     case Kind::endpoint_slice:
-      return slice_from_json(object);
+      return slice_from_json(object, detail);
     case Kind::pod:
       return pod_from_json(object);
     default:

@@ -37,8 +37,23 @@ ServicePort read_service_port(std::string_view message) {
           read_port_number(Fields::number_of(target, tag::int_or_string::number))};
 }
 
-Service read_service(std::string_view message) {
+std::vector<std::string> read_external_addresses(std::string_view service) {
+  std::vector<std::string> addresses;
+  for (Fields field(Fields::bytes_of(service, tag::object::spec)); field.next();) {
+    if (field.is(tag::service_spec::external_ips)) addresses.emplace_back(field.bytes());
+  }
+  const std::string_view status = Fields::bytes_of(service, tag::object::status);
+  for (Fields field(Fields::bytes_of(status, tag::load_balancer::in_service_status)); field.next();) {
+    if (!field.is(tag::load_balancer::ingress)) continue;
+    const std::string_view ip = Fields::bytes_of(field.bytes(), tag::ingress::ip);
+    addresses.emplace_back(ip.empty() ? Fields::bytes_of(field.bytes(), tag::ingress::hostname) : ip);
+  }
+  return addresses;
+}
+
+Service read_service(std::string_view message, Detail detail) {
   Service service;
+  if (detail == Detail::full) service.external_addresses = read_external_addresses(message);
   std::string_view type;
   std::string_view primary_ip;
   std::vector<std::string_view> ips;
@@ -64,7 +79,7 @@ Service read_service(std::string_view message) {
   return service;
 }
 
-void add_endpoint(EndpointList& list, std::string_view message) {
+void add_endpoint(EndpointList& list, std::string_view message, Detail detail) {
   Endpoint endpoint;
   for (Fields field(message); field.next();) {
     if (field.is(tag::endpoint::conditions))
@@ -72,6 +87,7 @@ void add_endpoint(EndpointList& list, std::string_view message) {
     if (field.is(tag::endpoint::conditions))
       endpoint.terminating = Fields::number_of(field.bytes(), tag::endpoint_conditions::terminating) != 0;
     if (field.is(tag::endpoint::hostname)) endpoint.hostname = field.bytes();
+    if (field.is(tag::endpoint::zone) && detail == Detail::full) endpoint.locality = field.bytes();
     if (field.is(tag::endpoint::target_ref)) {
       endpoint.pod_name = Fields::bytes_of(field.bytes(), tag::object_reference::name);
       endpoint.pod_uid = digest_uid(Fields::bytes_of(field.bytes(), tag::object_reference::uid));
@@ -84,7 +100,7 @@ void add_endpoint(EndpointList& list, std::string_view message) {
   }
 }
 
-EndpointSlice read_slice(std::string_view message) {
+EndpointSlice read_slice(std::string_view message, Detail detail) {
   EndpointSlice slice;
   for (Fields field(Fields::bytes_of(message, tag::object::metadata)); field.next();) {
     if (field.is(tag::object_meta::resource_version))
@@ -100,7 +116,7 @@ EndpointSlice read_slice(std::string_view message) {
   }
   const bool has_addresses = Fields::bytes_of(message, tag::endpoint_slice::address_type) != "FQDN";
   for (Fields field(message); field.next();) {
-    if (field.is(tag::endpoint_slice::endpoints) && has_addresses) add_endpoint(slice.endpoints, field.bytes());
+    if (field.is(tag::endpoint_slice::endpoints) && has_addresses) add_endpoint(slice.endpoints, field.bytes(), detail);
     if (field.is(tag::endpoint_slice::ports)) slice.ports.push_back(read_port(field.bytes(), tag::port::protocol));
   }
   // A port without a number means all ports, which no SRV record can say.
@@ -183,14 +199,14 @@ Identity identity_from_protobuf(std::string_view message) {
   return identity;
 }
 
-Object object_from_protobuf(Kind kind, std::string_view message) {
+Object object_from_protobuf(Kind kind, std::string_view message, Detail detail) {
   switch (kind) {
     case Kind::namespace_object:
       return Namespace{};
     case Kind::service:
-      return read_service(message);
+      return read_service(message, detail);
     case Kind::endpoint_slice:
-      return read_slice(message);
+      return read_slice(message, detail);
     case Kind::pod:
       return read_pod(message);
     default:

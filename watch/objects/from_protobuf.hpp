@@ -11,6 +11,6 @@ struct Identity {
 
 /// These read an object in the API's protobuf, without its envelope, and throw std::exception if it is odd.
 Identity identity_from_protobuf(std::string_view message);
-Object object_from_protobuf(Kind kind, std::string_view message);
+Object object_from_protobuf(Kind kind, std::string_view message, Detail detail = Detail::usual);
 
 }  // namespace rollcall::watch

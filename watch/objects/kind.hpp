@@ -22,7 +22,8 @@ enum class Kind {
   lease,
   config_map,
   network_policy,
-  kruise_set
+  kruise_set,
+  service_import
 };
 
 struct KindInfo {
@@ -50,6 +51,7 @@ inline constexpr std::array all_kinds{
     KindInfo{Kind::config_map, "ConfigMap", "v1", "configmaps"},
     KindInfo{Kind::network_policy, "NetworkPolicy", "networking.k8s.io/v1", "networkpolicies"},
     KindInfo{Kind::kruise_set, "StatefulSet", "apps.kruise.io/v1beta1", "statefulsets"},
+    KindInfo{Kind::service_import, "ServiceImport", "multicluster.x-k8s.io/v1alpha1", "serviceimports"},
 };
 
 constexpr const KindInfo& info(Kind kind) {

@@ -14,6 +14,9 @@
 // Slim views of API objects: the fields that we use, and no others.
 namespace rollcall::watch {
 
+/// Whether a view has the fields that few Corefiles need: external addresses, and endpoints' zones.
+enum class Detail { usual, full };
+
 enum class Protocol : uint8_t { tcp, udp, sctp };
 
 /// The empty text is TCP, the default.
@@ -52,6 +55,8 @@ struct Service {
   std::vector<ServicePort> ports;
   std::string external_name;
   Labels selector;
+  /// Its `externalIPs`, then its load balancers' addresses or host names.
+  std::vector<std::string> external_addresses;
 
   friend bool operator==(const Service&, const Service&) = default;
 };

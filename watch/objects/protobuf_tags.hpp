@@ -48,17 +48,24 @@ enum : uint32_t {
   selector = 2,
   cluster_ip = 3,
   type = 4,
+  external_ips = 5,
   external_name = 10,
   publish_not_ready_addresses = 13,
   cluster_ips = 18,
   ip_families = 19
 };
 }
+namespace load_balancer {
+enum : uint32_t { in_service_status = 1, ingress = 1 };
+}
+namespace ingress {
+enum : uint32_t { ip = 1, hostname = 2 };
+}
 namespace endpoint_slice {
 enum : uint32_t { endpoints = 2, ports = 3, address_type = 4 };
 }
 namespace endpoint {
-enum : uint32_t { addresses = 1, conditions = 2, hostname = 3, target_ref = 4 };
+enum : uint32_t { addresses = 1, conditions = 2, hostname = 3, target_ref = 4, zone = 7 };
 }
 namespace endpoint_conditions {
 enum : uint32_t { ready = 1, terminating = 3 };

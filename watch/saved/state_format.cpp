@@ -13,8 +13,9 @@ namespace {
 using protozero::pbf_writer;
 
 constexpr std::string_view magic = "RCST";
-constexpr std::string_view version("\0\0\0\1", 4);
-constexpr size_t header_size = magic.size() + version.size() + SHA256_DIGEST_LENGTH;
+constexpr std::string_view version_1("\0\0\0\1", 4);
+constexpr std::string_view version_2("\0\0\0\2", 4);
+constexpr size_t header_size = magic.size() + version_1.size() + SHA256_DIGEST_LENGTH;
 
 std::string checksum(std::string_view body) {
   std::string digest(SHA256_DIGEST_LENGTH, '\0');
@@ -53,6 +54,7 @@ void put_service(pbf_writer& out, const Service& service) {
   for (const ServicePort& port : service.ports) put_port(out, tag::service::ports, port);
   put(out, tag::service::external_name, service.external_name);
   put_labels(out, tag::service::selector, service.selector);
+  for (const std::string& address : service.external_addresses) put(out, tag::service::external_addresses, address);
 }
 
 void put_slice(pbf_writer& out, const EndpointSlice& slice) {
@@ -67,7 +69,18 @@ void put_slice(pbf_writer& out, const EndpointSlice& slice) {
     put(each, tag::endpoint::hostname, endpoint.hostname);
     put(each, tag::endpoint::pod_name, endpoint.pod_name);
     each.add_uint64(tag::endpoint::pod_uid, endpoint.pod_uid);
+    if (!endpoint.locality.empty()) put(each, tag::endpoint::locality, endpoint.locality);
   }
+}
+
+bool needs_version_2(const Object& object) {
+  if (const auto* slice = std::get_if<EndpointSlice>(&object)) {
+    for (const Endpoint& endpoint : slice->endpoints) {
+      if (!endpoint.locality.empty()) return true;
+    }
+  }
+  const auto* service = std::get_if<Service>(&object);
+  return service != nullptr && !service->external_addresses.empty();
 }
 
 void put_pod(pbf_writer& out, const Pod& pod) {
@@ -111,6 +124,7 @@ Service get_service(std::string_view message) {
     if (field.is(tag::service::ports)) service.ports.push_back(get_port(field.bytes()));
     if (field.is(tag::service::external_name)) service.external_name = field.bytes();
     if (field.is(tag::service::selector)) add_label(service.selector, field.bytes());
+    if (field.is(tag::service::external_addresses)) service.external_addresses.emplace_back(field.bytes());
   }
   return service;
 }
@@ -123,6 +137,7 @@ Endpoint get_endpoint(std::string_view message) {
     if (field.is(tag::endpoint::terminating)) endpoint.terminating = field.flag();
     if (field.is(tag::endpoint::hostname)) endpoint.hostname = field.bytes();
     if (field.is(tag::endpoint::pod_name)) endpoint.pod_name = field.bytes();
+    if (field.is(tag::endpoint::locality)) endpoint.locality = field.bytes();
     if (field.is(tag::endpoint::pod_uid)) endpoint.pod_uid = static_cast<UidDigest>(field.number());
   }
   return endpoint;
@@ -171,7 +186,9 @@ std::string encode_state(const std::string& source, WallTime contact,
   pbf_writer body(file);
   put(body, tag::state::source, source);
   body.add_int64(tag::state::contact, whole_seconds(contact.time_since_epoch()));
+  std::string_view version = version_1;
   for_each_object([&](const Change& change) {
+    if (needs_version_2(change.object)) version = version_2;
     pbf_writer out(body, tag::state::objects);
     out.add_int64(tag::object::kind, static_cast<int>(change.ref.kind));
     put(out, tag::object::ns, change.ref.key.ns);
@@ -188,7 +205,8 @@ std::string encode_state(const std::string& source, WallTime contact,
 State decode_state(std::string_view file) {
   if (file.size() < header_size || !file.starts_with(magic))
     throw std::runtime_error("it is damaged, or not a state file");
-  if (file.substr(magic.size(), version.size()) != version) throw std::runtime_error("it is in a newer format");
+  const std::string_view version = file.substr(magic.size(), version_1.size());
+  if (version != version_1 && version != version_2) throw std::runtime_error("it is in a newer format");
   const std::string_view body = file.substr(header_size);
   if (!file.substr(0, header_size).ends_with(checksum(body)))
     throw std::runtime_error("it is damaged: its checksum is wrong");

@@ -7,6 +7,9 @@
 // The file that holds the last known objects. Later releases must go on reading every version.
 //
 //     "RCST" | version (4 bytes, big-endian) | SHA-256 of the rest | protobuf: source, contact time, objects
+//
+// Version 2 adds Services' external addresses and endpoints' zones. A file that has neither is written as version 1,
+// which an older release can open too.
 namespace rollcall::watch::saved {
 
 using Visit = std::function<void(Change)>;

@@ -24,14 +24,15 @@ enum : uint32_t {
   cluster_ips = 8,
   ports = 9,
   external_name = 10,
-  selector = 11
+  selector = 11,
+  external_addresses = 12
 };
 }
 namespace slice {
 enum : uint32_t { service = 4, version = 5, ports = 6, endpoints = 7 };
 }
 namespace endpoint {
-enum : uint32_t { address = 1, ready = 2, terminating = 3, hostname = 4, pod_name = 5, pod_uid = 6 };
+enum : uint32_t { address = 1, ready = 2, terminating = 3, hostname = 4, pod_name = 5, pod_uid = 6, locality = 7 };
 }
 namespace pod {
 enum : uint32_t {

@@ -23,6 +23,13 @@ struct AnswerOptions {
   /// Where this server can be reached, for NS records.
   std::vector<Address> own_addresses;
   bool explain_denials = true;
+  bool zonal = false;
+  /// Members are named `host.cluster`.
+  bool imported = false;
+  /// In wire format: what stands between a namespace and the zone, and what makes the SOA's two names of the zone.
+  std::string services_label = "\3svc";
+  std::string server_labels = "\2ns\3dns";
+  std::string mailbox_labels = "\012hostmaster";
   /// If not empty, we are a sidecar: we know only these namespaces, and the next handler knows more.
   std::set<std::string, std::less<>> own_namespaces;
 };

@@ -4,7 +4,7 @@
 
 #include "dns/pipeline/router.hpp"
 #include "dns/wire/reverse.hpp"
-#include "zones/answer/lookup.hpp"
+#include "zones/answer/zone_copy.hpp"
 
 namespace rollcall::zones {
 namespace {
@@ -154,6 +154,21 @@ Outcome ClusterZone::answer(const dns::Question& question, NameView zone, dns::E
   if (alias)
     return dns::answer_with_alias({question.name, dns::Type::cname, options_.ttl, alias->wire()}, question, exchange);
   return Outcome::answered;
+}
+
+std::vector<dns::Name> ClusterZone::transferable_zones() const {
+  std::vector<dns::Name> zones = options_.zones.names();
+  std::erase_if(zones, dns::is_reverse);
+  return zones;
+}
+
+std::optional<dns::ZoneCopy> ClusterZone::copy_zone(NameView zone, dns::Exchange& exchange) const {
+  if (!catalog_->is_ready() || catalog_->is_provisional()) return std::nullopt;
+  const Catalog::View view(*catalog_, exchange.worker.index);
+  const dns::Question servers{zone, dns::Type::ns};
+  Lookup apex{servers, zone, view, options_, exchange.reply, exchange.worker.random};
+  look_up_about_zone(apex);
+  return copy_services(apex, *catalog_);
 }
 
 dns::SearchPath ClusterZone::search_path() const {

@@ -1,13 +1,18 @@
 #pragma once
 
 #include "dns/handlers/autopath.hpp"
+#include "dns/handlers/metadata.hpp"
+#include "dns/handlers/transfer.hpp"
 #include "zones/answer/answer_options.hpp"
 #include "zones/catalog/catalog.hpp"
 
 namespace rollcall::zones {
 
 /// `kubernetes`: answers from the catalog, without locking or allocating.
-class ClusterZone final : public dns::Handler, public dns::SearchPathSource {
+class ClusterZone final : public dns::Handler,
+                          public dns::SearchPathSource,
+                          public dns::MetadataSource,
+                          public dns::ZoneSource {
  public:
   /// Zones must leave room for the longest name that we put in front of them in an SOA.
   static constexpr size_t max_zone_size = dns::max_name_size - 11;
@@ -19,6 +24,13 @@ class ClusterZone final : public dns::Handler, public dns::SearchPathSource {
   void prefetch(std::span<const dns::NameView> names, const dns::WorkerContext& worker) const override;
   /// The cluster's part of the search list that the kubelet gives the pod at a client's address.
   dns::SearchPath search_path() const override;
+  void add_metadata(dns::Exchange& exchange) const override;
+  std::vector<dns::Name> transferable_zones() const override;
+  uint32_t serial_of(dns::NameView /*zone*/) const override { return catalog_->ledger()->serial(); }
+  std::optional<dns::ZoneCopy> copy_zone(dns::NameView zone, dns::Exchange& exchange) const override;
+
+  const std::shared_ptr<const Catalog>& catalog() const { return catalog_; }
+  const AnswerOptions& options() const { return options_; }
 
  private:
   dns::Outcome serve_as_sidecar(const dns::Question& question, dns::NameView zone, dns::Exchange& exchange) const;

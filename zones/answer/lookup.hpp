@@ -37,9 +37,12 @@ struct Lookup {
 
   /// `label.service.namespace.svc.zone`, without the first label if it is empty. Nothing if that is too long a name.
   std::optional<dns::NameView> name_of(const ServiceRecords& service, std::string_view label, dns::NameView in_zone) {
-    const char size = static_cast<char>(label.size());
+    const size_t dot = options.imported ? label.find('.') : std::string_view::npos;
+    const char size = static_cast<char>(std::min(dot, label.size()));
     const std::string_view wire =
-        reply.keep({{&size, label.empty() ? 0U : 1U}, label, service.key(), "\3svc", in_zone.wire()});
+        reply.keep({{&size, label.empty() ? 0U : 1U}, label, service.key(), options.services_label, in_zone.wire()});
+    // The dot of `host.cluster` becomes the second label's size, in the reply's own memory.
+    if (dot != std::string_view::npos) const_cast<char&>(wire[1 + dot]) = static_cast<char>(label.size() - dot - 1);
     return wire.size() <= dns::max_name_size ? std::optional(dns::NameView(wire)) : std::nullopt;
   }
 };

@@ -43,6 +43,12 @@ class ServiceAnswer {
                        [&](const Host& host) { return is_picked(host); });
   }
 
+  /// Returns whether any host is in that topology zone.
+  bool pick_zone(std::string_view zone) {
+    zone_ = zone;
+    return std::ranges::any_of(service_.hosts(), [&](const Host& host) { return is_picked(host); });
+  }
+
   void answer_for_service() {
     if (lookup_.asks_for(Type::srv)) {
       if (service_.is_headless()) {
@@ -76,7 +82,9 @@ class ServiceAnswer {
   bool has_picked(std::span<const Port> ports) const {
     return std::any_of(ports.begin(), ports.end(), [&](const Port& port) { return is_picked(port); });
   }
-  bool is_picked(const Host& host) const { return !protocol_ || has_picked(service_.ports(host)); }
+  bool is_picked(const Host& host) const {
+    return (!protocol_ || has_picked(service_.ports(host))) && (zone_.empty() || service_.zone(host) == zone_);
+  }
 
   /// The distinct addresses of hosts that share a label, as many as a message can hold.
   template <typename Visit>
@@ -168,8 +176,47 @@ class ServiceAnswer {
   uint32_t ttl_;
   std::optional<watch::Protocol> protocol_;
   std::string_view port_name_;
+  std::string_view zone_;
   size_t srv_bytes_ = 0;
 };
+
+/// `ZONE.pin._zone.S` has only the hosts in that topology zone. With `prefer`, it has all if there are none.
+bool look_up_in_topology_zone(Lookup& lookup, const ServiceRecords& service, std::string_view labels) {
+  constexpr std::string_view pin = "\3pin\5_zone";
+  constexpr std::string_view prefer = "\6prefer\5_zone";
+  if (!service.is_headless() || !service.exists()) return false;
+  if (labels == "\5_zone" || labels == pin || labels == prefer) return true;
+  if (!labels.ends_with(pin) && !labels.ends_with(prefer)) return false;
+
+  // A zone's name may have dots.
+  const size_t size = labels.size() - (labels.ends_with(pin) ? pin : prefer).size();
+  const dns::NameText text(NameView::at_start_of(lookup.reply.keep({labels.substr(0, size), NameView().wire()})));
+  const std::string_view zone = text;
+  ServiceAnswer answer(lookup, service);
+  if (!answer.pick_zone(zone.substr(0, zone.size() - 1)) && labels.ends_with(prefer)) answer.pick_zone("");
+  answer.answer_for_service();
+  return true;
+}
+
+/// Whether `name`, which is below the Service's, ends in these labels before it.
+bool has_labels_before(NameView name, NameView service_name, std::string_view labels) {
+  while (name.size() > service_name.size() + labels.size()) name = name.parent();
+  return name.size() == service_name.size() + labels.size() && name.wire().starts_with(labels);
+}
+
+/// `host.cluster.S`, or `cluster.S`, which is empty.
+bool look_up_imported_member(Lookup& lookup, const ServiceRecords& service, NameView service_name) {
+  const NameView name = lookup.question.name;
+  if (name.parent().size() == service_name.size()) {
+    const std::string_view suffix = lookup.reply.keep({".", name.first_label()});
+    return std::ranges::any_of(service.hosts(),
+                               [&](const Host& host) { return service.label(host).ends_with(suffix); });
+  }
+  const auto hosts = service.hosts_named(lookup.reply.keep({name.first_label(), ".", name.parent().first_label()}));
+  if (hosts.empty() || name.parent().parent().size() != service_name.size()) return false;
+  ServiceAnswer(lookup, service).answer_for_hosts(hosts);
+  return true;
+}
 
 }  // namespace
 
@@ -178,7 +225,7 @@ dns::ExtendedError explain_denial(const Lookup& lookup) {
   constexpr std::array<std::string_view, 3> phrases{"not ready", "terminating", "no such member"};
   const ServiceRecords& service = *lookup.headless;
   const NameView name = lookup.question.name;
-  const size_t service_size = service.key().size() + std::string_view("\3svc").size() + lookup.zone.size();
+  const size_t service_size = service.key().size() + lookup.options.services_label.size() + lookup.zone.size();
   if (!service.exists() && (name.size() == service_size || name.first_label().starts_with('_')))
     return {other_error, "no ready endpoints"};
   const Absence why = name.parent().size() == service_size ? service.absence_of(name.first_label()) : Absence::unknown;
@@ -199,6 +246,14 @@ bool look_up_in_service(Lookup& lookup, const ServiceRecords& service, NameView 
     return service.exists();
   }
 
+  if (lookup.options.zonal && has_labels_before(name, service_name, "\5_zone")) {
+    const bool has_directive = name.parent().size() == service_name.size() ||
+                               has_labels_before(name, service_name, "\3pin\5_zone") ||
+                               has_labels_before(name, service_name, "\6prefer\5_zone");
+    return has_directive &&
+           look_up_in_topology_zone(lookup, service, name.wire().substr(0, name.size() - service_name.size()));
+  }
+  if (lookup.options.imported && look_up_imported_member(lookup, service, service_name)) return true;
   if (name.parent().size() == service_name.size()) {
     if (const auto hosts = service.hosts_named(name.first_label()); !hosts.empty()) {
       answer.answer_for_hosts(hosts);

@@ -83,13 +83,16 @@ Record make_soa(Lookup& lookup, uint32_t ttl) {
   std::array<char, dns::soa_numbers_size> numbers;
   char* next = numbers.data();
   // Refresh, retry and expiry are CoreDNS's.
-  for (const uint32_t number : {lookup.view.serial(), 7200U, 1800U, 86400U, ttl}) {
+  const uint32_t serial = lookup.asks_for(Type::soa) ? lookup.view.announced_serial() : lookup.view.serial();
+  for (const uint32_t number : {serial, 7200U, 1800U, 86400U, ttl}) {
     dns::store32(next, number);
     next += 4;
   }
   const std::string_view zone = lookup.zone.wire();
-  return {lookup.zone, Type::soa, std::min(ttl, max_soa_ttl),
-          lookup.reply.keep({server_labels, zone, "\012hostmaster", zone, {numbers.data(), numbers.size()}})};
+  return {
+      lookup.zone, Type::soa, std::min(ttl, max_soa_ttl),
+      lookup.reply.keep(
+          {lookup.options.server_labels, zone, lookup.options.mailbox_labels, zone, {numbers.data(), numbers.size()}})};
 }
 
 }  // namespace rollcall::zones

@@ -1,6 +1,7 @@
 #include "zones/catalog/catalog.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "dns/wire/reverse.hpp"
 
@@ -60,6 +61,7 @@ bool Catalog::View::is_populated(const Subnet& subnet) const {
 void Catalog::replace(std::shared_ptr<const ServiceRecords>& slot, std::shared_ptr<const ServiceRecords> next) {
   if (slot && next ? *slot == *next : slot == next) return;
   const uint32_t hash = hash_of((slot ? slot : next)->key());
+  if (ledger_) ledger_->stage((slot ? slot : next)->key(), next);
   const std::vector<Address> before = slot ? slot->addresses() : std::vector<Address>();
   const std::vector<Address> after = next ? next->addresses() : std::vector<Address>();
 
@@ -100,7 +102,9 @@ void Catalog::replace_in(HashIndex<const Records*>& index, std::shared_ptr<const
 }
 
 void Catalog::commit(WallTime now) {
-  if (std::exchange(changed_, false)) serial_ = static_cast<uint32_t>(whole_seconds(now.time_since_epoch()));
+  const auto time = static_cast<uint32_t>(whole_seconds(now.time_since_epoch()));
+  if (std::exchange(changed_, false)) serial_ = ledger_ ? ledger_->commit(time) : time;
+  if (external) external->commit(now);
   if (!ready_) ready_ = true;
   reclaimer_.collect();
 }

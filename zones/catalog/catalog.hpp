@@ -2,7 +2,7 @@
 
 #include "base/counter.hpp"
 #include "zones/catalog/counted_set.hpp"
-#include "zones/catalog/service_records.hpp"
+#include "zones/catalog/ledger.hpp"
 
 namespace rollcall::zones {
 
@@ -10,6 +10,8 @@ namespace rollcall::zones {
 struct PodRecord {
   Address address;
   std::string ns;
+  /// With `pod_details`: its labels, and its name under the empty key.
+  std::shared_ptr<const watch::Labels> details = {};
 
   friend bool operator==(const PodRecord&, const PodRecord&) = default;
 };
@@ -23,6 +25,8 @@ class Catalog {
     View(const Catalog& catalog, size_t worker) : catalog_(catalog), pin_(catalog.reclaimer_, worker) {}
 
     uint32_t serial() const { return catalog_.serial_; }
+    /// The same, for a secondary that goes by it.
+    uint32_t announced_serial() const { return catalog_.ledger_ ? catalog_.ledger_->serial() : serial(); }
     /// `key` is the two labels `service` and `namespace` in wire format.
     const ServiceRecords* find_service(std::string_view key) const {
       return catalog_.services_.find(hash_of(key), [&](const ServiceRecords* found) {
@@ -68,6 +72,13 @@ class Catalog {
     Reclaimer::Pin pin_;
   };
 
+  explicit Catalog(bool keeps_ledger = false) : ledger_(keeps_ledger ? std::make_unique<Ledger>() : nullptr) {}
+
+  /// Null if it keeps none.
+  const Ledger* ledger() const { return ledger_.get(); }
+  /// The names that `k8s_external` serves, or null. The writer sets this before there are readers.
+  std::unique_ptr<Catalog> external;
+
   /// False until the first commit.
   bool is_ready() const { return ready_; }
   /// True while the records come from saved state.
@@ -96,6 +107,7 @@ class Catalog {
   void add_address(const Address& address, uint32_t service_hash);
   void remove_address(const Address& address, uint32_t service_hash);
 
+  std::unique_ptr<Ledger> ledger_;
   Reclaimer reclaimer_;
   HashIndex<const ServiceRecords*> services_{reclaimer_};
   /// From an address to the hashes of Services that may have it. The records themselves decide, so a PTR appears and

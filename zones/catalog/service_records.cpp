@@ -83,6 +83,11 @@ std::shared_ptr<const ServiceRecords> ServiceRecords::pack(ServiceDraft draft) {
   std::vector<Absentee> absentees;
   for (const auto& [label, why] : draft.absentees) absentees.push_back({packer.add_label(label), why});
   header.absentees_ = packer.add<Absentee>(absentees);
+  std::vector<uint32_t> zone_labels;
+  for (const std::string& zone : draft.zones) zone_labels.push_back(packer.add_label(zone));
+  std::vector<uint32_t> zones(draft.zones.empty() ? 0 : draft.hosts.size());
+  for (size_t i = 0; i < zones.size(); ++i) zones[i] = zone_labels[draft.hosts[i].zone];
+  header.zones_ = packer.add<uint32_t>(zones);
   header.alias_ = packer.add<char>(draft.alias);
   return packer.finish(header);
 }

@@ -23,6 +23,8 @@ struct ServiceDraft {
     NameClass name_class = NameClass::hostname;
     /// An index into `port_sets`.
     uint16_t port_set = 0;
+    /// An index into `zones`.
+    uint16_t zone = 0;
 
     friend auto operator<=>(const Host&, const Host&) = default;
   };
@@ -37,6 +39,8 @@ struct ServiceDraft {
   std::vector<std::vector<watch::Port>> port_sets;
   /// Ready ones only, in any order, repeats allowed.
   std::vector<Host> hosts;
+  /// The hosts' topology zones, if those are served.
+  std::vector<std::string> zones;
   /// The labels of the endpoints that are not ready.
   std::map<std::string, Absence> absentees;
 };
@@ -44,7 +48,7 @@ struct ServiceDraft {
 /// Everything that is served for one Service, immutable and in one block of memory. So one pointer swap publishes all
 /// of its names together, and a lookup touches few cache lines.
 ///
-///     header | key | cluster IPs | port sets | ports | hosts by label | hosts by address | absentees | text
+///     header | key | cluster IPs | port sets | ports | hosts by label | hosts by address | absentees | zones | text
 class ServiceRecords {
   /// A run of `T`s somewhere in the block.
   template <typename T>
@@ -91,6 +95,10 @@ class ServiceRecords {
   std::span<const Host> hosts() const { return view(hosts_); }
   std::span<const Host> hosts_named(std::string_view wanted) const;
   std::string_view label(const Host& host) const { return label_at(host.label_offset); }
+  /// Empty unless zones are served. `host` must be one of hosts().
+  std::string_view zone(const Host& host) const {
+    return zones_.size == 0 ? "" : label_at(view(zones_)[static_cast<size_t>(&host - hosts().data())]);
+  }
   /// Indexes into hosts(), sorted by address.
   std::span<const uint32_t> by_address() const { return view(by_address_); }
   std::span<const uint32_t> by_address(const Address& wanted) const;
@@ -131,6 +139,8 @@ class ServiceRecords {
   Run<char> labels_;
   Run<char> alias_;
   Run<Absentee> absentees_;
+  /// A label's offset for each host.
+  Run<uint32_t> zones_;
 };
 
 }  // namespace rollcall::zones

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "base/text.hpp"
 #include "watch/objects/endpoint_rules.hpp"
 
 namespace rollcall::zones {
@@ -15,7 +16,9 @@ using watch::Service;
 class HostGatherer {
  public:
   HostGatherer(ServiceDraft& draft, const ServiceInputs& inputs, const RecordOptions& options)
-      : draft_(draft), inputs_(inputs), options_(options) {}
+      : draft_(draft), inputs_(inputs), options_(options) {
+    if (options.zonal && draft.type == Service::Type::headless) note_zones();
+  }
 
   /// For a member the Pod is the authority, since its slices lag behind it.
   void add_members(const std::string& service_name) {
@@ -48,8 +51,9 @@ class HostGatherer {
   /// By pod name: a slice's version, and the UID that it lists.
   using Incarnations = std::unordered_map<std::string_view, std::pair<uint64_t, watch::UidDigest>>;
 
-  static bool has_identity(const watch::Endpoint& endpoint) {
-    return endpoint.pod_uid != 0 && !endpoint.hostname.empty();
+  bool has_identity(const watch::Endpoint& endpoint) const {
+    // Each cluster of a set may have a pod of that name.
+    return !options_.imported && endpoint.pod_uid != 0 && !endpoint.hostname.empty();
   }
 
   /// While slices are rewritten, two can list different incarnations of one pod. The later slice wins.
@@ -64,6 +68,19 @@ class HostGatherer {
     return latest;
   }
 
+  /// A Pod does not say which zone it is in, so members too take theirs from the slices.
+  void note_zones() {
+    draft_.zones = {""};
+    for (const auto& [name, slice] : inputs_.slices) {
+      for (const watch::Endpoint& endpoint : slice.endpoints) {
+        const std::string zone = to_lower(endpoint.locality);
+        const auto index = std::ranges::find(draft_.zones, zone) - draft_.zones.begin();
+        if (index == std::ssize(draft_.zones)) draft_.zones.push_back(zone);
+        zone_of_[endpoint.address] = static_cast<uint16_t>(index);
+      }
+    }
+  }
+
   uint16_t port_set(const std::vector<watch::Port>& ports) {
     auto& sets = draft_.port_sets;
     const auto index = static_cast<size_t>(std::find(sets.begin(), sets.end(), ports) - sets.begin());
@@ -72,7 +89,12 @@ class HostGatherer {
   }
 
   void add(const watch::Endpoint& endpoint, uint16_t ports) {
-    if (endpoint.ready) return draft_.hosts.push_back(name(endpoint, ports));
+    if (endpoint.ready) {
+      ServiceDraft::Host& host = draft_.hosts.emplace_back(name(endpoint, ports));
+      if (const auto zone = zone_of_.find(host.address); zone != zone_of_.end()) host.zone = zone->second;
+      if (options_.imported) host.label.append(".").append(endpoint.locality);
+      return;
+    }
     if (draft_.type != Service::Type::headless) return;
     draft_.absentees.emplace(name(endpoint, ports).label,
                              endpoint.terminating ? Absence::terminating : Absence::not_ready);
@@ -90,6 +112,7 @@ class HostGatherer {
   ServiceDraft& draft_;
   const ServiceInputs& inputs_;
   const RecordOptions& options_;
+  std::map<Address, uint16_t> zone_of_;
   bool pods_count_ = false;
   std::unordered_set<std::string_view> member_names_;
 };
@@ -138,6 +161,31 @@ std::optional<ServiceDraft> draft_service(const watch::Key& key, const ServiceIn
   hosts.add_slices();
   if (options.ignore_empty_services && service.type == Service::Type::cluster_ip && draft.hosts.empty())
     return std::nullopt;
+  return draft;
+}
+
+std::optional<ServiceDraft> draft_external_service(const watch::Key& key, const ServiceInputs& inputs,
+                                                   const RecordOptions& options) {
+  if (!inputs.service) return std::nullopt;
+  const std::vector<std::string>& addresses = inputs.service->external_addresses;
+  if (addresses.empty() && (!options.external_headless || inputs.service->type == Service::Type::external_name))
+    return std::nullopt;
+  auto draft = addresses.empty() ? draft_service(key, inputs, options) : draft_service(key, {inputs.service}, {});
+  if (!draft) return std::nullopt;
+  draft->cluster_ips.clear();
+  if (addresses.empty()) return draft->hosts.empty() ? std::nullopt : draft;
+
+  // A name cannot have a CNAME beside other records, so a host name counts only if it is alone or the first.
+  draft->type = Service::Type::cluster_ip;
+  for (const std::string& text : addresses) {
+    const auto address = Address::parse(text);
+    if (address && std::ranges::count(draft->cluster_ips, *address) == 0) draft->cluster_ips.push_back(*address);
+  }
+  if (!draft->cluster_ips.empty()) return draft;
+  const auto host = dns::Name::parse(addresses.front());
+  if (!host || host->view().is_root()) return std::nullopt;
+  draft->type = Service::Type::external_name;
+  draft->alias = host->view().wire();
   return draft;
 }
 

@@ -23,5 +23,8 @@ struct ServiceInputs {
 /// The records that `inputs` make, or nothing if the Service has no name.
 std::optional<ServiceDraft> draft_service(const watch::Key& key, const ServiceInputs& inputs,
                                           const RecordOptions& options);
+/// The same for `k8s_external`.
+std::optional<ServiceDraft> draft_external_service(const watch::Key& key, const ServiceInputs& inputs,
+                                                   const RecordOptions& options);
 
 }  // namespace rollcall::zones

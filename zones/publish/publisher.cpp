@@ -6,6 +6,10 @@ namespace rollcall::zones {
 
 using watch::Key;
 
+Publisher::Publisher(RecordOptions options) : options_(std::move(options)), catalog_(options_.transferable) {
+  if (options_.external) catalog_.external = std::make_unique<Catalog>(options_.transferable);
+}
+
 void Publisher::apply(watch::Change change, WallTime now) {
   const Key& key = change.ref.key;
   switch (change.ref.kind) {
@@ -58,7 +62,14 @@ void Publisher::apply_pod(const Key& key, const watch::Pod* pod) {
   if (!options_.verified_pods) return;
   const bool counts =
       pod != nullptr && !pod->addresses.empty() && !pod->has_finished() && pod->phase != watch::Pod::Phase::unknown;
-  pods_[key].address = counts ? std::optional(pod->addresses.front()) : std::nullopt;
+  PodEntry& entry = pods_[key];
+  entry.address = counts ? std::optional(pod->addresses.front()) : std::nullopt;
+  if (counts && options_.pod_details) {
+    watch::Labels details = pod->labels;
+    details.add("", key.name);
+    if (!entry.details || *entry.details != details)
+      entry.details = std::make_shared<const watch::Labels>(std::move(details));
+  }
   changed_pods_.insert(key);
 }
 
@@ -199,6 +210,7 @@ void Publisher::publish_service(const Key& key, const RecordOptions& options, Wa
   auto draft = is_served(key.ns) ? draft_service(key, entry.inputs, options) : std::nullopt;
   catalog_.replace(entry.published, draft ? ServiceRecords::pack(std::move(*draft)) : nullptr);
   publish_hidden_service(key, entry.inputs, options);
+  if (catalog_.external) publish_external_service(key, entry.inputs, options);
   if (entry.inputs.empty()) services_.erase(key);
 }
 
@@ -209,11 +221,19 @@ void Publisher::publish_hidden_service(const Key& key, const ServiceInputs& inpu
   if (const auto old = hidden_services_.extract(key)) catalog_.replace_hidden(old.mapped(), nullptr);
 }
 
+void Publisher::publish_external_service(const Key& key, const ServiceInputs& inputs, const RecordOptions& options) {
+  auto draft = is_served(key.ns) ? draft_external_service(key, inputs, options) : std::nullopt;
+  auto& slot = external_services_[key];
+  catalog_.external->replace(slot, draft ? ServiceRecords::pack(std::move(*draft)) : nullptr);
+  if (!slot) external_services_.erase(key);
+}
+
 void Publisher::publish_pod(const Key& key) {
   PodEntry& entry = pods_.at(key);
   const bool shown = entry.address && is_served(key.ns);
-  catalog_.replace(entry.published,
-                   shown ? std::make_shared<const PodRecord>(PodRecord{*entry.address, key.ns}) : nullptr);
+  catalog_.replace(
+      entry.published,
+      shown ? std::make_shared<const PodRecord>(PodRecord{*entry.address, key.ns, entry.details}) : nullptr);
   if (!entry.address) pods_.erase(key);
 }
 

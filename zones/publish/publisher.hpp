@@ -9,7 +9,8 @@ namespace rollcall::zones {
 /// It owns what is published, so it must outlive the catalog's readers.
 class Publisher {
  public:
-  explicit Publisher(RecordOptions options) : options_(std::move(options)) {}
+  /// Its `external` and `transferable` cannot change later.
+  explicit Publisher(RecordOptions options);
 
   const Catalog& catalog() const { return catalog_; }
 
@@ -43,6 +44,7 @@ class Publisher {
   };
   struct PodEntry {
     std::optional<Address> address;
+    std::shared_ptr<const watch::Labels> details;
     std::shared_ptr<const PodRecord> published;
   };
 
@@ -58,6 +60,7 @@ class Publisher {
   void publish_namespace(const std::string& name);
   void publish_service(const watch::Key& key, const RecordOptions& options, WallTime now);
   void publish_hidden_service(const watch::Key& key, const ServiceInputs& inputs, const RecordOptions& options);
+  void publish_external_service(const watch::Key& key, const ServiceInputs& inputs, const RecordOptions& options);
   void publish_pod(const watch::Key& key);
 
   RecordOptions options_;
@@ -71,6 +74,7 @@ class Publisher {
   std::map<watch::Key, std::string> member_owners_;
   std::map<watch::Key, PodEntry> pods_;
   std::map<watch::Key, std::shared_ptr<const ServiceRecords>> hidden_services_;
+  std::map<watch::Key, std::shared_ptr<const ServiceRecords>> external_services_;
   /// Services to look at again when they may forget a deleted member.
   std::deque<std::pair<WallTime, watch::Key>> reminders_;
   bool pods_trusted_ = true;

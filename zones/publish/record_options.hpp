@@ -22,6 +22,18 @@ struct RecordOptions {
   /// Where this server is reached. A Service in front of it names the zone's NS, even if its namespace is not served.
   std::set<Address> own_addresses = {};
 
+  /// For `k8s_external`: Services' external addresses go in a catalog of their own, and with `external_headless` their
+  /// endpoints too.
+  bool external = false;
+  bool external_headless = false;
+  bool zonal = false;
+  /// The Services are a cluster set's imports, whose members are named `host.cluster`.
+  bool imported = false;
+  /// For `metadata`: verified pods' names and labels are published.
+  bool pod_details = false;
+  /// For `transfer`: the catalogs keep a Ledger.
+  bool transferable = false;
+
   friend bool operator==(const RecordOptions&, const RecordOptions&) = default;
 };
 

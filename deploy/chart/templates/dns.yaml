@@ -14,6 +14,9 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [namespaces, pods, services], verbs: [list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+  {{- if regexMatch "(?m)^\\s*multicluster\\s" .Values.corefile }}
+  - {apiGroups: [multicluster.x-k8s.io], resources: [serviceimports], verbs: [list, watch]}
+  {{- end }}
 ---
 {{ include "rollcall.server" $dns }}
 {{- $budget := .Values.podDisruptionBudget | default dict }}

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "base/log.hpp"
+#include "dns/forward/upstream.hpp"
+
+namespace rollcall::dns {
+
+/// Tells one secondary when a zone's serial has changed (RFC 1996), and goes on until that is acknowledged.
+class Notifier {
+ public:
+  Notifier(Name zone, std::function<uint32_t()> serial, const LinkOptions& secondary, EventLoop& loop, Log log);
+
+ private:
+  void check();
+
+  Name zone_;
+  std::function<uint32_t()> serial_;
+  Upstream secondary_;
+  Log log_;
+  RepeatFilter complaints_;
+  uint32_t acknowledged_ = 0;
+  Handle attempt_;
+  Handle timer_;
+};
+
+}  // namespace rollcall::dns

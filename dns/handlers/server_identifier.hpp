@@ -1,0 +1,17 @@
+#pragma once
+
+#include "dns/pipeline/handler.hpp"
+
+namespace rollcall::dns {
+
+/// `nsid`: says which server answered, to a client that asks (RFC 5001).
+class ServerIdentifier final : public Handler {
+ public:
+  explicit ServerIdentifier(std::string_view text) { option_.set(option_code::server_identifier, text); }
+  Outcome serve(const Question& question, Exchange& exchange) const override;
+
+ private:
+  EdnsOptions option_;
+};
+
+}  // namespace rollcall::dns

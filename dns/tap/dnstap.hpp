@@ -1,0 +1,37 @@
+#pragma once
+
+#include "dns/handlers/query_log.hpp"
+#include "dns/pipeline/handler.hpp"
+#include "dns/tap/frame_sender.hpp"
+
+namespace rollcall::dns {
+
+/// `dnstap`: reports each query and reply, the client's and the upstream's, to a collector.
+class Dnstap final : public Hook {
+ public:
+  struct Options {
+    std::string identity;
+    std::string version;
+    /// May have the placeholders of `log`.
+    std::string extra = {};
+    bool includes_messages = false;
+  };
+
+  Dnstap(Options options, std::shared_ptr<FrameSender> sender, const SocketAddress& listener)
+      : options_(std::move(options)), sender_(std::move(sender)), placeholders_({}, listener, Log::discarding()) {}
+
+  void on_query(Exchange& exchange) const override;
+  void on_upstream_result(const Exchange& exchange, const Question& question,
+                          const UpstreamResult& result) const override;
+  void on_reply(const Exchange& exchange, std::string_view sent) const override;
+
+ private:
+  struct Event;
+  void report(const Exchange& exchange, const Event& event) const;
+
+  Options options_;
+  std::shared_ptr<FrameSender> sender_;
+  QueryLog placeholders_;
+};
+
+}  // namespace rollcall::dns

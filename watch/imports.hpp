@@ -1,0 +1,22 @@
+#pragma once
+
+#include "base/log.hpp"
+#include "watch/source.hpp"
+
+namespace rollcall::watch {
+
+/// Shows a cluster set's ServiceImports as Services, and the slices imported for them as theirs (KEP-1645). Each
+/// endpoint's locality is its cluster.
+class ImportSource final : public Source {
+ public:
+  ImportSource(std::unique_ptr<Source> cluster, Log log) : cluster_(std::move(cluster)), log_(std::move(log)) {}
+
+  Handle watch(const Subscription& subscription, Observer& observer) override;
+  Handle send(const ApiRequest& request, OnResult done) override { return cluster_->send(request, std::move(done)); }
+
+ private:
+  std::unique_ptr<Source> cluster_;
+  Log log_;
+};
+
+}  // namespace rollcall::watch

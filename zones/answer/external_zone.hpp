@@ -1,0 +1,31 @@
+#pragma once
+
+#include "zones/answer/cluster_zone.hpp"
+
+namespace rollcall::zones {
+
+struct Lookup;
+
+/// `k8s_external`: names Services by their external addresses, as `service.namespace.ZONE`.
+class ExternalZone final : public dns::Handler, public dns::ZoneSource {
+ public:
+  /// `apex` is in wire format, without the root: what stands before the zone in the names of its server and mailbox.
+  ExternalZone(dns::ZoneList zones, dns::ZoneList fallthrough, uint32_t ttl, const std::string& apex);
+  /// To be called before it serves. That zone's catalog must have an external one.
+  void attach_to(const ClusterZone& cluster);
+
+  dns::Outcome serve(const dns::Question& question, dns::Exchange& exchange) const override;
+  std::vector<dns::Name> transferable_zones() const override;
+  uint32_t serial_of(dns::NameView /*zone*/) const override { return internal_->external->ledger()->serial(); }
+  std::optional<dns::ZoneCopy> copy_zone(dns::NameView zone, dns::Exchange& exchange) const override;
+
+ private:
+  bool look_up(Lookup& lookup, size_t worker) const;
+  bool look_up_pointers(Lookup& lookup) const;
+  void add_server_addresses(Lookup& lookup, size_t worker, std::vector<dns::Record>& section) const;
+
+  AnswerOptions options_;
+  std::shared_ptr<const Catalog> internal_;
+};
+
+}  // namespace rollcall::zones

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "dns/handlers/transfer.hpp"
+#include "zones/answer/lookup.hpp"
+
+namespace rollcall::zones {
+
+/// The zone that `apex` looks at, for a transfer. `apex.reply` holds its name servers and their addresses. The catalog
+/// must keep a ledger.
+dns::ZoneCopy copy_services(Lookup& apex, const Catalog& catalog);
+
+}  // namespace rollcall::zones
