@@ -14,7 +14,7 @@ namespace {
 constexpr int accepts_per_turn = 16;
 constexpr Duration accept_retry_delay = 50ms;
 
-class Acceptor : public std::enable_shared_from_this<Acceptor> {
+class Acceptor final : public Listener, public std::enable_shared_from_this<Acceptor> {
  public:
   Acceptor(EventLoop& loop, Descriptor listener, OnConnection on_connection, CloseOne close_one)
       : loop_(loop),
@@ -30,8 +30,17 @@ class Acceptor : public std::enable_shared_from_this<Acceptor> {
                          });
   }
 
+  void step_aside() override {
+    // Closing resets the connections that wait in the queue.
+    while (accept()) {
+    }
+    spare_ = Descriptor();
+    listener_.close();
+  }
+
  private:
   void take_turn() {
+    if (!listener_.is_open()) return;
     // The kernel reports a lack of descriptors even if nobody waits, so that is believed only of the first accept.
     if (!accept() && errno != EAGAIN && errno != ECONNABORTED && !accept_when_starved()) {
       retry_ = loop_.after(accept_retry_delay, [this] { await_clients(); });
@@ -69,7 +78,8 @@ class Acceptor : public std::enable_shared_from_this<Acceptor> {
 
 }  // namespace
 
-Handle accept_connections(EventLoop& loop, Descriptor listener, OnConnection on_connection, CloseOne close_one) {
+std::shared_ptr<Listener> accept_connections(EventLoop& loop, Descriptor listener, OnConnection on_connection,
+                                             CloseOne close_one) {
   auto acceptor = std::make_shared<Acceptor>(loop, std::move(listener), std::move(on_connection), std::move(close_one));
   acceptor->await_clients();
   return acceptor;

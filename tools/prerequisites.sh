@@ -6,7 +6,7 @@ library_packages=(libboost-url1.81-dev libssl-dev libldns-dev nlohmann-json3-dev
 build_packages=(g++ cmake ninja-build ccache mold pkg-config "${library_packages[@]}")
 image_packages=(ca-certificates libcap2-bin)
 test_packages=("${build_packages[@]}" catch2 bind9-dnsutils openssl python3-pytest python3-dnspython python3-yaml unbound
-  prometheus libc-ares-dev musl-tools iproute2 man-db zookeeper python3-pymongo knot tinyproxy-bin microsocks
+  prometheus libc-ares-dev musl-tools iproute2 man-db zookeeper python3-pymongo knot tinyproxy-bin microsocks nftables
   golang-github-dnstap-golang-dnstap-cli)
 lint_packages=("${build_packages[@]}" catch2 git clang-format clang-tidy shellcheck mypy)
 sanitizer_packages=("${build_packages[@]}" catch2 clang libclang-rt-14-dev)

@@ -27,6 +27,8 @@ Feed::Feed(const Settings& settings, watch::Source& source, zones::Publisher& pu
       as_of_(scheduler.wall_time()) {
   const auto subscribe = [&](watch::Subscription subscription) {
     subscription.detail = settings.detail;
+    if (!settings.node.empty()) subscription.spread = settings.spread;
+    if (subscription.kind == Kind::pod && !settings.watch_members) subscription.node = settings.node;
     watches_[{subscription.kind, subscription.ns}] = {.handle = source.watch(subscription, *this), .confirmed = as_of_};
   };
   watch::Selector pods = settings.labels;

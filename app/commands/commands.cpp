@@ -31,6 +31,7 @@ constexpr const char* coredns_help = R"(Without a command, rollcall takes CoreDN
   -validate                   List every line that cannot be run, and exit
   -plugins                    List the supported directives
   -version                    Print the version
+  -localip ADDR,...           Be a node's cache, and take node-cache's other flags too
 
 Examples:
   rollcall -conf /etc/coredns/Corefile

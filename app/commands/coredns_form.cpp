@@ -7,6 +7,7 @@
 #include "app/commands/exit_code.hpp"
 #include "app/daemon/daemon.hpp"
 #include "app/directives/list.hpp"
+#include "app/node/node_cache.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 
@@ -14,22 +15,46 @@ namespace rollcall::commands {
 namespace {
 
 struct Flags {
-  std::string corefile = "Corefile";
+  std::string corefile;
   std::string port = "53";
   std::string pid_file;
   bool quiet = false;
   bool version = false;
   bool plugins = false;
   bool validate = false;
+  node::FlagTexts node;
 };
+
+bool read_switch(std::string_view argument, const std::string& value) {
+  if (value == "false" || value == "f" || value == "0") return false;
+  if (value == "true" || value == "t" || value == "1") return true;
+  throw InputError(quote(argument) + " can only be true or false");
+}
 
 /// Go takes `-flag value`, `-flag=value`, and either with two dashes.
 Flags parse_flags(const std::vector<std::string>& arguments) {
   Flags flags;
-  const std::map<std::string_view, std::string*> texts{
-      {"conf", &flags.corefile}, {"dns.port", &flags.port}, {"p", &flags.port}, {"pidfile", &flags.pid_file}};
-  const std::map<std::string_view, bool*> switches{
-      {"quiet", &flags.quiet}, {"version", &flags.version}, {"plugins", &flags.plugins}, {"validate", &flags.validate}};
+  const std::map<std::string_view, std::string*> texts{{"conf", &flags.corefile},
+                                                       {"dns.port", &flags.port},
+                                                       {"p", &flags.port},
+                                                       {"pidfile", &flags.pid_file},
+                                                       {"localip", &flags.node.local_ips},
+                                                       {"interfacename", &flags.node.interface},
+                                                       {"syncinterval", &flags.node.sync_interval},
+                                                       {"metrics-listen-address", &flags.node.metrics_address},
+                                                       {"health-port", &flags.node.health_port},
+                                                       {"basecorefile", &flags.node.base_corefile},
+                                                       {"corefile", &flags.node.corefile},
+                                                       {"kubednscm", &flags.node.kube_dns_folder},
+                                                       {"upstreamsvc", &flags.node.upstream_service}};
+  const std::map<std::string_view, bool*> switches{{"quiet", &flags.quiet},
+                                                   {"version", &flags.version},
+                                                   {"plugins", &flags.plugins},
+                                                   {"validate", &flags.validate},
+                                                   {"setupinterface", &flags.node.sets_up_interface},
+                                                   {"setupiptables", &flags.node.sets_up_rules},
+                                                   {"skipteardown", &flags.node.skips_teardown},
+                                                   {"reloadwithsignal", &flags.node.reloads_itself}};
 
   for (auto next = arguments.begin(); next != arguments.end();) {
     const std::string_view argument = *next++;
@@ -41,12 +66,14 @@ Flags parse_flags(const std::vector<std::string>& arguments) {
     if (texts.contains(name)) {
       if (!value && next == arguments.end()) throw InputError(quote(argument) + " needs a value");
       *texts.at(name) = value ? *value : *next++;
-    } else if (switches.contains(name) && (!value || value == "true" || value == "false")) {
-      *switches.at(name) = value != "false";
+    } else if (switches.contains(name)) {
+      *switches.at(name) = !value || read_switch(argument, to_lower(*value));
     } else {
       throw InputError("unknown flag " + quote(argument) + "; see rollcall --help");
     }
   }
+  if (flags.node != node::FlagTexts() && !flags.corefile.empty()) flags.node.corefile = flags.corefile;
+  if (flags.corefile.empty()) flags.corefile = flags.node != node::FlagTexts() ? flags.node.corefile : "Corefile";
   return flags;
 }
 
@@ -93,8 +120,11 @@ int run_as_coredns(const std::vector<std::string>& arguments, const Environment&
 
   const LogQueue log_queue(STDOUT_FILENO);
   const Log log = log_queue.log();
+  std::optional<node::NodeCache> node;
+  if (flags.node != node::FlagTexts()) node.emplace(node::Flags(flags.node, *port), environment, log);
   const daemon::Options options{
-      .read_corefile = [&] { return corefile::read_corefile(flags.corefile, environment); },
+      .read_corefile =
+          [&] { return node ? node->read_corefile() : corefile::read_corefile(flags.corefile, environment); },
       .default_port = port.value(),
       .sharing = PortSharing::shared,
       .announce =
@@ -102,11 +132,15 @@ int run_as_coredns(const std::vector<std::string>& arguments, const Environment&
             if (!flags.quiet) log.info("serving {} on {}", zone.to_text(), address.to_string());
           },
   };
-  if (flags.validate) return validate(options, flags.corefile, environment);
+  if (flags.validate) return validate(options, flags.corefile, node ? node->environment() : environment);
 
   const PidFile pid_file(flags.pid_file);
   if (!flags.quiet) log.info("Rollcall-{}", ROLLCALL_VERSION);
-  daemon::run(options, environment, log_queue);
+  if (node) {
+    node->run(options, log_queue);
+  } else {
+    daemon::run(options, environment, log_queue);
+  }
   return exit_done;
 }
 

@@ -48,7 +48,8 @@ struct ReloadTiming {
 struct Config {
   std::vector<BlockConfig> blocks;
   std::optional<size_t> workers;
-  bool is_sidecar = false;
+  /// A sidecar or a node, which asks the cluster's DNS until it is synced.
+  bool answers_by_forwarding = false;
   HttpPaths http;
   Duration lame_duck{};
   std::optional<ReloadTiming> reload;

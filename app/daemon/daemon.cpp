@@ -23,6 +23,8 @@ using config::Generation;
 constexpr Duration readiness_poll = 5ms;
 /// A little longer than any upstream is waited for.
 constexpr Duration drain_timeout = 6s;
+/// For clients that have just connected to send their queries.
+constexpr Duration handover_time = 500ms;
 /// Workers are pinged once a second. Counting pings and not time allows for the whole process being paused.
 constexpr int pings_until_stuck = 3;
 
@@ -31,6 +33,7 @@ config::Config checked_config(const corefile::Corefile& corefile, const Options&
   config::Config config = config::make_config(corefile, directives::all(), options.default_port, environment);
   if (!config.errors.empty()) throw InputError(join(config.errors, "\n"));
   for (const std::string& warning : config.warnings) log.warning("{}", warning);
+  if (options.amend) options.amend(config);
   return config;
 }
 
@@ -44,7 +47,8 @@ class Daemon {
         log_(log_queue.log()),
         fingerprint_(std::move(fingerprint)),
         process_(environment, log_,
-                 options.workers.value_or(config.workers.value_or(config.is_sidecar ? 1 : default_worker_count())),
+                 options.workers.value_or(
+                     config.workers.value_or(config.answers_by_forwarding ? 1 : default_worker_count())),
                  loop_),
         current_(std::make_unique<Generation>(std::move(config), process_, nullptr)),
         server_(dns::ServerOptions::for_workers(process_.workers, options.sharing), log_) {
@@ -65,17 +69,18 @@ class Daemon {
   }
 
  private:
-  enum class Phase { starting, serving, lame_duck };
+  enum class Phase { starting, serving, lame_duck, leaving };
 
   void start_when_ready(Instant deadline) {
     if (!current_->clusters().can_answer() && loop_.now() < deadline) {
       waiting_ = loop_.after(readiness_poll, [this, deadline] { start_when_ready(deadline); });
       return;
     }
-    if (!current_->clusters().can_answer() && !current_->config().is_sidecar)
+    if (!current_->clusters().can_answer() && !current_->config().answers_by_forwarding)
       log_.warning("starting before the cluster is synced");
     server_.serve(current_->listeners());
     phase_ = Phase::serving;
+    if (options_.while_serving) serving_ = options_.while_serving(process_);
     activate();
     for (const config::BlockConfig& block : current_->config().blocks) {
       for (const config::ServedZone& served : block.served) {
@@ -214,10 +219,20 @@ class Daemon {
 
   /// Traffic keeps coming until every node has heard that this pod is leaving.
   void shut_down(bool with_lame_duck) {
+    if (phase_ == Phase::leaving) return;
     const Duration lame_duck = with_lame_duck && phase_ == Phase::serving ? current_->config().lame_duck : 0s;
     if (lame_duck > 0s) log_.info("no longer ready; serving for another {}", format_duration(lame_duck));
     phase_ = Phase::lame_duck;
-    waiting_ = loop_.after(lame_duck, [this] { loop_.stop(); });
+    waiting_ = loop_.after(lame_duck, [this] { leave(); });
+  }
+
+  void leave() {
+    phase_ = Phase::leaving;
+    serving_.reset();
+    if (!options_.expects_successor) return loop_.stop();
+    http_.step_aside();
+    server_.step_aside();
+    waiting_ = loop_.after(handover_time, [this] { loop_.stop(); });
   }
 
   monitoring::Page page_at(std::string_view path) {
@@ -228,7 +243,9 @@ class Daemon {
       if (worker_is_stuck_) return {503, "a query worker is stuck"};
       return {200, "OK"};
     }
-    if (phase_ == Phase::lame_duck) return {503, "shutting down"};
+    // The probe may be meant for the successor, which shares the port.
+    if (options_.expects_successor && phase_ != Phase::starting) return {200, "OK"};
+    if (phase_ >= Phase::lame_duck) return {503, "shutting down"};
     return phase_ == Phase::serving && current_->clusters().is_ready() ? monitoring::Page{200, "OK"}
                                                                        : monitoring::Page{503, "kubernetes"};
   }
@@ -270,6 +287,7 @@ class Daemon {
 
   Phase phase_ = Phase::starting;
   Random random_ = Random::seeded_by_system();
+  Handle serving_;
   Handle waiting_;
   Handle reload_timer_;
   Handle control_socket_;

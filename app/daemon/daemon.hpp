@@ -2,6 +2,8 @@
 
 #include <functional>
 
+#include "app/config/config.hpp"
+#include "app/config/process.hpp"
 #include "app/corefile/parser.hpp"
 #include "base/log_queue.hpp"
 #include "base/sockets.hpp"
@@ -16,6 +18,12 @@ struct Options {
   std::optional<size_t> workers = {};
   /// Told of each zone and address, once the server answers there.
   std::function<void(dns::NameView, const SocketAddress&)> announce = {};
+  /// Adds what flags ask for to each configuration.
+  std::function<void(config::Config&)> amend = {};
+  /// Called once the server answers. The result is dropped just before it stops taking queries.
+  std::function<Handle(config::Process&)> while_serving = {};
+  /// Another process may be about to take over the ports.
+  bool expects_successor = false;
 };
 
 /// Serves until SIGTERM or SIGINT. Throws if it cannot start, or finds a forwarding loop.

@@ -2,6 +2,7 @@
 
 #include "app/config/config.hpp"
 #include "app/monitoring/http.hpp"
+#include "base/acceptor.hpp"
 #include "base/sockets.hpp"
 
 namespace rollcall::daemon {
@@ -17,12 +18,15 @@ class HttpListeners {
   /// Binds the addresses that are new, or throws. Apart from serve(), so that a failed reload changes nothing.
   Sockets bind(const config::HttpPaths& paths) const;
   void serve(config::HttpPaths paths, Sockets sockets);
+  void step_aside() {
+    for (const auto& [address, listener] : listeners_) listener->step_aside();
+  }
 
  private:
   EventLoop& loop_;
   std::function<monitoring::Page(std::string_view)> page_at_;
   config::HttpPaths paths_;
-  std::map<SocketAddress, Handle> listeners_;
+  std::map<SocketAddress, std::shared_ptr<Listener>> listeners_;
 };
 
 }  // namespace rollcall::daemon

@@ -45,17 +45,6 @@ size_t cores_by_quota() {
   return std::min(cores, cores_in("/sys/fs/cgroup/cpu.max").value_or(SIZE_MAX));
 }
 
-/// The image's file permits this capability without making it effective. An effective one would keep the program from
-/// starting at all in a container that drops it (capabilities(7), "capability-dumb binaries").
-void raise_capability_to_bind() {
-  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
-  if (::syscall(SYS_capget, &header, sets.data()) != 0) return;
-  const uint32_t to_raise = sets[0].permitted & ~sets[0].effective & CAP_TO_MASK(CAP_NET_BIND_SERVICE);
-  sets[0].effective |= to_raise;
-  if (to_raise != 0) ::syscall(SYS_capset, &header, sets.data());
-}
-
 }  // namespace
 
 size_t default_worker_count() {
@@ -64,8 +53,17 @@ size_t default_worker_count() {
   return std::min({static_cast<size_t>(CPU_COUNT(&allowed)), cores_by_quota(), most_default_workers});
 }
 
+void raise_capability(int capability) {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  if (::syscall(SYS_capget, &header, sets.data()) != 0) return;
+  const uint32_t to_raise = sets[0].permitted & ~sets[0].effective & CAP_TO_MASK(capability);
+  sets[0].effective |= to_raise;
+  if (to_raise != 0) ::syscall(SYS_capset, &header, sets.data());
+}
+
 void prepare_process() {
-  raise_capability_to_bind();
+  raise_capability(CAP_NET_BIND_SERVICE);
   if (rlimit descriptors{}; ::getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
     descriptors.rlim_cur = descriptors.rlim_max;
     ::setrlimit(RLIMIT_NOFILE, &descriptors);

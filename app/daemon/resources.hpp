@@ -8,6 +8,10 @@ namespace rollcall::daemon {
 /// than all but the largest clusters send.
 size_t default_worker_count();
 
+/// Takes up a capability that is permitted. The image's file makes none effective, since that would keep the program
+/// from starting at all in a container that drops it (capabilities(7), "capability-dumb binaries").
+void raise_capability(int capability);
+
 /// Raises the limit on descriptors as far as it may go, takes up the right to bind port 53 if that is permitted, and
 /// has the allocator return large blocks at once.
 void prepare_process();

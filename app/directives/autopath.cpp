@@ -17,8 +17,9 @@ struct Settings {
   const std::string& source() const { return line.args.back(); }
 };
 
-bool verifies_pods(const corefile::ServerBlock& block) {
-  for (Line kubernetes : block.lines_named("kubernetes")) {
+bool knows_pods(const BlockParser& parser) {
+  for (Line kubernetes : parser.source.lines_named("kubernetes")) {
+    if (kubernetes.has_option("node") || !parser.environment.get("ROLLCALL_NODE").empty()) return true;
     for (Line option : kubernetes.options) {
       if (option.name == "pods" && option.args == std::vector<std::string>{"verified"}) return true;
     }
@@ -31,7 +32,7 @@ Settings parse(Line directive, BlockParser& parser) {
   directive.expect_args(1, Directive::unlimited);
   if (directive.args.back().starts_with('@')) {
     directive.choice(directive.args.size() - 1, {from_cluster});
-    if (!verifies_pods(parser.source))
+    if (!knows_pods(parser))
       parser.warn(directive, "autopath has no effect without `pods verified` in this block's kubernetes");
   }
   Directive without_source = directive;

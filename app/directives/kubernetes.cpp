@@ -12,9 +12,10 @@ namespace {
 constexpr uint32_t max_ttl = 3600;
 
 /// CoreDNS refuses these, so each can also come from the environment, which keeps a Corefile fit for rolling back.
-constexpr std::array own_options{"manifests",     "manifest_namespace", "pod_startup",     "probes",
-                                 "controllers",   "watch_namespaces",   "explain_denials", "state_dir",
-                                 "state_max_age", "pod_records",        "member_ttl",      "member_negative_ttl"};
+constexpr std::array own_options{
+    "manifests",        "manifest_namespace",  "pod_startup", "probes",        "controllers",
+    "watch_namespaces", "explain_denials",     "state_dir",   "state_max_age", "pod_records",
+    "member_ttl",       "member_negative_ttl", "node",        "spread"};
 
 struct Settings {
   cluster::Settings cluster;
@@ -159,6 +160,8 @@ BlockParser::OptionReaders options_of(Settings& settings) {
       {"manifest_namespace",
        [&](Line line) { settings.cluster.simulation.default_namespace = *read_namespaces(line.exactly(1)).begin(); }},
       {"probes", [&](Line line) { settings.cluster.simulation.probes = read_on_off(line); }},
+      {"node", [&](Line line) { settings.cluster.node = line.exactly(1).text(0); }},
+      {"spread", [&](Line line) { settings.cluster.spread = line.exactly(1).duration(0); }},
       {"startup_timeout", [&](Line line) { settings.startup_timeout = line.exactly(1).duration(0); }},
   };
   readers.merge(source_options(settings.cluster.source));
@@ -166,15 +169,22 @@ BlockParser::OptionReaders options_of(Settings& settings) {
   return readers;
 }
 
-void settle_sidecar(Line directive, BlockParser& parser, Settings& settings) {
+void settle_sidecar(Line directive, Settings& settings) {
   if (!settings.cluster.namespace_labels.empty() || settings.controllers.stateful_set) {
     directive.fail(
         "watch_namespaces cannot be combined with namespace_labels or `controllers statefulset`, which need the whole "
         "cluster");
   }
   settings.answers.own_namespaces.insert(settings.cluster.namespaces.begin(), settings.cluster.namespaces.end());
-  if (!directive.has_option("startup_timeout")) settings.startup_timeout = {};  // Until it is synced, it forwards.
-  parser.config.is_sidecar = true;
+}
+
+void settle_node(Line directive, const BlockParser& parser, Settings& settings) {
+  if (!settings.cluster.namespaces.empty() || settings.controllers.assist)
+    directive.fail("on a node it cannot have watch_namespaces or controllers");
+  if (parser.source.lines_named("forward").empty())
+    directive.fail("on a node it needs a forward to the cluster's DNS in the same block, for when it is not synced");
+  if (!directive.has_option("pod_records")) settings.cluster.watch_members = false;
+  settings.answers.is_on_node = true;
 }
 
 void settle_zones(Line directive, const BlockParser& parser, zones::AnswerOptions& answers) {
@@ -196,8 +206,8 @@ void settle_extras(Line directive, const BlockParser& parser, Settings& settings
     records.external_headless |= external.has_option("headless");
   }
   records.transferable = parser.block.options.transfers;
-  records.pod_details =
-      settings.answers.pods == zones::PodMode::verified && parser.block.directives.contains("metadata");
+  records.pod_details = (settings.answers.pods == zones::PodMode::verified || !settings.cluster.node.empty()) &&
+                        parser.block.directives.contains("metadata");
   settings.cluster.fixed_record_options = {records.external, records.transferable, records.pod_details};
   if (records.external || records.zonal) settings.cluster.detail = watch::Detail::full;
   if (records.zonal && !settings.cluster.watch_slices) directive.fail("zonal cannot be combined with noendpoints");
@@ -240,10 +250,11 @@ std::vector<Address> own_addresses(const SocketAddress& listener) {
   return addresses;
 }
 
-Settings parse(Line directive, BlockParser& parser) {
+Settings parse(Line written, BlockParser& parser) {
+  const Directive directive = with_environment(written, parser.environment);
   Settings settings;
   warn_of_unknown_variables(parser);
-  parser.read_options(with_environment(directive, parser.environment), options_of(settings));
+  parser.read_options(directive, options_of(settings));
   settle_zones(directive, parser, settings.answers);
   settle_multicluster(directive, settings);
   settle_extras(directive, parser, settings);
@@ -251,10 +262,20 @@ Settings parse(Line directive, BlockParser& parser) {
     directive.fail("namespaces and namespace_labels cannot be combined");
   }
 
-  if (!settings.cluster.namespaces.empty()) settle_sidecar(directive, parser, settings);
+  if (!settings.cluster.namespaces.empty()) settle_sidecar(directive, settings);
+  if (!settings.cluster.node.empty()) {
+    settle_node(directive, parser, settings);
+  } else if (directive.has_option("spread")) {
+    directive.fail("spread is only for a node");
+  }
+  if (settings.answers.has_fallback()) {
+    if (!directive.has_option("startup_timeout")) settings.startup_timeout = {};
+    parser.config.answers_by_forwarding = true;
+  }
   settings.answers.member_ttl = settings.member_ttl.value_or(settings.answers.ttl);
   settings.answers.member_negative_ttl = settings.member_negative_ttl.value_or(std::min(1U, settings.answers.ttl));
-  settings.cluster.watch_all_pods = settings.records.verified_pods = settings.answers.pods == zones::PodMode::verified;
+  settings.cluster.watch_all_pods = settings.records.verified_pods =
+      settings.answers.pods == zones::PodMode::verified || settings.answers.is_on_node;
   settings.records.pod_records = settings.cluster.watch_members =
       settings.cluster.watch_members && settings.cluster.watch_slices;
   if (!settings.cluster.source.manifests.empty()) {

@@ -57,7 +57,7 @@ class Client : public std::enable_shared_from_this<Client> {
   std::string reply_;
 };
 
-class RequestServer {
+class RequestServer final : public Listener {
  public:
   RequestServer(EventLoop& loop, Descriptor listener, Respond respond, Admit admits)
       : loop_(loop),
@@ -68,10 +68,12 @@ class RequestServer {
             [this] { return close_oldest(); })) {}
   RequestServer(const RequestServer&) = delete;
   RequestServer& operator=(const RequestServer&) = delete;
-  ~RequestServer() {
+  ~RequestServer() override {
     while (close_oldest()) {
     }
   }
+
+  void step_aside() override { acceptor_->step_aside(); }
 
  private:
   void admit(Descriptor socket) {
@@ -94,12 +96,12 @@ class RequestServer {
   Respond respond_;
   Admit admits_;
   std::deque<std::weak_ptr<Client>> clients_;
-  Handle acceptor_;
+  std::shared_ptr<Listener> acceptor_;
 };
 
 }  // namespace
 
-Handle serve_requests(EventLoop& loop, Descriptor listener, Respond respond, Admit admits) {
+std::shared_ptr<Listener> serve_requests(EventLoop& loop, Descriptor listener, Respond respond, Admit admits) {
   return std::make_shared<RequestServer>(loop, std::move(listener), std::move(respond), std::move(admits));
 }
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "base/descriptor.hpp"
+#include "base/acceptor.hpp"
 #include "base/event_loop.hpp"
 
 namespace rollcall::monitoring {
@@ -19,6 +19,7 @@ using Admit = std::function<bool(int socket)>;
 
 /// Serves one small request on each connection to a listening socket, for as long as the handle lives.
 /// Clients get five seconds, and a crowd of slow ones displaces only the oldest among them.
-[[nodiscard]] Handle serve_requests(EventLoop& loop, Descriptor listener, Respond respond, Admit admits = {});
+[[nodiscard]] std::shared_ptr<Listener> serve_requests(EventLoop& loop, Descriptor listener, Respond respond,
+                                                       Admit admits = {});
 
 }  // namespace rollcall::monitoring

@@ -117,6 +117,23 @@ controller:
         kubernetes
     }
 
+# A server on every node, in place of node-local-dns. See docs/node.md.
+node:
+  enabled: false
+  # Add the address that kubelets hand to pods, unless kube-proxy uses IPVS.
+  addresses: [169.254.20.10]
+  # The labels of the cluster's DNS pods, in this namespace, if they are not this release's.
+  upstreamSelector: {}
+  # Names at and below these are always asked of the cluster's DNS.
+  centralZones: []
+  # The time over which nodes spread their lists.
+  spread: 30s
+  nodeSelector: {}
+  resources:
+    requests: {cpu: 25m, memory: 50Mi}
+  # Replaces the one that is made from `corefile`.
+  corefile: ""
+
 monitoring:
   # For the Prometheus operator: a PodMonitor for each Deployment, the alerts, and the labels by which it selects both.
   podMonitor: false

@@ -1,12 +1,24 @@
 #include "dns/handlers/autopath.hpp"
 
+#include "dns/pipeline/router.hpp"
+
 namespace rollcall::dns {
+
+Outcome Autopath::try_candidate(const Question& candidate, const Question& question, Exchange& exchange) const {
+  // A stub domain has a block of its own, where the client's query for it would go.
+  const Block* block = exchange.router.find(candidate, exchange);
+  if (block == nullptr || block == exchange.router.find(question, exchange)) return pass_on(candidate, exchange);
+  const Exchange::Alias link{question.name, nullptr};
+  Exchange inner = exchange;
+  inner.aliases = &link;
+  return block->serve(candidate, inner);
+}
 
 Outcome Autopath::serve(const Question& question, Exchange& exchange) const {
   Reply& reply = exchange.reply;
   const Outcome outcome = pass_on(question, exchange);
   if (outcome != Outcome::answered || reply.rcode != Rcode::name_error || !zones_.contains(question.name) ||
-      !path_.first)
+      !path_.first || exchange.aliases != nullptr)
     return outcome;
   const auto first = path_.first(exchange);
   if (!first || question.name == *first || !question.name.is_within(*first)) return outcome;
@@ -16,7 +28,7 @@ Outcome Autopath::serve(const Question& question, Exchange& exchange) const {
     const NameView candidate(reply.keep({stem, (i < path_.rest.size() ? path_.rest[i].view() : NameView()).wire()}));
     if (candidate.size() > max_name_size) continue;
     reply.discard();
-    const Outcome tried = pass_on({candidate, question.type, question.klass}, exchange);
+    const Outcome tried = try_candidate({candidate, question.type, question.klass}, question, exchange);
     if (tried == Outcome::waiting) return tried;
     if (reply.rcode == Rcode::name_error) continue;
     // Going on past a failure could pick a name that the client would never have reached. Let it walk the list itself.

@@ -29,6 +29,8 @@ class Autopath final : public Handler {
   Outcome serve(const Question& question, Exchange& exchange) const override;
 
  private:
+  Outcome try_candidate(const Question& candidate, const Question& question, Exchange& exchange) const;
+
   ZoneList zones_;
   SearchPath path_;
 };

@@ -47,6 +47,15 @@ class Server::Worker {
     });
   }
 
+  void step_aside() {
+    loop_.call([&] {
+      for (auto& [address, binding] : bindings_) {
+        binding.udp->step_aside();
+        binding.tcp->step_aside();
+      }
+    });
+  }
+
   bool is_busy() {
     bool busy = false;
     loop_.call([&] { busy = responder_.waiting() > 0 || tcp_.unsent_bytes() > 0; });
@@ -77,8 +86,8 @@ class Server::Worker {
  private:
   struct Binding {
     std::shared_ptr<Route> route;
-    Handle udp;
-    Handle tcp;
+    std::shared_ptr<Listener> udp;
+    std::shared_ptr<Listener> tcp;
   };
 
   EventLoop loop_{EventLoop::Locking::off};
@@ -129,6 +138,10 @@ int Server::ping_workers() {
   int most_missed = 0;
   for (const auto& worker : workers_) most_missed = std::max(most_missed, worker->ping());
   return most_missed;
+}
+
+void Server::step_aside() {
+  for (const auto& worker : workers_) worker->step_aside();
 }
 
 void Server::stop(Duration timeout) {

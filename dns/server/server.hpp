@@ -34,6 +34,8 @@ class Server {
   /// Switches to `listeners`. Addresses that stay keep their sockets, so no query is lost.
   /// Throws, having changed nothing, if a new address cannot be bound.
   void serve(const Listeners& listeners);
+  /// Leaves new queries to another process that shares the ports, and goes on with those that have come.
+  void step_aside();
   /// Takes no more queries, waits up to `timeout` for those under way, and ends the threads.
   void stop(Duration timeout);
 

@@ -209,7 +209,7 @@ TcpServer::~TcpServer() {
   }
 }
 
-Handle TcpServer::listen(Descriptor socket, std::shared_ptr<const Route> route) {
+std::shared_ptr<Listener> TcpServer::listen(Descriptor socket, std::shared_ptr<const Route> route) {
   // Connections inherit these.
   set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
   set_option(socket.get(), SOL_SOCKET, SO_SNDBUF, send_buffer_size);

@@ -3,7 +3,7 @@
 #include <list>
 #include <memory>
 
-#include "base/descriptor.hpp"
+#include "base/acceptor.hpp"
 #include "base/event_loop.hpp"
 #include "dns/pipeline/responder.hpp"
 #include "dns/server/route.hpp"
@@ -27,7 +27,7 @@ class TcpServer {
   ~TcpServer();
 
   /// Accepts on a listening socket while the handle lives.
-  [[nodiscard]] Handle listen(Descriptor socket, std::shared_ptr<const Route> route);
+  [[nodiscard]] std::shared_ptr<Listener> listen(Descriptor socket, std::shared_ptr<const Route> route);
 
   size_t unsent_bytes() const { return unsent_bytes_; }
 

@@ -83,13 +83,21 @@ struct UdpServer::Batch {
   }
 };
 
-class UdpServer::Socket : public std::enable_shared_from_this<Socket> {
+class UdpServer::Socket final : public Listener, public std::enable_shared_from_this<Socket> {
  public:
   Socket(UdpServer& server, Descriptor socket, std::shared_ptr<const Route> route)
       : server_(server), socket_(std::move(socket)), watch_(server.loop_.context()), route_(std::move(route)) {}
   Socket(const Socket&) = delete;
   Socket& operator=(const Socket&) = delete;
-  ~Socket() { watch_.release(); }
+  ~Socket() override { watch_.release(); }
+
+  /// The kernel passes over a connected socket when it picks one of a port's. This one can still empty its queue, and
+  /// reply to anyone.
+  void step_aside() override {
+    const SocketAddress own = local_address(socket_.get());
+    const NativeAddress native = to_native(own);
+    if (!own.address.is_unspecified()) static_cast<void>(::connect(socket_.get(), &native.any, native.size()));
+  }
 
   void await_queries() {
     boost::system::error_code error;
@@ -175,7 +183,7 @@ UdpServer::UdpServer(EventLoop& loop, Responder& responder)
 
 UdpServer::~UdpServer() = default;
 
-Handle UdpServer::listen(Descriptor socket, std::shared_ptr<const Route> route) {
+std::shared_ptr<Listener> UdpServer::listen(Descriptor socket, std::shared_ptr<const Route> route) {
   configure(socket.get());
   auto served = std::make_shared<Socket>(*this, std::move(socket), std::move(route));
   served->await_queries();

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "base/descriptor.hpp"
+#include "base/acceptor.hpp"
 #include "base/event_loop.hpp"
 #include "dns/pipeline/responder.hpp"
 #include "dns/server/route.hpp"
@@ -16,7 +16,7 @@ class UdpServer {
   ~UdpServer();
 
   /// Serves a bound socket while the handle lives.
-  [[nodiscard]] Handle listen(Descriptor socket, std::shared_ptr<const Route> route);
+  [[nodiscard]] std::shared_ptr<Listener> listen(Descriptor socket, std::shared_ptr<const Route> route);
 
  private:
   struct Batch;

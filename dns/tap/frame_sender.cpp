@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/sockets.hpp"
+#include "base/time.hpp"
 #include "dns/forward/host_lookup.hpp"
 #include "dns/wire/bytes.hpp"
 

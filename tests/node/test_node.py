@@ -2,19 +2,21 @@
 
 import contextlib
 import json
+import re
 import socket
 
 import yaml
 
-from rig.node import DNS_ADDRESS, HOST, call
+from rig.node import DNS_ADDRESS, GUEST, HOST, call
 from rig.objects import make, namespace
 from rig.processes import ROOT, wait_for
 from support.kubeadm import run_kubeadm
-from support.monitoring import get
+from support.monitoring import get, metric
 from support.pods import helm
 from support.server import dig
 
 KUBERNETES = "kubernetes.default.svc.cluster.local"
+NODE_PODS = "rollcall.dev/instance=local-node"
 RESTRICTED = {
     "runAsNonRoot": True,
     "runAsUser": 65532,
@@ -54,21 +56,35 @@ def restricted_namespace(plane, name):
     return name
 
 
+def start_client(plane):
+    clients = [
+        {"name": libc, "image": "tools:test", "command": [libc, "kubernetes.default", "www.example."]}
+        for libc in ("glibc", "musl")
+    ]
+    # With one attempt, a lost packet is a failed lookup.
+    once = {"options": [{"name": "attempts", "value": "1"}, {"name": "timeout", "value": "15"}]}
+    plane.api.create(
+        make("Pod", "default", "client", {"app": "client"}, spec={"containers": clients, "dnsConfig": once})
+    )
+    wait_for_pods(plane, "default", "app=client", ["tools:test"])
+
+
+def check_lookups(plane):
+    def look():
+        logs = [plane.kubectl("logs", "client", "-c", libc).splitlines() for libc in ("glibc", "musl")]
+        assert [line for log in logs for line in log if not line.startswith("ok ")] == []
+        return min(map(len, logs))
+
+    before = look()
+    return eventually(lambda: (count := look()) >= before + 10 and count)
+
+
 def test_the_trial_the_switch_and_the_way_back_lose_no_lookup(plane, tmp_path):
     def kubectl(*arguments):
         return plane.kubectl("-n", "kube-system", *arguments)
 
     def serving(*images):
         return wait_for_pods(plane, "kube-system", "k8s-app=kube-dns", list(images))
-
-    def check_lookups():
-        def look():
-            logs = [plane.kubectl("logs", "client", "-c", libc).splitlines() for libc in ("glibc", "musl")]
-            assert [line for log in logs for line in log if not line.startswith("ok ")] == []
-            return min(map(len, logs))
-
-        before = look()
-        return eventually(lambda: (count := look()) >= before + 10 and count)
 
     stock = run_kubeadm(plane, tmp_path, "init", "phase", "addon", "coredns", "--print-manifest")
     items = {item["kind"]: item for item in yaml.safe_load_all(stock) if item}
@@ -80,17 +96,8 @@ def test_the_trial_the_switch_and_the_way_back_lose_no_lookup(plane, tmp_path):
     serving("coredns:test", "coredns:test")
     eventually(lambda: socket.create_connection((DNS_ADDRESS, 53), 1).close() is None)
 
-    clients = [
-        {"name": libc, "image": "tools:test", "command": [libc, "kubernetes.default", "www.example."]}
-        for libc in ("glibc", "musl")
-    ]
-    # With one attempt, a lost packet is a failed lookup.
-    once = {"options": [{"name": "attempts", "value": "1"}, {"name": "timeout", "value": "15"}]}
-    plane.api.create(
-        make("Pod", "default", "client", {"app": "client"}, spec={"containers": clients, "dnsConfig": once})
-    )
-    wait_for_pods(plane, "default", "app=client", ["tools:test"])
-    check_lookups()
+    start_client(plane)
+    check_lookups(plane)
 
     (tmp_path / "Corefile").write_text(corefile)
     trial = ["rollcall", ROOT / "deploy/chart", "-n", "kube-system"]
@@ -105,13 +112,13 @@ def test_the_trial_the_switch_and_the_way_back_lose_no_lookup(plane, tmp_path):
     eventually(lambda: 'plugin="cache"' in get(9153, "/metrics", pod["status"]["podIP"])[1], "a share of the traffic")
     helm(plane, "uninstall", "rollcall", "-n", "kube-system")
     serving("coredns:test", "coredns:test")
-    check_lookups()
+    check_lookups(plane)
 
     kubectl("set", "env", "deployment/coredns", "ROLLCALL_MEMBER_TTL=5")
     for image in ("rollcall:0.1.0", "coredns:test"):
         kubectl("set", "image", "deployment/coredns", f"coredns={image}")
         serving(image, image)
-        print(check_lookups(), "lookups from each libc so far")
+        print(check_lookups(plane), "lookups from each libc so far")
     plane.api.delete("Pod", "default", "client", gracePeriodSeconds=1)
     kubectl("scale", "deployment/coredns", "--replicas=1")
     kubectl("set", "image", "deployment/coredns", "coredns=rollcall:0.1.0")
@@ -197,3 +204,76 @@ def test_etcd_forms_and_survives_a_rolling_restart(plane):
     assert etcdctl(after[0], "member", "list").count(" started,") == 3
     writers = plane.api.get("StatefulSet", "default", "etcd")["metadata"]["managedFields"]
     assert [each["manager"][:8] for each in writers if each.get("subresource") == "status"] == ["rollcall"]
+
+
+def metric_on_node(series, **labels):
+    return metric(9253, series, host=GUEST, **labels)
+
+
+def test_the_stock_node_local_dns_and_a_kill(plane):
+    if plane.api.get("StatefulSet", "default", "etcd"):
+        plane.kubectl("delete", "--wait=false", "-f", ROOT / "examples/etcd")
+    start_client(plane)
+    ports = [{"name": name.lower(), "port": 53, "protocol": name} for name in ("UDP", "TCP")]
+    plane.api.create(
+        make("Service", "kube-system", "kube-dns-upstream", spec={"selector": {"k8s-app": "kube-dns"}, "ports": ports})
+    )
+    corefile = (ROOT / "tests/isolated/corefiles/node-local-dns").read_text()
+    corefile = re.sub("bind .*", f"bind 169.254.20.10 {DNS_ADDRESS}", corefile)
+    corefile = re.sub(r"forward \. [\d.]+", "forward . __PILLAR__CLUSTER__DNS__", corefile)
+    plane.api.create(make("ConfigMap", "kube-system", "node-local-dns", data={"Corefile.base": corefile}))
+    # All that matters of the stock DaemonSet: it names no user, and adds only NET_ADMIN.
+    arguments = f"-localip 169.254.20.10,{DNS_ADDRESS} -conf /etc/Corefile -upstreamsvc kube-dns-upstream"
+    container = {
+        "name": "node-cache",
+        "image": "rollcall:0.1.0",
+        "args": [*arguments.split(), "-pidfile", "/tmp/node-cache.pid"],
+        "securityContext": {"capabilities": {"add": ["NET_ADMIN"]}},
+        "ports": [{"containerPort": 53, "protocol": "UDP"}, {"containerPort": 53}, {"containerPort": 9253}],
+        "readinessProbe": {"httpGet": {"host": "169.254.20.10", "path": "/health", "port": 8080}, "timeoutSeconds": 5},
+        "volumeMounts": [{"name": "config", "mountPath": "/etc/coredns"}],
+    }
+    volumes = [{"name": "config", "configMap": {"name": "node-local-dns"}}]
+    pod = {"hostNetwork": True, "dnsPolicy": "Default", "containers": [container], "volumes": volumes}
+    labels = {"k8s-app": "node-local-dns"}
+    spec = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}}
+    daemon_set = make("DaemonSet", "kube-system", "node-local-dns", spec=spec) | {"apiVersion": "apps/v1"}
+    plane.kubectl("create", "-f", "-", stdin=json.dumps(daemon_set))
+    [pod] = wait_for_pods(plane, "kube-system", "k8s-app=node-local-dns", ["rollcall:0.1.0"])
+    eventually(lambda: metric_on_node("coredns_cache_hits_total") > 0, "the client's queries")
+    assert metric_on_node("coredns_nodecache_setup_errors_total") == 0
+    assert "dummy" in plane.run_in_guest("ip -details link show nodelocaldns")
+    check_lookups(plane)
+
+    # A stopped kubelet cannot restart it. A query that the process holds as it dies is lost, so the client waits.
+    container = pod["status"]["containerStatuses"][0]["containerID"].removeprefix("containerd://")
+    plane.run_in_guest("busybox killall -STOP kubelet glibc musl; busybox sleep 2")
+    plane.run_in_guest(f"ctr -n k8s.io tasks kill --signal SIGKILL {container}")
+    eventually(lambda: "rollcall" not in plane.run_in_guest("nft list tables"))
+    asked = plane.run_in_guest(
+        f"busybox nsenter -n -t $(busybox pidof musl) busybox nslookup {KUBERNETES} {DNS_ADDRESS}"
+    )
+    plane.run_in_guest("busybox killall -CONT kubelet glibc musl")
+    assert "10.96.0.1\n" in asked
+    check_lookups(plane)
+
+    eventually(lambda: "rollcall" in plane.run_in_guest("nft list tables"))
+    plane.kubectl("-n", "kube-system", "delete", "daemonset/node-local-dns", "--cascade=foreground")
+    assert "nodelocaldns" not in plane.run_in_guest("ip link")
+    check_lookups(plane)
+
+
+def test_the_charts_node_is_upgraded_with_no_lookup_lost(plane):
+    release = ["local", ROOT / "deploy/chart", "-n", "kube-system", "--set=replicas=0,node.enabled=true"]
+    release += [f"--set=node.addresses={{169.254.20.10,{DNS_ADDRESS}}},node.upstreamSelector.k8s-app=kube-dns"]
+    uids = set()
+    for spread in ("1s", "2s"):
+        helm(plane, "upgrade", "--install", *release, f"--set=node.spread={spread}")
+        eventually(lambda: {pod["metadata"]["uid"] for pod in pods(plane, "kube-system", NODE_PODS)} - uids)
+        [pod] = wait_for_pods(plane, "kube-system", NODE_PODS, ["rollcall:0.1.0"])
+        uids.add(pod["metadata"]["uid"])
+        eventually(lambda: metric_on_node("coredns_dns_responses_total", plugin="kubernetes") > 0, "its own answers")
+        print(check_lookups(plane), "lookups from each libc so far")
+    assert "default/client" in plane.kubectl(
+        "-n", "kube-system", "exec", pod["metadata"]["name"], "--", "rollcall", "top"
+    )

@@ -13,9 +13,9 @@ def get(port, path, host="127.0.0.1"):
     return response.status, response.read().decode()
 
 
-def samples(port, series, **labels):
+def samples(port, series, host="127.0.0.1", **labels):
     """The values of the samples that have these labels."""
-    found = re.findall(rf"^{series}(\{{.*\}})? (\S+)$", get(port, "/metrics")[1], re.MULTILINE)
+    found = re.findall(rf"^{series}(\{{.*\}})? (\S+)$", get(port, "/metrics", host)[1], re.MULTILINE)
     wanted = [f'{name}="{value}"' for name, value in labels.items()]
     return [float(value) for has, value in found if all(label in has for label in wanted)]
 

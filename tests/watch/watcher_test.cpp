@@ -38,6 +38,9 @@ std::string frame(const std::string& type, const std::string& message) {
 }
 
 struct Rig : kube::HttpClient, Observer {
+  explicit Rig(const Subscription& subscription = {Kind::namespace_object}, uint64_t seed = 1)
+      : watcher(subscription, *this, *this, scheduler, Random(seed), logged.log) {}
+
   Handle send(kube::HttpRequest sent, Done when_done) override {
     if (request.on_data && !sent.on_data) watch_data = request.on_data;
     request = std::move(sent);
@@ -61,7 +64,7 @@ struct Rig : kube::HttpClient, Observer {
   Health health = Health::failing;
   SimulatedScheduler scheduler;
   test::RecordedLog logged;
-  kube::Watcher watcher{{Kind::namespace_object}, *this, *this, scheduler, Random(1), logged.log};
+  kube::Watcher watcher;
 };
 
 struct ListedRig : Rig {
@@ -189,4 +192,25 @@ TEST_CASE_METHOD(ListedRig, "a periodic relist that is refused leaves the watch 
   const int before = requests;
   scheduler.advance(3min);
   CHECK(requests == before + 1);
+}
+
+TEST_CASE("nodes spread their lists, and never list beside a healthy watch") {
+  int early_starts = 0;
+  int early_relists = 0;
+  for (uint64_t seed = 1; seed <= 200; ++seed) {
+    Rig rig({.kind = Kind::pod, .node = "a", .spread = 60s}, seed);
+    rig.scheduler.advance(15s);
+    early_starts += rig.requests;
+    rig.scheduler.advance(45s);
+    REQUIRE(rig.request.target == "/api/v1/pods?limit=500&fieldSelector=spec.nodeName%3Da");
+    rig.respond(page("10", "", {}));
+    rig.scheduler.advance(48h);
+    REQUIRE(rig.requests == 2);
+    CHECK(rig.request.timeout > 5min);
+    rig.respond({410});
+    rig.scheduler.advance(15s);
+    early_relists += rig.requests - 2;
+  }
+  CHECK((early_starts > 25 && early_starts < 75));
+  CHECK((early_relists > 25 && early_relists < 75));
 }

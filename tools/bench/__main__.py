@@ -1,12 +1,26 @@
 import argparse
 import contextlib
 import functools
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from bench import changes, comparing, forwarding, plot, readiness, rollouts, scale, servers, serving, workload
+from bench import (
+    changes,
+    comparing,
+    fleet,
+    forwarding,
+    node,
+    plot,
+    readiness,
+    rollouts,
+    scale,
+    servers,
+    serving,
+    workload,
+)
 from bench.measure import Figures
 
 ON_THEIR_OWN = {
@@ -16,7 +30,14 @@ ON_THEIR_OWN = {
     "extremes": scale.extremes,
 }
 # These share the large cluster, which takes minutes to load. `pods` adds to it, so it comes last.
-ON_THE_CLUSTER = {"serving": serving.run, "changes": changes.run, "comparing": comparing.run, "pods": scale.pods}
+ON_THE_CLUSTER = {
+    "serving": serving.run,
+    "changes": changes.run,
+    "comparing": comparing.run,
+    "node": node.run,
+    "fleet": fleet.run,
+    "pods": scale.pods,
+}
 SUITES = [*ON_THEIR_OWN, *ON_THE_CLUSTER]
 
 
@@ -40,6 +61,8 @@ def measure(options: argparse.Namespace, cluster: Callable[[], workload.Cluster]
 
 def main() -> None:
     options = parse_options()
+    if "ISOLATED" not in os.environ:
+        sys.exit("the benchmark needs private network and mount namespaces")
     # The servers are in sessions of their own, so only unwinding ends them.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: sys.exit(128 + received))

@@ -8,9 +8,6 @@ import contextlib
 import http.client
 import itertools
 import json
-import os
-import subprocess
-import sys
 import threading
 import time
 from argparse import Namespace
@@ -24,7 +21,7 @@ from rig import objects
 from rig.api import ApiError, Object
 from rig.control_plane import ControlPlane
 from rig.kubelet import pod_status
-from rig.processes import ROOT, Process, find_program, wait_for
+from rig.processes import Process, find_program, wait_for
 
 MEMBER_TTL = 10
 STRATEGIES = ("assist", "RollingUpdate")
@@ -132,39 +129,20 @@ def roll(plane: ControlPlane, ns: str, strategy: str, addresses: Iterator[str]) 
         plane.api.patch("StatefulSet", ns, "db", {"spec": {"template": objects.pod_template("db", "two")}})
         database.run_until_whole("two", MEMBER_TTL)
         seconds = time.monotonic() - started - MEMBER_TTL
-        return {
-            "failed writes": results.count(False),
-            "writes": len(results),
-            "elections": database.term - term,
-            "s": seconds,
-        }
-
-
-def experiment(rounds: int) -> None:
-    Path("/etc/resolv.conf").write_text("nameserver 127.0.0.53\n")
-    addresses = (f"127.7.{number // 250}.{number % 250 + 1}" for number in itertools.count())
-    with ControlPlane() as plane, contextlib.ExitStack() as cleanup:
-        plane.start_controllers("statefulset")
-        options = f"controllers assist\nmember_ttl {MEMBER_TTL}"
-        dns = cleanup.enter_context(servers.start_for_cluster("Rollcall", plane, option=options))
-        cleanup.enter_context(servers.start_unbound(plane.folder, dns.port, "127.0.0.53", 53))
-        for number in range(rounds):
-            for strategy in STRATEGIES:
-                print(json.dumps([strategy, roll(plane, f"{strategy.lower()}-{number}", strategy, addresses)]))
+        counts = {"failed writes": results.count(False), "writes": len(results), "elections": database.term - term}
+    return {**counts, "s": seconds}
 
 
 def run(options: Namespace) -> Iterator[Figures]:
-    rounds = servers.rounds_of_restarts(options.rounds)
-    command = [str(ROOT / "tests/support/isolate"), sys.executable, "-B", "-m", "bench.rollouts", str(rounds)]
+    Path("/etc/resolv.conf").write_text("nameserver 127.0.0.53\n")
+    addresses = (f"127.7.{number // 250}.{number % 250 + 1}" for number in itertools.count())
     figures: dict[str, Figures] = {}
-    for line in subprocess.check_output(command).splitlines():
-        strategy, counts = json.loads(line)
-        for unit, value in counts.items():
-            figures.setdefault(unit, Figures("A rollout of etcd", unit)).add(strategy, value)
+    with ControlPlane() as plane, contextlib.ExitStack() as cleanup:
+        plane.start_controllers("statefulset")
+        option = f"controllers assist\nmember_ttl {MEMBER_TTL}"
+        dns = cleanup.enter_context(servers.start_for_cluster("Rollcall", plane, option=option))
+        cleanup.enter_context(servers.start_unbound(plane.folder, dns.port, "127.0.0.53", 53))
+        for number, strategy in itertools.product(range(servers.rounds_of_restarts(options.rounds)), STRATEGIES):
+            for unit, value in roll(plane, f"{strategy.lower()}-{number}", strategy, addresses).items():
+                figures.setdefault(unit, Figures("A rollout of etcd", unit)).add(strategy, value)
     yield from figures.values()
-
-
-if __name__ == "__main__":
-    if "ISOLATED" not in os.environ:
-        sys.exit("this experiment needs private network and mount namespaces")
-    experiment(int(sys.argv[1]))

@@ -102,7 +102,7 @@ class NodeCluster(ControlPlane):
     def gather_files(self, images: Sequence[Path], scratch: Path) -> Path:
         folder = scratch / "files"
         folder.mkdir()
-        for path in [*images, self.authority, *(str(find_program(name)) for name in ("kubelet", "kube-proxy"))]:
+        for path in [*images, self.authority, *(Path(str(find_program(name))) for name in ("kubelet", "kube-proxy"))]:
             shutil.copy(path, folder)
         kubeconfig = self.kubeconfig().read_text().replace("127.0.0.1", HOST)
         (folder / "kubeconfig").write_text(kubeconfig.replace(str(self.authority), self.authority.name))
@@ -111,11 +111,13 @@ class NodeCluster(ControlPlane):
         (folder / "kubelet.json").write_text(json.dumps(KUBELET))
         return folder
 
-    def run_in_guest(self, command: str) -> None:
-        """Starts a shell command, by way of the second serial port."""
-        shell = self.cleanup.enter_context(socket.socket(socket.AF_UNIX))
-        shell.connect(str(self.folder / "shell"))
-        shell.sendall(f"{command}\n".encode())
+    def run_in_guest(self, command: str) -> str:
+        """Returns a shell command's output, by way of the second serial port."""
+        with socket.socket(socket.AF_UNIX) as shell, shell.makefile() as output:
+            shell.settimeout(120)
+            shell.connect(str(self.folder / "shell"))
+            shell.sendall(f"{command}; echo END\n".encode())
+            return "".join(iter(output.readline, "END\n"))
 
     def is_node_ready(self) -> bool:
         assert self.guest.running(), self.guest.log.split("Kernel panic")[0][-2000:]

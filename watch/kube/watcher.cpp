@@ -14,6 +14,10 @@ namespace {
 constexpr Duration shortest_watch = 20s;
 constexpr Duration longest_watch = 30s;
 constexpr Duration watch_margin = 5s;
+/// But not if thousands of nodes do it. Theirs are as long as kube-proxy's, and go by the bookmark that comes each
+/// minute.
+constexpr Duration shortest_node_watch = 5min;
+constexpr Duration longest_node_silence = 90s;
 
 /// Heals a watch that has missed events without any sign of it.
 constexpr Duration relist_interval = 30min;
@@ -21,7 +25,7 @@ constexpr Duration relist_retry_interval = 2min;
 
 /// Stale names hurt more than retries do, so the ceiling is far below client-go's 30 s.
 constexpr Duration first_backoff = 250ms;
-constexpr int backoff_doublings = 4;
+constexpr Duration longest_backoff = 4s;
 constexpr Duration longest_retry_after = 1min;
 
 uint64_t to_number(const std::string& version) {
@@ -64,7 +68,8 @@ void Watcher::step() {
   pending_.reset();
   relist_timer_.reset();
   watched_during_list_.reset();
-  start_list();
+  if (!subscription_.spread) return start_list();
+  pending_ = scheduler_.after(random_.between(0s, *subscription_.spread), [this] { start_list(); });
 }
 
 void Watcher::start_list() {
@@ -106,7 +111,7 @@ void Watcher::finish_list(std::string resource_version) {
   });
   observer_.on_batch_end();
   ever_listed_ = true;
-  schedule_relist(relist_interval);
+  if (!subscription_.spread) schedule_relist(relist_interval);
   if (watch_is_ahead) return;
 
   observer_.on_health(subscription_, Health::live);
@@ -128,12 +133,15 @@ void Watcher::open_watch() {
   watch_opened_ = scheduler_.now();
   watch_had_events_ = false;
 
-  const int64_t seconds = whole_seconds(random_.between(shortest_watch, longest_watch));
+  const bool is_on_every_node = subscription_.spread.has_value();
+  const int64_t seconds = whole_seconds(is_on_every_node ? random_.between(shortest_node_watch, 2 * shortest_node_watch)
+                                                         : random_.between(shortest_watch, longest_watch));
   const std::string parameters = fmt::format("watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
                                              seconds, url_escape(resource_version_));
   pending_ = client_.send({.target = target(parameters),
                            .accept = std::string(codec_->media_type()),
                            .timeout = 1s * seconds + watch_margin,
+                           .silence_timeout = is_on_every_node ? std::optional(longest_node_silence) : std::nullopt,
                            .on_data = [this](std::string_view data) { on_watch_data(data); }},
                           [this](const HttpResponse& response) { on_watch_end(response); });
 }
@@ -210,7 +218,8 @@ void Watcher::on_watch_end(const HttpResponse& response) {
 std::string Watcher::target(const std::string& parameters) const {
   const Selector& selector = subscription_.selector;
   return collection_path(subscription_.kind, subscription_.ns) + "?" + parameters +
-         (selector.empty() ? "" : "&labelSelector=" + url_escape(selector.to_string()));
+         (selector.empty() ? "" : "&labelSelector=" + url_escape(selector.to_string())) +
+         (subscription_.node.empty() ? "" : "&fieldSelector=" + url_escape("spec.nodeName=" + subscription_.node));
 }
 
 void Watcher::mark_live() {
@@ -228,7 +237,8 @@ void Watcher::retry(std::string_view verb, const HttpResponse& response, const S
   }
   if (complaints_.is_new(cause)) log_.warning("cannot {} {}, retrying: {}", verb, about.plural, cause);
 
-  const Duration ceiling = first_backoff * (1 << std::min(failures_++, backoff_doublings));
+  const Duration longest = std::max(longest_backoff, subscription_.spread.value_or(0s));
+  const Duration ceiling = std::min(first_backoff * (1 << std::min(failures_++, 16)), longest);
   const Duration delay =
       std::max(random_.between(ceiling / 2, ceiling), std::min(response.retry_after, longest_retry_after));
   pending_ = scheduler_.after(delay, [this] { step(); });

@@ -109,6 +109,10 @@ Pod pod_from_json(const Json& object) {
   const Field spec = Field(object)["spec"];
   pod.hostname = spec["hostname"].text();
   pod.subdomain = spec["subdomain"].text();
+  const std::string policy(spec["dnsPolicy"].text());
+  pod.has_usual_search_path = !spec["hostNetwork"].flag(false) &&
+                              (policy.empty() || policy.starts_with("ClusterFirst")) &&
+                              spec["dnsConfig"]["searches"].items().empty();
   for (const Field& container : spec["containers"].items()) add_named_ports(pod, container);
   for (const Field& container : spec["initContainers"].items()) {
     if (container["restartPolicy"].text() == "Always") add_named_ports(pod, container);

@@ -158,6 +158,10 @@ void read_pod_spec(Pod& pod, std::string_view spec) {
     if (field.is(tag::pod_spec::containers)) add_named_ports(pod, field.bytes());
     if (field.is(tag::pod_spec::hostname)) pod.hostname = field.bytes();
     if (field.is(tag::pod_spec::subdomain)) pod.subdomain = field.bytes();
+    if ((field.is(tag::pod_spec::host_network) && field.flag()) ||
+        (field.is(tag::pod_spec::dns_policy) && !field.bytes().starts_with("ClusterFirst")) ||
+        (field.is(tag::pod_spec::dns_config) && !Fields::bytes_of(field.bytes(), tag::dns_config::searches).empty()))
+      pod.has_usual_search_path = false;
     // An init container that always restarts is a sidecar.
     if (field.is(tag::pod_spec::init_containers) &&
         Fields::bytes_of(field.bytes(), tag::container::restart_policy) == "Always")

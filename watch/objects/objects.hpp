@@ -113,6 +113,8 @@ struct Pod : Meta {
   std::vector<Port> ports;
   Phase phase = Phase::pending;
   bool ready = false;
+  /// It has an address of its own, and the search list that the kubelet gives by default.
+  bool has_usual_search_path = true;
   std::optional<WallTime> started;
   std::optional<WallTime> readiness_changed;
   /// Read from JSON only, since ReplicaSets are run only in the embedded cluster.

@@ -74,7 +74,18 @@ namespace container {
 enum : uint32_t { ports = 6, restart_policy = 24 };
 }
 namespace pod_spec {
-enum : uint32_t { containers = 2, hostname = 16, subdomain = 17, init_containers = 20 };
+enum : uint32_t {
+  containers = 2,
+  dns_policy = 6,
+  host_network = 11,
+  hostname = 16,
+  subdomain = 17,
+  init_containers = 20,
+  dns_config = 26
+};
+}
+namespace dns_config {
+enum : uint32_t { searches = 2 };
 }
 namespace pod_status {
 enum : uint32_t { phase = 1, conditions = 2, start_time = 7, pod_ips = 12 };

@@ -32,6 +32,10 @@ struct AnswerOptions {
   std::string mailbox_labels = "\012hostmaster";
   /// If not empty, we are a sidecar: we know only these namespaces, and the next handler knows more.
   std::set<std::string, std::less<>> own_namespaces;
+  /// We are a node's server: we know every Service but not every pod, and the next handler is the cluster's DNS.
+  bool is_on_node = false;
+
+  bool has_fallback() const { return is_on_node || !own_namespaces.empty(); }
 };
 
 }  // namespace rollcall::zones

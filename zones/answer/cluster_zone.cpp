@@ -87,8 +87,7 @@ void deny(Lookup& lookup, const dns::Query& query, bool provisional) {
 Outcome ClusterZone::serve(const dns::Question& question, dns::Exchange& exchange) const {
   const auto zone = options_.zones.match(question.name);
   if (!zone || question.klass != dns::Class::in) return pass_on(question, exchange);
-  return options_.own_namespaces.empty() ? answer(question, *zone, exchange)
-                                         : serve_as_sidecar(question, *zone, exchange);
+  return options_.has_fallback() ? serve_with_fallback(question, *zone, exchange) : answer(question, *zone, exchange);
 }
 
 void ClusterZone::prefetch(std::span<const NameView> names, const dns::WorkerContext& worker) const {
@@ -102,12 +101,13 @@ void ClusterZone::prefetch(std::span<const NameView> names, const dns::WorkerCon
   Catalog::View(*catalog_, worker.index).prefetch_services(std::span(hashes).first(count));
 }
 
-Outcome ClusterZone::serve_as_sidecar(const dns::Question& question, NameView zone, dns::Exchange& exchange) const {
+Outcome ClusterZone::serve_with_fallback(const dns::Question& question, NameView zone, dns::Exchange& exchange) const {
   const Ancestors name(question.name, zone);
   const auto subnet = dns::is_reverse(question.name) ? dns::subnet_of_reverse_name(question.name) : std::nullopt;
-  const bool ours = subnet
-                        ? subnet->is_single()
-                        : name.group.first_label() == "svc" && options_.own_namespaces.contains(name.ns.first_label());
+  const bool is_watched = options_.is_on_node ? name.group.first_label() != "pod" || options_.pods != PodMode::verified
+                                              : name.group.first_label() == "svc" &&
+                                                    options_.own_namespaces.contains(name.ns.first_label());
+  const bool ours = subnet ? subnet->is_single() : is_watched;
   if (!ours || !catalog_->is_ready()) return pass_on(question, exchange);
 
   if (!catalog_->is_current()) {
@@ -131,6 +131,7 @@ Outcome ClusterZone::answer(const dns::Question& question, NameView zone, dns::E
   }
 
   std::optional<NameView> alias;
+  bool is_of_members = false;
   {
     // The view ends before any other handler runs, since an alias may lead back here.
     const Catalog::View view(*catalog_, exchange.worker.index);
@@ -138,11 +139,13 @@ Outcome ClusterZone::answer(const dns::Question& question, NameView zone, dns::E
     Lookup lookup{question, zone, view, options_, reply, exchange.worker.random};
     reply.rcode = look_up(lookup) ? dns::Rcode::no_error : dns::Rcode::name_error;
     alias = lookup.alias;
+    is_of_members = lookup.headless != nullptr;
     if (reply.answer.empty() && !alias) deny(lookup, exchange.query, provisional);
   }
   const auto falls_through = [&] {
-    return options_.fallthrough.contains(question.name) ||
-           (!options_.own_namespaces.empty() && dns::is_reverse(question.name));
+    // The cluster's DNS may still have a member that a node knows to be gone.
+    if (options_.is_on_node && is_of_members) return false;
+    return options_.fallthrough.contains(question.name) || (options_.has_fallback() && dns::is_reverse(question.name));
   };
   if (reply.rcode == dns::Rcode::name_error && falls_through()) {
     reply.discard();
@@ -175,11 +178,17 @@ dns::SearchPath ClusterZone::search_path() const {
   const dns::Name& zone = options_.primary_zone;
   const dns::Name services(NameView(std::string("\3svc").append(zone.view().wire())));
   dns::SearchPath path{nullptr, {services, zone}};
-  path.first = [catalog = catalog_, services](dns::Exchange& exchange) -> std::optional<NameView> {
+  path.first = [catalog = catalog_, services, zone](dns::Exchange& exchange) -> std::optional<NameView> {
+    // Addresses are reused, so only a live watch can say whose one is.
+    if (!catalog->is_current() || catalog->is_provisional()) return std::nullopt;
     const Catalog::View view(*catalog, exchange.worker.index);
-    const PodRecord* pod = view.find_pod(exchange.request.arrival.client.address);
+    const PodRecord* pod = view.find_only_pod(exchange.request.arrival.client.address);
+    if (pod == nullptr || !pod->has_known_search_path) return std::nullopt;
+    // Whoever asks for an absent member of a Service that exists does not want an outside name in its place.
+    const Ancestors asked(exchange.query.question().name, zone);
+    if (!asked.leaf.is_root() && view.find_service(asked.service_key()) != nullptr) return std::nullopt;
     dns::NameBuffer name;
-    if (pod == nullptr || !name.add_label(pod->ns) || !name.end_with(services)) return std::nullopt;
+    if (!name.add_label(pod->ns) || !name.end_with(services)) return std::nullopt;
     return exchange.reply.keep(name.view());
   };
   return path;

@@ -33,7 +33,7 @@ class ClusterZone final : public dns::Handler,
   const AnswerOptions& options() const { return options_; }
 
  private:
-  dns::Outcome serve_as_sidecar(const dns::Question& question, dns::NameView zone, dns::Exchange& exchange) const;
+  dns::Outcome serve_with_fallback(const dns::Question& question, dns::NameView zone, dns::Exchange& exchange) const;
   dns::Outcome answer(const dns::Question& question, dns::NameView zone, dns::Exchange& exchange) const;
   std::shared_ptr<const Catalog> catalog_;
   AnswerOptions options_;

@@ -12,6 +12,7 @@ struct PodRecord {
   std::string ns;
   /// With `pod_details`: its labels, and its name under the empty key.
   std::shared_ptr<const watch::Labels> details = {};
+  bool has_known_search_path = false;
 
   friend bool operator==(const PodRecord&, const PodRecord&) = default;
 };
@@ -58,6 +59,16 @@ class Catalog {
     template <typename Visit>
     void for_hidden_services(const Visit& visit) const {
       catalog_.hidden_.for_each(hash_of(""), [&](const ServiceRecords* service) { visit(*service); });
+    }
+
+    /// Null if several have the address.
+    const PodRecord* find_only_pod(const Address& address) const {
+      const PodRecord* found = nullptr;
+      size_t count = 0;
+      catalog_.pods_.for_each(hash_of(address.bytes()), [&](const PodRecord* pod) {
+        if (pod->address == address && ++count == 1) found = pod;
+      });
+      return count == 1 ? found : nullptr;
     }
 
     /// In any namespace, if `ns` is empty.

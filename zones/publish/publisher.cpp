@@ -64,6 +64,8 @@ void Publisher::apply_pod(const Key& key, const watch::Pod* pod) {
       pod != nullptr && !pod->addresses.empty() && !pod->has_finished() && pod->phase != watch::Pod::Phase::unknown;
   PodEntry& entry = pods_[key];
   entry.address = counts ? std::optional(pod->addresses.front()) : std::nullopt;
+  // A pod that is ending may have given its address up already.
+  entry.has_known_search_path = counts && pod->has_usual_search_path && !pod->deletion;
   if (counts && options_.pod_details) {
     watch::Labels details = pod->labels;
     details.add("", key.name);
@@ -231,9 +233,9 @@ void Publisher::publish_external_service(const Key& key, const ServiceInputs& in
 void Publisher::publish_pod(const Key& key) {
   PodEntry& entry = pods_.at(key);
   const bool shown = entry.address && is_served(key.ns);
-  catalog_.replace(
-      entry.published,
-      shown ? std::make_shared<const PodRecord>(PodRecord{*entry.address, key.ns, entry.details}) : nullptr);
+  catalog_.replace(entry.published, shown ? std::make_shared<const PodRecord>(PodRecord{
+                                                *entry.address, key.ns, entry.details, entry.has_known_search_path})
+                                          : nullptr);
   if (!entry.address) pods_.erase(key);
 }
 

@@ -44,6 +44,7 @@ class Publisher {
   };
   struct PodEntry {
     std::optional<Address> address;
+    bool has_known_search_path = false;
     std::shared_ptr<const watch::Labels> details;
     std::shared_ptr<const PodRecord> published;
   };

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/descriptor.hpp"
+
+// The little of netlink(7) that a node needs. The libraries for nftables are under the GPL.
+namespace rollcall::node::netlink {
+
+template <typename Plain>
+std::string bytes_of(const Plain& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+std::string attribute(uint16_t type, std::string_view payload);
+std::string text_attribute(uint16_t type, const std::string& text);
+/// In network byte order, as netfilter has its numbers.
+std::string number_attribute(uint16_t type, uint32_t number);
+std::string nested(uint16_t type, std::string_view attributes);
+/// The payload of the first attribute of this type, or nothing.
+std::string_view find_attribute(std::string_view attributes, uint16_t type);
+
+struct Message {
+  uint16_t type;
+  /// Beside NLM_F_REQUEST.
+  uint16_t flags;
+  std::string payload;
+};
+
+class Socket {
+ public:
+  explicit Socket(int protocol);
+
+  struct Result {
+    /// The first errno among the replies, or 0.
+    int error = 0;
+    /// Of the last reply that is not an acknowledgement.
+    std::string payload;
+  };
+  /// Sends the messages as one datagram. The kernel deals with them before the call returns.
+  Result send(const std::vector<Message>& messages) const;
+
+ private:
+  Descriptor socket_;
+};
+
+}  // namespace rollcall::node::netlink
