@@ -1,8 +1,9 @@
 #include "app/node/rules.hpp"
 
+#include <netinet/in.h>
+// The kernel's headers leave out what the one above has defined, but not the other way round.
 #include <linux/netfilter.h>
 #include <linux/netlink.h>
-#include <netinet/in.h>
 
 #include <system_error>
 
