@@ -14,6 +14,7 @@ from support.kubeadm import run_kubeadm
 from support.monitoring import get, metric
 from support.pods import helm
 from support.server import dig
+from support.upstreams import make_certificate
 
 KUBERNETES = "kubernetes.default.svc.cluster.local"
 NODE_PODS = "rollcall.dev/instance=local-node"
@@ -185,14 +186,30 @@ def test_the_chart_when_restricted_trusts_the_images_roots_and_starts_warm(plane
     eventually(lambda: plane.api.get("Pod", ns, name)["status"]["containerStatuses"][0]["restartCount"] == 1)
 
 
-def test_etcd_forms_and_survives_a_rolling_restart(plane):
+def etcd_recipe(folder):
+    """With a P-256 certificate. Under emulation, handshakes with etcd's own P-521 ones take longer than it waits."""
+    make_certificate(folder, "*.etcd-peers.default.svc.cluster.local")
+    files = {name: (folder / name).read_text() for name in ("tls.crt", "tls.key")}
+    [path] = (ROOT / "examples/etcd").glob("*.yaml")
+    *services, members = yaml.safe_load_all(path.read_text())
+    pod = members["spec"]["template"]["spec"]
+    pod["volumes"] = [{"name": "tls", "secret": {"secretName": "etcd"}}]
+    [etcd] = pod["containers"]
+    etcd["volumeMounts"].append({"name": "tls", "mountPath": "/tls"})
+    etcd["command"].remove("--peer-auto-tls")
+    etcd["command"] += ["--peer-cert-file=/tls/tls.crt", "--peer-key-file=/tls/tls.key"]
+    etcd["command"] += ["--peer-trusted-ca-file=/tls/tls.crt"]
+    return yaml.safe_dump_all([make("Secret", "default", "etcd", stringData=files), *services, members])
+
+
+def test_etcd_forms_and_survives_a_rolling_restart(plane, tmp_path):
     def etcdctl(pod, *arguments):
         return call("etcdctl", f"--endpoints={pod['status']['podIP']}:2379", "--command-timeout=60s", *arguments)
 
     for i in range(3):
         spec = {"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": f"/volume-{i}"}}
         plane.api.create(make("PersistentVolume", "", f"volume-{i}", spec=spec))
-    plane.kubectl("apply", "-f", ROOT / "examples/etcd")
+    plane.kubectl("apply", "-f", "-", stdin=etcd_recipe(tmp_path))
     before = wait_for_pods(plane, "default", "app=etcd", ["etcd:3.5"] * 3)
     assert etcdctl(before[0], "put", "key", "value") == "OK\n"
 

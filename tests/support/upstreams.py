@@ -27,10 +27,10 @@ RECORDS = [
 ]
 
 
-def make_certificate(folder):
-    """Writes tls.crt and tls.key, for dns.example."""
+def make_certificate(folder, name="dns.example"):
+    """Writes tls.crt and tls.key."""
     command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=dns.example"
-    command += " -addext subjectAltName=DNS:dns.example -keyout tls.key -out tls.crt"
+    command += f" -addext subjectAltName=DNS:{name},DNS:{name.removeprefix('*.')} -keyout tls.key -out tls.crt"
     subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
     return folder
 
