@@ -52,8 +52,8 @@ void ControllerHost::resign(Scheduler::Task done) {
 void ControllerHost::expose(monitoring::Exposition& out, const monitoring::Labels& labels) const {
   const auto one_of = [&](const char* name, const char* help, const char* current, const auto& states) {
     if (current == nullptr) return;
-    for (const std::string state : states)
-      out.gauge({name, help}, labels + monitoring::Labels{{"state", state}}, state == current ? 1 : 0);
+    for (const std::string_view state : states)
+      out.gauge({name, help}, labels + monitoring::Labels{{"state", std::string(state)}}, state == current ? 1 : 0);
   };
   one_of("rollcall_controller_state", "1 for the state that the StatefulSet controller is in.", stateful_set_state_,
          Takeover::state_names);

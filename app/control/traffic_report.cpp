@@ -29,7 +29,7 @@ class SearchSteps {
 
   /// What the client set out to resolve, if the missing `name` is only a step on the way. Otherwise "".
   std::string stem_of(const std::string& name) const {
-    const std::string prefix = before_zone(name);
+    std::string prefix = before_zone(name);
     if (stems_.contains(prefix)) return prefix;
     if (prefix.ends_with(".svc")) return stem_under_svc(prefix.substr(0, prefix.rfind('.')));
     // The node's own search domains come after the cluster's.

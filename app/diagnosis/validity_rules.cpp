@@ -25,7 +25,7 @@ void check_unique_label(const Field& name, std::set<std::string_view>& taken, Fa
 }
 
 void require(const Field& field, Faults& faults) {
-  if (!field.present() || field.json() == "" || field.json() == watch::Json::array())
+  if (!field.present() || field.json() == watch::Json("") || field.json() == watch::Json::array())
     faults.push_back({field.path(), "is required"});
 }
 

@@ -62,7 +62,7 @@ void build(const Taps& taps, ChainBuilder& builder) {
     for (Chain& chain : builder.chains()) chain.add<dns::Dnstap>(tap.options, sender, chain.address);
     builder.run_while_active([sender] {
       sender->start();
-      return sender;
+      return Handle(sender);
     });
   }
 }

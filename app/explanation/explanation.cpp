@@ -133,13 +133,13 @@ Explanation explain(const Snapshot& snapshot, const OfflineServer& server, const
     return result;
   }
 
-  bool is_found = false;
-  for (const dns::Name& candidate : dns::is_reverse(*given) ? std::vector{*given} : asker.search.candidates(name)) {
+  const auto candidates = dns::is_reverse(*given) ? std::vector{*given} : asker.search.candidates(name);
+  for (const dns::Name& candidate : candidates) {
     result.search.push_back({candidate, Lookup(server, candidate, asker).outcome()});
-    is_found = result.search.back().outcome == "found";
-    if (is_found) result.name = candidate;
-    if (is_found) break;
+    if (result.search.back().outcome == "found") break;
   }
+  const bool is_found = !result.search.empty() && result.search.back().outcome == "found";
+  if (is_found) result.name = candidates.at(result.search.size() - 1);
   std::optional<Finding> fault;
   if (!is_found && is_for_cluster) fault = examine(snapshot, *given, asker.ns, zone, result);
 

@@ -17,7 +17,7 @@ std::vector<Address> look_up_host(const std::string& name, const std::vector<Soc
   if (resolvers.empty()) {
     addrinfo* found = nullptr;
     const addrinfo wanted{.ai_socktype = SOCK_STREAM};
-    ::getaddrinfo(name.c_str(), nullptr, &wanted, &found);
+    if (::getaddrinfo(name.c_str(), nullptr, &wanted, &found) != 0) found = nullptr;
     const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, ::freeaddrinfo);
     for (; found != nullptr; found = found->ai_next) {
       NativeAddress native{};

@@ -57,9 +57,10 @@ Outcome WeightedOrder::serve(const Question& question, Exchange& exchange) const
 Outcome PreferredOrder::serve(const Question& question, Exchange& exchange) const {
   const Outcome outcome = pass_on(question, exchange);
   std::span<Record> rest = addresses_in(exchange.reply);
-  for (const Subnet& subnet : subnets_)
-    rest = std::ranges::partition(
-        rest, [&](const Record& record) { return subnet.contains(Address::from_bytes(record.data)); });
+  for (const Subnet& subnet : subnets_) {
+    const auto is_inside = [&](const Record& record) { return subnet.contains(Address::from_bytes(record.data)); };
+    rest = {std::partition(rest.begin(), rest.end(), is_inside), rest.end()};
+  }
   return outcome;
 }
 

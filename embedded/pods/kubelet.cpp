@@ -28,7 +28,7 @@ Address loopback_address(uint64_t number) {
 }  // namespace
 
 Kubelet::Kubelet(Simulation simulation, Prober prober, Api& api, Store& store, Scheduler& scheduler, Log log)
-    : simulation_(simulation),
+    : simulation_(std::move(simulation)),
       prober_(std::move(prober)),
       api_(api),
       store_(store),

@@ -63,11 +63,8 @@ TEST_CASE("broken grammar is refused by line") {
 }
 
 TEST_CASE("every line that cannot be run is listed") {
-  CHECK(errors_in(
-            ". {\n erratic\n kubernetes z {\n  upstream\n  ttl 4000\n  pods maybe\n }\n}\ntls://a {\n}\n.:53 {\n}") ==
-        Lines{"f:2: unsupported directive \"erratic\"",
-              "f:4: kubernetes: unsupported option \"upstream\"; CoreDNS has removed it too. Delete the line: the "
-              "server itself resolves aliases",
+  CHECK(errors_in(". {\n erratic\n kubernetes z {\n  odd\n  ttl 4000\n  pods maybe\n }\n}\ntls://a {\n}\n.:53 {\n}") ==
+        Lines{"f:2: unsupported directive \"erratic\"", "f:4: kubernetes: unsupported option \"odd\"",
               "f:5: ttl: \"4000\" is not a number from 0 to 3600",
               "f:6: pods: \"maybe\" is not one of disabled, insecure, verified",
               "f:9: \"tls://a\": only plain DNS (dns://) is served",
@@ -86,6 +83,7 @@ TEST_CASE("what cannot be run is refused by name, with the way forward") {
   const auto error_for = [](const std::string& line) { return join(errors_in(". {\n" + line + "\n}"), "|"); };
   CHECK_THAT(error_for("proxy . 192.0.2.1"), has("Write: forward . 192.0.2.1"));
   CHECK_THAT(error_for("kubernetes z {\nresyncperiod 1m\n}"), has("Delete the line"));
+  CHECK_THAT(error_for("kubernetes z {\nupstream\n}"), has("Delete the line"));
   CHECK_THAT(error_for("foward . 192.0.2.1"), has("did you mean forward?"));
   CHECK_THAT(error_for("forward . 192.0.2.1 {\nforce-tcp\n}"), has("did you mean force_tcp?"));
   for (const std::string name : {"etcd", "route53", "dnssec", "auto", "secondary", "grpc", "trace", "tls"})
