@@ -5,6 +5,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "embedded/api/admission.hpp"
+#include "embedded/manifests/mirroring.hpp"
 #include "watch/objects/from_json.hpp"
 
 namespace rollcall::embedded {
@@ -54,12 +55,13 @@ void collect(Json& object, const Origin& origin, const ParseOptions& options, st
     const bool is_foreign_set = options.reads_kruise_sets && is_kruise_set(object);
     const auto kind = is_foreign_set ? Kind::stateful_set : kind_of(root);
     if (object.contains("metadata") && object["metadata"].is_object() &&
-        (object["metadata"]["namespace"].is_null() || object["metadata"]["namespace"] == ""))
+        (object["metadata"]["namespace"].is_null() || object["metadata"]["namespace"] == Json("")))
       object["metadata"]["namespace"] = options.default_namespace;
     if (!kind) {
       for (const std::string_view unrun : {"DaemonSet", "Job", "CronJob", "ReplicationController"}) {
         if (root["kind"].text() == unrun) options.on_unrun(unrun, origin.place_of());
       }
+      for (Json& slice : mirrored_slices(object)) collect(slice, origin, options, manifests);
       return options.on_other(std::make_shared<const Json>(std::move(object)), origin);
     }
     if (is_foreign_set && root["spec"].present()) object["spec"].erase("updateStrategy");

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "embedded/api/admission.hpp"
+#include "embedded/manifests/mirroring.hpp"
 
 namespace rollcall::embedded {
 namespace {
@@ -50,6 +51,7 @@ ManifestLoader::Result ManifestLoader::load(const FileVersions& files) {
     if (!file.fault.empty()) result.faults.push_back(file.fault);
     for (const Manifest& manifest : file.manifests) add_manifest(result.manifests, manifest);
   }
+  std::ranges::move(drop_overwritten_mirrors(result.manifests), std::back_inserter(result.warnings));
   imply_namespaces(result.manifests);
   cluster_ips_.assign(result.manifests);
   return result;

@@ -14,7 +14,8 @@ class ManifestLoader {
     ManifestSet manifests;
     /// `file:line: cause` for each bad file. Its last good objects are among the manifests.
     std::vector<std::string> faults;
-    /// One for each kind of workload that we do not run, the first time that it is seen.
+    /// One for each kind of workload that we do not run, the first time that it is seen, and for Endpoints that are not
+    /// used.
     std::vector<std::string> warnings;
   };
 

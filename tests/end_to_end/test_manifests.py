@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from rig.objects import endpoint, endpoint_slice, service
+from rig.objects import endpoint, endpoint_slice, make, service
 from support.server import run, write_objects
 
 WEB = "web.shop.svc.cluster.local"
@@ -116,3 +116,24 @@ def test_bad_usage(arguments, complaint):
     result = run(*arguments)
     assert (result.returncode, result.stdout) == (2, "")
     assert complaint in result.stderr
+
+
+def test_endpoints_count_for_a_service_without_a_selector(serve, folder):
+    subset = {
+        "addresses": [{"ip": "192.0.2.1", "hostname": "one"}, {"ip": "2001:db8::1"}],
+        "notReadyAddresses": [{"ip": "192.0.2.2"}],
+        "ports": [{"name": "db", "port": 5432}],
+    }
+    items = [make("Endpoints", "shop", name, subsets=[subset]) for name in ("legacy", "selecting")]
+    items += [service("shop", "legacy"), service("shop", "selecting", selector={"app": "a"})]
+    server = serve("--manifests", write_objects(folder / "all.json", *items))
+    name = "legacy.shop.svc.cluster.local"
+    assert server.lookup(name) == server.lookup(f"one.{name}") == ["192.0.2.1"]
+    assert server.lookup(name, "AAAA") == ["2001:db8::1"]
+    assert f"0 50 5432 one.{name}." in server.lookup(f"_db._tcp.{name}", "SRV")
+    assert server.lookup("selecting.shop.svc.cluster.local") == "NXDOMAIN"
+    assert "has a selector, so these Endpoints are not used" in server.log
+
+    subset["addresses"][0]["ip"] = "192.0.2"
+    result = run("check", write_objects(folder / "all.json", *items))
+    assert result.returncode == 1 and "subsets[0].addresses[0].ip" in result.stdout
