@@ -20,6 +20,10 @@ struct Controller {
   std::function<Plan(const Ref&, const ObjectCache&, WallTime now)> reconcile;
   /// Which objects of its kind a change to one of another concerns. Asked for the old state and for the new.
   std::function<std::vector<Key>(const Ref&, const Meta&, const ObjectCache&)> affected_by;
+  /// It goes only by which objects exist, who owns them, and which are being deleted.
+  bool follows_only_ownership = false;
+  /// It needs the cache's lookups by label.
+  bool selects_by_label = false;
 };
 
 /// The controller leaves the set `ignored` alone.

@@ -48,6 +48,19 @@ void ObjectCache::index(const Ref& ref, const Meta& meta, bool present) {
   };
   for (const Owner& owner : meta.owners) file_under(owner.uid);
   if (meta.controller() == nullptr) file_under("");
+  if (indexes_labels_) index_labels(ref, present);
+}
+
+void ObjectCache::index_labels(const Ref& ref, bool present) {
+  const Key& key = ref.key;
+  if (ref.kind == Kind::pod) {
+    const watch::Labels& labels = pod(key)->labels;
+    present ? pods_by_label_.add_object(key.ns, labels, key) : pods_by_label_.remove(key.ns, labels, key);
+  } else if (ref.kind == Kind::service) {
+    const watch::Labels selector = unstructured(ref)->root()["spec"]["selector"].labels();
+    present ? services_by_selector_.add_selector(key.ns, selector, key)
+            : services_by_selector_.remove(key.ns, selector, key);
+  }
 }
 
 const Pod* ObjectCache::pod(const Key& key) const {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "controllers/api_types.hpp"
+#include "watch/objects/label_index.hpp"
 
 namespace rollcall::controllers {
 
@@ -35,6 +36,9 @@ struct History {
 /// What the controllers have observed.
 class ObjectCache {
  public:
+  /// The two lookups by label work only with `indexes_labels`, which costs memory for every pod.
+  explicit ObjectCache(bool indexes_labels = false) : indexes_labels_(indexes_labels) {}
+
   /// Throws FieldError for an odd object, and then leaves it out.
   void apply(Change change, WallTime now);
 
@@ -53,11 +57,19 @@ class ObjectCache {
   /// Those that have `owner_uid` among their owners, or with "" those that have no controller.
   std::vector<Key> owned(Kind kind, const std::string& ns, const std::string& owner_uid) const;
   std::vector<Key> all(Kind kind, const std::string& ns) const;
+  /// These may give others too.
+  const std::set<Key>& pods_for(const std::string& ns, const watch::Labels& selector) const {
+    return pods_by_label_.objects_for(ns, selector);
+  }
+  std::vector<Key> services_for(const std::string& ns, const watch::Labels& labels) const {
+    return services_by_selector_.selectors_for(ns, labels);
+  }
   /// The highest resource version seen for the kind.
   uint64_t version(Kind kind) const { return versions_.at(static_cast<size_t>(kind)); }
 
  private:
   void index(const Ref& ref, const Meta& meta, bool present);
+  void index_labels(const Ref& ref, bool present);
 
   struct Entry {
     std::variant<Pod, Unstructured> object;
@@ -66,6 +78,9 @@ class ObjectCache {
 
   std::map<Ref, Entry> objects_;
   std::map<std::string, std::set<Ref>> by_owner_;
+  bool indexes_labels_;
+  watch::LabelIndex<Key> pods_by_label_;
+  watch::LabelIndex<Key> services_by_selector_;
   std::array<uint64_t, watch::all_kinds.size()> versions_{};
 };
 

@@ -61,7 +61,8 @@ Runner::Runner(std::vector<Controller> controllers, Options options, Source& sou
       options_(std::move(options)),
       source_(source),
       scheduler_(scheduler),
-      log_(std::move(log)) {
+      log_(std::move(log)),
+      cache_(std::ranges::any_of(controllers_, &Controller::selects_by_label)) {
   for (const Controller& controller : controllers_) {
     for (const std::string& ns : options_.namespaces) {
       not_live_.emplace(controller.kind, ns);
@@ -78,19 +79,35 @@ void Runner::on_change(Change change) {
   const Ref ref = change.ref;
   if (const auto* pod = std::get_if<Pod>(&change.object); pod != nullptr && !options_.keeps(ref.key, *pod))
     change.object = Gone{};
-  enqueue_affected(ref);
+  const bool concerns_ownership = may_change_ownership(change);
+  enqueue_affected(ref, concerns_ownership);
   try {
     cache_.apply(std::move(change), scheduler_.wall_time());
   } catch (const FieldError& error) {
     log_.warning("skipping {}: {}", ref.to_string(), error.what());
   }
-  enqueue_affected(ref);
+  enqueue_affected(ref, concerns_ownership);
 }
 
-void Runner::enqueue_affected(const Ref& ref) {
+bool Runner::may_change_ownership(const Change& change) const {
+  const Meta* old = cache_.meta(change.ref);
+  if (old == nullptr || old->deletion || change.is_deletion()) return true;
+  const auto differs = [&](const Meta& next) {
+    return next.deletion || next.uid != old->uid || next.owners != old->owners;
+  };
+  if (const auto* pod = std::get_if<Pod>(&change.object)) return differs(*pod);
+  try {
+    return differs(watch::meta_from_json(*std::get<Document>(change.object)));
+  } catch (const FieldError&) {
+    return true;  // It is about to count as gone.
+  }
+}
+
+void Runner::enqueue_affected(const Ref& ref, bool concerns_ownership) {
   const Meta* meta = cache_.meta(ref);
   for (size_t i = 0; meta != nullptr && i < controllers_.size(); ++i) {
     const Controller& controller = controllers_[i];
+    if (controller.follows_only_ownership && !concerns_ownership) continue;
     if (controller.kind == ref.kind) enqueue({i, ref.key});
     if (std::find(controller.reads.begin(), controller.reads.end(), ref.kind) == controller.reads.end()) continue;
     try {

@@ -42,7 +42,8 @@ class Runner final : public Observer {
   using Id = std::pair<size_t, Key>;
   struct Job;
 
-  void enqueue_affected(const Ref& ref);
+  bool may_change_ownership(const Change& change) const;
+  void enqueue_affected(const Ref& ref, bool concerns_ownership);
   void enqueue(const Id& id);
   void schedule_work();
   void work();

@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "watch/objects/endpoint_rules.hpp"
 #include "watch/objects/from_json.hpp"
+#include "watch/objects/label_index.hpp"
 
 namespace rollcall::diagnosis {
 namespace {
@@ -40,6 +41,21 @@ watch::Labels pod_labels(const Snapshot& snapshot, const Ref& ref) {
   return template_of(snapshot, ref)["metadata"]["labels"].labels();
 }
 
+/// By the labels of their pods.
+using WorkloadIndex = watch::LabelIndex<Ref>;
+
+WorkloadIndex index_workloads(const Snapshot& snapshot, const std::string& ns) {
+  WorkloadIndex index;
+  for (const Ref& ref : written(snapshot, {Kind::stateful_set, Kind::deployment, Kind::replica_set, Kind::pod}, ns)) {
+    try {
+      index.add_object(ref.key.ns, pod_labels(snapshot, ref), ref);
+    } catch (const watch::FieldError&) {
+      continue;  // It gets a finding of its own.
+    }
+  }
+  return index;
+}
+
 /// The controller adds labels of its own, which a Service may select by.
 bool selects_pods_of(const Service& service, watch::Labels labels, Kind kind) {
   for (const auto& [key, value] : service.selector.pairs()) {
@@ -48,6 +64,19 @@ bool selects_pods_of(const Service& service, watch::Labels labels, Kind kind) {
       labels.add(key, value);
   }
   return watch::selects(service, labels);
+}
+
+std::vector<Ref> selected_by(const Snapshot& snapshot, const WorkloadIndex& index, const std::string& ns,
+                             const Service& service) {
+  watch::Labels in_template;
+  for (const auto& [key, value] : service.selector.pairs()) {
+    if (key != watch::label::pod_name && key != watch::label::pod_index) in_template.add(key, value);
+  }
+  std::vector<Ref> selected;
+  for (const Ref& ref : index.objects_for(ns, in_template)) {
+    if (selects_pods_of(service, pod_labels(snapshot, ref), ref.kind)) selected.push_back(ref);
+  }
+  return selected;
 }
 
 /// Whether the selector picks some of these pods by a label that they get at run time, such as `role: leader`.
@@ -110,13 +139,13 @@ void check_governing_service(const Snapshot& snapshot, const Ref& ref, const Fie
   }
 }
 
-void check_overlaps(const Snapshot& snapshot, const Ref& ref, Findings& findings) {
+void check_overlaps(const Snapshot& snapshot, const WorkloadIndex& index, const Ref& ref, Findings& findings) {
   const auto takes = [&](const Ref& a, const Ref& b) {
     return snapshot.root(a)["spec"]["selector"].selector().matches(pod_labels(snapshot, b));
   };
   const watch::Selector selector = snapshot.root(ref)["spec"]["selector"].selector();
-  for (const Ref& other : workloads(snapshot, ref.key.ns)) {
-    if (other == ref || !selector.matches(pod_labels(snapshot, other))) continue;
+  for (const Ref& other : index.objects_for(ref.key.ns, selector.required_labels())) {
+    if (other == ref || other.kind == Kind::pod || !selector.matches(pod_labels(snapshot, other))) continue;
     // A StatefulSet takes only the pods that bear its name.
     const int sets = (ref.kind == Kind::stateful_set ? 1 : 0) + (other.kind == Kind::stateful_set ? 1 : 0);
     const bool mutual = takes(other, ref);
@@ -189,7 +218,9 @@ std::string fix_for_missing_service(const Snapshot& snapshot, const Key& service
                        : "did you mean " + meant + "?";
 }
 
-Findings check_service(const Snapshot& snapshot, const Ref& ref) {
+namespace {
+
+Findings check_service(const Snapshot& snapshot, const WorkloadIndex& index, const Ref& ref) {
   Findings findings;
   const Service service = watch::service_from_json(*snapshot.find(ref));
   const auto add = [&](std::string_view path, Finding finding) {
@@ -207,10 +238,7 @@ Findings check_service(const Snapshot& snapshot, const Ref& ref) {
   }
   if (service.selector.empty() || service.type == Service::Type::external_name) return findings;
 
-  std::vector<Ref> selected =
-      written(snapshot, {Kind::stateful_set, Kind::deployment, Kind::replica_set, Kind::pod}, ref.key.ns);
-  std::erase_if(selected,
-                [&](const Ref& each) { return !selects_pods_of(service, pod_labels(snapshot, each), each.kind); });
+  const std::vector<Ref> selected = selected_by(snapshot, index, ref.key.ns, service);
   for (size_t i = 0; i < service.ports.size() && !selected.empty(); ++i) {
     const watch::ServicePort& port = service.ports[i];
     if (port.target_name.empty() ||
@@ -233,7 +261,7 @@ Findings check_service(const Snapshot& snapshot, const Ref& ref) {
   return findings;
 }
 
-Findings check_workload(const Snapshot& snapshot, const Ref& ref) {
+Findings check_workload(const Snapshot& snapshot, const WorkloadIndex& index, const Ref& ref) {
   Findings findings;
   const auto add = [&](std::string_view path, Finding finding) {
     findings.push_back(about(snapshot, ref, path, std::move(finding)));
@@ -256,7 +284,7 @@ Findings check_workload(const Snapshot& snapshot, const Ref& ref) {
          fmt::format("its name has {} characters, too long for the revision label of its pods", ref.key.name.size()),
          fmt::format("shorten it to at most {}", longest_set_name)});
   }
-  check_overlaps(snapshot, ref, findings);
+  check_overlaps(snapshot, index, ref, findings);
   if (ref.kind == Kind::stateful_set && !embedded::is_kruise_set(*snapshot.find(ref)))
     std::ranges::move(check_annotations(snapshot, ref), std::back_inserter(findings));
   const auto containers = pod_spec["containers"].items();
@@ -270,12 +298,23 @@ Findings check_workload(const Snapshot& snapshot, const Ref& ref) {
   return findings;
 }
 
+}  // namespace
+
+Findings check_service(const Snapshot& snapshot, const Ref& service) {
+  return check_service(snapshot, index_workloads(snapshot, service.key.ns), service);
+}
+
+Findings check_workload(const Snapshot& snapshot, const Ref& workload) {
+  return check_workload(snapshot, index_workloads(snapshot, workload.key.ns), workload);
+}
+
 Findings check_everything(const Snapshot& snapshot) {
+  const WorkloadIndex index = index_workloads(snapshot, "");
   Findings findings = check_validity(snapshot);
   const auto add = [&](const Findings& more) { findings.insert(findings.end(), more.begin(), more.end()); };
   for (const Ref& ref : written(snapshot, {Kind::stateful_set, Kind::deployment, Kind::replica_set, Kind::pod}, "")) {
     try {
-      add(check_workload(snapshot, ref));
+      add(check_workload(snapshot, index, ref));
     } catch (const watch::FieldError& fault) {
       // The finding about a malformed field is already there, unless the object is of a kind that has no schema here.
       if (std::ranges::count(findings, "invalid", &Finding::code) == 0)
@@ -283,7 +322,7 @@ Findings check_everything(const Snapshot& snapshot) {
     }
   }
   for (const Ref& ref : snapshot.all(Kind::service)) {
-    for (const Finding& finding : check_service(snapshot, ref)) {
+    for (const Finding& finding : check_service(snapshot, index, ref)) {
       const auto same = [&](const Finding& other) {
         return other.is_error() && other.code == finding.code && other.object == finding.object;
       };

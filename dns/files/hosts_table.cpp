@@ -23,9 +23,13 @@ bool HostsTable::add_line(std::string_view line) {
 
 void HostsTable::add(const Name& name, const Address& address) {
   auto& addresses = (address.is_v4() ? ipv4_ : ipv6_)[std::string(name.view().wire())];
-  if (std::find(addresses.begin(), addresses.end(), address) != addresses.end()) return;
+  std::vector<Name>& names = (name.view().is_root() || name.view().first_label() != "*" ? names_ : wildcards_)[address];
+  // A name may have very many addresses, or an address very many names, and either list shows a repeat.
+  if (addresses.size() < names.size() ? std::ranges::count(addresses, address) > 0
+                                      : std::ranges::count(names, name) > 0)
+    return;
   addresses.push_back(address);
-  if (name.view().is_root() || name.view().first_label() != "*") names_[address].push_back(name);
+  names.push_back(name);
 }
 
 std::span<const Address> HostsTable::addresses_of(NameView name, Type type) const {

@@ -26,6 +26,7 @@ class HostsTable {
   std::map<std::string, std::vector<Address>, std::less<>> ipv4_;
   std::map<std::string, std::vector<Address>, std::less<>> ipv6_;
   std::map<Address, std::vector<Name>> names_;
+  std::map<Address, std::vector<Name>> wildcards_;
 };
 
 }  // namespace rollcall::dns

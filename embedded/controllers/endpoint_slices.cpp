@@ -15,7 +15,7 @@ std::map<std::string, Json> wanted_slices(const Ref& ref, const ObjectCache& cac
   const Service service = watch::service_from_json(*cache.unstructured(ref)->document);
   if (service.selector.empty()) return slices;
 
-  for (const Key& key : cache.all(Kind::pod, ref.key.ns)) {
+  for (const Key& key : cache.pods_for(ref.key.ns, service.selector)) {
     const Pod& pod = *cache.pod(key);
     if (!selects(service, pod.labels)) continue;
     const watch::PodEndpoint endpoint = endpoint_of(pod, service, ref.key.name);
@@ -70,10 +70,10 @@ Plan reconcile_service(const Ref& ref, const ObjectCache& cache, WallTime /*now*
 std::vector<Key> affected_services(const Ref& ref, const Meta& meta, const ObjectCache& cache) {
   if (ref.kind == Kind::endpoint_slice)
     return meta.controller() != nullptr ? possible_owners(cache, Kind::service, ref, meta) : std::vector<Key>();
-  std::vector<Key> services = cache.all(Kind::service, ref.key.ns);
+  std::vector<Key> services = cache.services_for(ref.key.ns, meta.labels);
   std::erase_if(services, [&](const Key& key) {
     const Labels selector = cache.unstructured({Kind::service, key})->root()["spec"]["selector"].labels();
-    return selector.empty() || !meta.labels.include(selector);
+    return !meta.labels.include(selector);
   });
   return services;
 }
@@ -81,11 +81,12 @@ std::vector<Key> affected_services(const Ref& ref, const Meta& meta, const Objec
 }  // namespace
 
 Controller endpoint_slice_controller() {
-  return {"endpoint-slice-controller",
-          Kind::service,
-          {Kind::pod, Kind::endpoint_slice},
-          reconcile_service,
-          affected_services};
+  return {.name = "endpoint-slice-controller",
+          .kind = Kind::service,
+          .reads = {Kind::pod, Kind::endpoint_slice},
+          .reconcile = reconcile_service,
+          .affected_by = affected_services,
+          .selects_by_label = true};
 }
 
 }  // namespace rollcall::embedded

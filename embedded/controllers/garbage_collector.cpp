@@ -93,7 +93,8 @@ std::vector<Controller> garbage_collectors() {
                           kind,
                           {collected_kinds.begin(), collected_kinds.end()},
                           reconcile_dependent,
-                          affected_by});
+                          affected_by,
+                          /*follows_only_ownership=*/true});
   }
   return collectors;
 }

@@ -6,6 +6,8 @@ namespace rollcall::embedded {
 namespace {
 
 constexpr Duration poll_interval = 200ms;
+/// While nothing changes, a large folder is looked at less often, so that polling takes about 2% of a core at most.
+constexpr size_t files_per_interval = 1000;
 /// A change counts once it has stood for one poll, so that a half-written file is not served. Files that never rest
 /// are read after this many polls all the same.
 constexpr int max_unsettled_polls = 3;
@@ -35,10 +37,13 @@ ManifestWatcher::ManifestWatcher(std::vector<std::string> paths, ParseOptions op
 }
 
 void ManifestWatcher::poll() {
+  if (unsettled_polls_ == 0 && ++idle_intervals_ * files_per_interval < loaded_.size()) return;
+  idle_intervals_ = 0;
   const FileVersions files = find_manifest_files(paths_);
   const bool settled = std::exchange(last_seen_, files) == files;
-  if (files == loaded_ || (!settled && ++unsettled_polls_ <= max_unsettled_polls)) return;
+  if (files != loaded_ && !settled && ++unsettled_polls_ <= max_unsettled_polls) return;
   unsettled_polls_ = 0;
+  if (files == loaded_) return;
   loaded_ = files;
   reload();
 }

@@ -31,6 +31,7 @@ class ManifestWatcher {
   FileVersions loaded_;
   FileVersions last_seen_;
   int unsettled_polls_ = 0;
+  size_t idle_intervals_ = 0;
   RepeatFilter complaints_;
   Handle timer_;
 };

@@ -12,6 +12,7 @@ from bench import (
     comparing,
     fleet,
     forwarding,
+    growth,
     node,
     plot,
     readiness,
@@ -28,6 +29,7 @@ ON_THEIR_OWN = {
     "readiness": readiness.run,
     "rollouts": rollouts.run,
     "extremes": scale.extremes,
+    "growth": growth.run,
 }
 # These share the large cluster, which takes minutes to load. `pods` adds to it, so it comes last.
 ON_THE_CLUSTER = {

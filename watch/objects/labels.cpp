@@ -111,6 +111,14 @@ bool Selector::matches(const Labels& labels) const {
   });
 }
 
+Labels Selector::required_labels() const {
+  Labels labels;
+  for (const auto& [key, op, values] : requirements_) {
+    if (op == Operator::in && values.size() == 1 && !labels.find(key)) labels.add(key, values.front());
+  }
+  return labels;
+}
+
 std::string Selector::to_string() const {
   std::vector<std::string> terms;
   for (const auto& [key, op, values] : requirements_) {

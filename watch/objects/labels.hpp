@@ -59,6 +59,8 @@ class Selector {
   void require(Requirement requirement) { requirements_.push_back(std::move(requirement)); }
   bool matches(const Labels& labels) const;
   bool empty() const { return requirements_.empty(); }
+  /// Those that every match must have.
+  Labels required_labels() const;
   std::string to_string() const;
 
   friend bool operator==(const Selector&, const Selector&) = default;

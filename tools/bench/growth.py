@@ -1,0 +1,85 @@
+"""How the cost of files and of the embedded cluster grows with their size."""
+
+import functools
+import json
+import tempfile
+import time
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from bench import servers
+from bench.measure import Figures
+from rig import objects
+from rig.api import Object
+
+CLUSTER = "kubernetes cluster.local {\nmanifests manifests\npod_startup 0s\n}"
+IDLE_SECONDS = 10
+
+
+def write(folder: Path, name: str, items: list[Object]) -> None:
+    (folder / "manifests").mkdir(exist_ok=True)
+    (folder / "draft").write_text("\n".join(map(json.dumps, items)))
+    (folder / "draft").rename(folder / "manifests" / f"{name}.json")
+
+
+def cpu_once_idle(server: servers.Contestant) -> float:
+    for _ in range(600):
+        before = server.cpu_seconds()
+        time.sleep(0.3)
+        if server.cpu_seconds() - before < 0.01:
+            break
+    return server.cpu_seconds()
+
+
+def replicas(folder: Path, count: int, policy: str) -> dict[str, float]:
+    members = objects.stateful_set("a", "db", count, podManagementPolicy=policy)
+    write(folder, "all", [objects.service("a", "db", selector={"app": "db"}), members])
+    with servers.start_with_corefile("Rollcall", folder, CLUSTER) as server:
+        server.wait_until_answering(f"db-{count - 1}.db.a.svc.cluster.local")
+        return {f"{policy} replicas": cpu_once_idle(server)}
+
+
+def pairs(folder: Path, count: int) -> dict[str, float]:
+    items = [objects.service("a", f"s{i}", selector={"app": f"s{i}"}) for i in range(count)]
+    write(folder, "all", items + [objects.workload("Deployment", "a", f"s{i}", 1) for i in range(count)])
+    with servers.start_with_corefile("Rollcall", folder, CLUSTER) as server:
+        server.wait_until_answering(f"s{count - 1}.a.svc.cluster.local")
+        started = cpu_once_idle(server)
+        write(folder, "more", [objects.service("a", "more", "")])
+        server.wait_until_answering("more.a.svc.cluster.local")
+        return {"Service and Deployment pairs": started, "Adding a Service to those": cpu_once_idle(server) - started}
+
+
+def hosts(folder: Path, count: int) -> dict[str, float]:
+    (folder / "hosts").write_text("".join(f"10.{i >> 16}.{i >> 8 & 255}.{i & 255} one\n" for i in range(count)))
+    with servers.start_with_corefile("Rollcall", folder, "hosts hosts") as server:
+        server.wait_until_answering("one")
+        return {"Lines of a hosts file, all with one name": server.cpu_seconds()}
+
+
+def idle_files(folder: Path, count: int) -> dict[str, float]:
+    for i in range(count):
+        write(folder, f"s{i}", [objects.service("a", f"s{i}", "")])
+    with servers.start_with_corefile("Rollcall", folder, CLUSTER) as server:
+        server.wait_until_answering("s0.a.svc.cluster.local")
+        before = cpu_once_idle(server)
+        time.sleep(IDLE_SECONDS)
+        return {f"Manifest files, idle for {IDLE_SECONDS} s": server.cpu_seconds() - before}
+
+
+def run(_: Namespace) -> Iterator[Figures]:
+    cases: list[tuple[Callable[[Path, int], dict[str, float]], int]] = [
+        (functools.partial(replicas, policy="OrderedReady"), 100),
+        (functools.partial(replicas, policy="Parallel"), 200),
+        (pairs, 1000),
+        (hosts, 100_000),
+        (idle_files, 1000),
+    ]
+    figures: dict[str, Figures] = {}
+    for measure, size in cases:
+        for count in (10 * size, size):
+            with tempfile.TemporaryDirectory() as folder:
+                for title, seconds in measure(Path(folder), count).items():
+                    figures.setdefault(title, Figures(title, "CPU seconds")).add(f"{count:,}", seconds)
+    yield from figures.values()
