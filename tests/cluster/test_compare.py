@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from rig.objects import endpoint, endpoint_slice, service
 from rig.processes import free_port, wait_for
 from support.server import CONFORMANCE, lookup, run
 from support.upstreams import ScriptedUpstream, address_for, start_coredns
@@ -16,6 +17,10 @@ API = "api.shop.svc.cluster.local"
 @pytest.fixture(scope="module")
 def cluster(plane):
     plane.kubectl("create", "-f", CONFORMANCE / "cluster.yaml")
+    # CoreDNS gives this member's address a dashed name too.
+    for name, address, hostname in [("members", "None", "member-0"), ("clients", "10.96.10.99", "")]:
+        plane.api.create(service("shop", name, address))
+        plane.api.create(endpoint_slice("shop", name, [endpoint("10.244.99.1", hostname)]))
     options = f"kubeconfig {plane.kubeconfig()} test\npods insecure\nttl 1"
     return f"kubernetes cluster.local in-addr.arpa ip6.arpa {{\n{options}\n}}"
 

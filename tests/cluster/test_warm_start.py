@@ -91,7 +91,7 @@ def test_after_a_kill_in_an_outage_it_answers_as_it_did_and_then_catches_up(plan
     [
         (lambda data: data[:-1], "", "it is damaged"),
         (lambda data: b"", "", "it is damaged"),
-        (lambda data: data[:7] + b"\2" + data[8:], "", "it is in a newer format"),
+        (lambda data: data[:7] + b"\3" + data[8:], "", "it is in a newer format"),
         (bytes, "labels app=db", "it is from another source"),
         (bytes, "state_max_age 1ms", "more than state_max_age"),
     ],

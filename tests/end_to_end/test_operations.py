@@ -163,7 +163,7 @@ def test_flags(tmp_path, launch):
     result = run("-conf", corefile, "-validate")
     assert (result.returncode, [line.split(":")[1] for line in result.stdout.splitlines()]) == (2, ["2", "4", "3"])
     assert run(f"--conf={corefile}").returncode == 2
-    assert run("-plugins").stdout.split()[-3:] == ["file", "loop", "forward"]
+    assert run("-plugins").stdout.split()[-5:] == ["file", "loop", "forward", "whoami", "view"]
 
     corefile.write_text(". {\nbind 127.0.0.1\nchaos\n}\n")
     assert run("-conf", corefile, "-validate").returncode == 0
