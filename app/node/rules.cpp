@@ -88,7 +88,7 @@ UntrackedTraffic::UntrackedTraffic(const std::vector<Address>& addresses, uint16
                                                           nested(NFTA_RULE_EXPRESSIONS, expressions)));
   };
   for (const Address& address : addresses) {
-    for (const uint8_t protocol : {IPPROTO_UDP, IPPROTO_TCP}) {
+    for (const uint8_t protocol : std::initializer_list<uint8_t>{IPPROTO_UDP, IPPROTO_TCP}) {
       add_rule("prerouting", untrack(End::destination, {address, dns_port}, protocol));
       // Pods on the host's network ask from here.
       add_rule("output", untrack(End::destination, {address, dns_port}, protocol));

@@ -44,14 +44,16 @@ TEST_CASE("a zone's bytes inside a label do not put a name within it") {
 }
 
 TEST_CASE("a zone file's omitted TTL is the last one stated, until there is a $TTL") {
-  const std::string soa = "@ 70 SOA ns me 1 2 3 4 5\n";
+  const std::string first_line = "@ 70 SOA ns me 1 2 3 4 5\n";
   Lines lines;
-  for (const OwnedRecord& record : parse_zone_file(
-           "a 60 A 192.0.2.1\n A 192.0.2.2\n" + soa + "$TTL 9\n$ORIGIN in.z.\nb 8 A 192.0.2.3\nc A 192.0.2.4\n" + soa,
-           name("z"), "db"))
+  for (const OwnedRecord& record :
+       parse_zone_file("a 60 A 192.0.2.1\n A 192.0.2.2\n" + first_line +
+                           "$TTL 9\n$ORIGIN in.z.\nb 8 A 192.0.2.3\nc A 192.0.2.4\n" + first_line,
+                       name("z"), "db"))
     lines.push_back(record.owner.to_text() + " " + std::to_string(record.ttl));
   CHECK(lines == Lines{"z. 70", "a.z. 60", "a.z. 60", "b.in.z. 8", "c.in.z. 9"});
-  CHECK_THROWS_WITH(parse_zone_file(soa + "\n$INCLUDE more\n\n", name("z"), "db"), "db:3: $INCLUDE is not supported");
+  CHECK_THROWS_WITH(parse_zone_file(first_line + "\n$INCLUDE more\n\n", name("z"), "db"),
+                    "db:3: $INCLUDE is not supported");
 }
 
 TEST_CASE("names round-trip through text, with odd bytes escaped") {
