@@ -4,6 +4,7 @@ import http.client
 import json
 import ssl
 import threading
+import time
 from pathlib import Path
 from typing import Any
 
@@ -40,12 +41,15 @@ class Api:
         return http.client.HTTPSConnection("127.0.0.1", self.port, context=self.tls, timeout=60)
 
     def request(self, method: str, path: str, body: object = None, media: str = "application/json") -> Any:
-        connection = self.local.__dict__.pop("connection", None) or self.connect()
+        connection, last_used = self.local.__dict__.pop("idle", (None, 0))
+        # The server closes idle connections after 90 s.
+        if not connection or time.monotonic() > last_used + 60:
+            connection = self.connect()
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": media}
         connection.request(method, path, None if body is None else json.dumps(body).encode(), headers)
         response = connection.getresponse()
         content = response.read()
-        self.local.connection = connection
+        self.local.idle = connection, time.monotonic()
         if response.status >= 300:
             raise ApiError(response.status, content)
         return json.loads(content) if content.startswith(b"{") else content.decode()
