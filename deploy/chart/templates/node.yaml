@@ -55,7 +55,9 @@ spec:
     matchLabels: {rollcall.dev/instance: {{ $node.name }}}
   # The pods declare no port to select.
   podMetricsEndpoints:
-    - relabelings: [{sourceLabels: [__meta_kubernetes_pod_ip], targetLabel: __address__, replacement: "[$1]:9253"}]
+    - relabelings:
+        - {sourceLabels: [__meta_kubernetes_pod_ip], regex: "([^:]*)", targetLabel: __address__, replacement: "$1:9253"}
+        - {sourceLabels: [__meta_kubernetes_pod_ip], regex: "(.*:.*)", targetLabel: __address__, replacement: "[$1]:9253"}
 {{- end }}
 ---
 apiVersion: apps/v1
