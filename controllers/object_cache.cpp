@@ -55,11 +55,18 @@ void ObjectCache::index_labels(const Ref& ref, bool present) {
   const Key& key = ref.key;
   if (ref.kind == Kind::pod) {
     const watch::Labels& labels = pod(key)->labels;
-    present ? pods_by_label_.add_object(key.ns, labels, key) : pods_by_label_.remove(key.ns, labels, key);
+    if (present) {
+      pods_by_label_.add_object(key.ns, labels, key);
+    } else {
+      pods_by_label_.remove(key.ns, labels, key);
+    }
   } else if (ref.kind == Kind::service) {
     const watch::Labels selector = unstructured(ref)->root()["spec"]["selector"].labels();
-    present ? services_by_selector_.add_selector(key.ns, selector, key)
-            : services_by_selector_.remove(key.ns, selector, key);
+    if (present) {
+      services_by_selector_.add_selector(key.ns, selector, key);
+    } else {
+      services_by_selector_.remove(key.ns, selector, key);
+    }
   }
 }
 
