@@ -82,7 +82,8 @@ void Feed::publish() {
   publisher_.publish(scheduler_.wall_time());
   if (const auto started = std::exchange(batch_started_, std::nullopt))
     counters_.update_delays.record(scheduler_.now() - *started);
-  newest_published_pod_ = newest_pod_;
+  // A list is not in the order of versions, so part of one does not show that all older Pods have come.
+  if (are_all(Kind::pod, Health::live)) newest_published_pod_ = newest_pod_;
   after_publishing_();
 }
 
@@ -102,6 +103,7 @@ void Feed::on_health(const watch::Subscription& subscription, Health health) {
     if (std::exchange(changed.health, health) == health) return;
   }
   if (settings_.watch_members) reconsider_pods();
+  if (subscription.kind == Kind::pod && health == Health::live) on_batch_end();
   update_freshness();
 }
 

@@ -145,6 +145,19 @@ TEST_CASE_METHOD(ListedRig,
   CHECK(seen == "+b+d-c;");
 }
 
+TEST_CASE("a relist reports Services as they come, and slices, whose endpoints move about, only together") {
+  const auto [kind, early] = GENERATE(std::pair{Kind::service, "+a"}, std::pair{Kind::endpoint_slice, ""});
+  Rig rig({kind});
+  rig.respond(page("10", "", {object("a", "1"), object("b", "2")}));
+  rig.respond({410});
+  rig.scheduler.advance(1s);
+  rig.seen.clear();
+  rig.respond(page("30", "more", {object("a", "21")}));
+  CHECK(rig.seen == early);
+  rig.respond(page("30", "", {object("c", "22")}));
+  CHECK(rig.seen == "+a+c-b;");
+}
+
 TEST_CASE_METHOD(ListedRig, "a 429 is waited out, and the watch resumed") {
   respond({429, "", "", 7s});
   scheduler.advance(6900ms);

@@ -14,15 +14,16 @@ namespace {
 
 struct ConfigFile {
   std::string path;
-  ParsedDocument document;
+  Document tree;
+  std::shared_ptr<const LineIndex> lines;
 
   /// Runs `read`, and gives any complaint about a field its file and line.
   template <typename Read>
   auto reading(const Read& read) const {
     try {
-      return read(Field(*document.root));
+      return read(Field(*tree));
     } catch (const FieldError& error) {
-      throw InputError({path, document.lines->line_of(error.path())}, error.what());
+      throw InputError({path, lines->line_of(error.path())}, error.what());
     }
   }
 };
@@ -126,7 +127,7 @@ class Configs {
   explicit Configs(const std::vector<std::string>& paths) : names_(join(paths, ", ")) {
     for (const std::string& path : paths) {
       const auto documents = parse_documents(read_text_file(path, 16 << 20), path);
-      if (!documents.empty()) files_.push_back({path, documents.front()});
+      if (!documents.empty()) files_.push_back({path, documents.front().root.share(), documents.front().lines});
     }
   }
 

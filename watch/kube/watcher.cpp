@@ -36,8 +36,15 @@ std::string cause_of(const HttpResponse& response, const Status& status) {
   return status.code == 0 ? response.failure + status.message : fmt::format("{} {}", status.code, status.message);
 }
 
-size_t hash_of(const std::string& version) {
-  return std::hash<std::string>()(version);
+constexpr uint64_t version_hash_mask = (uint64_t{1} << 48) - 1;
+
+uint64_t hash_of(const std::string& version) {
+  return std::hash<std::string>()(version) & version_hash_mask;
+}
+
+boost::container::string compact(const Key& key) {
+  const std::string text = key.to_string();
+  return {text.data(), text.size()};
 }
 
 }  // namespace
@@ -74,7 +81,7 @@ void Watcher::step() {
 
 void Watcher::start_list() {
   ++list_number_;
-  changed_.clear();
+  held_.clear();
   lister_.start();
 }
 
@@ -87,26 +94,44 @@ void Watcher::schedule_relist(Duration delay) {
 }
 
 void Watcher::on_listed(Item item) {
-  const auto known = known_.find(item.key.to_string());
-  if (known != known_.end()) known->second.last_list = list_number_;
-  if (known != known_.end() && known->second.version_hash == hash_of(item.resource_version)) return;
-  // Nobody acts on a first list until it is complete, so there is no need to hold it all.
-  if (!ever_listed_) return report_listed(std::move(item));
-  changed_.push_back(std::move(item));
+  const uint64_t version_hash = hash_of(item.resource_version);
+  if (const auto known = known_.find(compact(item.key)); known != known_.end()) {
+    known->second.last_list = list_number_;
+    if (known->second.version_hash == version_hash) return;
+  }
+  warn_of_fault(item);
+  if (!holds_changes_back()) {
+    report(std::move(item.key), version_hash, std::move(item.object)).last_list = list_number_;
+    return;
+  }
+  const auto hold = [](auto& object) -> std::function<Object()> {
+    return [held = std::move(object)]() mutable { return Object(std::move(held)); };
+  };
+  held_.push_back({std::move(item.key), version_hash, std::visit(hold, item.object)});
+}
+
+bool Watcher::holds_changes_back() const {
+  // Beside a live watch, only the end of the list shows which of the two is ahead.
+  if (watched_during_list_) return true;
+  // Nobody acts on a first list until it is complete. A Pod or a Service stands alone, and there can be very many.
+  return ever_listed_ && subscription_.kind != Kind::pod && subscription_.kind != Kind::service;
 }
 
 void Watcher::finish_list(std::string resource_version) {
   // Nothing may go back in time. If the watch has got further than the list, what it has reported stands.
   const bool watch_is_ahead = watched_during_list_ && to_number(resource_version_) > to_number(resource_version);
-  const auto is_superseded = [&](const std::string& key) {
-    return watch_is_ahead && watched_during_list_->contains(key);
+  const auto is_superseded = [&](const Key& key) {
+    return watch_is_ahead && watched_during_list_->contains(key.to_string());
   };
-  for (; !changed_.empty(); changed_.pop_front()) {
-    if (!is_superseded(changed_.front().key.to_string())) report_listed(std::move(changed_.front()));
+  for (; !held_.empty(); held_.pop_front()) {
+    if (HeldChange& held = held_.front(); !is_superseded(held.key))
+      report(std::move(held.key), held.version_hash, held.take_object()).last_list = list_number_;
   }
-  std::erase_if(known_, [&](const auto& entry) {
-    if (entry.second.last_list == list_number_ || is_superseded(entry.first)) return false;
-    observer_.on_change({{subscription_.kind, Key::parse(entry.first)}, Gone{}});
+  boost::unordered::erase_if(known_, [&](const auto& entry) {
+    if (entry.second.last_list == list_number_) return false;
+    Key key = Key::parse({entry.first.data(), entry.first.size()});
+    if (is_superseded(key)) return false;
+    observer_.on_change({{subscription_.kind, std::move(key)}, Gone{}});
     return true;
   });
   observer_.on_batch_end();
@@ -120,7 +145,7 @@ void Watcher::finish_list(std::string resource_version) {
 }
 
 void Watcher::on_list_failure(const HttpResponse& response, const Status& status) {
-  changed_.clear();
+  held_.clear();
   if (!watched_during_list_) return retry("list", response, status);
   log_.warning("cannot list {} beside the watch, which goes on: {}", info(subscription_.kind).plural,
                cause_of(response, status));
@@ -172,8 +197,11 @@ void Watcher::apply(Event event, Instant arrived) {
   watch_had_events_ = true;
   if (watched_during_list_) watched_during_list_->insert(event.item.key.to_string());
   if (!event.item.resource_version.empty()) resource_version_ = event.item.resource_version;
-  if (event.type == Event::Type::changed) report(std::move(event.item), arrived);
-  if (event.type == Event::Type::deleted && known_.erase(event.item.key.to_string()) > 0) {
+  if (Item& item = event.item; event.type == Event::Type::changed) {
+    warn_of_fault(item);
+    report(std::move(item.key), hash_of(item.resource_version), std::move(item.object), arrived);
+  }
+  if (event.type == Event::Type::deleted && known_.erase(compact(event.item.key)) > 0) {
     // A pod that is really deleted is marked so first, even by force.
     const auto* pod = std::get_if<Pod>(&event.item.object);
     const bool still_exists = pod != nullptr && !pod->deletion && !subscription_.selector.empty();
@@ -181,17 +209,16 @@ void Watcher::apply(Event event, Instant arrived) {
   }
 }
 
-void Watcher::report_listed(Item item) {
-  known_[item.key.to_string()].last_list = list_number_;
-  report(std::move(item));
+void Watcher::warn_of_fault(const Item& item) const {
+  // An odd object counts as absent. Keeping its last sound version would set us apart from a replica started later.
+  if (!item.fault.empty()) log_.warning("skipping {}: {}", Ref{subscription_.kind, item.key}.to_string(), item.fault);
 }
 
-void Watcher::report(Item item, std::optional<Instant> arrived) {
-  Ref ref{subscription_.kind, std::move(item.key)};
-  // An odd object counts as absent. Keeping its last sound version would set us apart from a replica started later.
-  if (!item.fault.empty()) log_.warning("skipping {}: {}", ref.to_string(), item.fault);
-  known_[ref.key.to_string()].version_hash = hash_of(item.resource_version);
-  observer_.on_change({std::move(ref), std::move(item.object), arrived});
+Watcher::Known& Watcher::report(Key key, uint64_t version_hash, Object object, std::optional<Instant> arrived) {
+  Known& known = known_[compact(key)];
+  known.version_hash = version_hash & version_hash_mask;
+  observer_.on_change({{subscription_.kind, std::move(key)}, std::move(object), arrived});
+  return known;
 }
 
 void Watcher::on_watch_end(const HttpResponse& response) {

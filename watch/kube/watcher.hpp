@@ -1,8 +1,10 @@
 #pragma once
 
 #include <deque>
-#include <unordered_map>
 #include <unordered_set>
+
+#include <boost/container/string.hpp>
+#include <boost/unordered/unordered_flat_map.hpp>
 
 #include "base/log.hpp"
 #include "base/random.hpp"
@@ -16,7 +18,7 @@ std::string collection_path(Kind kind, const std::string& ns);
 /// Keeps one subscription in step with the API server: lists it page by page, then watches from where the list ended.
 ///
 /// A broken watch resumes from the last version seen. If that version has expired, it lists again and reports only the
-/// differences, as one batch. So memory does not double, and no name blinks as an endpoint moves between pages.
+/// differences. Those of slices wait for the last page, so that no name blinks as an endpoint moves between pages.
 /// Now and then it also lists beside a healthy watch, in case that has missed something.
 class Watcher {
  public:
@@ -25,8 +27,16 @@ class Watcher {
 
  private:
   struct Known {
-    size_t version_hash = 0;
-    uint32_t last_list = 0;
+    uint64_t version_hash : 48 = 0;
+    uint16_t last_list = 0;
+  };
+  /// There is one for every object. This string is smaller than the standard one, and yet holds most keys inline.
+  using KnownKey = boost::container::string;
+  /// A difference that waits for the end of its list. It takes the room of its own kind, not that of the largest.
+  struct HeldChange {
+    Key key;
+    uint64_t version_hash;
+    std::function<Object()> take_object;
   };
 
   void step();
@@ -39,8 +49,9 @@ class Watcher {
   void on_watch_data(std::string_view data);
   void on_watch_end(const HttpResponse& response);
   void apply(Event event, Instant arrived);
-  void report_listed(Item item);
-  void report(Item item, std::optional<Instant> arrived = {});
+  bool holds_changes_back() const;
+  void warn_of_fault(const Item& item) const;
+  Known& report(Key key, uint64_t version_hash, Object object, std::optional<Instant> arrived = {});
 
   std::string target(const std::string& parameters) const;
   void mark_live();
@@ -54,12 +65,11 @@ class Watcher {
   Log log_;
   std::unique_ptr<Codec> codec_;
 
-  std::unordered_map<std::string, Known> known_;
+  boost::unordered_flat_map<KnownKey, Known> known_;
   /// Empty when a list is due.
   std::string resource_version_;
-  /// The differences that a relist has found so far.
-  std::deque<Item> changed_;
-  uint32_t list_number_ = 0;
+  std::deque<HeldChange> held_;
+  uint16_t list_number_ = 0;
   bool ever_listed_ = false;
   /// While a list runs beside the watch: the keys that the watch has reported since it began.
   std::optional<std::unordered_set<std::string>> watched_during_list_;

@@ -1,5 +1,6 @@
 #include "watch/objects/endpoint_list.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace rollcall::watch {
@@ -22,10 +23,21 @@ UidDigest digest_uid(std::string_view uid) {
 }
 
 void EndpointList::push_back(const Endpoint& endpoint) {
+  // By its place, since appending may move it.
+  const std::string_view first_name = begin().first_name_.value_or(packed_);
+  const auto model_offset = static_cast<size_t>(first_name.data() - packed_.data());
+  const size_t model_size = first_name.size();
+
   const auto append_text = [&](std::string_view text) {
-    text = text.substr(0, 255);
     packed_ += static_cast<char>(text.size());
     packed_ += text;
+  };
+  const auto append_name = [&](std::string_view name) {
+    name = name.substr(0, longest_name);
+    const std::string_view model = std::string_view(packed_).substr(model_offset, model_size);
+    const auto shared = static_cast<size_t>(std::ranges::mismatch(name, model).in1 - name.begin());
+    packed_ += static_cast<char>(shared);
+    append_text(name.substr(shared));
   };
   const bool same_name = endpoint.hostname == endpoint.pod_name;
   packed_ +=
@@ -34,9 +46,9 @@ void EndpointList::push_back(const Endpoint& endpoint) {
                         (endpoint.terminating ? is_terminating : 0) | (endpoint.locality.empty() ? 0 : has_locality));
   packed_ += endpoint.address.bytes();
   if (endpoint.pod_uid != 0) packed_.append(reinterpret_cast<const char*>(&endpoint.pod_uid), sizeof(UidDigest));
-  append_text(endpoint.hostname);
-  if (!same_name) append_text(endpoint.pod_name);
-  if (!endpoint.locality.empty()) append_text(endpoint.locality);
+  append_name(endpoint.hostname);
+  if (!same_name) append_name(endpoint.pod_name);
+  if (!endpoint.locality.empty()) append_text(endpoint.locality.substr(0, longest_name));
 }
 
 EndpointList::Iterator& EndpointList::Iterator::operator++() {
@@ -48,8 +60,9 @@ EndpointList::Iterator& EndpointList::Iterator::operator++() {
   current_.terminating = (flags & is_terminating) != 0;
   current_.pod_uid = 0;
   if ((flags & has_uid) != 0) std::memcpy(&current_.pod_uid, take(sizeof(UidDigest)).data(), sizeof(UidDigest));
-  current_.hostname = take_text();
-  current_.pod_name = (flags & named_as_pod) != 0 ? current_.hostname : take_text();
+  current_.hostname = take_name(hostname_);
+  current_.pod_name = (flags & named_as_pod) != 0 ? current_.hostname : take_name(pod_name_);
+  if (!first_name_) first_name_ = current_.pod_name.empty() ? current_.hostname : current_.pod_name;
   current_.locality = (flags & has_locality) != 0 ? take_text() : "";
   return *this;
 }
@@ -62,6 +75,14 @@ std::string_view EndpointList::Iterator::take(size_t size) {
 
 std::string_view EndpointList::Iterator::take_text() {
   return take(static_cast<uint8_t>(take(1)[0]));
+}
+
+std::string_view EndpointList::Iterator::take_name(NameBuffer& buffer) {
+  const size_t shared = static_cast<uint8_t>(take(1)[0]);
+  const std::string_view rest = take_text();
+  if (shared == 0) return rest;
+  first_name_->copy(buffer.data(), shared);
+  return {buffer.data(), shared + rest.copy(buffer.data() + shared, rest.size())};
 }
 
 }  // namespace rollcall::watch

@@ -24,29 +24,46 @@ struct Endpoint {
   std::string_view locality = {};
 };
 
-/// Endpoints are most of a cluster's objects, so they are packed: about 30 bytes each instead of 130.
+/// Endpoints are most of a cluster's objects, so they are packed: about 20 bytes each instead of 130.
 ///
-///     flags | address (4 or 16) | uid (8, if any) | size, hostname | size, pod name (unless it is the hostname)
-///           | size, locality (if any)
+///     flags | address (4 or 16) | uid (8, if any) | hostname | pod name (unless it is the hostname) | locality (if
+///     any)
+///
+/// The pods of a slice mostly differ in the ends of their names. So a name is stored as the number of bytes that it
+/// shares with the first endpoint's, and the rest.
 class EndpointList {
  public:
+  /// This is more than the API allows. Longer names are cut.
+  static constexpr size_t longest_name = 255;
+
+  /// An endpoint's names last only until the iterator moves on.
   class Iterator {
    public:
     explicit Iterator(std::string_view packed) : rest_(packed) { ++*this; }
+    Iterator(const Iterator&) = delete;
+    Iterator& operator=(const Iterator&) = delete;
+    ~Iterator() = default;
+
     const Endpoint& operator*() const { return current_; }
     Iterator& operator++();
     bool operator!=(std::default_sentinel_t /*end*/) const { return !ended_; }
 
    private:
+    friend class EndpointList;
+    using NameBuffer = std::array<char, longest_name>;
+
     std::string_view take(size_t size);
     std::string_view take_text();
+    std::string_view take_name(NameBuffer& buffer);
 
     std::string_view rest_;
+    std::optional<std::string_view> first_name_;
+    NameBuffer hostname_;
+    NameBuffer pod_name_;
     Endpoint current_;
     bool ended_ = false;
   };
 
-  /// Names are cut to 255 bytes, which is more than the API allows.
   void push_back(const Endpoint& endpoint);
   void shrink_to_fit() { packed_.shrink_to_fit(); }
 
