@@ -60,14 +60,30 @@ bool Catalog::View::is_populated(const Subnet& subnet) const {
 
 void Catalog::replace(std::shared_ptr<const ServiceRecords>& slot, std::shared_ptr<const ServiceRecords> next) {
   if (slot && next ? *slot == *next : slot == next) return;
-  const uint32_t hash = hash_of((slot ? slot : next)->key());
-  if (ledger_) ledger_->stage((slot ? slot : next)->key(), next);
   const std::vector<Address> before = slot ? slot->addresses() : std::vector<Address>();
   const std::vector<Address> after = next ? next->addresses() : std::vector<Address>();
+  swap_records(slot, std::move(next), without(after, before), without(before, after));
+}
+
+void Catalog::replace(std::shared_ptr<const ServiceRecords>& slot, std::shared_ptr<const ServiceRecords> next,
+                      const std::set<Address>& suspects) {
+  if (*slot == *next) return;
+  std::vector<Address> gained;
+  std::vector<Address> lost;
+  for (const Address& address : suspects) {
+    if (const bool had = slot->has(address); had != next->has(address)) (had ? lost : gained).push_back(address);
+  }
+  swap_records(slot, std::move(next), gained, lost);
+}
+
+void Catalog::swap_records(std::shared_ptr<const ServiceRecords>& slot, std::shared_ptr<const ServiceRecords> next,
+                           const std::vector<Address>& gained, const std::vector<Address>& lost) {
+  const uint32_t hash = hash_of((slot ? slot : next)->key());
+  if (ledger_) ledger_->stage((slot ? slot : next)->key(), next);
 
   // What leads to the records is added before the swap and removed after it.
   if (next && next->exists()) add_namespace(namespace_of(*next));
-  for (const Address& address : without(after, before)) add_address(address, hash);
+  for (const Address& address : gained) add_address(address, hash);
   if (slot && next) {
     services_.replace(hash, slot.get(), next.get());
   } else if (next) {
@@ -75,7 +91,7 @@ void Catalog::replace(std::shared_ptr<const ServiceRecords>& slot, std::shared_p
   } else {
     services_.erase(hash, slot.get());
   }
-  for (const Address& address : without(before, after)) remove_address(address, hash);
+  for (const Address& address : lost) remove_address(address, hash);
   if (slot && slot->exists()) remove_namespace(namespace_of(*slot));
 
   name_count_.set(name_count_.get() + (next ? next->name_count() : 0) - (slot ? slot->name_count() : 0));

@@ -103,6 +103,9 @@ class Catalog {
 
   // The rest is for the writer, which keeps what it has published in a `slot`. A null `next` unpublishes.
   void replace(std::shared_ptr<const ServiceRecords>& slot, std::shared_ptr<const ServiceRecords> next);
+  /// The same, where the two can differ in no other addresses than `suspects`.
+  void replace(std::shared_ptr<const ServiceRecords>& slot, std::shared_ptr<const ServiceRecords> next,
+               const std::set<Address>& suspects);
   void replace_hidden(std::shared_ptr<const ServiceRecords>& slot, std::shared_ptr<const ServiceRecords> next);
   void replace(std::shared_ptr<const PodRecord>& slot, std::shared_ptr<const PodRecord> next);
   /// A namespace exists while it has been added more often than removed, or has a Service.
@@ -115,6 +118,8 @@ class Catalog {
   template <typename Records>
   void replace_in(HashIndex<const Records*>& index, std::shared_ptr<const Records>& slot,
                   std::shared_ptr<const Records> next);
+  void swap_records(std::shared_ptr<const ServiceRecords>& slot, std::shared_ptr<const ServiceRecords> next,
+                    const std::vector<Address>& gained, const std::vector<Address>& lost);
   void add_address(const Address& address, uint32_t service_hash);
   void remove_address(const Address& address, uint32_t service_hash);
 

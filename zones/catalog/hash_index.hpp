@@ -64,6 +64,13 @@ class HashIndex {
     ++size_;
   }
 
+  void clear() {
+    auto old = std::exchange(table_, nullptr);
+    size_ = 0;
+    rebuild();
+    reclaimer_.retire(std::move(old));
+  }
+
   /// These two need the entry to be there.
   void replace(uint32_t hash, Value old_value, Value new_value) {
     table_->values[slot_of(hash, old_value)] = new_value;

@@ -122,4 +122,8 @@ std::vector<Address> ServiceRecords::addresses() const {
   return result;
 }
 
+bool ServiceRecords::has(const Address& address) const {
+  return !by_address(address).empty() || std::ranges::count(cluster_ips(), address) > 0;
+}
+
 }  // namespace rollcall::zones

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <span>
 
 #include "dns/wire/name.hpp"
@@ -14,6 +15,8 @@ enum class NameClass : uint8_t { hostname, pod_name, dashed };
 
 /// Why an endpoint's name does not answer.
 enum class Absence : uint32_t { not_ready, terminating, unknown };
+
+using LabelSet = std::set<std::string, std::less<>>;
 
 /// What goes into a ServiceRecords.
 struct ServiceDraft {
@@ -71,6 +74,9 @@ class ServiceRecords {
   };
 
   static std::shared_ptr<const ServiceRecords> pack(ServiceDraft draft);
+  /// A copy in which all that has one of `labels` is replaced by what `part` has, which is nothing else. That takes no
+  /// sorting. Null if `part` has a new set of ports. Neither may have zones.
+  std::shared_ptr<const ServiceRecords> splice(const LabelSet& labels, ServiceDraft part) const;
 
   /// A search inside the block would miss the cache once at each step. This way the misses overlap.
   void prefetch() const {
@@ -107,11 +113,14 @@ class ServiceRecords {
 
   /// Every address that it has, sorted and distinct.
   std::vector<Address> addresses() const;
+  bool has(const Address& address) const;
   size_t name_count() const { return name_count_; }
+  size_t endpoint_count() const { return hosts_.size + absentees_.size; }
   bool operator==(const ServiceRecords& other) const { return text({0, size_}) == other.text({0, other.size_}); }
 
  private:
   class Packer;
+  class Splicer;
   struct Absentee {
     uint32_t label_offset;
     Absence why;

@@ -22,9 +22,9 @@ class HostGatherer {
 
   /// For a member the Pod is the authority, since its slices lag behind it.
   void add_members(const std::string& service_name) {
-    if (!options_.pod_records || inputs_.service->selector.empty()) return;
+    if (!options_.pod_records || !inputs_.members || inputs_.service->selector.empty()) return;
     pods_count_ = true;
-    inputs_.members.for_each(service_name, [&](const std::string& name, const watch::Pod& pod) {
+    inputs_.members->for_each(service_name, [&](const std::string& name, const watch::Pod& pod) {
       if (!watch::selects(*inputs_.service, pod.labels)) return;
       member_names_.insert(name);
       const watch::PodEndpoint endpoint = watch::endpoint_of(pod, *inputs_.service, service_name);
@@ -40,20 +40,21 @@ class HostGatherer {
     for (const auto& [name, slice] : inputs_.slices) {
       const uint16_t ports = port_set(slice.ports);
       for (const watch::Endpoint& endpoint : slice.endpoints) {
-        if (pods_count_ && (member_names_.contains(endpoint.pod_name) || inputs_.members.was_deleted(endpoint.pod_uid)))
+        if (pods_count_ && (member_names_.contains(endpoint.pod_name) || inputs_.members->was_deleted(endpoint)))
           continue;
-        if (!has_identity(endpoint) || latest.at(endpoint.pod_name).second == endpoint.pod_uid) add(endpoint, ports);
+        if (!has_identity(endpoint) || latest.at(std::string(endpoint.pod_name)).second == endpoint.pod_uid)
+          add(endpoint, ports);
       }
     }
   }
 
  private:
   /// By pod name: a slice's version, and the UID that it lists.
-  using Incarnations = std::unordered_map<std::string_view, std::pair<uint64_t, watch::UidDigest>>;
+  using Incarnations = std::unordered_map<std::string, std::pair<uint64_t, watch::UidDigest>>;
 
   bool has_identity(const watch::Endpoint& endpoint) const {
     // Each cluster of a set may have a pod of that name.
-    return !options_.imported && endpoint.pod_uid != 0 && !endpoint.hostname.empty();
+    return !options_.imported && endpoint.pod_uid != 0 && !endpoint.hostname.empty() && !endpoint.pod_name.empty();
   }
 
   /// While slices are rewritten, two can list different incarnations of one pod. The later slice wins.
@@ -61,8 +62,9 @@ class HostGatherer {
     Incarnations latest;
     for (const auto& [name, slice] : inputs_.slices) {
       for (const watch::Endpoint& endpoint : slice.endpoints) {
-        if (has_identity(endpoint))
-          latest[endpoint.pod_name] = std::max(latest[endpoint.pod_name], {slice.version, endpoint.pod_uid});
+        if (!has_identity(endpoint)) continue;
+        auto& newest = latest[std::string(endpoint.pod_name)];
+        newest = std::max(newest, {slice.version, endpoint.pod_uid});
       }
     }
     return latest;
@@ -101,12 +103,8 @@ class HostGatherer {
   }
 
   ServiceDraft::Host name(const watch::Endpoint& endpoint, uint16_t ports) const {
-    if (watch::is_dns_label(endpoint.hostname))
-      return {std::string(endpoint.hostname), endpoint.address, NameClass::hostname, ports};
-    if (options_.endpoint_pod_names && watch::is_dns_label(endpoint.pod_name)) {
-      return {std::string(endpoint.pod_name), endpoint.address, NameClass::pod_name, ports};
-    }
-    return {to_dashed(endpoint.address), endpoint.address, NameClass::dashed, ports};
+    auto [label, name_class] = label_of(endpoint, options_);
+    return {std::move(label), endpoint.address, name_class, ports};
   }
 
   ServiceDraft& draft_;
@@ -134,6 +132,13 @@ bool ServiceInputs::lists(watch::UidDigest uid) const {
 
 bool ServiceInputs::lists_any_of(const std::set<Address>& addresses) const {
   return any_endpoint(*this, [&](const watch::Endpoint& endpoint) { return addresses.contains(endpoint.address); });
+}
+
+std::pair<std::string, NameClass> label_of(const watch::Endpoint& endpoint, const RecordOptions& options) {
+  if (watch::is_dns_label(endpoint.hostname)) return {std::string(endpoint.hostname), NameClass::hostname};
+  if (options.endpoint_pod_names && watch::is_dns_label(endpoint.pod_name))
+    return {std::string(endpoint.pod_name), NameClass::pod_name};
+  return {to_dashed(endpoint.address), NameClass::dashed};
 }
 
 std::optional<ServiceDraft> draft_service(const watch::Key& key, const ServiceInputs& inputs,

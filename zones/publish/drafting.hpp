@@ -10,15 +10,21 @@ namespace rollcall::zones {
 
 /// The objects that bear on one Service's names. Any of them may arrive first.
 struct ServiceInputs {
-  std::optional<watch::Service> service;
-  std::map<std::string, watch::EndpointSlice> slices;
-  Members members;
+  using Slices = std::map<std::string, watch::EndpointSlice>;
 
-  bool empty() const { return !service && slices.empty() && members.empty(); }
+  std::optional<watch::Service> service;
+  Slices slices;
+  /// Null while there are none, as with most Services.
+  std::unique_ptr<Members> members;
+
+  bool empty() const { return !service && slices.empty() && !members; }
   /// These look through the endpoints of the slices.
   bool lists(watch::UidDigest uid) const;
   bool lists_any_of(const std::set<Address>& addresses) const;
 };
+
+/// The label that an endpoint answers to.
+std::pair<std::string, NameClass> label_of(const watch::Endpoint& endpoint, const RecordOptions& options);
 
 /// The records that `inputs` make, or nothing if the Service has no name.
 std::optional<ServiceDraft> draft_service(const watch::Key& key, const ServiceInputs& inputs,

@@ -38,13 +38,13 @@ void Members::put(const std::string& name, const watch::Pod& pod) {
   member.address_count = static_cast<uint8_t>(std::min(pod.addresses.size(), member.addresses.size()));
   std::copy_n(pod.addresses.begin(), member.address_count, member.addresses.begin());
 
-  deleted_.erase(member.uid);
+  deleted_.erase({name, member.uid});
   pods_.emplace(name, std::move(member));
 }
 
 void Members::erase(const std::string& name, bool deleted, WallTime now) {
   const auto entry = pods_.extract(name);
-  if (entry && deleted && entry.mapped().uid != 0) deleted_[entry.mapped().uid] = now;
+  if (entry && deleted && entry.mapped().uid != 0) deleted_[{name, entry.mapped().uid}] = now;
 }
 
 void Members::for_each(std::string_view service_name,
@@ -63,8 +63,20 @@ void Members::for_each(std::string_view service_name,
   }
 }
 
+bool Members::answer_to_their_names() const {
+  return std::ranges::all_of(pods_, [](const auto& entry) {
+    return entry.second.shape->hostname == name_mark && watch::is_dns_label(entry.first);
+  });
+}
+
+void Members::take_from(const Members& whole, const std::string& name) {
+  if (const auto pod = whole.pods_.find(name); pod != whole.pods_.end()) pods_.insert(*pod);
+  deleted_.insert(whole.deleted_.lower_bound({name, 0}), whole.deleted_.upper_bound({name, UINT64_MAX}));
+}
+
 void Members::forget_deleted(WallTime now, const std::function<bool(watch::UidDigest)>& is_listed) {
-  std::erase_if(deleted_, [&](const auto& entry) { return now >= entry.second + memory && !is_listed(entry.first); });
+  std::erase_if(deleted_,
+                [&](const auto& entry) { return now >= entry.second + memory && !is_listed(entry.first.second); });
 }
 
 }  // namespace rollcall::zones

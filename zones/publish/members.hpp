@@ -23,7 +23,14 @@ class Members {
   /// Visits each pod with as much as the endpoint rules look at.
   void for_each(std::string_view service_name,
                 const std::function<void(const std::string& name, const watch::Pod&)>& visit) const;
-  bool was_deleted(watch::UidDigest uid) const { return deleted_.contains(uid); }
+  bool contains(const std::string& name) const { return pods_.contains(name); }
+  bool was_deleted(const watch::Endpoint& endpoint) const {
+    return !deleted_.empty() && deleted_.contains({std::string(endpoint.pod_name), endpoint.pod_uid});
+  }
+  /// Whether every pod's own name is the label that it answers to, as with the pods that a StatefulSet makes.
+  bool answer_to_their_names() const;
+  /// Copies from `whole` what it knows of the pod `name`.
+  void take_from(const Members& whole, const std::string& name);
   void forget_deleted(WallTime now, const std::function<bool(watch::UidDigest)>& is_listed);
   bool empty() const { return pods_.empty() && deleted_.empty(); }
 
@@ -48,7 +55,8 @@ class Members {
 
   std::map<std::string, Member> pods_;
   std::shared_ptr<const Shape> latest_shape_;
-  std::map<watch::UidDigest, WallTime> deleted_;
+  /// By name and UID.
+  std::map<std::pair<std::string, watch::UidDigest>, WallTime> deleted_;
 };
 
 }  // namespace rollcall::zones

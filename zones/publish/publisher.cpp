@@ -6,6 +6,14 @@ namespace rollcall::zones {
 
 using watch::Key;
 
+namespace {
+
+uint32_t index_hash(const Key& key) {
+  return hash_of(key.to_string());
+}
+
+}  // namespace
+
 Publisher::Publisher(RecordOptions options) : options_(std::move(options)), catalog_(options_.transferable) {
   if (options_.external) catalog_.external = std::make_unique<Catalog>(options_.transferable);
 }
@@ -17,8 +25,9 @@ void Publisher::apply(watch::Change change, WallTime now) {
       return apply_namespace(key.name, !change.is_deletion());
     case watch::Kind::service: {
       auto* service = std::get_if<watch::Service>(&change.object);
-      edit_service(key).service = service != nullptr ? std::optional(std::move(*service)) : std::nullopt;
-      return;
+      FiledService& filed = file_service(key);
+      filed.second.inputs.service = service != nullptr ? std::optional(std::move(*service)) : std::nullopt;
+      return touch(filed);
     }
     case watch::Kind::endpoint_slice:
       return apply_slice(key, std::get_if<watch::EndpointSlice>(&change.object));
@@ -39,7 +48,7 @@ void Publisher::set_options(RecordOptions options) {
   if (options == options_) return;
   options_ = std::move(options);
   changed_namespaces_.insert(namespaces_.begin(), namespaces_.end());
-  for (const auto& [key, entry] : services_) changed_services_.insert(key);
+  for (FiledService& service : services_) touch(service);
   for (const auto& [key, entry] : pods_) changed_pods_.insert(key);
 }
 
@@ -51,11 +60,26 @@ void Publisher::apply_namespace(const std::string& name, bool exists) {
 }
 
 void Publisher::apply_slice(const Key& key, watch::EndpointSlice* slice) {
-  if (const auto owner = slice_owners_.extract(key)) edit_service({key.ns, owner.mapped()}).slices.erase(key.name);
+  const uint32_t hash = index_hash(key);
+  FiledService* owner = slice_owners_.find(hash, [&](const FiledService* service) {
+    return service->first.ns == key.ns && service->second.inputs.slices.contains(key.name);
+  });
+  if (owner != nullptr) {
+    ServiceEntry& entry = owner->second;
+    const auto old = entry.inputs.slices.find(key.name);
+    if (entry.updater && !entry.updater->note_removed(*old)) entry.updater.reset();
+    entry.inputs.slices.erase(old);
+    slice_owners_.erase(hash, owner);
+    touch_endpoints(*owner);
+  }
   if (slice == nullptr || slice->service.empty()) return;
-  slice_owners_.emplace(key, slice->service);
-  ServiceInputs& inputs = edit_service({key.ns, slice->service});
-  inputs.slices.emplace(key.name, std::move(*slice));
+
+  owner = &file_service({key.ns, slice->service});
+  ServiceEntry& entry = owner->second;
+  const auto added = entry.inputs.slices.emplace(key.name, std::move(*slice)).first;
+  if (entry.updater && !entry.updater->note_added(*added)) entry.updater.reset();
+  slice_owners_.insert(hash, owner);
+  touch_endpoints(*owner);
 }
 
 void Publisher::apply_pod(const Key& key, const watch::Pod* pod) {
@@ -79,22 +103,33 @@ void Publisher::apply_member(const watch::Change& change, WallTime now) {
   const Key& key = change.ref.key;
   const auto* pod = std::get_if<watch::Pod>(&change.object);
   const bool is_member = pod != nullptr && !pod->subdomain.empty() && pod->labels.find(watch::label::pod_name);
-  if (const auto owner = member_owners_.extract(key)) {
-    const Key service{key.ns, owner.mapped()};
+  const auto note = [&](FiledService& service, const watch::Pod* member) {
+    auto& updater = service.second.updater;
+    if (updater && !updater->note_member(key.name, member)) updater.reset();
+    touch_endpoints(service);
+  };
+  if (FiledService* owner = owner_of_member(key)) {
     const bool lives_on = pod != nullptr ? !is_member : std::get<watch::Gone>(change.object).still_exists;
-    Members& members = edit_service(service).members;
-    members.erase(key.name, !lives_on, now);
-    if (pod == nullptr || pod->subdomain != service.name) reminders_.emplace_back(now + Members::memory, service);
+    owner->second.inputs.members->erase(key.name, !lives_on, now);
+    member_owners_.erase(index_hash(key), owner);
+    note(*owner, nullptr);
+    if (pod == nullptr || pod->subdomain != owner->first.name)
+      reminders_.emplace_back(now + Members::memory, owner->first);
   }
   if (!is_member || !options_.pod_records) return;
-  member_owners_.emplace(key, pod->subdomain);
-  edit_service({key.ns, pod->subdomain}).members.put(key.name, *pod);
+
+  FiledService& owner = file_service({key.ns, pod->subdomain});
+  auto& members = owner.second.inputs.members;
+  if (!members) members = std::make_unique<Members>();
+  members->put(key.name, *pod);
+  member_owners_.insert(index_hash(key), &owner);
+  note(owner, pod);
 }
 
 void Publisher::trust_pods(bool trusted) {
   pods_trusted_ = trusted;
-  for (const auto& [key, entry] : services_) {
-    if (!entry.inputs.members.empty()) changed_services_.insert(key);
+  for (FiledService& service : services_) {
+    if (service.second.inputs.members || service.second.updater) touch(service);
   }
 }
 
@@ -124,19 +159,30 @@ void Publisher::for_each_published(const std::function<void(const ServiceRecords
   }
 }
 
-ServiceInputs& Publisher::edit_service(const Key& key) {
-  changed_services_.insert(key);
-  return services_[key].inputs;
+Publisher::FiledService& Publisher::file_service(const Key& key) {
+  return *services_.try_emplace(key).first;
+}
+
+Publisher::FiledService* Publisher::owner_of_member(const Key& key) const {
+  return member_owners_.find(index_hash(key), [&](const FiledService* service) {
+    return service->first.ns == key.ns && service->second.inputs.members->contains(key.name);
+  });
+}
+
+void Publisher::touch_endpoints(FiledService& service) {
+  if (!std::exchange(service.second.is_changed, true)) changed_services_.push_back(&service);
+}
+
+void Publisher::touch(FiledService& service) {
+  service.second.updater.reset();
+  touch_endpoints(service);
 }
 
 void Publisher::touch_namespace(const std::string& name) {
-  const auto touch = [&](const auto& entries, std::set<Key>& changed) {
-    for (auto entry = entries.lower_bound({name, ""}); entry != entries.end() && entry->first.ns == name; ++entry) {
-      changed.insert(entry->first);
-    }
-  };
-  touch(services_, changed_services_);
-  touch(pods_, changed_pods_);
+  for (auto entry = services_.lower_bound({name, ""}); entry != services_.end() && entry->first.ns == name; ++entry)
+    touch(*entry);
+  for (auto entry = pods_.lower_bound({name, ""}); entry != pods_.end() && entry->first.ns == name; ++entry)
+    changed_pods_.insert(entry->first);
 }
 
 bool Publisher::is_served(const std::string& ns) const {
@@ -152,10 +198,10 @@ void Publisher::publish(WallTime now) {
 void Publisher::publish_changes(WallTime now) {
   for (const std::string& name : std::exchange(changed_namespaces_, {})) publish_namespace(name);
   for (; !reminders_.empty() && reminders_.front().first <= now; reminders_.pop_front())
-    edit_service(reminders_.front().second);
+    touch_endpoints(file_service(reminders_.front().second));
   RecordOptions options = options_;
   options.pod_records &= pods_trusted_;
-  for (const Key& key : std::exchange(changed_services_, {})) publish_service(key, options, now);
+  for (FiledService* service : std::exchange(changed_services_, {})) publish_service(*service, options, now);
   for (const Key& key : std::exchange(changed_pods_, {})) publish_pod(key);
   catalog_.commit(now);
 }
@@ -166,7 +212,10 @@ void Publisher::publish_provisionally(std::vector<watch::Change> objects, WallTi
   publish_changes(now);
 
   changed_namespaces_ = std::exchange(namespaces_, {});
-  for (auto& [key, entry] : services_) edit_service(key) = {};
+  for (FiledService& service : services_) {
+    touch(service);
+    service.second.inputs = {};
+  }
   for (auto& [key, entry] : pods_) apply_pod(key, nullptr);
   slice_owners_.clear();
   member_owners_.clear();
@@ -176,22 +225,23 @@ void Publisher::for_each_input(const std::function<void(watch::Change)>& visit) 
   using watch::Kind;
   for (const std::string& name : namespaces_) visit({{Kind::namespace_object, {"", name}}, watch::Namespace{}});
   for (const auto& [key, entry] : pods_) {
-    const bool saved_as_member = pods_trusted_ && member_owners_.contains(key);
+    const bool saved_as_member = pods_trusted_ && owner_of_member(key) != nullptr;
     if (entry.address && !saved_as_member) visit({{Kind::pod, key}, watch::Pod{{}, "", "", {*entry.address}}});
   }
   for (const auto& [key, entry] : services_) {
     const ServiceInputs& inputs = entry.inputs;
     const std::string& ns = key.ns;
     if (inputs.service) visit({{Kind::service, key}, *inputs.service});
-    if (pods_trusted_)
-      inputs.members.for_each(key.name, [&](const std::string& name, const watch::Pod& pod) {
+    const Members* members = pods_trusted_ ? inputs.members.get() : nullptr;
+    if (members != nullptr)
+      members->for_each(key.name, [&](const std::string& name, const watch::Pod& pod) {
         visit({{Kind::pod, {ns, name}}, pod});
       });
     for (const auto& [name, slice] : inputs.slices) {
       // Deleted members are not saved, so neither are the endpoints that they hide.
       watch::EndpointSlice kept{.service = slice.service, .ports = slice.ports, .version = slice.version};
       for (const watch::Endpoint& endpoint : slice.endpoints) {
-        if (!pods_trusted_ || !inputs.members.was_deleted(endpoint.pod_uid)) kept.endpoints.push_back(endpoint);
+        if (members == nullptr || !members->was_deleted(endpoint)) kept.endpoints.push_back(endpoint);
       }
       visit({{Kind::endpoint_slice, {ns, name}}, std::move(kept)});
     }
@@ -206,14 +256,29 @@ void Publisher::publish_namespace(const std::string& name) {
   }
 }
 
-void Publisher::publish_service(const Key& key, const RecordOptions& options, WallTime now) {
-  ServiceEntry& entry = services_.at(key);
-  entry.inputs.members.forget_deleted(now, [&](watch::UidDigest uid) { return entry.inputs.lists(uid); });
+void Publisher::publish_service(FiledService& service, const RecordOptions& options, WallTime now) {
+  auto& [key, entry] = service;
+  ServiceInputs& inputs = entry.inputs;
+  entry.is_changed = false;
+  if (inputs.members) {
+    inputs.members->forget_deleted(now, [&](watch::UidDigest uid) { return inputs.lists(uid); });
+    if (inputs.members->empty()) inputs.members.reset();
+  }
+  publish_records(key, entry, options);
+  publish_hidden_service(key, inputs, options);
+  if (catalog_.external) publish_external_service(key, inputs, options);
+  if (inputs.empty()) services_.erase(services_.find(key));
+}
+
+void Publisher::publish_records(const Key& key, ServiceEntry& entry, const RecordOptions& options) {
+  if (auto update = entry.updater ? entry.updater->take_update(key, *entry.published) : std::nullopt)
+    return catalog_.replace(entry.published, std::move(update->records), update->suspects);
+
+  entry.updater.reset();
   auto draft = is_served(key.ns) ? draft_service(key, entry.inputs, options) : std::nullopt;
   catalog_.replace(entry.published, draft ? ServiceRecords::pack(std::move(*draft)) : nullptr);
-  publish_hidden_service(key, entry.inputs, options);
-  if (catalog_.external) publish_external_service(key, entry.inputs, options);
-  if (entry.inputs.empty()) services_.erase(key);
+  if (entry.published && PartialUpdater::suits(entry.inputs, *entry.published, options))
+    entry.updater = std::make_unique<PartialUpdater>(entry.inputs, *entry.published, options, reclaimer_);
 }
 
 void Publisher::publish_hidden_service(const Key& key, const ServiceInputs& inputs, const RecordOptions& options) {

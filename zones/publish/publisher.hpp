@@ -1,7 +1,7 @@
 #pragma once
 
 #include "zones/catalog/catalog.hpp"
-#include "zones/publish/drafting.hpp"
+#include "zones/publish/partial_updater.hpp"
 
 namespace rollcall::zones {
 
@@ -41,7 +41,11 @@ class Publisher {
   struct ServiceEntry {
     ServiceInputs inputs;
     std::shared_ptr<const ServiceRecords> published;
+    /// Null if the next change takes a whole draft.
+    std::unique_ptr<PartialUpdater> updater;
+    bool is_changed = false;
   };
+  using FiledService = std::pair<const watch::Key, ServiceEntry>;
   struct PodEntry {
     std::optional<Address> address;
     bool has_known_search_path = false;
@@ -53,13 +57,18 @@ class Publisher {
   void apply_slice(const watch::Key& key, watch::EndpointSlice* slice);
   void apply_pod(const watch::Key& key, const watch::Pod* pod);
   void apply_member(const watch::Change& change, WallTime now);
-  ServiceInputs& edit_service(const watch::Key& key);
+  FiledService& file_service(const watch::Key& key);
+  FiledService* owner_of_member(const watch::Key& key) const;
+  /// The first is for a change that the Service's updater hears of, and the second for any other.
+  void touch_endpoints(FiledService& service);
+  void touch(FiledService& service);
   void touch_namespace(const std::string& name);
   bool is_served(const std::string& ns) const;
 
   void publish_changes(WallTime now);
   void publish_namespace(const std::string& name);
-  void publish_service(const watch::Key& key, const RecordOptions& options, WallTime now);
+  void publish_service(FiledService& service, const RecordOptions& options, WallTime now);
+  void publish_records(const watch::Key& key, ServiceEntry& entry, const RecordOptions& options);
   void publish_hidden_service(const watch::Key& key, const ServiceInputs& inputs, const RecordOptions& options);
   void publish_external_service(const watch::Key& key, const ServiceInputs& inputs, const RecordOptions& options);
   void publish_pod(const watch::Key& key);
@@ -69,10 +78,12 @@ class Publisher {
 
   std::set<std::string> namespaces_;
   std::set<std::string> published_namespaces_;
+  /// For the indexes that no worker reads.
+  Reclaimer reclaimer_;
   std::map<watch::Key, ServiceEntry> services_;
-  /// Which Service each slice was last filed under.
-  std::map<watch::Key, std::string> slice_owners_;
-  std::map<watch::Key, std::string> member_owners_;
+  /// The Service that each slice or member is filed under. These hold no names, since the Services have them.
+  HashIndex<FiledService*> slice_owners_{reclaimer_};
+  HashIndex<FiledService*> member_owners_{reclaimer_};
   std::map<watch::Key, PodEntry> pods_;
   std::map<watch::Key, std::shared_ptr<const ServiceRecords>> hidden_services_;
   std::map<watch::Key, std::shared_ptr<const ServiceRecords>> external_services_;
@@ -81,7 +92,7 @@ class Publisher {
   bool pods_trusted_ = true;
 
   std::set<std::string> changed_namespaces_;
-  std::set<watch::Key> changed_services_;
+  std::vector<FiledService*> changed_services_;
   std::set<watch::Key> changed_pods_;
 };
 
