@@ -9,8 +9,14 @@ void ObjectCache::apply(Change change, WallTime now) {
   if (const Meta* old = meta(ref)) index(ref, *old, false);
   const auto before = objects_.extract(ref);
   if (auto* slim = std::get_if<Pod>(&change.object)) objects_.emplace(ref, Entry{std::move(*slim), {now, now}});
-  if (const auto* document = std::get_if<Document>(&change.object))
-    objects_.emplace(ref, Entry{Unstructured{watch::meta_from_json(**document), *document}, {now, now}});
+  if (const auto* document = std::get_if<Document>(&change.object)) {
+    Meta metadata = watch::meta_from_json(**document);
+    if (ref.kind == Kind::service && !metadata.deletion) {
+      objects_.emplace(ref, Entry{ServiceView{std::move(metadata), watch::service_from_json(**document)}, {now, now}});
+    } else {
+      objects_.emplace(ref, Entry{Unstructured{std::move(metadata), *document}, {now, now}});
+    }
+  }
 
   const Meta* added = meta(ref);
   if (added == nullptr) return;
@@ -60,8 +66,8 @@ void ObjectCache::index_labels(const Ref& ref, bool present) {
     } else {
       pods_by_label_.remove(key.ns, labels, key);
     }
-  } else if (ref.kind == Kind::service) {
-    const watch::Labels selector = unstructured(ref)->root()["spec"]["selector"].labels();
+  } else if (const ServiceView* view = ref.kind == Kind::service ? service(key) : nullptr) {
+    const watch::Labels& selector = view->service.selector;
     if (present) {
       services_by_selector_.add_selector(key.ns, selector, key);
     } else {
@@ -75,13 +81,19 @@ const Pod* ObjectCache::pod(const Key& key) const {
   return found == objects_.end() ? nullptr : std::get_if<Pod>(&found->second.object);
 }
 
+const ServiceView* ObjectCache::service(const Key& key) const {
+  const auto found = objects_.find({Kind::service, key});
+  return found == objects_.end() ? nullptr : std::get_if<ServiceView>(&found->second.object);
+}
+
 const Unstructured* ObjectCache::unstructured(const Ref& ref) const {
   const auto found = objects_.find(ref);
   return found == objects_.end() ? nullptr : std::get_if<Unstructured>(&found->second.object);
 }
 
 const Meta* ObjectCache::meta(const Ref& ref) const {
-  return ref.kind == Kind::pod ? static_cast<const Meta*>(pod(ref.key)) : unstructured(ref);
+  const auto found = objects_.find(ref);
+  return found == objects_.end() ? nullptr : std::visit([](const Meta& each) { return &each; }, found->second.object);
 }
 
 std::vector<Ref> ObjectCache::dependents(const std::string& ns, const std::string& owner_uid) const {

@@ -8,11 +8,16 @@
 
 namespace rollcall::controllers {
 
-/// An object of any kind but Pod.
+/// A whole object.
 struct Unstructured : Meta {
   Document document;
 
   Field root() const { return Field(*document); }
+};
+
+/// A Service that is not being deleted. There can be very many, and no controller needs more of them.
+struct ServiceView : Meta {
+  watch::Service service;
 };
 
 /// What has lately become of an object, by this process's own clock. It starts afresh with each UID and each leader.
@@ -44,6 +49,8 @@ class ObjectCache {
 
   /// These give null if there is none.
   const Pod* pod(const Key& key) const;
+  const ServiceView* service(const Key& key) const;
+  /// For the objects that have neither of those views.
   const Unstructured* unstructured(const Ref& ref) const;
   const Meta* meta(const Ref& ref) const;
 
@@ -72,7 +79,7 @@ class ObjectCache {
   void index_labels(const Ref& ref, bool present);
 
   struct Entry {
-    std::variant<Pod, Unstructured> object;
+    std::variant<Pod, ServiceView, Unstructured> object;
     History history;
   };
 

@@ -25,6 +25,11 @@ void set_owners(Plan& plan, const Ref& ref, const Meta& meta, const std::vector<
 
 std::vector<Key> adopt_and_release(const ObjectCache& cache, const Ref& owner, Kind kind,
                                    const std::function<bool(const Key&, const Meta&)>& belongs, Plan& plan) {
+  return adopt_and_release(cache, owner, kind, cache.owned(kind, owner.key.ns, cache.meta(owner)->uid), belongs, plan);
+}
+
+std::vector<Key> adopt_and_release(const ObjectCache& cache, const Ref& owner, Kind kind, std::vector<Key> owned,
+                                   const std::function<bool(const Key&, const Meta&)>& belongs, Plan& plan) {
   const Meta& owner_meta = *cache.meta(owner);
   const auto others_of = [&](const Meta& meta) {
     std::vector<Owner> owners = meta.owners;
@@ -33,7 +38,7 @@ std::vector<Key> adopt_and_release(const ObjectCache& cache, const Ref& owner, K
   };
 
   std::vector<Key> claimed;
-  for (Key& key : cache.owned(kind, owner.key.ns, owner_meta.uid)) {
+  for (Key& key : owned) {
     const Meta& meta = *cache.meta({kind, key});
     if (meta.controller() == nullptr || meta.controller()->uid != owner_meta.uid) continue;
     if (belongs(key, meta)) {

@@ -17,6 +17,9 @@ void set_owners(Plan& plan, const Ref& ref, const Meta& meta, const std::vector<
 /// If that adds steps to `plan`, the result is about to change, and the caller should plan nothing else.
 std::vector<Key> adopt_and_release(const ObjectCache& cache, const Ref& owner, Kind kind,
                                    const std::function<bool(const Key&, const Meta&)>& belongs, Plan& plan);
+/// The same, but of the objects that it owns it looks only at `owned`.
+std::vector<Key> adopt_and_release(const ObjectCache& cache, const Ref& owner, Kind kind, std::vector<Key> owned,
+                                   const std::function<bool(const Key&, const Meta&)>& belongs, Plan& plan);
 
 /// The objects of `owner_kind` that a change to `child` concerns: its controller, or else all that might adopt it.
 std::vector<Key> possible_owners(const ObjectCache& cache, Kind owner_kind, const Ref& child, const Meta& meta);

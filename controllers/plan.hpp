@@ -29,6 +29,8 @@ struct Step {
 
 /// What a controller wants done about one object, in order. A step that fails ends it.
 struct Plan {
+  using Resume = std::function<Plan(const std::set<Ref>& changed, const ObjectCache&, WallTime now)>;
+
   /// As with the stock controllers, no pass makes more writes than about this.
   static constexpr size_t max_steps = 500;
 
@@ -38,6 +40,12 @@ struct Plan {
   std::optional<WallTime> wake;
   /// A constant word for the object's state, for the metrics.
   std::string_view condition;
+  /// How many objects it took to make this. The Runner rests in proportion, so that a stream of small changes to a
+  /// large workload costs no more than a share of the time.
+  size_t examined = 0;
+  /// If set, it stands in for the controller's `reconcile` the next time, and hears which other objects have changed.
+  /// It must give the same plan, and may remember what makes that quicker.
+  Resume resume;
 
   void create(Kind kind, Json object, std::string_view action = {});
   /// Applies only to the version in `meta`.

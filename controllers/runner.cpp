@@ -20,6 +20,9 @@ constexpr int retry_doublings = 9;
 constexpr Duration settle_timeout = 30s;
 constexpr Duration repeat_warnings_after = 10min;
 constexpr size_t max_pending_events = 32;
+/// This is about five times what it takes to examine an object. Small workloads are not made to wait.
+constexpr Duration rest_per_object = 100us;
+constexpr size_t most_examined_without_rest = 100;
 
 /// A write that the watches have yet to show.
 struct UnobservedWrite {
@@ -52,6 +55,10 @@ struct Runner::Job {
   /// The write under way, or the limit on settling.
   Handle pending = {};
   Handle wake = {};
+  Handle rest = {};
+  /// From the last plan, and the changes that it has yet to hear of.
+  Plan::Resume resume = {};
+  std::set<Ref> changed = {};
   /// What was logged or announced lately, and when.
   std::map<std::string, Instant> reported = {};
 };
@@ -86,10 +93,20 @@ void Runner::on_change(Change change) {
   } catch (const FieldError& error) {
     log_.warning("skipping {}: {}", ref.to_string(), error.what());
   }
+  if (cache_.meta(ref) == nullptr) forget_resumption(ref);
   enqueue_affected(ref, concerns_ownership);
 }
 
+/// Changes cannot be traced to an object while it is absent.
+void Runner::forget_resumption(const Ref& subject) {
+  for (size_t i = 0; i < controllers_.size(); ++i) {
+    const auto job = controllers_[i].kind == subject.kind ? jobs_.find({i, subject.key}) : jobs_.end();
+    if (job != jobs_.end() && job->second) job->second->resume = nullptr;
+  }
+}
+
 bool Runner::may_change_ownership(const Change& change) const {
+  if (std::ranges::none_of(controllers_, &Controller::follows_only_ownership)) return true;
   const Meta* old = cache_.meta(change.ref);
   if (old == nullptr || old->deletion || change.is_deletion()) return true;
   const auto differs = [&](const Meta& next) {
@@ -111,7 +128,7 @@ void Runner::enqueue_affected(const Ref& ref, bool concerns_ownership) {
     if (controller.kind == ref.kind) enqueue({i, ref.key});
     if (std::find(controller.reads.begin(), controller.reads.end(), ref.kind) == controller.reads.end()) continue;
     try {
-      for (const Key& key : controller.affected_by(ref, *meta, cache_)) enqueue({i, key});
+      for (const Key& key : controller.affected_by(ref, *meta, cache_)) enqueue({i, key}, &ref);
     } catch (const FieldError& error) {
       log_.warning("{}: cannot tell whom {} concerns: {}", controller.name, ref.to_string(), error.what());
     }
@@ -132,12 +149,15 @@ void Runner::on_health(const Subscription& subscription, Health health) {
   schedule_work();
 }
 
-void Runner::enqueue(const Id& id) {
-  auto& job = jobs_[id];
-  if (!job) job = std::make_unique<Job>(Job{id});
+void Runner::enqueue(const Id& id, const Ref* cause) {
+  const auto [entry, is_new] = jobs_.try_emplace(id);
+  if (is_new) queue_.push_back(entry);
+  Job* job = entry->second.get();
+  if (job == nullptr) return;
+  if (job->resume && cause != nullptr) job->changed.insert(*cause);
   if (job->state == Job::State::idle) {
     job->state = Job::State::queued;
-    queue_.push_back(id);
+    queue_.push_back(entry);
   }
   job->again = job->state != Job::State::queued;
 }
@@ -150,13 +170,15 @@ void Runner::schedule_work() {
 
 void Runner::work() {
   for (int turn = 0; turn < jobs_per_turn && !queue_.empty() && not_live_.empty() && writing_ < max_writing; ++turn) {
-    const Id id = std::move(queue_.front());
+    const Jobs::iterator entry = queue_.front();
     queue_.pop_front();
-    if (Job& job = *jobs_.at(id); cache_.meta(subject_of(job)) != nullptr) {
-      begin(job);
+    auto& [id, job] = *entry;
+    if (!job) job = std::make_unique<Job>(Job{id});
+    if (cache_.meta(subject_of(*job)) != nullptr) {
+      begin(*job);
     } else {
       options_.on_condition(id.second, "");
-      jobs_.erase(id);
+      jobs_.erase(entry);
     }
   }
   work_.reset();
@@ -168,7 +190,8 @@ void Runner::begin(Job& job) {
   std::erase_if(job.reported,
                 [&](const auto& entry) { return scheduler_.now() - entry.second > repeat_warnings_after; });
   try {
-    job.plan = controller.reconcile(subject_of(job), cache_, scheduler_.wall_time());
+    const WallTime now = scheduler_.wall_time();
+    job.plan = job.resume ? job.resume(job.changed, cache_, now) : controller.reconcile(subject_of(job), cache_, now);
   } catch (const std::exception& error) {
     job.plan = {};
     const std::string message =
@@ -176,6 +199,8 @@ void Runner::begin(Job& job) {
     if (!job.reported.contains(message)) log_.warning("{}", message);
     job.plan.events.push_back({"CannotReconcile", message, true});
   }
+  job.resume = std::move(job.plan.resume);
+  job.changed.clear();
   options_.on_condition(job.id.second, job.plan.condition);
   if (options_.dry_run) log_dry_run(job);
   for (const PlannedEvent& event : job.plan.events) record_event(job, event);
@@ -272,6 +297,12 @@ void Runner::end(Job& job) {
       schedule_work();
     });
   }
+  if (job.plan.examined > most_examined_without_rest) {
+    job.rest = scheduler_.after(rest_per_object * job.plan.examined, [this, &job] {
+      job.rest.reset();
+      on_batch_end();
+    });
+  }
   job.again |= !job.unobserved.empty() && !job.failed;
   job.plan = {};
   job.state = Job::State::settling;
@@ -285,14 +316,14 @@ void Runner::end(Job& job) {
 
 void Runner::settle(Job& job) {
   std::erase_if(job.unobserved, [&](const UnobservedWrite& unobserved) { return unobserved.shows_in(cache_); });
-  if (!job.unobserved.empty()) return;
+  if (!job.unobserved.empty() || job.rest) return;
   const Id id = job.id;
   settling_.erase(id);
   job.pending.reset();
   job.state = Job::State::idle;
   if (job.again) {
     enqueue(id);
-  } else if (!job.wake && job.reported.empty()) {
+  } else if (!job.wake && !job.resume && job.reported.empty()) {
     jobs_.erase(id);
   }
 }

@@ -41,10 +41,14 @@ class Runner final : public Observer {
   /// A controller's index, and one of its objects.
   using Id = std::pair<size_t, Key>;
   struct Job;
+  /// A job that has yet to begin is null, since a first list queues every object at once.
+  using Jobs = std::map<Id, std::unique_ptr<Job>>;
 
   bool may_change_ownership(const Change& change) const;
   void enqueue_affected(const Ref& ref, bool concerns_ownership);
-  void enqueue(const Id& id);
+  /// `cause` is the object of another kind, if any, whose change calls for it.
+  void enqueue(const Id& id, const Ref* cause = nullptr);
+  void forget_resumption(const Ref& subject);
   void schedule_work();
   void work();
   void begin(Job& job);
@@ -65,8 +69,8 @@ class Runner final : public Observer {
   Log log_;
   ObjectCache cache_;
   std::set<std::pair<Kind, std::string>> not_live_;
-  std::map<Id, std::unique_ptr<Job>> jobs_;
-  std::deque<Id> queue_;
+  Jobs jobs_;
+  std::deque<Jobs::iterator> queue_;
   std::set<Id> settling_;
   size_t writing_ = 0;
   std::map<uint64_t, Handle> events_;

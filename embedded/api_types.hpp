@@ -1,6 +1,7 @@
 #pragma once
 
 #include "watch/objects/field.hpp"
+#include "watch/objects/packed_document.hpp"
 #include "watch/source.hpp"
 
 // Nearly every line of this layer is about the API's objects, so their types go by their short names here.
@@ -24,6 +25,7 @@ using watch::Meta;
 using watch::Object;
 using watch::Observer;
 using watch::Owner;
+using watch::PackedDocument;
 using watch::Pod;
 using watch::Port;
 using watch::Ref;

@@ -30,8 +30,9 @@ EmbeddedCluster::EmbeddedCluster(std::vector<std::string> paths, const Simulatio
           std::move(paths),
           {.default_namespace = simulation.default_namespace, .reads_kruise_sets = simulation.runs_kruise_sets},
           [this, on_load = std::move(on_load)](const ManifestSet& manifests, bool complete) {
-            applier_.apply(manifests, complete);
+            applier_.check(manifests);
             on_load(manifests);
+            applier_.apply(manifests, complete);
           },
           scheduler, log) {}
 

@@ -36,7 +36,7 @@ Json show(EmbeddedCluster& cluster, const zones::Publisher& publisher, const std
   Json reply{
       {"zone", zone}, {"objects", Json::array()}, {"names", list_names(publisher, zone)}, {"events", Json::array()}};
   for (const watch::KindInfo& each : watch::all_kinds) {
-    for (const auto& [key, object] : cluster.store().all(each.kind)) reply["objects"].push_back(*object);
+    for (const auto& [key, object] : cluster.store().all(each.kind)) reply["objects"].push_back(*object.get());
   }
   for (const watch::Document& event : cluster.api().events()) reply["events"].push_back(*event);
   return reply;

@@ -10,7 +10,7 @@
 namespace rollcall::diagnosis {
 namespace {
 
-/// This is long enough for the largest set to start in order.
+/// Enough for every timer of a start, and for a few thousand pods to start in order.
 constexpr Duration settling_time = 10min;
 
 bool list_into(Snapshot& snapshot, Listing& listing, Kind kind, const std::string& ns) {
@@ -64,7 +64,7 @@ void Snapshot::add_other(const watch::Document& document, const embedded::Origin
 Snapshot Snapshot::of_manifests(const embedded::ManifestSet& manifests) {
   Snapshot snapshot{.now = std::chrono::system_clock::now()};
   for (const auto& [ref, manifest] : manifests) {
-    snapshot.objects.emplace(ref, manifest.object);
+    snapshot.objects.emplace(ref, manifest.object.share());
     snapshot.origins.emplace(ref, manifest.origin);
   }
   return snapshot;
@@ -77,8 +77,10 @@ Snapshot Snapshot::by_simulating(const std::vector<std::string>& paths, const st
                                           nullptr, scheduler, Log::discarding(),
                                           [&](const auto& manifests) { snapshot = of_manifests(manifests); });
   scheduler.advance(settling_time);
+  for (size_t before = 0; before < cluster.store().all(Kind::pod).size(); scheduler.advance(1s))
+    before = cluster.store().all(Kind::pod).size();
   for (const watch::KindInfo& each : watch::all_kinds) {
-    for (const auto& [key, object] : cluster.store().all(each.kind)) snapshot.objects[{each.kind, key}] = object;
+    for (const auto& [key, object] : cluster.store().all(each.kind)) snapshot.objects[{each.kind, key}] = object.get();
   }
   return snapshot;
 }

@@ -4,6 +4,7 @@
 #include "controllers/ownership.hpp"
 #include "controllers/stateful_set/claims.hpp"
 #include "controllers/stateful_set/revisions.hpp"
+#include "controllers/stateful_set/roster.hpp"
 #include "watch/objects/endpoint_rules.hpp"
 
 namespace rollcall::controllers {
@@ -15,13 +16,12 @@ constexpr Duration termination_margin = 5s;
 /// One pass over one set. Each stage returns whether the next may go ahead.
 class Pass {
  public:
-  Pass(const StatefulSet& set, const Revisions& revisions, const std::vector<Key>& pods, const ObjectCache& cache,
-       WallTime now, Plan& plan)
-      : set_(set), revisions_(revisions), cache_(cache), now_(now), plan_(plan) {
-    for (const Key& key : pods) pods_[watch::Ordinal::of(key.name)->number] = cache.pod(key);
-  }
+  Pass(const StatefulSet& set, const Revisions& revisions, Roster& roster, const ObjectCache& cache, WallTime now,
+       Plan& plan)
+      : set_(set), revisions_(revisions), roster_(roster), cache_(cache), now_(now), plan_(plan) {}
 
-  void run() {
+  void run(const std::vector<Key>& open_pods) {
+    take_stock(open_pods);
     report_stuck_pods();
     if (!set_.object.deletion && replace_stuck_pods() && fill_range() && remove_surplus() && set_.rolling) {
       if (set_.max_unavailable) {
@@ -35,9 +35,9 @@ class Pass {
     const auto is_ready_on_current = [&](const auto& entry) {
       return entry.second->ready && revision_of(*entry.second) == revisions_.current();
     };
-    if (std::any_of(pods_.begin(), pods_.end(), is_ready_on_current))
+    if (roster_.count(revisions_.current()) > 0 || std::any_of(pods_.begin(), pods_.end(), is_ready_on_current))
       revisions_.note_working(revisions_.current(), plan_);
-    std::set<std::string_view> in_use;
+    std::set<std::string_view> in_use = roster_.revisions();
     for (const auto& [ordinal, pod] : pods_) in_use.insert(revision_of(*pod));
     revisions_.prune(in_use, plan_);
   }
@@ -50,8 +50,44 @@ class Pass {
   bool is_outdated(const Pod* pod) const {
     return pod != nullptr && !pod->deletion && revision_of(*pod) != revisions_.update();
   }
-  const Pod* pod_at(int ordinal) const { return pods_.contains(ordinal) ? pods_.at(ordinal) : nullptr; }
-  int last_ordinal() const { return static_cast<int>(set_.end() - 1); }
+  /// A settled pod is opened by this.
+  const Pod* pod_at(int ordinal) {
+    if (roster_.reopen(set_, ordinal)) pods_[ordinal] = cache_.pod(set_.pod_key(ordinal));
+    return pods_.contains(ordinal) ? pods_.at(ordinal) : nullptr;
+  }
+
+  // These walk through the set's range, and pass over settled pods. Past the end, they give nothing.
+  std::optional<int> next_up(int64_t from) const {
+    const int64_t ordinal = roster_.skip_up(from);
+    return ordinal < set_.end() ? std::optional(static_cast<int>(ordinal)) : std::nullopt;
+  }
+  /// It stops at the partition, and passes over settled pods that are outdated only if asked to.
+  std::optional<int> next_down(int64_t from, bool past_outdated = false) const {
+    const int64_t ordinal = past_outdated ? roster_.skip_down(from) : roster_.skip_down(from, revisions_.update());
+    return ordinal >= set_.partition ? std::optional(static_cast<int>(ordinal)) : std::nullopt;
+  }
+
+  bool needs_nothing(int ordinal, const Pod& pod) const {
+    if (!is_healthy(&pod)) return false;
+    Plan upkeep;
+    maintain(ordinal, pod, upkeep);
+    return upkeep.steps.empty() && upkeep.events.empty();
+  }
+
+  void take_stock(const std::vector<Key>& open_pods) {
+    for (const Key& key : open_pods) {
+      const int ordinal = watch::Ordinal::of(key.name)->number;
+      if (const Pod* pod = cache_.pod(key); needs_nothing(ordinal, *pod)) {
+        roster_.settle(set_, ordinal, revision_of(*pod));
+      } else {
+        pods_[ordinal] = pod;
+      }
+    }
+    plan_.examined = pods_.size();
+    // The stages also go by the lowest pod, and by as much of the surplus as one plan can remove, and one more.
+    if (const auto lowest = roster_.lowest()) pod_at(*lowest);
+    for (const int ordinal : roster_.surplus(set_, set_.ordered ? 1 : Plan::max_steps + 1)) pod_at(ordinal);
+  }
 
   void remove(int ordinal) {
     if (removed_.insert(ordinal).second) plan_.remove({Kind::pod, set_.pod_key(ordinal)}, *pods_.at(ordinal), "Delete");
@@ -92,14 +128,15 @@ class Pass {
   }
 
   bool fill_range() {
-    for (int ordinal = set_.start; ordinal < set_.end(); ++ordinal) {
+    for (auto next = next_up(set_.start); next; next = next_up(int64_t{*next} + 1)) {
+      const int ordinal = *next;
       const Pod* pod = pod_at(ordinal);
       if (pod == nullptr) {
         create(ordinal);
       } else if (pod->has_finished() && !pod->deletion) {
         remove(ordinal);  // It is made again only once it is gone.
       } else if (!pod->deletion) {
-        maintain(ordinal, *pod);
+        maintain(ordinal, *pod, plan_);
       }
       if ((set_.ordered && !is_healthy(pod)) || plan_.is_full()) return false;
     }
@@ -129,12 +166,12 @@ class Pass {
     plan_.create(Kind::pod, std::move(pod), "Create");
   }
 
-  void maintain(int ordinal, const Pod& pod) {
+  void maintain(int ordinal, const Pod& pod, Plan& plan) const {
     const Claims claims(set_, ordinal, cache_);
-    if (pod.phase == Pod::Phase::pending) claims.create_missing(plan_);
-    claims.assign_owners(pod, plan_);
+    if (pod.phase == Pod::Phase::pending) claims.create_missing(plan);
+    claims.assign_owners(pod, plan);
     if (const Key key = set_.pod_key(ordinal); pod.labels.find(watch::label::pod_name) != key.name) {
-      plan_.patch(
+      plan.patch(
           {Kind::pod, key}, pod,
           {{"metadata",
             {{"labels", {{watch::label::pod_name, key.name}, {watch::label::pod_index, std::to_string(ordinal)}}}}}},
@@ -162,32 +199,35 @@ class Pass {
   }
 
   void update_one_by_one() {
-    for (int ordinal = last_ordinal(); ordinal >= set_.partition; --ordinal) {
-      if (is_outdated(pod_at(ordinal))) return remove(ordinal);
-      if (!is_healthy(pod_at(ordinal))) return;
+    for (auto next = next_down(set_.end() - 1); next; next = next_down(*next - 1)) {
+      const Pod* pod = pod_at(*next);
+      if (is_outdated(pod)) return remove(*next);
+      if (!is_healthy(pod)) return;
     }
   }
 
   void update_within_budget(int budget) {
     bool update_is_healthy = true;
-    for (int ordinal = set_.start; ordinal < set_.end(); ++ordinal) {
-      if (is_healthy(pod_at(ordinal))) continue;
+    for (auto next = next_up(set_.start); next; next = next_up(int64_t{*next} + 1)) {
+      const Pod* pod = pod_at(*next);
+      if (is_healthy(pod)) continue;
       --budget;
-      update_is_healthy &= is_outdated(pod_at(ordinal));
+      update_is_healthy &= is_outdated(pod);
     }
-    for (int ordinal = last_ordinal(); ordinal >= set_.partition && !plan_.is_full(); --ordinal) {
-      const Pod* pod = pod_at(ordinal);
+    for (auto next = next_down(set_.end() - 1, budget <= 0); next && !plan_.is_full();
+         next = next_down(*next - 1, budget <= 0)) {
+      const Pod* pod = pod_at(*next);
       if (!is_outdated(pod)) continue;
       // Replacing a pod that is already down costs nothing, as long as the new revision has not shown itself to be bad.
-      if (is_healthy(pod) ? budget-- > 0 : update_is_healthy) remove(ordinal);
+      if (is_healthy(pod) ? budget-- > 0 : update_is_healthy) remove(*next);
     }
   }
 
   Json status() const {
-    int ready = 0;
-    int available = 0;
-    int current = 0;
-    int updated = 0;
+    int ready = roster_.count();
+    int available = ready;
+    int current = roster_.count(revisions_.current());
+    int updated = roster_.count(revisions_.update());
     for (const auto& [ordinal, pod] : pods_) {
       ready += pod->phase == Pod::Phase::running && pod->ready ? 1 : 0;
       available += is_up(*pod) ? 1 : 0;
@@ -195,7 +235,7 @@ class Pass {
       current += revision_of(*pod) == revisions_.current() ? 1 : 0;
       updated += revision_of(*pod) == revisions_.update() ? 1 : 0;
     }
-    const auto total = static_cast<int>(pods_.size());
+    const int total = roster_.count() + static_cast<int>(pods_.size());
     // Scaling to zero and back must not get round a partition.
     const bool held_back = set_.replicas == 0 && set_.partition > set_.start;
     const bool complete =
@@ -213,16 +253,24 @@ class Pass {
 
   const StatefulSet& set_;
   const Revisions& revisions_;
+  Roster& roster_;
   const ObjectCache& cache_;
   WallTime now_;
   Plan& plan_;
+  /// The open ones.
   std::map<int, const Pod*> pods_;
   std::set<int> removed_;
 };
 
-Plan reconcile(const Ref& ref, const ObjectCache& cache, WallTime now) {
+/// `roster` is null the first time.
+Plan reconcile(const Ref& ref, std::shared_ptr<Roster> roster, const std::set<Ref>& changed, const ObjectCache& cache,
+               WallTime now) {
   const StatefulSet set(ref, *cache.unstructured(ref));
+  if (!roster || !roster->fits(set)) roster = std::make_shared<Roster>(set, cache);
+  for (const Ref& each : changed) roster->note_change(set, each);
+
   Plan plan;
+  plan.resume = std::bind_front(reconcile, ref, roster);
   for (const FieldError& problem : set.problems)
     plan.events.push_back(
         {"InvalidField", fmt::format("{}; the rest of the StatefulSet is applied", problem.what()), true});
@@ -232,13 +280,13 @@ Plan reconcile(const Ref& ref, const ObjectCache& cache, WallTime now) {
     return ordinal && key == set.pod_key(ordinal->number) && matches(key, meta);
   };
   const std::vector<Key> owned_revisions = adopt_and_release(cache, ref, Kind::controller_revision, matches, plan);
-  const std::vector<Key> pods = adopt_and_release(cache, ref, Kind::pod, is_member, plan);
+  const std::vector<Key> pods = adopt_and_release(cache, ref, Kind::pod, roster->open_pods(cache), is_member, plan);
   if (!plan.steps.empty()) return plan;
 
   // While it is being deleted, its revisions are being orphaned or collected, and must not be made again.
   Plan discarded;
   const Revisions revisions(set, owned_revisions, cache, set.object.deletion ? discarded : plan);
-  Pass(set, revisions, pods, cache, now, plan).run();
+  Pass(set, revisions, *roster, cache, now, plan).run(pods);
   return plan;
 }
 
@@ -268,7 +316,7 @@ Controller stateful_set_controller(const Key& ignored) {
           Kind::stateful_set,
           {Kind::pod, Kind::claim, Kind::controller_revision},
           [ignored](const Ref& ref, const ObjectCache& cache, WallTime now) {
-            return ref.key == ignored ? Plan() : reconcile(ref, cache, now);
+            return ref.key == ignored ? Plan() : reconcile(ref, nullptr, {}, cache, now);
           },
           stateful_sets_affected_by};
 }

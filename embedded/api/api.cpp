@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "embedded/api/admission.hpp"
+#include "embedded/api/workload_rules.hpp"
 #include "watch/objects/from_json.hpp"
 
 namespace rollcall::embedded {
@@ -61,7 +62,7 @@ ApiResult Api::create(Ref ref, Json object) {
     metadata["name"] = ref.key.name;
   }
   if (store_.find(ref)) return {409, nullptr, ref.to_string() + " already exists"};
-  if (ref.kind == Kind::pod && store_.all(Kind::pod).size() >= max_pods) {
+  if (ref.kind == Kind::pod && store_.all(Kind::pod).size() >= size_t{max_pods}) {
     return {403, nullptr, fmt::format("the embedded cluster is limited to {} pods", max_pods)};
   }
 

@@ -12,9 +12,6 @@ namespace rollcall::embedded {
 /// As a Source it shows only what is simulated, so no controller ever touches a dump.
 class Api final : public Source {
  public:
-  /// Each pod takes a few KiB, and an address on loopback.
-  static constexpr size_t max_pods = 20'000;
-
   Api(Store& store, Scheduler& scheduler, Random random, Log log)
       : store_(store), scheduler_(scheduler), random_(random), log_(std::move(log)) {}
 

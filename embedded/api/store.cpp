@@ -7,14 +7,27 @@
 namespace rollcall::embedded {
 namespace {
 
-Object view_of(const Subscription& subscription, const Object& object) {
-  const auto* document = std::get_if<Document>(&object);
-  return document == nullptr || subscription.unstructured
-             ? object
-             : watch::object_from_json(subscription.kind, **document, subscription.detail);
+Object view_of(const Subscription& subscription, const std::variant<Gone, Store::Stored>& state) {
+  if (const auto* gone = std::get_if<Gone>(&state)) return *gone;
+  Document document = std::get<Store::Stored>(state).get();
+  if (subscription.unstructured) return document;
+  return watch::object_from_json(subscription.kind, *document, subscription.detail);
 }
 
 }  // namespace
+
+Store::Stored::Stored(Kind kind, Document object) {
+  if (kind == Kind::service) {
+    object_ = PackedDocument(*object);
+  } else {
+    object_ = std::move(object);
+  }
+}
+
+Document Store::Stored::get() const {
+  const auto* packed = std::get_if<PackedDocument>(&object_);
+  return packed != nullptr ? packed->share() : std::get<Document>(object_);
+}
 
 bool Store::Watch::covers(const Key& key, const Document& object, bool dump) const {
   if (!object || (dump && dumps == Dumps::hidden) || (!subscription.ns.empty() && subscription.ns != key.ns))
@@ -24,25 +37,26 @@ bool Store::Watch::covers(const Key& key, const Document& object, bool dump) con
 
 Document Store::find(const Ref& ref) const {
   const auto found = all(ref.kind).find(ref.key);
-  return found == all(ref.kind).end() ? nullptr : found->second;
+  return found == all(ref.kind).end() ? nullptr : found->second.get();
 }
 
-void Store::put(const Ref& ref, Document object, bool dump) {
+void Store::put(const Ref& ref, const Document& object, bool dump) {
   const bool was_dump = dumps_.erase(ref) > 0;
   if (dump) dumps_.insert(ref);
   const Document before = find(ref);
+  const auto stored = object ? std::optional(Stored(ref.kind, object)) : std::nullopt;
   for (const auto& entry : watches_) {
     const auto watch = entry.lock();
     if (!watch || watch->subscription.kind != ref.kind) continue;
     if (watch->covers(ref.key, object, dump)) {
-      watch->queue.emplace_back(ref.key, object);
+      watch->queue.emplace_back(ref.key, *stored);
     } else if (watch->covers(ref.key, before, was_dump)) {
       watch->queue.emplace_back(ref.key, Gone{.still_exists = object != nullptr});
     }
   }
   Objects& objects = objects_.at(static_cast<size_t>(ref.kind));
-  if (object) {
-    objects[ref.key] = std::move(object);
+  if (stored) {
+    objects.insert_or_assign(ref.key, *stored);
   } else {
     objects.erase(ref.key);
   }
@@ -52,7 +66,7 @@ void Store::put(const Ref& ref, Document object, bool dump) {
 Handle Store::watch(const Subscription& subscription, Observer& observer, Dumps dumps) {
   const auto watch = std::make_shared<Watch>(Watch{subscription, observer, dumps});
   for (const auto& [key, object] : all(subscription.kind)) {
-    if (watch->covers(key, object, is_dump({subscription.kind, key}))) watch->queue.emplace_back(key, object);
+    if (watch->covers(key, object.get(), is_dump({subscription.kind, key}))) watch->queue.emplace_back(key, object);
   }
   std::erase_if(watches_, [](const auto& entry) { return entry.expired(); });
   watches_.push_back(watch);

@@ -11,7 +11,17 @@ namespace rollcall::embedded {
 /// All that changes in one turn of the scheduler reaches each observer as one batch.
 class Store {
  public:
-  using Objects = std::map<Key, Document>;
+  /// A Service is packed, since there can be very many and they are seldom read. Other kinds are busy, or are trees in
+  /// the controllers' caches anyway.
+  class Stored {
+   public:
+    Stored(Kind kind, Document object);
+    Document get() const;
+
+   private:
+    std::variant<Document, PackedDocument> object_;
+  };
+  using Objects = std::map<Key, Stored>;
 
   explicit Store(Scheduler& scheduler) : scheduler_(scheduler) {}
 
@@ -19,7 +29,7 @@ class Store {
   Document find(const Ref& ref) const;
   const Objects& all(Kind kind) const { return objects_.at(static_cast<size_t>(kind)); }
   /// A null `object` removes it. A dump is an object copied from a real cluster, which is only to be served.
-  void put(const Ref& ref, Document object, bool dump = false);
+  void put(const Ref& ref, const Document& object, bool dump = false);
   bool is_dump(const Ref& ref) const { return dumps_.contains(ref); }
 
   enum class Dumps { shown, hidden };
@@ -30,8 +40,7 @@ class Store {
     Subscription subscription;
     Observer& observer;
     Dumps dumps;
-    /// Each is a Document or Gone.
-    std::vector<std::pair<Key, Object>> queue = {};
+    std::vector<std::pair<Key, std::variant<Gone, Stored>>> queue = {};
     bool listed = false;
 
     bool covers(const Key& key, const Document& object, bool dump) const;

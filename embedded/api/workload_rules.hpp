@@ -4,8 +4,8 @@
 
 namespace rollcall::embedded {
 
-/// This is already more than one machine can usefully simulate.
-constexpr int max_replicas = 2000;
+/// In one workload, and in all. Each takes a few KiB, and an address on loopback.
+constexpr int max_pods = 20'000;
 
 /// The parts of admit() for Pods, and for the kinds that make them.
 void admit_pod(const Json& pod);

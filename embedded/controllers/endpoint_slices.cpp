@@ -1,67 +1,105 @@
 #include "controllers/ownership.hpp"
 #include "embedded/controllers/controllers.hpp"
 #include "watch/objects/endpoint_rules.hpp"
-#include "watch/objects/from_json.hpp"
 #include "watch/objects/go_json.hpp"
 
-// For the embedded cluster, which has no limit on an object's size. So a Service has one slice for each family and set
-// of ports, and no endpoint ever moves between slices.
+// For the embedded cluster. As with the stock controller, an endpoint stays in its slice, and new ones fill up those
+// that have room.
 namespace rollcall::embedded {
 namespace {
 
-/// By the slice's name: its `addressType`, `ports` and `endpoints`.
-std::map<std::string, Json> wanted_slices(const Ref& ref, const ObjectCache& cache) {
-  std::map<std::string, Json> slices;
-  const Service service = watch::service_from_json(*cache.unstructured(ref)->document);
-  if (service.selector.empty()) return slices;
+constexpr size_t endpoints_per_slice = 100;
 
-  for (const Key& key : cache.pods_for(ref.key.ns, service.selector)) {
+/// By the name of their pod.
+using Endpoints = std::multimap<std::string_view, Json>;
+
+/// The endpoints that have one address type and one set of ports.
+struct Group {
+  Json shape;
+  Endpoints endpoints = {};
+};
+
+/// By the name of the group's first slice.
+std::map<std::string, Group> wanted_groups(const Key& name, const Service& service, const ObjectCache& cache) {
+  std::map<std::string, Group> groups;
+  if (service.selector.empty()) return groups;
+
+  for (const Key& key : cache.pods_for(name.ns, service.selector)) {
     const Pod& pod = *cache.pod(key);
     if (!selects(service, pod.labels)) continue;
-    const watch::PodEndpoint endpoint = endpoint_of(pod, service, ref.key.name);
+    const watch::PodEndpoint endpoint = endpoint_of(pod, service, name.name);
     Json ports = Json::array();
     for (const Port& port : endpoint.ports)
       ports.push_back({{"name", port.name}, {"protocol", to_string(port.protocol)}, {"port", port.number}});
 
     for (const Address& address : endpoint.addresses) {
-      const Json shape{{"addressType", address.is_v4() ? "IPv4" : "IPv6"}, {"ports", ports}};
+      Json shape{{"addressType", address.is_v4() ? "IPv4" : "IPv6"}, {"ports", ports}};
       Json entry{{"addresses", Json::array({address.to_string()})},
                  {"conditions",
                   {{"ready", endpoint.ready}, {"serving", endpoint.serving}, {"terminating", endpoint.terminating}}},
                  {"targetRef", {{"kind", "Pod"}, {"namespace", key.ns}, {"name", key.name}, {"uid", pod.uid}}}};
       if (!endpoint.hostname.empty()) entry["hostname"] = endpoint.hostname;
-      slices.try_emplace(ref.key.name + "-" + watch::name_hash(shape.dump()), shape)
-          .first->second["endpoints"]
-          .push_back(std::move(entry));
+      Group& group = groups[name.name + "-" + watch::name_hash(shape.dump())];
+      group.shape = std::move(shape);
+      group.endpoints.emplace(key.name, std::move(entry));
     }
+  }
+  return groups;
+}
+
+/// Shares out a group's endpoints among slices, by their names. `existing` are the Service's slices.
+std::map<std::string, Endpoints> share_out(const std::string& first_name, Endpoints unplaced,
+                                           const std::vector<Key>& existing, const ObjectCache& cache) {
+  std::map<std::string, Endpoints> slices;
+  for (const Key& key : existing) {
+    if (key.name != first_name && !key.name.starts_with(first_name + "-")) continue;
+    for (const Field& listed : cache.unstructured({Kind::endpoint_slice, key})->root()["endpoints"].items()) {
+      if (auto kept = unplaced.extract(listed["targetRef"]["name"].text())) slices[key.name].insert(std::move(kept));
+    }
+  }
+  for (size_t number = 0; !unplaced.empty(); ++number) {
+    Endpoints& slice = slices[number == 0 ? first_name : first_name + "-" + std::to_string(number)];
+    while (!unplaced.empty() && slice.size() < endpoints_per_slice) slice.insert(unplaced.extract(unplaced.begin()));
   }
   return slices;
 }
 
+void write_slice(const Key& key, Json slice, const Ref& owner, const ObjectCache& cache, Plan& plan) {
+  const Meta& service = *cache.meta(owner);
+  const Ref ref{Kind::endpoint_slice, key};
+  const Unstructured* existing = cache.unstructured(ref);
+  if (existing != nullptr && existing->controller() != nullptr && existing->controller()->uid == service.uid &&
+      existing->document->at("endpoints") == slice["endpoints"]) {
+    return;
+  }
+  const Json labels{{watch::label::service_name, owner.key.name},
+                    {"endpointslice.kubernetes.io/managed-by", "endpointslice-controller.k8s.io"}};
+  const Json owners = controllers::to_json({controllers::controller_reference(owner, service)});
+  slice["metadata"] = {{"name", key.name}, {"namespace", key.ns}, {"labels", labels}, {"ownerReferences", owners}};
+  if (existing == nullptr) {
+    plan.create(Kind::endpoint_slice, std::move(slice));
+  } else {
+    plan.patch(ref, *existing, std::move(slice));
+  }
+}
+
 Plan reconcile_service(const Ref& ref, const ObjectCache& cache, WallTime /*now*/) {
   Plan plan;
-  const Unstructured& service = *cache.unstructured(ref);
-  if (service.deletion) return plan;
+  const controllers::ServiceView* view = cache.service(ref.key);
+  if (view == nullptr) return plan;
 
-  std::map<std::string, Json> wanted = wanted_slices(ref, cache);
-  for (auto& [name, slice] : wanted) {
-    const Ref slice_ref{Kind::endpoint_slice, {ref.key.ns, name}};
-    const Unstructured* existing = cache.unstructured(slice_ref);
-    const Json owners = controllers::to_json({controllers::controller_reference(ref, service)});
-    if (existing != nullptr && existing->controller() != nullptr && existing->controller()->uid == service.uid &&
-        existing->document->at("endpoints") == slice["endpoints"]) {
-      continue;
-    }
-    const Json labels{{watch::label::service_name, ref.key.name},
-                      {"endpointslice.kubernetes.io/managed-by", "endpointslice-controller.k8s.io"}};
-    slice["metadata"] = {{"name", name}, {"namespace", ref.key.ns}, {"labels", labels}, {"ownerReferences", owners}};
-    if (existing == nullptr) {
-      plan.create(Kind::endpoint_slice, std::move(slice));
-    } else {
-      plan.patch(slice_ref, *existing, std::move(slice));
+  const std::vector<Key> existing = cache.owned(Kind::endpoint_slice, ref.key.ns, view->uid);
+  std::set<std::string> wanted;
+  for (auto& [first_name, group] : wanted_groups(ref.key, view->service, cache)) {
+    plan.examined += group.endpoints.size();
+    for (auto& [name, endpoints] : share_out(first_name, std::move(group.endpoints), existing, cache)) {
+      Json slice = group.shape;
+      for (auto& [pod, endpoint] : endpoints) slice["endpoints"].push_back(std::move(endpoint));
+      write_slice({ref.key.ns, name}, std::move(slice), ref, cache, plan);
+      wanted.insert(name);
     }
   }
-  for (const Key& key : cache.owned(Kind::endpoint_slice, ref.key.ns, service.uid)) {
+  for (const Key& key : existing) {
     if (!wanted.contains(key.name)) plan.remove({Kind::endpoint_slice, key}, *cache.meta({Kind::endpoint_slice, key}));
   }
   return plan;
@@ -71,10 +109,7 @@ std::vector<Key> affected_services(const Ref& ref, const Meta& meta, const Objec
   if (ref.kind == Kind::endpoint_slice)
     return meta.controller() != nullptr ? possible_owners(cache, Kind::service, ref, meta) : std::vector<Key>();
   std::vector<Key> services = cache.services_for(ref.key.ns, meta.labels);
-  std::erase_if(services, [&](const Key& key) {
-    const Labels selector = cache.unstructured({Kind::service, key})->root()["spec"]["selector"].labels();
-    return !meta.labels.include(selector);
-  });
+  std::erase_if(services, [&](const Key& key) { return !meta.labels.include(cache.service(key)->service.selector); });
   return services;
 }
 

@@ -44,38 +44,43 @@ Json edit_between(const Json& before, const Json& after) {
 
 void Applier::check(const Manifest& manifest) const {
   const auto earlier = applied_.find(manifest.ref);
-  if ((earlier != applied_.end() && earlier->second == manifest.object) || is_dump(*manifest.object)) return;
+  if (earlier != applied_.end() && earlier->second == manifest.object) return;
+  const Json object = manifest.object.unpack();
+  if (is_dump(object)) return;
   try {
-    const Field replicas = Field(*manifest.object)["spec"]["replicas"];
-    if (is_workload(manifest.ref.kind) && replicas.count() > max_replicas)
-      replicas.fail(fmt::format("is more than the local limit of {}", max_replicas));
-    if (earlier != applied_.end() && !is_dump(*earlier->second) && store_.find(manifest.ref))
-      check_edit(manifest.ref.kind, *earlier->second, *manifest.object);
+    const Field replicas = Field(object)["spec"]["replicas"];
+    if (is_workload(manifest.ref.kind) && replicas.count() > max_pods)
+      replicas.fail(fmt::format("is more than the local limit of {}", max_pods));
+    if (earlier == applied_.end() || !store_.find(manifest.ref)) return;
+    if (const Json before = earlier->second.unpack(); !is_dump(before)) check_edit(manifest.ref.kind, before, object);
   } catch (const FieldError& error) {
     manifest.fail(error);
   }
 }
 
-void Applier::apply(const ManifestSet& manifests, bool complete) {
+void Applier::check(const ManifestSet& manifests) const {
   for (const auto& [ref, manifest] : manifests) check(manifest);
+}
 
+void Applier::apply(const ManifestSet& manifests, bool complete) {
   std::erase_if(applied_, [&](const auto& entry) {
     if (!complete || manifests.contains(entry.first)) return false;
     withdraw(entry.first);
     return true;
   });
   for (const auto& [ref, manifest] : manifests) {
-    const Document before = std::exchange(applied_[ref], manifest.object);
-    if (before && (before == manifest.object || *before == *manifest.object)) continue;
-    if (is_dump(*manifest.object)) {
+    const PackedDocument before = std::exchange(applied_[ref], manifest.object);
+    if (before == manifest.object) continue;
+    const Document object = manifest.object.share();
+    if (is_dump(*object)) {
       pending_.erase(ref);
-      store_.put(ref, manifest.object, /*dump=*/true);
+      store_.put(ref, object, /*dump=*/true);
       continue;
     }
     if (store_.is_dump(ref)) store_.put(ref, nullptr);
     const Document live = store_.find(ref);
     if (live && !Field(*live)["metadata"]["deletionTimestamp"].present()) {
-      api_.patch(ref, edit_between(before ? *before : Json::object(), *manifest.object));
+      api_.patch(ref, edit_between(before ? before.unpack() : Json::object(), *object));
     } else {
       pending_.insert(ref);
     }
@@ -94,7 +99,7 @@ void Applier::withdraw(const Ref& ref) {
 
 void Applier::create_pending() {
   std::erase_if(pending_, [&](const Ref& ref) {
-    return api_.perform({ApiRequest::Verb::create, ref, applied_.at(ref)}).ok();
+    return api_.perform({ApiRequest::Verb::create, ref, applied_.at(ref).share()}).ok();
   });
   retry_ = pending_.empty() ? nullptr : scheduler_.after(200ms, [this] { create_pending(); });
 }

@@ -10,7 +10,9 @@ class Applier {
  public:
   Applier(Api& api, Store& store, Scheduler& scheduler) : api_(api), store_(store), scheduler_(scheduler) {}
 
-  /// Deletes nothing unless `complete`. Throws InputError, having changed nothing, for an edit that would be refused.
+  /// Throws InputError for an edit that would be refused.
+  void check(const ManifestSet& manifests) const;
+  /// For manifests that have passed the check. Deletes nothing unless `complete`.
   void apply(const ManifestSet& manifests, bool complete);
 
  private:
@@ -21,7 +23,7 @@ class Applier {
   Api& api_;
   Store& store_;
   Scheduler& scheduler_;
-  std::map<Ref, Document> applied_;
+  std::map<Ref, PackedDocument> applied_;
   /// To be created, some only when their namesake has finished being deleted.
   std::set<Ref> pending_;
   Handle retry_;

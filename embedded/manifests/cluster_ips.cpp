@@ -38,7 +38,8 @@ struct Need {
 
 /// Claims the addresses that `service` names, and notes those that it lacks.
 void survey(Manifest& service, Owners& owners, std::vector<Need>& needs) {
-  const Field spec = Field(*service.object)["spec"];
+  const Json object = service.object.unpack();
+  const Field spec = Field(object)["spec"];
   if (spec["type"].text() == "ExternalName" || spec["clusterIP"].text() == "None") return;
   const auto named = spec["clusterIPs"].items();
   for (const Field& field : named) {
@@ -73,10 +74,10 @@ void ClusterIps::assign(ManifestSet& manifests) {
     owners.emplace(address, need.service);
     allocated_[{need.service->ref.key, need.v4}] = address;
 
-    Json service = *need.service->object;
+    Json service = need.service->object.unpack();
     service["spec"]["clusterIPs"].push_back(address.to_string());
     service["spec"]["clusterIP"] = service["spec"]["clusterIPs"][0];
-    need.service->object = std::make_shared<const Json>(std::move(service));
+    need.service->object = PackedDocument(service);
   }
 }
 

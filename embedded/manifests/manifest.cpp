@@ -1,5 +1,7 @@
 #include "embedded/manifests/manifest.hpp"
 
+#include <utility>
+
 #include <nlohmann/json.hpp>
 
 #include "base/files.hpp"
@@ -67,7 +69,7 @@ void collect(Json& object, const Origin& origin, const ParseOptions& options, st
     if (is_foreign_set && root["spec"].present()) object["spec"].erase("updateStrategy");
     admit(*kind, object);
     Ref ref{*kind, watch::key_from_json(object)};
-    manifests.push_back({std::move(ref), std::make_shared<const Json>(std::move(object)), origin});
+    manifests.push_back({std::move(ref), PackedDocument(object), origin});
   } catch (const FieldError& error) {
     std::string cause = error.what();
     for (const std::string& repeated : origin.lines->repeated_paths) {
@@ -102,8 +104,9 @@ std::vector<Manifest> read_manifests(const std::string& path, const ParseOptions
 
 std::vector<Manifest> parse_manifests(const std::string& text, const std::string& file, const ParseOptions& options) {
   std::vector<Manifest> manifests;
-  for (const watch::ParsedDocument& document : watch::parse_documents(text, file)) {
-    collect(*document.root, {file, document.lines, ""}, options, manifests);
+  for (watch::ParsedDocument& document : watch::parse_documents(text, file)) {
+    Json root = std::exchange(document.root, {}).unpack();
+    collect(root, {file, document.lines, ""}, options, manifests);
   }
   return manifests;
 }

@@ -20,7 +20,7 @@ struct Origin {
 /// One object from a file, checked and with the API server's defaults.
 struct Manifest {
   Ref ref;
-  Document object;
+  PackedDocument object;
   Origin origin;
 
   [[noreturn]] void fail(const FieldError& error) const;

@@ -16,7 +16,7 @@ void imply_namespaces(ManifestSet& manifests) {
     if (ref.key.ns.empty() || manifests.contains(implied)) continue;
     Json object{{"apiVersion", "v1"}, {"kind", "Namespace"}, {"metadata", {{"name", ref.key.ns}}}};
     admit(implied.kind, object);
-    manifests.emplace(implied, Manifest{implied, std::make_shared<const Json>(std::move(object)), manifest.origin});
+    manifests.emplace(implied, Manifest{implied, PackedDocument(object), manifest.origin});
   }
 }
 
@@ -24,7 +24,7 @@ void imply_namespaces(ManifestSet& manifests) {
 
 void add_manifest(ManifestSet& manifests, const Manifest& manifest) {
   const auto [earlier, is_new] = manifests.emplace(manifest.ref, manifest);
-  if (is_new || *earlier->second.object == *manifest.object) return;
+  if (is_new || earlier->second.object == manifest.object) return;
   manifest.fail(FieldError("", "already defined, differently, at " + earlier->second.origin.place_of().to_string()));
 }
 

@@ -62,11 +62,14 @@ std::vector<Json> mirrored_slices(const Json& object) {
 std::vector<std::string> drop_overwritten_mirrors(std::map<Ref, Manifest>& manifests) {
   std::vector<std::string> warnings;
   std::erase_if(manifests, [&](const auto& entry) {
-    const Field labels = Field(*entry.second.object)["metadata"]["labels"];
-    if (entry.first.kind != Kind::endpoint_slice || labels[manager_label].text() != mirroring_controller) return false;
+    if (entry.first.kind != Kind::endpoint_slice) return false;
+    const Json slice = entry.second.object.unpack();
+    const Field labels = Field(slice)["metadata"]["labels"];
+    if (labels[manager_label].text() != mirroring_controller) return false;
     const auto service =
         manifests.find({Kind::service, {entry.first.key.ns, labels[watch::label::service_name].string()}});
-    if (service == manifests.end() || Field(*service->second.object)["spec"]["selector"].labels().empty()) return false;
+    if (service == manifests.end() || Field(service->second.object.unpack())["spec"]["selector"].labels().empty())
+      return false;
     warnings.push_back(fmt::format("{}: {} has a selector, so these Endpoints are not used",
                                    entry.second.origin.place_of().to_string(), service->first.to_string()));
     return true;

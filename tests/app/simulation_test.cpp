@@ -31,6 +31,32 @@ Json workload(const std::string& name) {
              {{"metadata", {{"labels", labels}}}, {"spec", Json::parse(R"({"containers": [{"image": "0"}]})")}}}}}};
 }
 
+Lines describe_plan(const controllers::Plan& plan) {
+  Lines lines{std::string(plan.condition), plan.wake ? std::to_string(plan.wake->time_since_epoch().count()) : ""};
+  for (const controllers::Step& step : plan.steps)
+    lines.push_back(step.request.to_string() + (step.request.body ? step.request.body->dump() : ""));
+  for (const controllers::PlannedEvent& event : plan.events) lines.push_back(event.message);
+  return lines;
+}
+
+/// Makes each resumption of `plan` prove that it gives what starting afresh would.
+controllers::Plan check_resumptions(const Ref& ref, controllers::Plan plan) {
+  plan.resume = [ref, resume = plan.resume](const auto& changed, const controllers::ObjectCache& cache, WallTime now) {
+    controllers::Plan resumed = resume(changed, cache, now);
+    CHECK(describe_plan(resumed) == describe_plan(controllers::stateful_set_controller().reconcile(ref, cache, now)));
+    return check_resumptions(ref, std::move(resumed));
+  };
+  return plan;
+}
+
+controllers::Controller checked_stateful_set_controller() {
+  controllers::Controller controller = controllers::stateful_set_controller();
+  controller.reconcile = [reconcile = controller.reconcile](const Ref& ref, const auto& cache, WallTime now) {
+    return check_resumptions(ref, reconcile(ref, cache, now));
+  };
+  return controller;
+}
+
 class History {
  public:
   explicit History(uint64_t seed) : random_(seed) {
@@ -72,7 +98,7 @@ class History {
   }
 
   void restart_controllers() {
-    runner_.emplace(std::vector{controllers::stateful_set_controller(), embedded::replica_set_controller(),
+    runner_.emplace(std::vector{checked_stateful_set_controller(), embedded::replica_set_controller(),
                                 embedded::deployment_controller()},
                     controllers::Runner::Options{}, controllers_view_, scheduler_, log_);
   }
@@ -163,8 +189,9 @@ class History {
       int alive = 0;
       int ready = 0;
       std::set<std::string> images;
-      for (const auto& [key, object] : store_.all(Kind::pod)) {
+      for (const auto& [key, stored] : store_.all(Kind::pod)) {
         if (!key.name.starts_with("web-")) continue;
+        const Document object = stored.get();
         const Pod pod = pod_from_json(*object);
         alive += pod.deletion ? 0 : 1;
         ready += pod.ready && !pod.deletion ? 1 : 0;

@@ -10,7 +10,7 @@ using namespace rollcall::watch;
 namespace {
 
 std::string as_json(const std::string& yaml) {
-  return parse_documents(yaml, "f").at(0).root->dump();
+  return parse_documents(yaml, "f").at(0).root.unpack().dump();
 }
 
 std::string service_with(const std::string& spec) {
@@ -42,7 +42,7 @@ TEST_CASE("anchors and merge keys") {
 TEST_CASE("JSON may be a stream, and hold what YAML parsers reject") {
   const auto documents = parse_documents("{\"a\": \"\\ud83d\\ude00\\/\"}\n\t{\"b\":\n [1,\n 2]}", "f");
   REQUIRE(documents.size() == 2);
-  CHECK(documents[0].root->at("a") == "\U0001F600/");
+  CHECK(documents[0].root.unpack().at("a") == "\U0001F600/");
   CHECK(documents[1].lines->line_of("b[1]") == 4);
   CHECK_THROWS_WITH(parse_documents("{\"a\": 1,\n\"b\" 2}", "f.json"), has("f.json:2: not valid JSON"));
 }
@@ -92,7 +92,7 @@ TEST_CASE("other kinds and empty documents are passed over, and defaults filled 
       "f");
   REQUIRE(manifests.size() == 1);
   CHECK(manifests[0].ref.to_string() == "Service default/a");
-  CHECK(manifests[0].object->at("spec").dump() ==
+  CHECK(manifests[0].object.unpack().at("spec").dump() ==
         R"({"ipFamilies":["IPv4"],"ports":[{"port":80,"protocol":"TCP","targetPort":80}],"type":"ClusterIP"})");
 }
 

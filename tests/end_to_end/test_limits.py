@@ -25,7 +25,7 @@ CASES = {
     "deep YAML": (MANIFESTS, "a: " + "[" * 100_000 + "]" * 100_000, "nested deeper than the limit"),
     "deep JSON": (MANIFESTS, '{"a":' * 100_000 + "1" + "}" * 100_000, "nested deeper than the limit"),
     "aliases": (MANIFESTS, LAUGHS, "aliases expand to more than the limit"),
-    "replicas": (MANIFESTS, json.dumps(stateful_set("a", "db", 2**31 - 1)), "more than the local limit of 2000"),
+    "replicas": (MANIFESTS, json.dumps(stateful_set("a", "db", 2**31 - 1)), "more than the local limit of 20000"),
     "deep braces": (COREFILE, ". {\n" + "a {\n" * 100_000, "nested deeper than the limit"),
     "deep imports": (COREFILE, "import input\n", "does a file import itself?"),
     "wide imports": (COREFILE, IMPORTS + ". {\nimport s12\n}\n", "imports add up to more than the limit"),

@@ -4,6 +4,7 @@ import os
 import re
 import socket
 import stat
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -67,6 +68,23 @@ def test_edits_scale_roll_and_may_be_refused(serve, save):
     wait_for(
         lambda: local_names("Pod") + local_names("PersistentVolumeClaim") + local_names("ControllerRevision") == []
     )
+
+
+def test_a_large_set_fills_slices_of_a_hundred_and_no_endpoint_moves(serve, save):
+    def wait_for_slices(count):
+        def places():
+            slices = local_items("EndpointSlice")
+            found = {each["hostname"]: item["metadata"]["name"] for item in slices for each in item["endpoints"]}
+            return len(found) == sum(len(item["endpoints"]) for item in slices) == count and found
+
+        return wait_for(places, timeout=60, pause=0.2)
+
+    server = serve("--manifests", save(210, podManagementPolicy="Parallel"))
+    before = wait_for_slices(210)
+    assert sorted(Counter(before.values()).values()) == [10, 100, 100]
+    save(150, podManagementPolicy="Parallel", ordinals={"start": 30})
+    assert wait_for_slices(150) == {f"db-{i}": before[f"db-{i}"] for i in range(30, 180)}
+    server.expect(f"db-29.{DB}", "NXDOMAIN")
 
 
 def test_trouble(serve, save):

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "watch/objects/objects.hpp"
+#include "watch/objects/packed_document.hpp"
 
 namespace rollcall::watch {
 
@@ -25,7 +25,7 @@ class LineIndex {
 
 /// One document of a YAML or JSON file.
 struct ParsedDocument {
-  std::shared_ptr<Json> root;
+  PackedDocument root;
   std::shared_ptr<const LineIndex> lines;
 };
 

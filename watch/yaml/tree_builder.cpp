@@ -68,7 +68,7 @@ void TreeBuilder::finish(Node node, int line, size_t anchor) {
   }
   if (open_.empty()) {
     auto lines = std::make_shared<LineIndex>(std::exchange(lines_, {}));
-    if (!node.json.is_null()) documents_.push_back({std::make_shared<Json>(std::move(node.json)), std::move(lines)});
+    if (!node.json.is_null()) documents_.push_back({PackedDocument(node.json), std::move(lines)});
     anchors_.clear();
     top_keys_.clear();
     return;

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+
+#include "watch/objects/objects.hpp"
+
+namespace rollcall::watch {
+
+/// A Document at rest, as CBOR, which takes a tenth of a tree's memory. Copies share the bytes.
+class PackedDocument {
+ public:
+  PackedDocument() = default;
+  explicit PackedDocument(const Json& tree);
+
+  /// These two need it to hold something.
+  Json unpack() const;
+  Document share() const;
+
+  explicit operator bool() const { return bytes_ != nullptr; }
+  bool operator==(const PackedDocument& other) const;
+
+ private:
+  std::span<const uint8_t> bytes() const { return {bytes_.get(), size_}; }
+
+  std::shared_ptr<uint8_t[]> bytes_;
+  size_t size_ = 0;
+};
+
+}  // namespace rollcall::watch
