@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include <fmt/compile.h>
+
 #include "base/text.hpp"
 
 namespace rollcall {
@@ -46,8 +48,10 @@ Address Address::unmapped() const {
 }
 
 std::string Address::to_string() const {
+  // This is several times as quick as inet_ntop, and every line of the query log has an address.
+  if (is_v4()) return fmt::format(FMT_COMPILE("{}.{}.{}.{}"), bytes_[0], bytes_[1], bytes_[2], bytes_[3]);
   std::array<char, INET6_ADDRSTRLEN> text{};
-  inet_ntop(is_v4() ? AF_INET : AF_INET6, bytes_.data(), text.data(), text.size());
+  inet_ntop(AF_INET6, bytes_.data(), text.data(), text.size());
   return text.data();
 }
 

@@ -20,6 +20,8 @@ constexpr size_t max_queued_bytes = 1 << 20;
 /// A write blocks until all of it is taken, so small ones are needed to tell a slow reader from a stuck one.
 constexpr size_t max_write_size = 16 << 10;
 constexpr Duration flush_timeout = 1s;
+/// After a write, lines gather for this long. Waking the writer costs more than a query.
+constexpr Duration gathering_time = 2ms;
 
 }  // namespace
 
@@ -35,15 +37,17 @@ class LogQueue::State {
       ++unreported_drops_;
       return;
     }
-    const bool was_empty = queued_.empty();
+    const bool wakes_writer = std::exchange(is_writer_idle_, false);
     queued_.append(prefixes.at(static_cast<size_t>(level))).append(message).push_back('\n');
     lock.unlock();
-    if (was_empty) changed_.notify_all();
+    if (wakes_writer) changed_.notify_all();
   }
 
   void write_until_closed() {
     std::string lines;
     for (std::unique_lock lock(mutex_); !finished_; lock.lock()) {
+      changed_.wait_for(lock, gathering_time, [this] { return closed_; });
+      is_writer_idle_ = queued_.empty();
       changed_.wait(lock, [this] { return closed_ || !queued_.empty(); });
       if (queued_.empty()) {
         finished_ = true;
@@ -94,6 +98,7 @@ class LogQueue::State {
   std::condition_variable changed_;
   std::string queued_;
   uint64_t unreported_drops_ = 0;
+  bool is_writer_idle_ = false;
   bool closed_ = false;
   bool finished_ = false;
   std::atomic<uint64_t> dropped_{0};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <limits>
 
@@ -31,5 +32,15 @@ class Random {
 
 /// From the kernel's generator.
 uint64_t unpredictable_number();
+
+/// The same, for one thread that needs many small ones. It asks the kernel for several at a time.
+class UnpredictableIds {
+ public:
+  uint16_t next();
+
+ private:
+  std::array<uint16_t, 32> unused_{};
+  size_t count_ = 0;
+};
 
 }  // namespace rollcall

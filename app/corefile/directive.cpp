@@ -53,6 +53,12 @@ Duration Directive::duration(size_t index) const {
   return *value;
 }
 
+SocketAddress Directive::server(size_t index) const {
+  const auto address = SocketAddress::parse(text(index), 53);
+  if (!address) fail(quote(text(index)) + " is not an IP address");
+  return *address;
+}
+
 dns::Name Directive::domain(size_t index) const {
   const auto value = dns::Name::parse(text(index));
   if (!value) fail(quote(args[index]) + " is not a domain name");

@@ -32,6 +32,8 @@ struct Directive {
   uint32_t number(size_t index, uint32_t least, uint32_t most) const;
   Duration duration(size_t index) const;
   dns::Name domain(size_t index) const;
+  /// The port is 53 unless it says otherwise.
+  SocketAddress server(size_t index) const;
   const std::string& choice(size_t index, std::initializer_list<std::string_view> choices) const;
 
   size_t index_of(size_t index, std::initializer_list<std::string_view> choices) const;

@@ -118,12 +118,6 @@ void read_health_check(Line line, dns::HealthCheck& health) {
   }
 }
 
-SocketAddress read_address(Line line, size_t index) {
-  const auto address = SocketAddress::parse(line.text(index), 53);
-  if (!address) line.fail(quote(line.text(index)) + " is not an IP address");
-  return *address;
-}
-
 /// For each of these, 0 is no limit.
 BlockParser::OptionReaders limit_options(Rule& rule) {
   const auto count = [](Line line) {
@@ -144,11 +138,10 @@ BlockParser::OptionReaders options_of(Rule& rule) {
          if ((rule.policy.attempt_timeout = line.exactly(1).duration(0)) == 0s) line.fail("needs a time longer than 0");
        }},
       {"next_on_nodata", [&](Line line) { rule.handler.next_on_no_data = line.as_flag(); }},
-      {"source_address", [&](Line line) { rule.link.source = read_address(line.exactly(1), 0).address; }},
+      {"source_address", [&](Line line) { rule.link.source = line.exactly(1).server(0).address; }},
       {"resolver",
        [&](Line line) {
-         for (size_t i = 0; i < std::max<size_t>(line.args.size(), 1); ++i)
-           rule.resolvers.push_back(read_address(line, i));
+         for (size_t i = 0; i < std::max<size_t>(line.args.size(), 1); ++i) rule.resolvers.push_back(line.server(i));
        }},
       {"except",
        [&](Line line) {

@@ -20,7 +20,7 @@ dns::QueryLog::Rule read_rule(Line directive, const BlockParser& parser) {
   Directive names = directive;
   dns::QueryLog::Rule rule;
   if (!names.args.empty() && names.args.back().find('{') != std::string::npos) {
-    rule.format = names.args.back();
+    rule.format = dns::LogFormat(names.args.back());
     names.args.pop_back();
   }
   if (directive.has_option("class")) rule.successes = rule.denials = rule.errors = false;

@@ -10,24 +10,17 @@ namespace {
 using dns::Transfer;
 using Rules = std::vector<Transfer::Rule>;
 
-SocketAddress read_address(Line line, const std::string& text) {
-  const auto address = SocketAddress::parse(text, 53);
-  if (!address) line.fail(quote(text) + " is not an IP address");
-  return *address;
-}
-
 Transfer::Rule read_rule(Line directive, const BlockParser& parser) {
   Transfer::Rule rule{directive.zones(0, parser.zones)};
   const auto read_secondaries = [&](Line line) {
     line.expect_args(1, Directive::unlimited);
-    for (const std::string& text : line.args) {
-      rule.allows_all |= text == "*";
-      if (text != "*") rule.secondaries.push_back(read_address(line, text));
+    for (size_t i = 0; i < line.args.size(); ++i) {
+      rule.allows_all |= line.args[i] == "*";
+      if (line.args[i] != "*") rule.secondaries.push_back(line.server(i));
     }
   };
-  parser.read_options(
-      directive, {{"to", read_secondaries},
-                  {"source", [&](Line line) { rule.source = read_address(line, line.exactly(1).text(0)).address; }}});
+  parser.read_options(directive, {{"to", read_secondaries},
+                                  {"source", [&](Line line) { rule.source = line.exactly(1).server(0).address; }}});
   if (!directive.has_option("to")) directive.fail("needs `to ADDRESS...`");
   return rule;
 }

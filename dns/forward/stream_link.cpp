@@ -26,7 +26,7 @@ class StreamLink final : public Link {
       : loop_(loop), options_(std::move(options)), tls_(std::move(tls)) {}
 
   Handle send(Query query) override {
-    store16(query.message.data(), static_cast<uint16_t>(unpredictable_number()));
+    store16(query.message.data(), ids_.next());
     auto waiter = std::make_shared<Waiter>(*this, std::move(query));
     enqueue(*waiter, /*first=*/waiter->query.is_privileged);
     dispatch();
@@ -173,6 +173,7 @@ class StreamLink final : public Link {
   EventLoop& loop_;
   LinkOptions options_;
   std::optional<TlsTarget> tls_;
+  UnpredictableIds ids_;
   std::list<Waiter*> queue_;
   Slots connecting_;
   Slots busy_;

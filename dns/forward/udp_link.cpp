@@ -39,7 +39,7 @@ class SourcePort : public std::enable_shared_from_this<SourcePort> {
   Handle send(Link::Query query) {
     uint16_t id = 0;
     do {
-      id = static_cast<uint16_t>(unpredictable_number());
+      id = ids_.next();
     } while (waiting_.contains(id));
     store16(query.message.data(), id);
     if (::send(socket_.native_handle(), query.message.data(), query.message.size(), 0) < 0) {
@@ -119,6 +119,7 @@ class SourcePort : public std::enable_shared_from_this<SourcePort> {
   EventLoop& loop_;
   boost::asio::posix::stream_descriptor socket_;
   PortCounts& counts_;
+  UnpredictableIds ids_;
   Waiters waiting_;
   size_t uses_ = 0;
   Handle failure_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/log.hpp"
+#include "dns/handlers/log_format.hpp"
 #include "dns/pipeline/handler.hpp"
 #include "dns/wire/zone_list.hpp"
 
@@ -11,8 +12,7 @@ class QueryLog final : public Hook {
  public:
   struct Rule {
     ZoneList names;
-    /// With CoreDNS's placeholders, such as `{name}` and `{common}`.
-    std::string format = "{common}";
+    LogFormat format{"{common}"};
     bool successes = true;
     bool denials = true;
     bool errors = true;
@@ -21,13 +21,8 @@ class QueryLog final : public Hook {
   QueryLog(std::vector<Rule> rules, SocketAddress listener, Log log)
       : rules_(std::move(rules)), listener_(listener), log_(std::move(log)) {}
   void on_reply(const Exchange& exchange, std::string_view sent) const override;
-  /// `format`, with its placeholders filled in.
-  std::string expand(std::string_view format, const Exchange& exchange, std::string_view sent) const;
 
  private:
-  std::optional<std::string> value_of(std::string_view placeholder, const Exchange& exchange,
-                                      std::string_view sent) const;
-
   std::vector<Rule> rules_;
   SocketAddress listener_;
   Log log_;

@@ -63,8 +63,7 @@ void Dnstap::report(const Exchange& exchange, const Event& event) const {
   protozero::pbf_writer out(frame);
   out.add_bytes(envelope_tag::identity, options_.identity);
   out.add_bytes(envelope_tag::version, options_.version);
-  if (!options_.extra.empty())
-    out.add_bytes(envelope_tag::extra, placeholders_.expand(options_.extra, exchange, event.message));
+  if (!options_.extra.empty()) out.add_bytes(envelope_tag::extra, extra_.expand({exchange, event.message, listener_}));
   out.add_enum(envelope_tag::type, 1);
   {
     protozero::pbf_writer message(out, envelope_tag::message);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dns/handlers/query_log.hpp"
+#include "dns/handlers/log_format.hpp"
 #include "dns/pipeline/handler.hpp"
 #include "dns/tap/frame_sender.hpp"
 
@@ -18,7 +18,7 @@ class Dnstap final : public Hook {
   };
 
   Dnstap(Options options, std::shared_ptr<FrameSender> sender, const SocketAddress& listener)
-      : options_(std::move(options)), sender_(std::move(sender)), placeholders_({}, listener, Log::discarding()) {}
+      : options_(std::move(options)), sender_(std::move(sender)), listener_(listener) {}
 
   void on_query(Exchange& exchange) const override;
   void on_upstream_result(const Exchange& exchange, const Question& question,
@@ -31,7 +31,8 @@ class Dnstap final : public Hook {
 
   Options options_;
   std::shared_ptr<FrameSender> sender_;
-  QueryLog placeholders_;
+  SocketAddress listener_;
+  LogFormat extra_{options_.extra};
 };
 
 }  // namespace rollcall::dns

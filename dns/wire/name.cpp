@@ -5,6 +5,14 @@
 #include "base/text.hpp"
 
 namespace rollcall::dns {
+namespace {
+
+/// Whether a zone file gives `c` a meaning of its own.
+bool is_special(char c) {
+  return c == '.' || c == '\\' || c == '"' || c == '\'' || c == '(' || c == ')' || c == ';' || c == '@' || c == '$';
+}
+
+}  // namespace
 
 std::optional<char> take_character(std::string_view& text) {
   const size_t size = text.front() == '\\' ? 2 : 1;
@@ -36,7 +44,7 @@ NameText::NameText(NameView name) {
     for (const char c : name.first_label()) {
       const auto byte = static_cast<uint8_t>(c);
       const bool visible = byte > ' ' && byte <= '~';
-      if (!visible || std::string_view(".\\\"'();@$").find(c) != std::string_view::npos) put('\\');
+      if (!visible || is_special(c)) put('\\');
       if (visible) {
         put(c);
       } else {

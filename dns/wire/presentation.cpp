@@ -87,7 +87,8 @@ std::string text_data(std::span<const std::string> fields) {
 
 std::string to_text(Type type) {
   if (type == Type::any) return "ANY";
-  return take(ldns_rr_type2str(static_cast<ldns_rr_type>(type)));
+  const char* known = ldns_rr_descript(static_cast<uint16_t>(type))->_name;
+  return known != nullptr ? known : take(ldns_rr_type2str(static_cast<ldns_rr_type>(type)));
 }
 
 std::string to_text(Class klass) {

@@ -58,10 +58,10 @@ struct TwoLookups final : Handler {
 TEST_CASE("hooks run once, and options and metadata outlast replays") {
   Lines events;
   DirectClient client;
-  client.serve(
-      chain(std::make_unique<RecordingHook>(events), std::make_unique<TwoLookups>(events),
-            std::make_unique<QueryLog>(std::vector<QueryLog::Rule>{{ZoneList::everything(), "{/test/tenant} {/unset}"}},
-                                       SocketAddress(), client.logged.log)));
+  client.serve(chain(std::make_unique<RecordingHook>(events), std::make_unique<TwoLookups>(events),
+                     std::make_unique<QueryLog>(
+                         std::vector<QueryLog::Rule>{{ZoneList::everything(), LogFormat("{/test/tenant} {/unset}")}},
+                         SocketAddress(), client.logged.log)));
   EdnsOptions options;
   options.set(local_option, "red");
   options.set(10, "12345678");
