@@ -5,11 +5,11 @@ import re
 import time
 import urllib.request
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from bench import servers, workload
+from bench import bulk, servers, workload
 from bench.measure import PER_CPU, Figures, per_cpu_second
 from bench.servers import Contestant
 from rig import objects
@@ -50,11 +50,15 @@ class Churn:
         return len(times) * CHANGES_PER_EVENT / (time.monotonic() - start)
 
 
-def update_delay_p99(server: Contestant) -> float:
-    """In ms, interpolated within its bucket as Prometheus does."""
+def metrics(server: Contestant) -> str:
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with opener.open(f"http://127.0.0.1:{server.port + 1}/metrics") as page:
-        lines = re.findall(r'rollcall_update_delay_seconds_bucket{le="(.*)"} (.*)', page.read().decode())
+        return str(page.read().decode())
+
+
+def update_delay_p99(server: Contestant) -> float:
+    """In ms, interpolated within its bucket as Prometheus does."""
+    lines = re.findall(r'rollcall_update_delay_seconds_bucket{le="(.*)"} (.*)', metrics(server))
     buckets = [(0.0, 0.0), *((float(bound) * 1000, float(count)) for bound, count in lines)]
     rank = 0.99 * buckets[-1][1]
     (low, below), (high, within) = next(pair for pair in itertools.pairwise(buckets) if pair[1][1] >= rank)
@@ -87,17 +91,34 @@ def speed_under_change(options: Namespace, churn: Churn, server: Contestant, mix
     yield from (workers, reached)
 
 
-def relist_memory(plane: ControlPlane, server: Contestant, service: workload.Service) -> Figures:
+def change_every_service(plane: ControlPlane) -> None:
+    """No answer that is asked for changes: an endpoint is added, which is unready if its Service is headless."""
+    services, slices = plane.api.items("Service"), plane.api.items("EndpointSlice")
+    for item in services:
+        item |= {"apiVersion": "v1", "kind": "Service"}
+    for i, item in enumerate(slices):
+        item |= {"apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSlice"}
+        is_headless = "hostname" in item["endpoints"][0]
+        item["endpoints"].append(objects.endpoint(f"10.252.{i >> 8}.{i & 255}", ready=not is_headless))
+    bulk.store(plane, services + slices)
+
+
+def relist_memory(cluster: workload.Cluster, server: Contestant, meanwhile: Callable[[], None]) -> Figures:
+    # Not a headless Service, whose answers the added endpoint would change for later suites.
+    plane, service, name = cluster.plane, cluster.services[1], f"late-{server.port}"
     before = server.memory_mib("VmHWM")
     server.pause()
-    plane.api_server.kill()  # Or the event below would reach it through the old watch.
+    plane.api_server.kill()  # Or the events below would reach it through the old watches.
     plane.start_api_server()
-    late = objects.endpoint_slice(service.ns, service.name, [objects.endpoint("10.251.0.1", "late")], "late")
-    plane.api.create(late)
+    meanwhile()
+    change_every_service(plane)
+    plane.api.create(objects.endpoint_slice(service.ns, service.name, [objects.endpoint("10.251.0.1", name)], name))
     plane.compact_history()
     server.resume()
-    wait_for(lambda: servers.has_address(server.port, f"late.{service.domain}"), "the relist", 60)
-    return Figures("Peak memory around a relist", "MiB", {"after": [server.memory_mib("VmHWM")], "before": [before]})
+    wait_for(lambda: servers.has_address(server.port, f"{name}.{service.domain}"), "the relist", 120)
+    wait_for(lambda: "\nrollcall_watch_age_seconds 0\n" in re.sub("{.*}", "", metrics(server)), "the rest", 120, 0.5)
+    title = "Peak memory around a relist in which everything has changed"
+    return Figures(title, "MiB", {"after": [server.memory_mib("VmHWM")], "before": [before]})
 
 
 def run(options: Namespace, cluster: workload.Cluster) -> Iterator[Figures]:
@@ -109,5 +130,4 @@ def run(options: Namespace, cluster: workload.Cluster) -> Iterator[Figures]:
         server.wait_until_answering(cluster.probe)
         with servers.off_the_server_core(plane):
             yield from speed_under_change(options, churn, server, cluster.mix)
-        # Not a headless Service, whose answers the added endpoint would change for later suites.
-        yield relist_memory(plane, server, services[1])
+        yield relist_memory(cluster, server, lambda: None)

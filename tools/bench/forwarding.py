@@ -8,6 +8,20 @@ from pathlib import Path
 
 from bench import servers, workload
 from bench.measure import PER_CPU, Figures, interleave, per_cpu_second, send_load
+from bench.servers import Contestant
+
+
+@contextlib.contextmanager
+def forwarders(folder: Path, upstream: Contestant, tcp: bool) -> Iterator[list[Contestant]]:
+    body = f"forward . 127.0.0.1:{upstream.port} {{\nmax_concurrent 1000\n{'force_tcp' if tcp else ''}\n}}\n"
+    body += "errors\nprometheus METRICS\ncache 3600\nloadbalance"
+    with contextlib.ExitStack() as stack:
+        started = [stack.enter_context(servers.start_with_corefile(each, folder, body)) for each in servers.PROGRAMS]
+        started.append(stack.enter_context(servers.start_unbound(folder, upstream.port, tcp=tcp)))
+        started.append(stack.enter_context(servers.start_dnsdist(folder, upstream.port, tcp)))
+        for server in started:
+            server.wait_until_answering("a.example")
+        yield started
 
 
 def run(options: Namespace) -> Iterator[Figures]:
@@ -16,29 +30,22 @@ def run(options: Namespace) -> Iterator[Figures]:
         workload.write_zone(folder / "example.zone", "example", iter(["*.example. 3600 A 192.0.2.1"]))
         upstream = stack.enter_context(servers.start_knot(folder, ["example"], str(servers.LOAD_CORE)))
         upstream.wait_until_answering("a.example")
-        body = f"forward . 127.0.0.1:{upstream.port} {{\nmax_concurrent 1000\n}}\n"
-        body += "errors\nprometheus METRICS\ncache 3600\nloadbalance"
-        forwarders = [stack.enter_context(servers.start_with_corefile(each, folder, body)) for each in servers.PROGRAMS]
-        unbound = stack.enter_context(servers.start_unbound(folder, upstream.port))
 
         def questions(count: int) -> Path:
             return workload.write_questions(
                 folder / f"{count}.tsv", ([f"host-{i}.example.", "A", "NOERROR", "192.0.2.1"] for i in range(count))
             )
 
+        def compare(title: str, who: list[Contestant], asked: Path) -> Figures:
+            return interleave(
+                Figures(title, PER_CPU), who, options.rounds, lambda each: per_cpu_second(each, asked, options.seconds)
+            )
+
         popular, unique = questions(2000), questions(300_000)
-        for server in (*forwarders, unbound):
-            server.wait_until_answering("a.example")
-            send_load(server, popular, 1.5)
-        yield interleave(
-            Figures("Cache hits", PER_CPU),
-            [*forwarders, unbound, stack.enter_context(servers.start_echo(folder))],
-            options.rounds,
-            lambda server: per_cpu_second(server, popular, options.seconds),
-        )
-        yield interleave(
-            Figures("Forwarded misses", PER_CPU),
-            forwarders,
-            options.rounds,
-            lambda server: per_cpu_second(server, unique, options.seconds),
-        )
+        with forwarders(folder, upstream, tcp=False) as contestants, servers.start_echo(folder) as echo:
+            for server in contestants:
+                send_load(server, popular, 1.5)
+            yield compare("Cache hits", [*contestants, echo], popular)
+            yield compare("Forwarded misses", contestants, unique)
+        with forwarders(folder, upstream, tcp=True) as contestants:
+            yield compare("Forwarded misses, over TCP", contestants, unique)

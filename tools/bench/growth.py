@@ -12,6 +12,9 @@ from bench import servers
 from bench.measure import Figures
 from rig import objects
 from rig.api import Object
+from rig.control_plane import ControlPlane
+from rig.kubelet import Kubelet
+from rig.processes import free_port, wait_for
 
 CLUSTER = "kubernetes cluster.local {\nmanifests manifests\npod_startup 0s\n}"
 IDLE_SECONDS = 10
@@ -68,10 +71,34 @@ def idle_files(folder: Path, count: int) -> dict[str, float]:
         return {f"Manifest files, idle for {IDLE_SECONDS} s": server.cpu_seconds() - before}
 
 
+def forward_blocks() -> Figures:
+    with tempfile.TemporaryDirectory() as name:
+        port, corefile = free_port(), Path(name, "Corefile")
+        blocks = [f"z{i}:{port} {{\nbind 127.0.0.1\nforward . 127.0.0.1:{port + 1}\n}}\n" for i in range(10_000)]
+        corefile.write_text("".join(blocks) + f".:{port} {{\nbind 127.0.0.1\nhosts {{\n192.0.2.1 one\n}}\n}}\n")
+        with servers.Contestant("Rollcall", port, [servers.PROGRAMS["Rollcall"], "-conf", corefile], Path(name)) as own:
+            own.wait_until_answering("one")
+            sizes = {"address space": [own.memory_mib("VmPeak")], "resident": [own.memory_mib("VmHWM")]}
+            return Figures("10,000 forward blocks", "MiB", sizes)
+
+
+def ordered_start(plane: ControlPlane, count: int) -> float:
+    """The server's CPU seconds, with the controller against a real API server."""
+    ns = f"ordered-{count}"
+    plane.api.create(objects.namespace(ns))
+    plane.api.create(objects.service(ns, "db", selector={"app": "db"}))
+    with servers.start_for_cluster("Rollcall", plane, option="controllers statefulset") as server:
+        server.wait_for_log("controller: active", timeout=60)
+        before = server.cpu_seconds("cluster")
+        plane.api.create(objects.stateful_set(ns, "db", count))
+        wait_for(lambda: servers.has_address(server.port, f"db-{count - 1}.db.{ns}.svc.cluster.local"), "", 900, 0.5)
+        return server.cpu_seconds("cluster") - before
+
+
 def run(_: Namespace) -> Iterator[Figures]:
     cases: list[tuple[Callable[[Path, int], dict[str, float]], int]] = [
-        (functools.partial(replicas, policy="OrderedReady"), 100),
-        (functools.partial(replicas, policy="Parallel"), 200),
+        (functools.partial(replicas, policy="OrderedReady"), 2000),
+        (functools.partial(replicas, policy="Parallel"), 2000),
         (pairs, 1000),
         (hosts, 100_000),
         (idle_files, 1000),
@@ -83,3 +110,7 @@ def run(_: Namespace) -> Iterator[Figures]:
                 for title, seconds in measure(Path(folder), count).items():
                     figures.setdefault(title, Figures(title, "CPU seconds")).add(f"{count:,}", seconds)
     yield from figures.values()
+    yield forward_blocks()
+    with ControlPlane() as plane, Kubelet(plane.api):
+        seconds = {f"{count:,}": [ordered_start(plane, count)] for count in (100, 1000)}
+    yield Figures("OrderedReady replicas on a real API server", "CPU seconds", dict(reversed(seconds.items())))

@@ -4,15 +4,14 @@ import json
 import tempfile
 import time
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from bench import servers, workload
+from bench import bulk, changes, servers, workload
 from bench.measure import Figures, send_load
 from rig import objects
 from rig.api import Object
 from rig.control_plane import ControlPlane
-from rig.kubelet import pod_status
 
 
 def manifests(options: Namespace) -> Iterator[Figures]:
@@ -32,39 +31,56 @@ def manifests(options: Namespace) -> Iterator[Figures]:
     yield from (start, memory)
 
 
-def one_large_service(plane: ControlPlane) -> Figures:
-    figures = Figures("One Service under churn, CPU for each change", "ms")
+def cost_of_changes(server: servers.Contestant, change: Callable[[int], str]) -> float:
+    """In ms of CPU for each. `change` returns a name that will answer once the change has arrived."""
+    count = 20
+    before = server.cpu_seconds("cluster")
+    for i in range(count):
+        server.wait_until_answering(change(i))
+    return (server.cpu_seconds("cluster") - before) / count * 1000
+
+
+def large_service(plane: ControlPlane, size: int) -> dict[str, float]:
+    name, domain = f"large-{size}", f"large-{size}.default.svc.cluster.local"
+
+    def address(ordinal: int) -> str:
+        return f"10.{ordinal >> 16}.{ordinal >> 8 & 255}.{ordinal & 255}"
+
+    def endpoints(part: int) -> list[Object]:
+        return [
+            objects.endpoint(address(i), f"{name}-{i}", targetRef={"kind": "Pod", "name": f"{name}-{i}"})
+            for i in range(part * 100, part * 100 + 100)
+        ]
+
+    def rename_endpoint(part: int) -> str:
+        changed = [objects.endpoint(address(part * 100), f"new-{part}"), *endpoints(part)[1:]]
+        plane.api.patch("EndpointSlice", "default", f"{name}-{part}", {"endpoints": changed})
+        return f"new-{part}.{domain}"
+
+    def add_pod(i: int) -> str:
+        bulk.add_members(plane, [("default", name, size + i, address(size + i))])
+        return f"{name}-{size + i}.{domain}"
+
+    plane.api.create(objects.service("default", name, selector={"app": name}))
+    slices = (objects.endpoint_slice("default", name, endpoints(i), f"{name}-{i}") for i in range(size // 100))
+    workload.create_all(plane.api, slices)
+    bulk.add_members(plane, (("default", name, i, address(i)) for i in range(size)))
     with servers.start_for_cluster("Rollcall", plane) as server:
-        for slices in (500, 50):
-            name = f"large-{slices}"
+        server.wait_until_answering(f"{name}-0.{domain}")
+        return {"a slice": cost_of_changes(server, rename_endpoint), "a Pod": cost_of_changes(server, add_pod)}
 
-            def endpoints(part: int, extra: str = "") -> list[Object]:
-                return [
-                    objects.endpoint(f"10.{part // 250}.{part % 250}.{i}", f"m{part}-{i}{extra}") for i in range(100)
-                ]
 
-            plane.api.create(objects.service("default", name))
-            workload.create_all(
-                plane.api, (objects.endpoint_slice("default", name, endpoints(i), f"{name}-{i}") for i in range(slices))
-            )
-            server.wait_until_answering(f"m{slices - 1}-0.{name}.default.svc.cluster.local")
-            before = server.cpu_seconds()
-            for i in range(20):
-                plane.api.patch("EndpointSlice", "default", f"{name}-{i}", {"endpoints": endpoints(i, "x")})
-                server.wait_until_answering(f"m{i}-0x.{name}.default.svc.cluster.local")
-            figures.add(f"{slices * 100:,} endpoints", (server.cpu_seconds() - before) / 20 * 1000)
-    return figures
+def large_services(plane: ControlPlane) -> Iterator[Figures]:
+    costs = {size: large_service(plane, size) for size in (50_000, 5000)}
+    for source in ("a slice", "a Pod"):
+        by_size = {f"{size:,} endpoints": [cost[source]] for size, cost in costs.items()}
+        yield Figures(f"One endpoint of a large Service changes in {source}, CPU", "ms", by_size)
 
 
 def add_pods(plane: ControlPlane, services: list[workload.Service]) -> None:
-    def add(pair: tuple[workload.Service, int]) -> None:
-        service, i = pair
-        plane.api.create(objects.member(service.ns, service.name, i))
-        plane.api.patch("Pod", service.ns, f"{service.name}-{i}/status", pod_status(service.address(i), True))
-
-    workload.in_parallel(
-        add, ((service, i) for service in services if service.headless for i in range(workload.ENDPOINTS))
-    )
+    headless = [service for service in services if service.headless]
+    ordinals = range(workload.ENDPOINTS)
+    bulk.add_members(plane, ((each.ns, each.name, i, each.address(i)) for each in headless for i in ordinals))
 
 
 def sidecar(plane: ControlPlane) -> Iterator[Figures]:
@@ -100,7 +116,7 @@ def extremes(options: Namespace) -> Iterator[Figures]:
     yield from manifests(options)
     with ControlPlane() as plane:
         yield from sidecar(plane)
-        yield one_large_service(plane)
+        yield from large_services(plane)
 
 
 def pods(_: Namespace, cluster: workload.Cluster) -> Iterator[Figures]:
@@ -113,3 +129,6 @@ def pods(_: Namespace, cluster: workload.Cluster) -> Iterator[Figures]:
             send_load(server, cluster.mix, 5)
             figures.add(name, server.memory_mib("VmHWM"))
     yield figures
+    with servers.start_for_cluster("Rollcall", cluster.plane) as server:
+        server.wait_until_answering(cluster.probe)
+        yield changes.relist_memory(cluster, server, lambda: add_pods(cluster.plane, cluster.services))

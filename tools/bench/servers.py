@@ -81,11 +81,25 @@ def start_for_cluster(name: str, plane: ControlPlane, more: str = "", cores: str
     )
 
 
-def start_unbound(folder: Path, upstream_port: int, address: str = "127.0.0.1", port: int = 0) -> Contestant:
+def start_dnsdist(folder: Path, upstream_port: int, tcp: bool) -> Contestant:
+    port = free_port()
+    upstream = f"address='127.0.0.1:{upstream_port}', checkName='a.example.', tcpOnly={str(tcp).lower()}"
+    (folder / "dnsdist.conf").write_text(
+        f"setSecurityPollSuffix('')\nsetLocal('127.0.0.1:{port}')\nnewServer({{{upstream}}})\n"
+        "getPool(''):setCache(newPacketCache(10000))\n"
+    )
+    command = [find_program("dnsdist"), "--supervised", "--disable-syslog", "-C", folder / "dnsdist.conf"]
+    return Contestant("dnsdist", port, [*command], folder)
+
+
+def start_unbound(
+    folder: Path, upstream_port: int, address: str = "127.0.0.1", port: int = 0, tcp: bool = False
+) -> Contestant:
     port = port or free_port()
     (folder / "unbound.conf").write_text(
         f'server:\n interface: {address}@{port}\n username: ""\n chroot: ""\n pidfile: ""\n use-syslog: no\n'
         ' module-config: "iterator"\n do-not-query-localhost: no\n'
+        f" tcp-upstream: {'yes' if tcp else 'no'}\n"
         f"forward-zone:\n name: .\n forward-addr: 127.0.0.1@{upstream_port}\n"
     )
     return Contestant("Unbound", port, [find_program("unbound"), "-d", "-c", folder / "unbound.conf"], folder)
@@ -125,6 +139,7 @@ def versions() -> list[str]:
         [str(find_program("knotd")), "-V"],
         [str(find_program("nsd")), "-v"],
         [str(find_program("unbound")), "-V"],
+        [str(find_program("dnsdist")), "-V"],
     ]
     outputs = (subprocess.run(command, capture_output=True, text=True) for command in commands)
     return [(output.stdout + output.stderr).splitlines()[0].replace("Version", "Unbound") for output in outputs]

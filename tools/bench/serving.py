@@ -1,11 +1,13 @@
 """Answering for a large cluster at rest."""
 
 import contextlib
+import re
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
 from bench import servers, workload
+from bench.changes import metrics
 from bench.measure import PER_CPU, Figures, interleave, per_cpu_second, send_load
 from bench.servers import Contestant
 
@@ -45,6 +47,25 @@ def speeds(options: Namespace, mix: Path, contestants: list[Contestant]) -> Iter
     )
 
 
+def logging(options: Namespace, cluster: workload.Cluster, quiet: Contestant) -> Iterator[Figures]:
+    with servers.start_for_cluster("Rollcall", cluster.plane, "log") as server:
+        server.name = "with log"
+        server.wait_until_answering(cluster.probe)
+        with servers.off_the_server_core(cluster.plane):
+            yield interleave(
+                Figures("UDP, logging every query to a file", PER_CPU),
+                [server, quiet],
+                options.rounds,
+                lambda each: per_cpu_second(each, cluster.mix, options.seconds),
+            )
+        answered = sum(map(float, re.findall(r"coredns_dns_responses_total{.*} (.*)", metrics(server))))
+        server.terminate()
+        with server.log_path.open() as lines:
+            logged = sum(" IN " in line for line in lines)
+        server.log_path.unlink()
+        yield Figures("The same, in all", "queries", {"logged": [logged], "answered": [answered]})
+
+
 def two_workers(options: Namespace, cluster: workload.Cluster) -> Figures:
     figures = Figures("Throughput with the server on both cores, which it shares with the load", "answers a second")
     cores = f"{servers.SERVER_CORE},{servers.LOAD_CORE}"
@@ -76,5 +97,6 @@ def run(options: Namespace, cluster: workload.Cluster) -> Iterator[Figures]:
         echo = stack.enter_context(servers.start_echo(plane.folder))
         with servers.off_the_server_core(plane):
             yield from speeds(options, cluster.mix, [*watchers, *static, echo])
+        yield from logging(options, cluster, watchers[0])
         yield Figures("Peak memory", "MiB", {server.name: [server.memory_mib("VmHWM")] for server in watchers})
     yield two_workers(options, cluster)

@@ -1,0 +1,54 @@
+"""Writing very many objects straight to etcd, which is fifty times as quick as through the API server."""
+
+import base64
+import http.client
+import itertools
+import json
+import uuid
+from collections.abc import Iterable
+from urllib.parse import urlsplit
+
+from rig import objects
+from rig.api import Object
+from rig.control_plane import ControlPlane
+from rig.kubelet import pod_status
+
+FOLDERS = {"Pod": "pods", "Service": "services/specs", "EndpointSlice": "endpointslices"}
+# etcd's limit.
+WRITES_PER_TRANSACTION = 128
+
+
+def put(item: Object) -> Object:
+    metadata = item["metadata"]
+    metadata.pop("resourceVersion", None)
+    key = f"/registry/{FOLDERS[item['kind']]}/{metadata['namespace']}/{metadata['name']}"
+    key, value = (base64.b64encode(text.encode()).decode() for text in (key, json.dumps(item)))
+    return {"requestPut": {"key": key, "value": value}}
+
+
+def store(plane: ControlPlane, items: Iterable[Object]) -> None:
+    """Each must be as the API server would have stored it."""
+    connection = http.client.HTTPConnection(urlsplit(plane.etcd_url).netloc, timeout=60)
+    writes = map(put, items)
+    while batch := list(itertools.islice(writes, WRITES_PER_TRANSACTION)):
+        connection.request("POST", "/v3/kv/txn", json.dumps({"success": batch}))
+        response = connection.getresponse()
+        reply = response.read()
+        assert response.status == 200, reply
+
+
+def add_members(plane: ControlPlane, members: Iterable[tuple[str, str, int, str]]) -> None:
+    """Ready pods, each given as namespace, Service, ordinal and address. They copy one that the API server made."""
+    plane.api.create(objects.member("default", "model", 0))
+    model = plane.api.patch("Pod", "default", "model-0/status", pod_status("10.0.0.1", True))
+    plane.api.delete("Pod", "default", "model-0", gracePeriodSeconds=0)
+
+    def copy(ns: str, service: str, ordinal: int, address: str) -> Object:
+        member = objects.member(ns, service, ordinal)
+        return dict(model) | {
+            "metadata": model["metadata"] | member["metadata"] | {"uid": str(uuid.uuid4())},
+            "spec": model["spec"] | {name: member["spec"][name] for name in ("hostname", "subdomain")},
+            "status": model["status"] | pod_status(address, True)["status"],
+        }
+
+    store(plane, itertools.starmap(copy, members))
