@@ -35,7 +35,7 @@ spec:
         # etcd takes the first SRV answer for the whole membership, so all three must be in it. Later it knows them, and
         # must not wait for one that is Pending.
         - name: wait-for-peers
-          image: rollcall:0.1.0
+          image: rollcall:0.2.0
           args: [peers, etcd-peers, --wait-self, --min=3, --bootstrapped-if=/data/member]
           volumeMounts:
             - {name: data, mountPath: /data}
