@@ -89,7 +89,10 @@ class UdpServer::Socket final : public Listener, public std::enable_shared_from_
       : server_(server), socket_(std::move(socket)), watch_(server.loop_.context()), route_(std::move(route)) {}
   Socket(const Socket&) = delete;
   Socket& operator=(const Socket&) = delete;
-  ~Socket() override { watch_.release(); }
+  ~Socket() override {
+    send_late_replies();
+    watch_.release();
+  }
 
   /// The kernel passes over a connected socket when it picks one of a port's. This one can still empty its queue, and
   /// reply to anyone.
@@ -102,13 +105,18 @@ class UdpServer::Socket final : public Listener, public std::enable_shared_from_
   void await_queries() {
     boost::system::error_code error;
     if (!watch_.is_open()) watch_.assign(socket_.get(), error);
-    if (error) return take_another_turn();  // The kernel is short of memory, and polling beats going deaf.
+    if (error) return soon(&Socket::take_turn);  // The kernel is short of memory, and polling beats going deaf.
     watch_.async_wait(asio::posix::descriptor_base::wait_read, [weak = weak_from_this()](boost::system::error_code) {
       if (const auto self = weak.lock()) self->take_turn();
     });
   }
 
  private:
+  struct LateReply {
+    Path path;
+    std::string bytes;
+  };
+
   void take_turn() {
     if (!route_->router) return;
     for (int batch = 0; batch < batches_per_turn; ++batch) {
@@ -117,14 +125,16 @@ class UdpServer::Socket final : public Listener, public std::enable_shared_from_
     }
     // The kernel calls on epoll for each datagram in and out of a watched socket. A busy one needs no watching.
     watch_.release();
-    take_another_turn();
+    soon(&Socket::take_turn);
   }
 
-  void take_another_turn() {
-    asio::post(server_.loop_.context(), [weak = weak_from_this()] {
-      if (const auto self = weak.lock()) self->take_turn();
+  /// Takes `step` once what is ready now has run.
+  void soon(void (Socket::*step)()) {
+    asio::post(server_.loop_.context(), [weak = weak_from_this(), step] {
+      if (const auto self = weak.lock()) std::invoke(step, *self);
     });
   }
+
   size_t serve_batch() {
     Batch& batch = *server_.batch_;
     const int result = ::recvmmsg(socket_.get(), batch.received.data(), batch_size, MSG_DONTWAIT, nullptr);
@@ -160,13 +170,25 @@ class UdpServer::Socket final : public Listener, public std::enable_shared_from_
     }
   }
 
+  /// Upstreams' results come in runs, so the replies that one run gives are sent together after it.
   Responder::Deliver send_later(const Path& path) {
-    return [self = shared_from_this(), path = path](std::string_view reply) mutable {
+    return [this, self = shared_from_this(), path](std::string_view reply) {
       if (reply.empty()) return;
-      iovec data{const_cast<char*>(reply.data()), reply.size()};
-      mmsghdr message{path.header(data), 0};
-      self->send({&message, 1});
+      late_replies_.push_back({path, std::string(reply)});
+      if (late_replies_.size() == batch_size) return send_late_replies();
+      if (late_replies_.size() == 1) soon(&Socket::send_late_replies);
     };
+  }
+
+  void send_late_replies() {
+    std::array<iovec, batch_size> data;
+    std::array<mmsghdr, batch_size> messages;
+    for (size_t i = 0; i < late_replies_.size(); ++i) {
+      data[i] = {late_replies_[i].bytes.data(), late_replies_[i].bytes.size()};
+      messages[i] = {late_replies_[i].path.header(data[i]), 0};
+    }
+    send(std::span(messages).first(late_replies_.size()));
+    late_replies_.clear();
   }
 
   UdpServer& server_;
@@ -174,6 +196,7 @@ class UdpServer::Socket final : public Listener, public std::enable_shared_from_
   /// Borrows the socket for as long as epoll watches it.
   asio::posix::stream_descriptor watch_;
   std::shared_ptr<const Route> route_;
+  std::vector<LateReply> late_replies_;
 };
 
 UdpServer::UdpServer(EventLoop& loop, Responder& responder)
