@@ -1,4 +1,4 @@
-# Five web servers that roll without losing a request. docs/rollouts.md walks through it.
+# Five web servers that roll without losing a request. docs/manifests.md walks through it.
 apiVersion: v1
 kind: Service
 metadata: {name: web}

@@ -50,6 +50,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=35, help="figures are medians of these (default: 35)")
     parser.add_argument("--seconds", type=float, default=0.4, help="of load in each round (default: 0.4)")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the comparisons with peers here, as SVG")
+    parser.add_argument("--headline", type=Path, metavar="FILE", help="draw the README's picture here")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"there is no suite {min(unknown)}")
@@ -78,6 +79,8 @@ def main() -> None:
             compared += [figures] if {"CoreDNS", "Knot"} & set(figures.rounds) else []
             if options.plot:
                 options.plot.write_text(plot.draw(compared))
+            if options.headline:
+                options.headline.write_text(plot.draw_headline(compared))
 
 
 main()

@@ -5,6 +5,12 @@ from html import escape
 from bench.measure import Figures, shown
 
 COLUMNS, COLUMN, ROW, LABEL, BAR = 2, 450, 18, 80, 290
+HEADLINE = {
+    "UDP": "Cluster names",
+    "Forwarded misses": "Outside names that are not cached",
+    "Peak memory": "Peak memory",
+    "200 pods turn ready, to their names, p99": "From a ready pod to its name, for 200 at once, p99",
+}
 
 
 def panel(case: Figures, x: int, y: int) -> str:
@@ -23,6 +29,16 @@ def panel(case: Figures, x: int, y: int) -> str:
             f'<text x="{LABEL + width + 6}" y="{top + 11}">{shown(case.median(name))}</text>'
         )
     return "\n".join([*parts, "</g>"])
+
+
+def draw_headline(cases: list[Figures]) -> str:
+    """The README's picture: a few of the cases, with CoreDNS alone."""
+    chosen = [
+        Figures(HEADLINE[case.title], case.unit, {name: case.rounds[name] for name in ("Rollcall", "CoreDNS")})
+        for case in cases
+        if case.title in HEADLINE
+    ]
+    return draw(chosen)
 
 
 def draw(cases: list[Figures]) -> str:
