@@ -3,56 +3,83 @@
 #include <pthread.h>
 #include <sys/eventfd.h>
 
+#include <algorithm>
+#include <atomic>
 #include <future>
 #include <mutex>
 #include <utility>
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 
+#include "base/descriptor.hpp"
 #include "base/error.hpp"
 
 namespace rollcall {
 
 namespace asio = boost::asio;
 
+/// Wakes a loop, with one system call however often it is rung before the loop answers.
+class EventLoop::Doorbell {
+ public:
+  Doorbell() : event_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+    if (!event_) throw_errno("eventfd");
+  }
+
+  int descriptor() const { return event_.get(); }
+  void ring() {
+    if (!is_ringing_.exchange(true)) ::eventfd_write(event_.get(), 1);
+  }
+  void answer() { is_ringing_ = false; }
+
+ private:
+  Descriptor event_;
+  std::atomic<bool> is_ringing_ = false;
+};
+
 /// Takes tasks from other threads, so that the context itself needs no locks.
 class EventLoop::Inbox {
  public:
-  explicit Inbox(asio::io_context& context) : number_(open_eventfd()), wakeup_(context, number_) { await_tasks(); }
+  explicit Inbox(asio::io_context& context) : watch_(context, doorbell_->descriptor()) { await_tasks(); }
+  Inbox(const Inbox&) = delete;
+  Inbox& operator=(const Inbox&) = delete;
+  ~Inbox() { watch_.release(); }
+
+  const std::shared_ptr<Doorbell>& doorbell() const { return doorbell_; }
 
   void add(Task task) {
-    std::unique_lock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     tasks_.push_back(std::move(task));
-    const bool is_first = tasks_.size() == 1;
-    lock.unlock();
-    if (is_first) ::eventfd_write(number_, 1);
   }
 
  private:
-  static int open_eventfd() {
-    const int number = ::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (number < 0) throw_errno("eventfd");
-    return number;
-  }
-
   void await_tasks() {
-    wakeup_.async_read_some(asio::buffer(&wakeup_count_, sizeof wakeup_count_),
-                            [this](boost::system::error_code, size_t) {
-                              std::unique_lock lock(mutex_);
-                              std::vector<Task> due = std::exchange(tasks_, {});
-                              lock.unlock();
-                              for (Task& task : due) std::exchange(task, nullptr)();
-                              await_tasks();
-                            });
+    watch_.async_read_some(asio::buffer(&rings_, sizeof rings_), [this](boost::system::error_code, size_t) {
+      run_tasks();
+      await_tasks();
+    });
   }
 
-  int number_;
-  asio::posix::stream_descriptor wakeup_;
-  eventfd_t wakeup_count_ = 0;
+  void run_tasks() {
+    doorbell_->answer();
+    std::vector<Task> due = std::move(spare_);
+    std::unique_lock lock(mutex_);
+    due.swap(tasks_);
+    lock.unlock();
+    for (Task& task : due) std::exchange(task, nullptr)();
+    due.clear();
+    spare_ = std::move(due);
+  }
+
+  std::shared_ptr<Doorbell> doorbell_ = std::make_shared<Doorbell>();
+  asio::posix::stream_descriptor watch_;
+  eventfd_t rings_ = 0;
   std::mutex mutex_;
   std::vector<Task> tasks_;
+  /// Empty, and kept for its capacity.
+  std::vector<Task> spare_;
 };
 
 EventLoop::EventLoop(Locking locking)
@@ -72,7 +99,31 @@ WallTime EventLoop::wall_time() const {
 }
 
 void EventLoop::post(Task task) {
+  // Once the task is in, it may run and lead to this loop's end.
+  const std::shared_ptr<Doorbell> doorbell = inbox_->doorbell();
   inbox_->add(std::move(task));
+  doorbell->ring();
+}
+
+void EventLoop::post_in_batch(Task task) {
+  if (current() == nullptr) return post(std::move(task));
+  current()->ring_soon(inbox_->doorbell());
+  inbox_->add(std::move(task));
+}
+
+EventLoop*& EventLoop::current() {
+  thread_local EventLoop* loop = nullptr;
+  return loop;
+}
+
+void EventLoop::ring_soon(const std::shared_ptr<Doorbell>& doorbell) {
+  if (to_ring_.empty()) {
+    asio::post(*context_, [this] {
+      for (const auto& each : to_ring_) each->ring();
+      to_ring_.clear();
+    });
+  }
+  if (std::ranges::count(to_ring_, doorbell) == 0) to_ring_.push_back(doorbell);
 }
 
 Handle EventLoop::after(Duration delay, Task task) {
@@ -85,6 +136,11 @@ Handle EventLoop::after(Duration delay, Task task) {
 }
 
 void EventLoop::run() {
+  struct Running {
+    EventLoop* outer;
+    ~Running() { current() = outer; }
+  };
+  const Running running{std::exchange(current(), this)};
   context_->restart();
   context_->run();
 }

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "base/scheduler.hpp"
 
@@ -23,6 +24,7 @@ class EventLoop final : public Scheduler {
   Instant now() const override;
   WallTime wall_time() const override;
   void post(Task task) override;
+  void post_in_batch(Task task) override;
   Handle after(Duration delay, Task task) override;
 
   boost::asio::io_context& context() { return *context_; }
@@ -38,10 +40,17 @@ class EventLoop final : public Scheduler {
   void call(const Task& task);
 
  private:
+  class Doorbell;
   class Inbox;
+
+  /// The loop that the calling thread is running, if any.
+  static EventLoop*& current();
+  void ring_soon(const std::shared_ptr<Doorbell>& doorbell);
 
   std::unique_ptr<boost::asio::io_context> context_;
   std::unique_ptr<Inbox> inbox_;
+  /// Those of the loops that this one has given tasks, and has yet to wake.
+  std::vector<std::shared_ptr<Doorbell>> to_ring_;
   std::thread thread_;
 };
 

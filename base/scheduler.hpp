@@ -21,6 +21,9 @@ class Scheduler {
   virtual WallTime wall_time() const = 0;
   /// Runs `task` soon. Any thread may call this.
   virtual void post(Task task) = 0;
+  /// The same, for tasks that come in runs. The thread may be woken only once the caller has done the work at hand,
+  /// since waking it for each would cost more than the tasks.
+  virtual void post_in_batch(Task task) { post(std::move(task)); }
   [[nodiscard]] virtual Handle after(Duration delay, Task task) = 0;
 
   /// Runs `task` after each `interval`. The task must not drop the handle.

@@ -35,19 +35,20 @@ std::optional<Forwarder::Permit> Forwarder::admit(const Address& client) {
 }
 
 void Forwarder::fetch(Key key, Permit permit, PendingLookups::Done done) {
-  scheduler_.post([this, key = std::move(key), waiter = Waiter{permit, std::move(done)}]() mutable {
+  scheduler_.post_in_batch([this, key = std::move(key), waiter = Waiter{permit, std::move(done)}]() mutable {
     const auto [entry, is_new] = lookups_.try_emplace(std::move(key));
     Lookup& lookup = entry->second;
     lookup.waiters.push_back(std::move(waiter));
     if (!is_new) return;
     lookup.deadline = scheduler_.now() + policy_.overall_timeout;
     lookup.order = choose_order();
-    try_next(entry);
+    if (lookup.order.empty()) lookup.result.failure = "no upstream is healthy";
+    try_next(*entry);
   });
 }
 
-std::vector<Upstream*> Forwarder::choose_order() {
-  std::vector<Upstream*> order;
+Forwarder::Order Forwarder::choose_order() {
+  Order order;
   for (const auto& upstream : upstreams_) {
     if (!upstream->is_down()) order.push_back(upstream.get());
   }
@@ -63,62 +64,60 @@ std::vector<Upstream*> Forwarder::choose_order() {
   return order;
 }
 
-void Forwarder::try_next(Lookups::iterator entry) {
-  const Key& key = entry->first;
-  Lookup& lookup = entry->second;
+void Forwarder::try_next(Entry& entry) {
+  const Key& key = entry.first;
+  Lookup& lookup = entry.second;
   // Once there is a reply, if only with a code to fail over on, no server is asked twice.
   const size_t most = policy_.max_attempts.value_or(lookup.order.size() * attempts_per_upstream);
   const bool has_asked_all = lookup.attempts >= lookup.order.size() && (lookup.has_heard || lookup.order.empty());
   if (scheduler_.now() >= lookup.deadline || lookup.attempts >= most || has_asked_all) return finish(entry);
 
-  Upstream& upstream = *lookup.order[lookup.attempts++ % lookup.order.size()];
+  lookup.upstream = lookup.order[lookup.attempts++ % lookup.order.size()];
   // AD asks to be told whether the answer was validated (RFC 6840 section 5.7).
   const auto flags = static_cast<uint16_t>(flag::recursion_desired | flag::authentic_data |
                                            (key.checking_disabled ? flag::checking_disabled : 0));
   const auto edns = key.edns ? std::optional(Edns{max_udp_size, key.dnssec_ok, key.options.wire()}) : std::nullopt;
-  const Transport transport = upstream.has_udp() ? key.transport : Transport::tcp;
-  ask(entry, upstream,
-      {{key.name, key.type, key.klass},
-       key.flag_edits.applied_to(flags),
-       edns,
-       transport,
-       policy_.attempt_timeout,
-       lookup.waiters.front().permit.is_modest});
+  const Transport transport = lookup.upstream->has_udp() ? key.transport : Transport::tcp;
+  lookup.attempt = {{key.name, key.type, key.klass}, key.flag_edits.applied_to(flags),       edns, transport,
+                    policy_.attempt_timeout,         lookup.waiters.front().permit.is_modest};
+  ask(entry);
 }
 
-void Forwarder::ask(Lookups::iterator entry, Upstream& upstream, Upstream::Attempt attempt) {
-  const Instant now = scheduler_.now();
-  attempt.timeout = std::min(attempt.timeout, entry->second.deadline - now);
-  entry->second.attempt = upstream.ask(attempt, [this, entry, &upstream, attempt, now](Upstream::Result result) {
-    on_result(entry, upstream, attempt, scheduler_.now() - now, std::move(result));
-  });
+void Forwarder::ask(Entry& entry) {
+  Lookup& lookup = entry.second;
+  lookup.asked_at = scheduler_.now();
+  lookup.attempt.timeout = std::min(lookup.attempt.timeout, lookup.deadline - lookup.asked_at);
+  lookup.query = lookup.upstream->ask(lookup.attempt,
+                                      [this, &entry](Upstream::Result result) { on_result(entry, std::move(result)); });
 }
 
-void Forwarder::on_result(Lookups::iterator entry, Upstream& upstream, Upstream::Attempt attempt, Duration took,
-                          Upstream::Result result) {
+void Forwarder::on_result(Entry& entry, Upstream::Result result) {
   using Kind = ResponseSummary::Kind;
-  Lookup& lookup = entry->second;
+  Lookup& lookup = entry.second;
+  Upstream& upstream = *lookup.upstream;
+  Upstream::Attempt& attempt = lookup.attempt;
+  const Duration took = scheduler_.now() - lookup.asked_at;
   const auto [kind, rcode] = result.summary;
   lookup.result.upstream = upstream.name();
   lookup.result.went_over_tcp = attempt.transport == Transport::tcp;
   lookup.result.took = took;
   if (attempt.transport == Transport::udp && (kind == Kind::truncated || kind == Kind::malformed)) {
     // What looks malformed over UDP is often a large reply that was cut without a word.
-    if (kind == Kind::truncated && entry->first.accepts_truncated) {
+    if (kind == Kind::truncated && entry.first.accepts_truncated) {
       lookup.has_truncated_reply = true;
       lookup.result.message = std::move(result.message);
       attempt.timeout = std::min(policy_.attempt_timeout, least_wait_for_whole_reply + 4 * took);
     }
     attempt.transport = Transport::tcp;
-    return ask(entry, upstream, attempt);
+    return ask(entry);
   }
-  if (kind != Kind::whole && kind != Kind::truncated) return on_failure(entry, upstream, result);
+  if (kind != Kind::whole && kind != Kind::truncated) return on_failure(entry, result);
 
   upstream.counters().durations.at(static_cast<size_t>(rcode)).record(took);
   if (attempt.edns && (rcode == Rcode::format_error || rcode == Rcode::not_implemented)) {
     attempt.edns.reset();  // The server may predate EDNS (RFC 6891 section 7).
     lookup.result.message = std::move(result.message);
-    return ask(entry, upstream, attempt);
+    return ask(entry);
   }
   lookup.has_heard = true;
   lookup.result.message = std::move(result.message);
@@ -127,8 +126,9 @@ void Forwarder::on_result(Lookups::iterator entry, Upstream& upstream, Upstream:
   try_next(entry);
 }
 
-void Forwarder::on_failure(Lookups::iterator entry, Upstream& upstream, const Upstream::Result& result) {
-  Lookup& lookup = entry->second;
+void Forwarder::on_failure(Entry& entry, const Upstream::Result& result) {
+  Lookup& lookup = entry.second;
+  Upstream& upstream = *lookup.upstream;
   lookup.has_heard |= !result.message.empty();
   lookup.result.failure =
       upstream.name() + ": " + (result.message.empty() ? result.failure : "malformed or mismatched reply");
@@ -139,8 +139,8 @@ void Forwarder::on_failure(Lookups::iterator entry, Upstream& upstream, const Up
   try_next(entry);
 }
 
-void Forwarder::finish(Lookups::iterator entry) {
-  const auto node = lookups_.extract(entry);
+void Forwarder::finish(Entry& entry) {
+  const auto node = lookups_.extract(entry.first);
   const auto result = std::make_shared<const UpstreamResult>(std::move(node.mapped().result));
   for (const Waiter& waiter : node.mapped().waiters) {
     limit_.release(waiter.permit);

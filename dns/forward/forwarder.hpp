@@ -1,6 +1,8 @@
 #pragma once
 
-#include <map>
+#include <unordered_map>
+
+#include <boost/container/small_vector.hpp>
 
 #include "base/random.hpp"
 #include "dns/forward/concurrency_limit.hpp"
@@ -52,7 +54,7 @@ class Forwarder {
     /// Whether the client can make use of a truncated reply, if the whole one is not to be had.
     bool accepts_truncated = false;
 
-    friend auto operator<=>(const Key&, const Key&) = default;
+    friend bool operator==(const Key&, const Key&) = default;
   };
 
   /// The result is destroyed on `scheduler`'s thread, whichever thread drops it.
@@ -71,29 +73,40 @@ class Forwarder {
     PendingLookups::Done done;
   };
 
+  using Order = boost::container::small_vector<Upstream*, 4>;
+
   struct Lookup {
     Instant deadline;
-    std::vector<Upstream*> order;
+    Order order;
     size_t attempts = 0;
     /// Whether any upstream has sent anything.
     bool has_heard = false;
     bool has_truncated_reply = false;
-    std::vector<Waiter> waiters = {};
+    boost::container::small_vector<Waiter, 1> waiters = {};
     /// The best result so far, which the client gets if no attempt does better.
-    UpstreamResult result = {"", Rcode::server_failure, "no upstream is healthy"};
-    Handle attempt = {};
+    UpstreamResult result = {};
+
+    /// The attempt that is under way.
+    Upstream* upstream = nullptr;
+    Upstream::Attempt attempt = {};
+    Instant asked_at = {};
+    Handle query = {};
   };
-  using Lookups = std::map<Key, Lookup>;
+
+  struct KeyHash {
+    size_t operator()(const Key& key) const { return std::hash<std::string_view>()(key.name.view().wire()); }
+  };
+  using Lookups = std::unordered_map<Key, Lookup, KeyHash>;
+  using Entry = Lookups::value_type;
 
   Forwarder(std::vector<std::unique_ptr<Upstream>> upstreams, ForwardPolicy policy,
             std::shared_ptr<ForwarderCounters> counters, Scheduler& scheduler);
-  std::vector<Upstream*> choose_order();
-  void try_next(Lookups::iterator entry);
-  void ask(Lookups::iterator entry, Upstream& upstream, Upstream::Attempt attempt);
-  void on_result(Lookups::iterator entry, Upstream& upstream, Upstream::Attempt attempt, Duration took,
-                 Upstream::Result result);
-  void on_failure(Lookups::iterator entry, Upstream& upstream, const Upstream::Result& result);
-  void finish(Lookups::iterator entry);
+  Order choose_order();
+  void try_next(Entry& entry);
+  void ask(Entry& entry);
+  void on_result(Entry& entry, Upstream::Result result);
+  void on_failure(Entry& entry, const Upstream::Result& result);
+  void finish(Entry& entry);
 
   std::vector<std::unique_ptr<Upstream>> upstreams_;
   const ForwardPolicy policy_;

@@ -71,7 +71,7 @@ void Responder::refresh(const std::shared_ptr<const Router>& router, std::string
 
 void Responder::start_lookup(Ticket ticket) {
   ticket->request.lookups.start([this, ticket](std::shared_ptr<const UpstreamResult> result) {
-    worker_.scheduler.post(
+    worker_.scheduler.post_in_batch(
         [this, ticket, result = std::move(result)] { resume(ticket, &ticket->request.lookups.complete(result)); });
   });
 }

@@ -72,8 +72,13 @@ Rcode Query::read() {
 }
 
 std::string make_query(uint16_t id, uint16_t flags, const Question& question, const std::optional<Edns>& edns) {
+  constexpr size_t fixed_fields = header_size + 4 + 11;  // With the question's and the OPT record's.
   std::string message;
-  const auto append16 = [&](unsigned value) { message += {static_cast<char>(value >> 8), static_cast<char>(value)}; };
+  message.reserve(fixed_fields + question.name.wire().size());
+  const auto append16 = [&](unsigned value) {
+    message += static_cast<char>(value >> 8);
+    message += static_cast<char>(value);
+  };
   for (const unsigned word : {unsigned{id}, unsigned{flags}, 1U, 0U, 0U, edns ? 1U : 0U}) append16(word);
   message += question.name.wire();
   append16(static_cast<unsigned>(question.type));
