@@ -26,7 +26,7 @@ Json list_names(const zones::Publisher& publisher, const std::string& zone) {
     }
     for (const auto& host : service.hosts()) {
       if (host.name_class != zones::NameClass::dashed)
-        names[fmt::format("{}.{}", service.label(host), name)].push_back(host.address.to_string());
+        names[fmt::format("{}.{}", service.label(host), name)].push_back(service.address(host).to_string());
     }
   });
   return names;

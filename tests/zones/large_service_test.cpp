@@ -82,7 +82,7 @@ class TwinHistory {
       facts.push_back(std::to_string(records.endpoint_count()));
       for (const uint32_t index : records.by_address()) {
         const auto& host = records.hosts()[index];
-        facts.push_back(fmt::format("{} {} {} {}", index, records.label(host), host.address.to_string(),
+        facts.push_back(fmt::format("{} {} {} {}", index, records.label(host), records.address(host).to_string(),
                                     records.ports(host).front().number));
       }
       for (size_t i = 0; i < cast_size; ++i)

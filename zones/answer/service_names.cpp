@@ -88,9 +88,10 @@ class ServiceAnswer {
 
   /// The distinct addresses of hosts that share a label, as many as a message can hold.
   template <typename Visit>
-  static void for_each_address(std::span<const Host> hosts, const Visit& visit) {
+  void for_each_address(std::span<const Host> hosts, const Visit& visit) const {
     for (size_t i = 0; i < std::min(hosts.size(), Reply::max_records); ++i) {
-      if (i == 0 || hosts[i].address != hosts[i - 1].address) visit(hosts[i].address);
+      if (i == 0 || service_.address_bytes(hosts[i]) != service_.address_bytes(hosts[i - 1]))
+        visit(service_.address(hosts[i]));
     }
   }
 
@@ -98,16 +99,16 @@ class ServiceAnswer {
     const auto order = service_.by_address();
     // If no message can hold them all, let different clients see different ones.
     size_t next = order.size() > Reply::max_records ? lookup_.random.below(order.size()) : 0;
-    const auto address_at = [&](size_t i) -> const Address& { return service_.hosts()[order[i]].address; };
+    const auto address_at = [&](size_t i) { return service_.address_bytes(service_.hosts()[order[i]]); };
     while (next > 0 && address_at(next - 1) == address_at(next)) --next;
 
-    const Address* last = nullptr;
+    std::string_view last;
     for (size_t left = order.size(); left > 0 && reply_.answer.size() < Reply::max_records; --left) {
       const Host& host = service_.hosts()[order[next]];
       if (++next == order.size()) next = 0;
-      if ((last != nullptr && *last == host.address) || !is_picked(host)) continue;
-      last = &host.address;
-      lookup_.offer(host.address, ttl_);
+      if (service_.address_bytes(host) == last || !is_picked(host)) continue;
+      last = service_.address_bytes(host);
+      lookup_.offer(service_.address(host), ttl_);
     }
   }
 
@@ -120,7 +121,7 @@ class ServiceAnswer {
   void add_host_targets(std::span<const Host> hosts) {
     while (!hosts.empty() && !is_full()) {
       size_t count = 1;
-      while (count < hosts.size() && hosts[count].label_offset == hosts[0].label_offset) ++count;
+      while (count < hosts.size() && service_.label(hosts[count]) == service_.label(hosts[0])) ++count;
       add_host_target(hosts.first(count));
       hosts = hosts.subspan(count);
     }

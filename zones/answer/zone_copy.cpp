@@ -62,9 +62,10 @@ class ServiceCopier {
   static void add_host(const ServiceRecords& service, const ServiceRecords::Host& host, const std::string& name,
                        Sink& sink) {
     const std::string own_name = std::string(service.label(host)) + "." + name;
-    sink.add(own_name, dns::address_type(host.address), host.address.bytes());
+    const Address address = service.address(host);
+    sink.add(own_name, dns::address_type(address), address.bytes());
     if (!service.is_headless()) return;
-    sink.add(name, dns::address_type(host.address), host.address.bytes());
+    sink.add(name, dns::address_type(address), address.bytes());
     const bool is_first_of_its_name = &host == service.hosts_named(service.label(host)).data();
     if (is_first_of_its_name) add_ports(service, service.ports(host), name, own_name, service.name_count() - 1, sink);
   }

@@ -23,6 +23,12 @@ class ServiceRecords::Packer {
     return offset;
   }
 
+  Host add_host(const ServiceDraft::Host& host) {
+    const uint32_t label_offset = add_label(host.label);
+    labels_ += host.address.bytes();
+    return {label_offset, host.port_set, host.name_class, static_cast<uint8_t>(host.address.bytes().size())};
+  }
+
   Run<Port> add_ports(const std::vector<watch::Port>& ports) {
     // Value-initialised, padding and all, since blocks are compared bytewise.
     std::vector<Port> packed(ports.size());
@@ -67,18 +73,15 @@ std::shared_ptr<const ServiceRecords> ServiceRecords::pack(ServiceDraft draft) {
   hosts.reserve(draft.hosts.size());
   header.name_count_ = draft.type == watch::Service::Type::headless && draft.hosts.empty() ? 0 : 1;
   for (size_t i = 0; i < draft.hosts.size(); ++i) {
-    const ServiceDraft::Host& host = draft.hosts[i];
-    const bool is_new_name = i == 0 || host.label != draft.hosts[i - 1].label;
-    if (is_new_name) ++header.name_count_;
-    hosts.push_back({host.address, host.name_class, host.port_set,
-                     is_new_name ? packer.add_label(host.label) : hosts.back().label_offset});
+    if (i == 0 || draft.hosts[i].label != draft.hosts[i - 1].label) ++header.name_count_;
+    hosts.push_back(packer.add_host(draft.hosts[i]));
   }
   header.hosts_ = packer.add<Host>(hosts);
 
   std::vector<uint32_t> order(hosts.size());
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(),
-                   [&](uint32_t a, uint32_t b) { return hosts[a].address < hosts[b].address; });
+                   [&](uint32_t a, uint32_t b) { return draft.hosts[a].address < draft.hosts[b].address; });
   header.by_address_ = packer.add<uint32_t>(order);
   std::vector<Absentee> absentees;
   for (const auto& [label, why] : draft.absentees) absentees.push_back({packer.add_label(label), why});
@@ -102,8 +105,8 @@ std::span<const ServiceRecords::Host> ServiceRecords::hosts_named(std::string_vi
 std::span<const uint32_t> ServiceRecords::by_address(const Address& wanted) const {
   const auto all = by_address();
   const auto first =
-      std::partition_point(all.begin(), all.end(), [&](uint32_t i) { return hosts()[i].address < wanted; });
-  return {first, std::find_if(first, all.end(), [&](uint32_t i) { return hosts()[i].address != wanted; })};
+      std::partition_point(all.begin(), all.end(), [&](uint32_t i) { return address(hosts()[i]) < wanted; });
+  return {first, std::find_if(first, all.end(), [&](uint32_t i) { return address(hosts()[i]) != wanted; })};
 }
 
 Absence ServiceRecords::absence_of(std::string_view wanted) const {
@@ -116,7 +119,7 @@ Absence ServiceRecords::absence_of(std::string_view wanted) const {
 std::vector<Address> ServiceRecords::addresses() const {
   std::vector<Address> result;
   result.reserve(hosts().size() + cluster_ips().size());
-  for (const uint32_t i : by_address()) result.push_back(hosts()[i].address);
+  for (const uint32_t i : by_address()) result.push_back(address(hosts()[i]));
   for (const Address& ip : cluster_ips()) result.insert(std::lower_bound(result.begin(), result.end(), ip), ip);
   result.erase(std::unique(result.begin(), result.end()), result.end());
   return result;

@@ -66,11 +66,12 @@ class ServiceRecords {
     uint16_t number;
     watch::Protocol protocol;
   };
+  /// Its address follows its label in the text, so that an IPv4 one takes only four bytes.
   struct Host {
-    Address address;
-    NameClass name_class;
-    uint16_t port_set;
     uint32_t label_offset;
+    uint16_t port_set;
+    NameClass name_class;
+    uint8_t address_size;
   };
 
   static std::shared_ptr<const ServiceRecords> pack(ServiceDraft draft);
@@ -81,7 +82,7 @@ class ServiceRecords {
   /// A search inside the block would miss the cache once at each step. This way the misses overlap.
   void prefetch() const {
     constexpr uint32_t cache_line = 64;
-    constexpr uint32_t typical_size = 12 * cache_line;  // Of a Service with 15 endpoints. Past its end, nothing faults.
+    constexpr uint32_t typical_size = 10 * cache_line;  // Of a Service with 15 endpoints. Past its end, nothing faults.
     for (uint32_t offset = 0; offset < typical_size; offset += cache_line) __builtin_prefetch(at(offset));
   }
 
@@ -101,6 +102,11 @@ class ServiceRecords {
   std::span<const Host> hosts() const { return view(hosts_); }
   std::span<const Host> hosts_named(std::string_view wanted) const;
   std::string_view label(const Host& host) const { return label_at(host.label_offset); }
+  Address address(const Host& host) const { return Address::from_bytes(address_bytes(host)); }
+  std::string_view address_bytes(const Host& host) const {
+    const std::string_view before = label(host);
+    return {before.data() + before.size(), host.address_size};
+  }
   /// Empty unless zones are served. `host` must be one of hosts().
   std::string_view zone(const Host& host) const {
     return zones_.size == 0 ? "" : label_at(view(zones_)[static_cast<size_t>(&host - hosts().data())]);

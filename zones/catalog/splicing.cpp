@@ -38,9 +38,10 @@ class ServiceRecords::Splicer {
     const ServiceRecords* source;
     std::span<const Entry> entries;
 
-    /// Each with the size that comes before it.
+    /// Each with the size that comes before it, and a host's with the address that comes after.
     std::string_view labels() const {
-      const std::string_view last = source->label_at(entries.back().label_offset);
+      std::string_view last = source->label_at(entries.back().label_offset);
+      if constexpr (std::is_same_v<Entry, Host>) last = source->address_bytes(entries.back());
       return {source->label_at(entries.front().label_offset).data() - 1, last.data() + last.size()};
     }
   };
@@ -144,7 +145,7 @@ class ServiceRecords::Splicer {
       }
     };
     const auto rank = [](const ServiceRecords& records, uint32_t index) {
-      return std::pair(records.hosts()[index].address, records.label(records.hosts()[index]));
+      return std::pair(records.address(records.hosts()[index]), records.label(records.hosts()[index]));
     };
     for (const uint32_t added : part_.by_address()) {
       copy_up_to(std::partition_point(uncopied, old_order.end(),

@@ -32,7 +32,7 @@ watch::Labels with_values(const watch::Labels& labels, std::string_view name,
 
 void Members::put(const std::string& name, const watch::Pod& pod) {
   Shape shape{with_values(pod.labels, name, marked), std::string(marked(pod.hostname, name)), pod.ports};
-  if (!latest_shape_ || *latest_shape_ != shape) latest_shape_ = std::make_shared<const Shape>(std::move(shape));
+  if (!latest_shape_ || *latest_shape_ != shape) latest_shape_ = new SharedShape(std::move(shape));
 
   Member member{latest_shape_, watch::digest_uid(pod.uid), {}, 0, pod.phase, pod.ready, pod.deletion.has_value()};
   member.address_count = static_cast<uint8_t>(std::min(pod.addresses.size(), member.addresses.size()));

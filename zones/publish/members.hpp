@@ -3,6 +3,9 @@
 #include <functional>
 #include <map>
 
+#include <boost/smart_ptr/intrusive_ptr.hpp>
+#include <boost/smart_ptr/intrusive_ref_counter.hpp>
+
 #include "watch/objects/objects.hpp"
 
 namespace rollcall::zones {
@@ -43,8 +46,12 @@ class Members {
 
     friend bool operator==(const Shape&, const Shape&) = default;
   };
+  /// A pointer to this is half the size of a `shared_ptr`, which saves a ninth of a member's memory.
+  struct SharedShape : Shape, boost::intrusive_ref_counter<SharedShape, boost::thread_unsafe_counter> {
+    explicit SharedShape(Shape shape) : Shape(std::move(shape)) {}
+  };
   struct Member {
-    std::shared_ptr<const Shape> shape;
+    boost::intrusive_ptr<const SharedShape> shape;
     watch::UidDigest uid;
     std::array<Address, 2> addresses;
     uint8_t address_count;
@@ -54,7 +61,7 @@ class Members {
   };
 
   std::map<std::string, Member> pods_;
-  std::shared_ptr<const Shape> latest_shape_;
+  boost::intrusive_ptr<const SharedShape> latest_shape_;
   /// By name and UID.
   std::map<std::pair<std::string, watch::UidDigest>, WallTime> deleted_;
 };

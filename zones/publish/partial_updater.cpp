@@ -95,7 +95,8 @@ std::optional<PartialUpdater::Update> PartialUpdater::take_update(const watch::K
   Update update;
   for (const ServiceDraft::Host& host : part.hosts) update.suspects.insert(host.address);
   for (const std::string& name : names) {
-    for (const ServiceRecords::Host& host : published.hosts_named(name)) update.suspects.insert(host.address);
+    for (const ServiceRecords::Host& host : published.hosts_named(name))
+      update.suspects.insert(published.address(host));
   }
   update.records = published.splice(names, std::move(part));
   // An empty Service may not be served at all.
