@@ -180,7 +180,7 @@ Findings check_live_pods(const Snapshot& snapshot) {
 }
 
 void apply_waivers(const Snapshot& snapshot, Findings& findings) {
-  std::set<std::pair<std::string, std::string_view>> waived;
+  std::set<std::pair<std::string, std::string>> waived;
   const auto note = [&](const watch::Json& object) {
     const watch::Json::json_pointer waiver("/metadata/annotations/rollcall.dev~1ignore");
     if (!object.contains(waiver) || !object[waiver].is_string()) return;
@@ -192,9 +192,11 @@ void apply_waivers(const Snapshot& snapshot, Findings& findings) {
                             "docs/troubleshooting.md lists the codes", subject});
     }
   };
-  for (const auto& [ref, object] : snapshot.objects) note(*object);
+  for (const auto& [ref, object] : snapshot.objects) note(*object.borrow());
   for (const auto& [object, origin] : snapshot.others) note(*object);
-  std::erase_if(findings, [&](const Finding& finding) { return waived.contains({finding.object, finding.code}); });
+  std::erase_if(findings, [&](const Finding& finding) {
+    return waived.contains({finding.object, std::string(finding.code)});
+  });
 }
 
 }  // namespace
@@ -222,7 +224,7 @@ namespace {
 
 Findings check_service(const Snapshot& snapshot, const WorkloadIndex& index, const Ref& ref) {
   Findings findings;
-  const Service service = watch::service_from_json(*snapshot.find(ref));
+  const Service service = watch::service_from_json(*snapshot.objects.at(ref).borrow());
   const auto add = [&](std::string_view path, Finding finding) {
     findings.push_back(about(snapshot, ref, path, std::move(finding)));
   };

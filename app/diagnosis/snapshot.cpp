@@ -36,7 +36,7 @@ void list_kruise_sets(Snapshot& snapshot, Listing& listing) {
 }  // namespace
 
 const watch::Json* Snapshot::find(const Ref& ref) const {
-  return objects.contains(ref) ? objects.at(ref).get() : nullptr;
+  return objects.contains(ref) ? &*objects.at(ref) : nullptr;
 }
 
 std::vector<Ref> Snapshot::all(Kind kind, const std::string& ns) const {
@@ -64,7 +64,7 @@ void Snapshot::add_other(const watch::Document& document, const embedded::Origin
 Snapshot Snapshot::of_manifests(const embedded::ManifestSet& manifests) {
   Snapshot snapshot{.now = std::chrono::system_clock::now()};
   for (const auto& [ref, manifest] : manifests) {
-    snapshot.objects.emplace(ref, manifest.object.share());
+    snapshot.objects.emplace(ref, manifest.object);
     snapshot.origins.emplace(ref, manifest.origin);
   }
   return snapshot;

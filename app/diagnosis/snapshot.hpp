@@ -13,9 +13,25 @@ using watch::Key;
 using watch::Kind;
 using watch::Ref;
 
+/// A manifest stays packed until a rule looks at it, since there can be very many and most rules look at few.
+class LazyDocument {
+ public:
+  LazyDocument() = default;
+  LazyDocument(watch::Document tree) : tree_(std::move(tree)) {}
+  explicit LazyDocument(watch::PackedDocument packed) : packed_(std::move(packed)) {}
+
+  const watch::Json& operator*() const { return *(tree_ = borrow()); }
+  /// For a pass over all objects: a tree that is unpacked for this is not kept.
+  watch::Document borrow() const { return tree_ ? tree_ : packed_.share(); }
+
+ private:
+  watch::PackedDocument packed_;
+  mutable watch::Document tree_;
+};
+
 /// A cluster's objects at one moment, as far as they could be read.
 struct Snapshot {
-  std::map<Ref, watch::Document> objects;
+  std::map<Ref, LazyDocument> objects;
   /// For those that come from files.
   std::map<Ref, embedded::Origin> origins = {};
   /// Kinds that we have no right to list. Nothing may be concluded from their absence.

@@ -172,7 +172,7 @@ Findings check_validity(const Snapshot& snapshot) {
   Findings findings;
   const Schema schema;
   for (const auto& [ref, origin] : snapshot.origins) {
-    if (ref.kind != Kind::namespace_object) check_object(schema, *snapshot.objects.at(ref), origin, findings);
+    if (ref.kind != Kind::namespace_object) check_object(schema, *snapshot.objects.at(ref).borrow(), origin, findings);
   }
   for (const auto& [object, origin] : snapshot.others) check_object(schema, *object, origin, findings);
   return findings;

@@ -4,6 +4,7 @@
 
 #include "app/cluster/readiness_gate.hpp"
 #include "base/text.hpp"
+#include "controllers/plan.hpp"
 #include "controllers/runner.hpp"
 #include "embedded/controllers/controllers.hpp"
 #include "embedded/pods/kubelet.hpp"

@@ -130,7 +130,7 @@ class AssistedHistory : AssistedCluster {
     scheduler.advance(5min);
     for (const std::string& name : names_) CHECK(progress(name).state == Progress::State::complete);
     for (const auto& [key, pod] : store.all(Kind::pod))
-      CHECK(pod->at("spec").at("containers")[0].at("image") == "last");
+      CHECK(pod.get()->at("spec").at("containers")[0].at("image") == "last");
     return checked_;
   }
 
@@ -148,7 +148,8 @@ class AssistedHistory : AssistedCluster {
     if (choice == 8) kubelet.force_readiness(pod, false);
     if (choice < 9) return;
     for (const auto& [key, object] : embedded::Store::Objects(store.all(Kind::pod))) {
-      if (!pod_from_json(*object).ready && !pod_from_json(*object).addresses.empty()) kubelet.force_delete(key);
+      const auto seen = pod_from_json(*object.get());
+      if (!seen.ready && !seen.addresses.empty()) kubelet.force_delete(key);
     }
   }
 
