@@ -22,6 +22,7 @@ rollcall_layer(app app zones embedded CLI11::CLI11)
 add_executable(rollcall app/commands/main.cpp)
 target_link_libraries(rollcall PRIVATE app)
 target_link_options(rollcall PRIVATE $<IF:$<BOOL:${ROLLCALL_STATIC}>,-static-pie,-pie>)
+rollcall_shrink(rollcall)
 add_executable(rollcall-load tools/load/main.cpp)
 target_link_libraries(rollcall-load PRIVATE load)
 

@@ -54,3 +54,14 @@ add_compile_options(-fPIE)
 add_compile_options(-fstack-protector-strong -fstack-clash-protection)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack)
+
+# The program's own pages are a third of a server's memory, and this saves a tenth of them. Only glibc 2.36 and later
+# can start a program with packed relocations.
+function(rollcall_shrink target)
+  include(CheckCXXSymbolExists)
+  check_cxx_symbol_exists(DT_RELR elf.h LIBC_HAS_PACKED_RELOCATIONS)
+  target_link_options(${target} PRIVATE LINKER:--gc-sections)
+  if(ROLLCALL_STATIC AND HAVE_MOLD AND LIBC_HAS_PACKED_RELOCATIONS AND NOT CMAKE_CROSSCOMPILING)
+    target_link_options(${target} PRIVATE LINKER:-z,pack-relative-relocs)
+  endif()
+endfunction()

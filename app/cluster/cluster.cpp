@@ -1,5 +1,7 @@
 #include "app/cluster/cluster.hpp"
 
+#include <malloc.h>
+
 #include <future>
 
 #include <nlohmann/json.hpp>
@@ -24,6 +26,8 @@ void log_findings(const embedded::ManifestSet& manifests, const Log& log) {
     log.warning("{} (fix: {})", findings[i].headline(), findings[i].fix);
   if (findings.size() > most_shown)
     log.warning("`rollcall check` shows {} more findings", findings.size() - most_shown);
+  // At start this runs on the main thread, whose free memory the cluster's thread could not use.
+  ::malloc_trim(0);
 }
 
 }  // namespace
