@@ -1,5 +1,7 @@
 #include "dns/handlers/log_format.hpp"
 
+#include <utility>
+
 #include <fmt/compile.h>
 
 #include "dns/wire/bytes.hpp"

@@ -112,5 +112,5 @@ def run(_: Namespace) -> Iterator[Figures]:
     yield from figures.values()
     yield forward_blocks()
     with ControlPlane() as plane, Kubelet(plane.api):
-        seconds = {f"{count:,}": [ordered_start(plane, count)] for count in (100, 1000)}
-    yield Figures("OrderedReady replicas on a real API server", "CPU seconds", dict(reversed(seconds.items())))
+        costs = {f"{count:,}": [ordered_start(plane, count)] for count in (100, 1000)}
+    yield Figures("OrderedReady replicas on a real API server", "CPU seconds", dict(reversed(costs.items())))
