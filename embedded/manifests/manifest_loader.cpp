@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.hpp"
 #include "embedded/api/admission.hpp"
 #include "embedded/manifests/mirroring.hpp"
 
@@ -18,6 +19,16 @@ void imply_namespaces(ManifestSet& manifests) {
     admit(implied.kind, object);
     manifests.emplace(implied, Manifest{implied, PackedDocument(object), manifest.origin});
   }
+}
+
+/// The kind of ours that an object's is likely a misspelling of, or "".
+std::string kind_meant_by(const Field& object) {
+  const Json version = object.json().value("apiVersion", Json());
+  std::vector<std::string> kinds;
+  for (const KindInfo& known : watch::all_kinds) {
+    if (is_embedded(known.kind) && Json(known.api_version) == version) kinds.emplace_back(known.name);
+  }
+  return nearest(object["kind"].text(), kinds);
 }
 
 }  // namespace
@@ -37,6 +48,12 @@ ManifestLoader::Result ManifestLoader::load(const FileVersions& files) {
     if (unrun_kinds_.insert(kind).second)
       result.warnings.push_back(place.to_string() + ": " + std::string(kind) +
                                 "s are not run here, so their pods have no names");
+  };
+  options.on_other = [&](const Document& object, const Origin& origin) {
+    const Field root(*object);
+    if (const std::string meant = kind_meant_by(root); !meant.empty())
+      result.warnings.push_back(origin.place_of("kind").to_string() + ": the kind " + quote(root["kind"].text()) +
+                                " is passed over; did you mean " + meant + "?");
   };
   for (const auto& [path, version] : files) {
     File& file = files_[path];

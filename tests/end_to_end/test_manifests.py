@@ -137,3 +137,11 @@ def test_endpoints_count_for_a_service_without_a_selector(serve, folder):
     subset["addresses"][0]["ip"] = "192.0.2"
     result = run("check", write_objects(folder / "all.json", *items))
     assert result.returncode == 1 and "subsets[0].addresses[0].ip" in result.stdout
+
+
+def test_a_misspelt_kind_is_named(serve, folder):
+    (folder / "web.yaml").write_text(YAML.replace("Service", "Servce"))
+    (folder / "node.yaml").write_text(YAML.replace("Service", "Node"))
+    server = serve("--manifests", folder)
+    assert 'web.yaml:3: the kind "Servce" is passed over; did you mean Service?' in server.log
+    assert "node.yaml" not in server.log
