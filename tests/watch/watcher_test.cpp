@@ -22,8 +22,9 @@ std::string wrap(const std::string& message) {
   return "k8s\0"s + field(2, message);
 }
 
+/// With the one field that a Service cannot do without, its cluster IP.
 std::string object(const std::string& name, const std::string& version) {
-  return field(1, field(1, name) + field(6, version));
+  return field(1, field(1, name) + field(6, version)) + field(2, field(3, "None"));
 }
 
 kube::HttpResponse page(const std::string& version, const std::string& continuation, const Lines& objects) {
