@@ -112,6 +112,7 @@ void EventLoop::post_in_batch(Task task) {
 }
 
 EventLoop*& EventLoop::current() {
+  // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): each thread has its own, and only run() sets it
   thread_local EventLoop* loop = nullptr;
   return loop;
 }
