@@ -142,6 +142,10 @@ void EventLoop::run() {
     ~Running() { current() = outer; }
   };
   const Running running{std::exchange(current(), this)};
+  // The loop whose task this is gets no turn until this one stops, so it must wake the others now.
+  if (running.outer != nullptr) {
+    for (const auto& doorbell : running.outer->to_ring_) doorbell->ring();
+  }
   context_->restart();
   context_->run();
 }

@@ -3,6 +3,8 @@
 #include <future>
 #include <numeric>
 
+#include <boost/asio/io_context.hpp>
+
 #include "support/catch.hpp"
 
 using namespace rollcall;
@@ -65,4 +67,21 @@ TEST_CASE("a thread that runs no loop may post in a batch too", "[threads]") {
   receiver.start("receiver");
   receiver.post_in_batch([&] { done.set_value(); });
   CHECK(arrives(done));
+}
+
+TEST_CASE("a loop that is run from within another's task gets the batch that the other gave it", "[threads]") {
+  bool was_served = false;
+  EventLoop outer;
+  outer.post([&] {
+    EventLoop inner;
+    const Handle deadline = inner.after(5s, [&] { inner.context().stop(); });
+    inner.post_in_batch([&] {
+      was_served = true;
+      inner.stop();
+    });
+    inner.run();
+    outer.stop();
+  });
+  outer.run();
+  CHECK(was_served);
 }
