@@ -3,7 +3,7 @@
 
 #include <csignal>
 
-#include "base/process.hpp"
+#include "base/os/process.hpp"
 #include "cli/commands.hpp"
 
 int main(int argc, char** argv) {

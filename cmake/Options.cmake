@@ -49,7 +49,7 @@ if(ROLLCALL_SANITIZE)
   # Asio has fences, which TSan does not model, but our threads meet only through mutexes and atomics.
   add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
   # Clang 14 cannot compile this one check into a coroutine.
-  set_source_files_properties(watch/kube/beast_client.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+  set_source_files_properties(base/http/beast_client.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
                               COMPILE_OPTIONS $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 else()
   add_compile_options($<$<CONFIG:Release>:-U_FORTIFY_SOURCE> $<$<CONFIG:Release>:-D_FORTIFY_SOURCE=2>)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/scheduler.hpp"
+#include "base/loop/scheduler.hpp"
 #include "controllers/api_types.hpp"
 
 namespace re2 {

@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "watch/kube/beast_client.hpp"
+#include "base/http/beast_client.hpp"
 
 namespace rollcall::controllers {
 namespace {
@@ -16,7 +16,7 @@ constexpr Duration probe_timeout = 3s;
 constexpr Duration hook_timeout = 30s;
 constexpr size_t most_body_mib = 2;
 
-CallOutcome outcome_of(const PodUrl& url, const watch::kube::HttpResponse& response) {
+CallOutcome outcome_of(const PodUrl& url, const HttpResponse& response) {
   using enum CallOutcome::Verdict;
   if (response.status == 0) return {unknown, response.failure};
   if (response.status / 100 != 2) return {no, fmt::format("HTTP {}", response.status)};
@@ -60,14 +60,13 @@ class CallQueue : public std::enable_shared_from_this<CallQueue> {
     });
     const Call& call = entry.call;
     const bool is_hook = call.purpose == Call::Purpose::before_evict;
-    const auto client = watch::kube::make_http_client(
-        loop_, {.server = {call.url.is_secure, call.address.to_string(), call.url.port, ""}, .verify = false});
+    const auto client = make_probe_client(loop_, {call.url.is_secure, call.address.to_string(), call.url.port, ""});
     entry.request = client->send({.method = is_hook ? "POST" : "GET",
                                   .target = call.url.target,
                                   .accept = "*/*",
                                   .timeout = is_hook ? hook_timeout : probe_timeout,
                                   .max_body_mib = most_body_mib},
-                                 [&entry](const watch::kube::HttpResponse& response) {
+                                 [&entry](const HttpResponse& response) {
                                    entry.place.reset();
                                    const auto done = std::move(entry.done);
                                    done(outcome_of(entry.call.url, response));

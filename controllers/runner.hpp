@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "base/log.hpp"
+#include "base/log/log.hpp"
 #include "controllers/api_types.hpp"
 #include "controllers/controller.hpp"
 

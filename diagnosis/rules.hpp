@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "diagnosis/snapshot_index.hpp"
+#include "diagnosis/snapshot/snapshot_index.hpp"
 
 // The faults that keep names from resolving. `check` runs the rules on every object, and `explain` on those that one
 // name depends on.

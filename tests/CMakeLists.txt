@@ -52,7 +52,7 @@ target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 # This one replaces malloc, as the sanitizers do.
 if(NOT ROLLCALL_SANITIZE)
   add_executable(query-path-test query_path/query_path_test.cpp)
-  target_link_libraries(query-path-test PRIVATE server test_support test_main ${CMAKE_DL_LIBS})
+  target_link_libraries(query-path-test PRIVATE plugins test_support test_main ${CMAKE_DL_LIBS})
   catch_discover_tests(query-path-test PROPERTIES LABELS unit)
 endif()
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/scheduler.hpp"
+#include "base/loop/scheduler.hpp"
 #include "watch/api_request.hpp"
 
 namespace rollcall::watch {

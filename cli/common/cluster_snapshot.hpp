@@ -1,6 +1,6 @@
 #pragma once
 
-#include "diagnosis/snapshot.hpp"
+#include "diagnosis/snapshot/snapshot.hpp"
 #include "watch/kube/access.hpp"
 
 namespace rollcall::diagnosis {

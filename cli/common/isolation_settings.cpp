@@ -6,10 +6,10 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "diagnosis/holder.hpp"
+#include "diagnosis/mentions/holder.hpp"
+#include "plugins/list.hpp"
 #include "server/config/config.hpp"
 #include "server/corefile/parser.hpp"
-#include "server/directives/list.hpp"
 
 namespace rollcall::commands {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "base/environment.hpp"
-#include "diagnosis/snapshot.hpp"
+#include "base/os/environment.hpp"
+#include "diagnosis/snapshot/snapshot.hpp"
 
 namespace rollcall::commands {
 

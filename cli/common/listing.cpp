@@ -1,7 +1,7 @@
 #include "cli/common/listing.hpp"
 
+#include "watch/kube/api_client.hpp"
 #include "watch/kube/api_source.hpp"
-#include "watch/kube/beast_client.hpp"
 
 namespace rollcall::diagnosis {
 namespace {

@@ -12,7 +12,7 @@
 #include "cli/compare/corefile_names.hpp"
 #include "cli/compare/logged_queries.hpp"
 #include "cli/explain/explain.hpp"
-#include "diagnosis/snapshot.hpp"
+#include "diagnosis/snapshot/snapshot.hpp"
 #include "watch/objects/from_json.hpp"
 
 namespace rollcall::commands {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
-#include "base/files.hpp"
+#include "base/os/files.hpp"
 #include "base/text.hpp"
 #include "dns/wire/master_file.hpp"
 #include "dns/wire/reverse.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/descriptor.hpp"
+#include "base/os/file_descriptor.hpp"
 #include "cli/compare/cluster_names.hpp"
 
 namespace rollcall::comparison {

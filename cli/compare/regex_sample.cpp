@@ -4,8 +4,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "dns/handlers/pattern.hpp"
 #include "dns/wire/name.hpp"
+#include "plugins/common/pattern.hpp"
 
 namespace rollcall::comparison {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dns/handlers/pattern.hpp"
+#include "plugins/common/pattern.hpp"
 #include "server/corefile/directive.hpp"
 
 namespace rollcall::comparison {

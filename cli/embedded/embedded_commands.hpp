@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "base/environment.hpp"
+#include "base/os/environment.hpp"
 
 // The commands that talk to a running `rollcall serve --manifests`. Each returns the exit code.
 namespace rollcall::commands {

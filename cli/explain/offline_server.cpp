@@ -4,8 +4,8 @@
 #include <deque>
 
 #include "base/text.hpp"
+#include "plugins/list.hpp"
 #include "server/config/generation.hpp"
-#include "server/directives/list.hpp"
 #include "watch/objects/from_json.hpp"
 
 namespace rollcall::explanation {

@@ -9,9 +9,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "base/http/url.hpp"
 #include "base/text.hpp"
 #include "watch/kube/codec.hpp"
-#include "watch/kube/url.hpp"
 #include "watch/kube/watcher.hpp"
 
 namespace rollcall::fleet {
@@ -25,14 +25,14 @@ std::vector<std::string> usual_selectors() {
 
 class MemberSearch {
  public:
-  MemberSearch(std::vector<std::string> selectors, watch::kube::HttpClient& client, EventLoop& loop)
+  MemberSearch(std::vector<std::string> selectors, HttpClient& client, EventLoop& loop)
       : selectors_(std::move(selectors)), client_(client), loop_(loop) {}
 
   /// Returns false if RBAC forbids it.
   bool look_in(const std::string& ns) {
     return std::ranges::all_of(selectors_, [&](const std::string& selector) {
       return list(watch::kube::collection_path(watch::Kind::pod, ns) +
-                  "?limit=500&labelSelector=" + watch::kube::url_escape(selector));
+                  "?limit=500&labelSelector=" + url_escape(selector));
     });
   }
 
@@ -43,8 +43,7 @@ class MemberSearch {
   bool list(const std::string& target) {
     std::string continuation;
     do {
-      const watch::kube::HttpResponse response =
-          get(target + (continuation.empty() ? "" : "&continue=" + watch::kube::url_escape(continuation)));
+      const HttpResponse response = get(target + (continuation.empty() ? "" : "&continue=" + url_escape(continuation)));
       if (response.status != 200) {
         refusal =
             response.status == 0 ? response.failure : watch::kube::read_status(response.status, response.body).message;
@@ -64,13 +63,13 @@ class MemberSearch {
     return true;
   }
 
-  watch::kube::HttpResponse get(const std::string& target) {
+  HttpResponse get(const std::string& target) {
     constexpr int most_tries = 5;
-    watch::kube::HttpResponse outcome;
+    HttpResponse outcome;
     for (int tries = 0; tries == 0 || (outcome.status == 429 && tries < most_tries); ++tries) {
       std::this_thread::sleep_for(std::min<Duration>(outcome.retry_after, 10s));
       // This is just past the API server's own limit for a request.
-      const Handle pending = client_.send({.target = target, .timeout = 65s}, [&](watch::kube::HttpResponse response) {
+      const Handle pending = client_.send({.target = target, .timeout = 65s}, [&](HttpResponse response) {
         outcome = std::move(response);
         loop_.stop();
       });
@@ -80,13 +79,13 @@ class MemberSearch {
   }
 
   std::vector<std::string> selectors_;
-  watch::kube::HttpClient& client_;
+  HttpClient& client_;
   EventLoop& loop_;
 };
 
 }  // namespace
 
-std::vector<Member> find_members(const SurveyOptions& options, const std::string& home, watch::kube::HttpClient& client,
+std::vector<Member> find_members(const SurveyOptions& options, const std::string& home, HttpClient& client,
                                  EventLoop& loop) {
   const std::vector<std::string> selectors =
       options.selector.empty() ? usual_selectors() : std::vector{options.selector};

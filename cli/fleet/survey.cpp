@@ -11,7 +11,7 @@
 #include "base/text.hpp"
 #include "cli/common/listing.hpp"
 #include "cli/fleet/member_search.hpp"
-#include "watch/kube/beast_client.hpp"
+#include "watch/kube/api_client.hpp"
 #include "watch/kube/pod_exec.hpp"
 
 namespace rollcall::fleet {
@@ -52,7 +52,7 @@ std::string kind_of_failure(const Member& member) {
 class Round {
  public:
   Round(std::vector<Member>& members, const Survey::CommandFor& command_for, const Survey::OnReply& on_reply,
-        watch::kube::HttpClient& client, EventLoop& loop, Duration timeout)
+        HttpClient& client, EventLoop& loop, Duration timeout)
       : members_(members),
         command_for_(command_for),
         on_reply_(on_reply),
@@ -132,7 +132,7 @@ class Round {
   std::vector<Member>& members_;
   const Survey::CommandFor& command_for_;
   const Survey::OnReply& on_reply_;
-  watch::kube::HttpClient& client_;
+  HttpClient& client_;
   EventLoop& loop_;
   Duration timeout_;
   size_t next_ = 0;

@@ -5,11 +5,11 @@
 #include <memory>
 #include <set>
 
-#include "base/event_loop.hpp"
+#include "base/http/client.hpp"
+#include "base/loop/event_loop.hpp"
 #include "cli/common/terminal.hpp"
 #include "cli/fleet/member.hpp"
 #include "cli/fleet/survey_options.hpp"
-#include "watch/kube/http.hpp"
 
 namespace rollcall::fleet {
 
@@ -43,7 +43,7 @@ class Survey {
   bool has_terminal_;
   watch::kube::Access access_;
   EventLoop loop_;
-  std::unique_ptr<watch::kube::HttpClient> client_;
+  std::unique_ptr<HttpClient> client_;
   std::vector<Member> members_;
 };
 

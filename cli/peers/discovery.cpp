@@ -1,8 +1,8 @@
 #include "cli/peers/discovery.hpp"
 
 #include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/resolver.hpp"
+#include "base/net/resolver.hpp"
+#include "base/os/files.hpp"
 #include "base/text.hpp"
 #include "dns/files/hosts_table.hpp"
 #include "dns/wire/bytes.hpp"

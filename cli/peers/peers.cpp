@@ -4,10 +4,10 @@
 #include <filesystem>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/log.hpp"
-#include "base/process.hpp"
-#include "base/sockets.hpp"
+#include "base/log/log.hpp"
+#include "base/net/sockets.hpp"
+#include "base/os/files.hpp"
+#include "base/os/process.hpp"
 #include "base/text.hpp"
 #include "cli/common/exit_code.hpp"
 #include "cli/peers/request.hpp"

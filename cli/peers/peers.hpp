@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "base/environment.hpp"
+#include "base/os/environment.hpp"
 
 namespace rollcall::commands {
 

@@ -4,13 +4,13 @@
 
 #include <map>
 
-#include "base/files.hpp"
+#include "base/os/files.hpp"
 #include "base/text.hpp"
 #include "cli/common/exit_code.hpp"
 #include "cli/serve/log_choice.hpp"
+#include "plugins/list.hpp"
 #include "server/daemon/daemon.hpp"
 #include "server/daemon/subscriptions.hpp"
-#include "server/directives/list.hpp"
 #include "server/node/node_cache.hpp"
 
 namespace rollcall::commands {
@@ -150,6 +150,7 @@ int run_corefile(const Flags& flags, bool has_flags, Log::Format log_format, con
   std::optional<node::NodeCache> node;
   if (flags.node != node::FlagTexts()) node.emplace(node::Flags(flags.node, *port), environment, log);
   const daemon::Options options{
+      .plugins = directives::all(),
       .read_corefile = node ? [&] { return node->read_corefile(); } : corefile_reader(flags.corefile, environment),
       .default_port = port.value(),
       .sharing = PortSharing::shared,

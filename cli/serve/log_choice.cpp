@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 
 #include "base/error.hpp"
-#include "base/log_record.hpp"
+#include "base/log/log_record.hpp"
 #include "base/text.hpp"
 #include "cli/common/exit_code.hpp"
 

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "base/environment.hpp"
-#include "base/log.hpp"
+#include "base/log/log.hpp"
+#include "base/os/environment.hpp"
 
 namespace rollcall::commands {
 

@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "cli/common/exit_code.hpp"
 #include "cli/serve/log_choice.hpp"
+#include "plugins/list.hpp"
 #include "server/daemon/daemon.hpp"
 
 namespace rollcall::commands {
@@ -80,9 +81,11 @@ int run_server(const ServeOptions& options, Log::Format log_format, const Enviro
   const auto announce = [&](dns::NameView served, const SocketAddress& address) {
     if (zone->view().is_within(served)) log.info("serving {} on {}", zone->to_text(), address.to_string());
   };
-  daemon::run(
-      {.read_corefile = [&] { return corefile_for(options); }, .workers = options.workers, .announce = announce},
-      environment, log_queue);
+  daemon::run({.plugins = directives::all(),
+               .read_corefile = [&] { return corefile_for(options); },
+               .workers = options.workers,
+               .announce = announce},
+              environment, log_queue);
   return exit_done;
 }
 

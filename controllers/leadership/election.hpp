@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/log.hpp"
+#include "base/log/log.hpp"
 #include "controllers/api_types.hpp"
 
 namespace rollcall::controllers {

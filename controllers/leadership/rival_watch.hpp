@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "base/log.hpp"
+#include "base/log/log.hpp"
 #include "controllers/api_types.hpp"
 
 namespace rollcall::controllers {

@@ -3,7 +3,7 @@
 #include <deque>
 #include <mutex>
 
-#include "base/counter.hpp"
+#include "base/metrics/counter.hpp"
 #include "dns/cache/store.hpp"
 #include "dns/pipeline/exchange.hpp"
 #include "dns/wire/zone_list.hpp"

@@ -7,9 +7,9 @@
 
 #include <boost/unordered/unordered_flat_set.hpp>
 
-#include "base/address.hpp"
+#include "base/limits/client_shares.hpp"
+#include "base/net/address.hpp"
 #include "base/time.hpp"
-#include "dns/cache/client_shares.hpp"
 
 namespace rollcall::dns {
 

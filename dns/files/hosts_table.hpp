@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "base/address.hpp"
+#include "base/net/address.hpp"
 #include "dns/wire/protocol.hpp"
 
 namespace rollcall::dns {

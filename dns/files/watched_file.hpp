@@ -6,9 +6,9 @@
 #include <mutex>
 #include <vector>
 
-#include "base/deferred_deletion.hpp"
-#include "base/files.hpp"
-#include "base/log.hpp"
+#include "base/log/log.hpp"
+#include "base/loop/deferred_deletion.hpp"
+#include "base/os/files.hpp"
 
 namespace rollcall::dns {
 

@@ -9,7 +9,7 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/write.hpp>
 
-#include "base/sockets.hpp"
+#include "base/net/sockets.hpp"
 #include "dns/wire/framing.hpp"
 
 namespace rollcall::dns {

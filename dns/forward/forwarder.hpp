@@ -4,8 +4,8 @@
 
 #include <boost/container/small_vector.hpp>
 
+#include "base/limits/concurrency_limit.hpp"
 #include "base/random.hpp"
-#include "dns/forward/concurrency_limit.hpp"
 #include "dns/forward/upstream_set.hpp"
 #include "dns/pipeline/pending_lookups.hpp"
 #include "dns/wire/edns_options.hpp"

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "base/address.hpp"
-#include "base/counter.hpp"
-#include "base/event_loop.hpp"
-#include "base/tls.hpp"
-#include "base/tls_session.hpp"
+#include "base/loop/event_loop.hpp"
+#include "base/metrics/counter.hpp"
+#include "base/net/address.hpp"
+#include "base/tls/client.hpp"
+#include "base/tls/session.hpp"
 
 namespace rollcall::dns {
 

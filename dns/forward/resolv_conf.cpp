@@ -1,6 +1,6 @@
 #include "dns/forward/resolv_conf.hpp"
 
-#include "base/files.hpp"
+#include "base/os/files.hpp"
 #include "base/text.hpp"
 
 namespace rollcall::dns {

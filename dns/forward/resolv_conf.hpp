@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "base/address.hpp"
+#include "base/net/address.hpp"
 #include "dns/wire/name.hpp"
 
 namespace rollcall::dns {

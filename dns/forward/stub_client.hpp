@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/log.hpp"
+#include "base/log/log.hpp"
 #include "dns/forward/forwarder.hpp"
 #include "dns/wire/presentation.hpp"
 

@@ -5,8 +5,8 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 
 #include "base/error.hpp"
+#include "base/net/sockets.hpp"
 #include "base/random.hpp"
-#include "base/sockets.hpp"
 #include "dns/forward/link.hpp"
 #include "dns/wire/bytes.hpp"
 #include "dns/wire/protocol.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/deadline_queue.hpp"
-#include "base/histogram.hpp"
+#include "base/loop/deadline_queue.hpp"
+#include "base/metrics/histogram.hpp"
 #include "dns/forward/link.hpp"
 #include "dns/wire/encoder.hpp"
 #include "dns/wire/response.hpp"

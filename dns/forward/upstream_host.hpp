@@ -4,8 +4,8 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "base/log.hpp"
-#include "base/resolver.hpp"
+#include "base/log/log.hpp"
+#include "base/net/resolver.hpp"
 
 namespace rollcall::dns {
 

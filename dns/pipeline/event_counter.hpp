@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/counter.hpp"
+#include "base/metrics/counter.hpp"
 #include "dns/pipeline/exchange.hpp"
 
 namespace rollcall::dns {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/loop/scheduler.hpp"
 #include "base/random.hpp"
-#include "base/scheduler.hpp"
 #include "dns/pipeline/request.hpp"
 
 namespace rollcall::dns {

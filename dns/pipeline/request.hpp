@@ -3,7 +3,7 @@
 #include <map>
 #include <memory>
 
-#include "base/address.hpp"
+#include "base/net/address.hpp"
 #include "base/time.hpp"
 #include "dns/pipeline/pending_lookups.hpp"
 #include "dns/pipeline/validity.hpp"

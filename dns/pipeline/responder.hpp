@@ -4,8 +4,8 @@
 #include <memory>
 #include <span>
 
-#include "base/counter.hpp"
-#include "base/log.hpp"
+#include "base/log/log.hpp"
+#include "base/metrics/counter.hpp"
 #include "dns/pipeline/router.hpp"
 #include "dns/pipeline/traffic_sample.hpp"
 

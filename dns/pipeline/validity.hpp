@@ -7,7 +7,7 @@
 
 #include <boost/container/static_vector.hpp>
 
-#include "base/address.hpp"
+#include "base/net/address.hpp"
 
 // What a server tells a subscribed cache: how long and for whom a reply holds, and when it no longer does.
 

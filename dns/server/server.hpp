@@ -4,9 +4,9 @@
 #include <memory>
 #include <vector>
 
-#include "base/deferred_deletion.hpp"
-#include "base/log.hpp"
-#include "base/sockets.hpp"
+#include "base/log/log.hpp"
+#include "base/loop/deferred_deletion.hpp"
+#include "base/net/sockets.hpp"
 #include "dns/pipeline/responder.hpp"
 #include "dns/server/tcp_server.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <list>
 
-#include "base/descriptor.hpp"
-#include "base/event_loop.hpp"
+#include "base/loop/event_loop.hpp"
+#include "base/os/file_descriptor.hpp"
 #include "dns/subscription/subscribers.hpp"
 
 namespace rollcall::dns {

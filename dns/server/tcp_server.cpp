@@ -10,9 +10,9 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 
-#include "base/acceptor.hpp"
-#include "base/sockets.hpp"
-#include "base/tls_server_stream.hpp"
+#include "base/net/acceptor.hpp"
+#include "base/net/sockets.hpp"
+#include "base/tls/server_stream.hpp"
 #include "dns/server/tls_endpoint.hpp"
 #include "dns/wire/framing.hpp"
 

@@ -3,11 +3,11 @@
 #include <list>
 #include <memory>
 
-#include "base/acceptor.hpp"
-#include "base/counter.hpp"
-#include "base/event_loop.hpp"
-#include "base/fair_queue.hpp"
-#include "dns/cache/client_shares.hpp"
+#include "base/limits/client_shares.hpp"
+#include "base/limits/fair_queue.hpp"
+#include "base/loop/event_loop.hpp"
+#include "base/metrics/counter.hpp"
+#include "base/net/acceptor.hpp"
 #include "dns/pipeline/responder.hpp"
 #include "dns/server/route.hpp"
 #include "dns/server/subscription_server.hpp"

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "base/scheduler.hpp"
-#include "base/tls_server.hpp"
+#include "base/loop/scheduler.hpp"
+#include "base/tls/server.hpp"
 
 namespace rollcall::dns {
 

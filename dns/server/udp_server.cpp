@@ -6,7 +6,7 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 
-#include "base/sockets.hpp"
+#include "base/net/sockets.hpp"
 
 namespace rollcall::dns {
 namespace {

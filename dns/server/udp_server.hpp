@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "base/acceptor.hpp"
-#include "base/event_loop.hpp"
+#include "base/loop/event_loop.hpp"
+#include "base/net/acceptor.hpp"
 #include "dns/pipeline/responder.hpp"
 #include "dns/server/route.hpp"
 

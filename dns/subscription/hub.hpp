@@ -4,7 +4,7 @@
 #include <functional>
 #include <memory>
 
-#include "base/scheduler.hpp"
+#include "base/loop/scheduler.hpp"
 #include "dns/pipeline/validity.hpp"
 #include "dns/subscription/key_ring.hpp"
 

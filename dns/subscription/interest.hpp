@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "dns/cache/client_shares.hpp"
+#include "base/limits/client_shares.hpp"
 #include "dns/pipeline/validity.hpp"
 
 namespace rollcall::dns {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/scheduler.hpp"
+#include "base/loop/scheduler.hpp"
 #include "dns/forward/connection.hpp"
 #include "dns/subscription/key_ring.hpp"
 #include "dns/subscription/messages.hpp"

@@ -1,8 +1,8 @@
 #include "dns/subscription/subscribed_cache.hpp"
 
-#include "dns/handlers/load_balance.hpp"
 #include "dns/wire/reader.hpp"
 #include "dns/wire/response.hpp"
+#include "dns/wire/shuffle.hpp"
 
 namespace rollcall::dns {
 namespace {

@@ -4,10 +4,10 @@
 #include <atomic>
 #include <list>
 
-#include "base/counter.hpp"
-#include "base/log.hpp"
+#include "base/limits/concurrency_limit.hpp"
+#include "base/log/log.hpp"
+#include "base/metrics/counter.hpp"
 #include "base/random.hpp"
-#include "dns/forward/concurrency_limit.hpp"
 #include "dns/pipeline/pending_lookups.hpp"
 #include "dns/subscription/key_ring.hpp"
 #include "dns/subscription/replica_link.hpp"

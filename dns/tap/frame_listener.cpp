@@ -12,8 +12,8 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 
 #include "base/error.hpp"
-#include "base/sockets.hpp"
-#include "base/tls_server_stream.hpp"
+#include "base/net/sockets.hpp"
+#include "base/tls/server_stream.hpp"
 
 namespace rollcall::dns {
 namespace {

@@ -4,10 +4,10 @@
 #include <memory>
 #include <string>
 
-#include "base/acceptor.hpp"
-#include "base/fair_queue.hpp"
-#include "base/log.hpp"
-#include "base/tls_server.hpp"
+#include "base/limits/fair_queue.hpp"
+#include "base/log/log.hpp"
+#include "base/net/acceptor.hpp"
+#include "base/tls/server.hpp"
 #include "dns/tap/frame_streams.hpp"
 
 namespace rollcall::dns {

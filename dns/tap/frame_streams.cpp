@@ -3,7 +3,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "base/resolver.hpp"
+#include "base/net/resolver.hpp"
 #include "dns/wire/bytes.hpp"
 
 namespace rollcall::dns {

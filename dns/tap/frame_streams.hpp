@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/address.hpp"
+#include "base/net/address.hpp"
 #include "base/time.hpp"
 
 // The writer's side of the Frame Streams protocol, whichever end connects.

@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "base/log.hpp"
+#include "base/log/log.hpp"
 #include "base/random.hpp"
 #include "embedded/api/store.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/files.hpp"
+#include "base/os/files.hpp"
 #include "base/text.hpp"
 #include "embedded/api/admission.hpp"
 #include "embedded/manifests/mirroring.hpp"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/files.hpp"
+#include "base/os/files.hpp"
 
 namespace rollcall::embedded {
 

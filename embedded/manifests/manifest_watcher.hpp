@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/log.hpp"
-#include "base/scheduler.hpp"
+#include "base/log/log.hpp"
+#include "base/loop/scheduler.hpp"
 #include "embedded/manifests/manifest_loader.hpp"
 
 namespace rollcall::embedded {

@@ -3,7 +3,7 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 
-#include "watch/kube/beast_client.hpp"
+#include "base/http/beast_client.hpp"
 
 namespace rollcall::embedded {
 namespace {
@@ -30,10 +30,9 @@ Handle probe_tcp(EventLoop& loop, const Probe& probe, const Address& address, st
 
 Handle probe_http(EventLoop& loop, const Probe& probe, const Address& address, std::function<void(bool)> done) {
   // Like a kubelet, it verifies no certificate. Unlike one, it follows no redirect.
-  const auto client = watch::kube::make_http_client(
-      loop, {.server = {probe.https, address.to_string(), probe.port, ""}, .verify = false});
+  const auto client = make_probe_client(loop, {probe.https, address.to_string(), probe.port, ""});
   return client->send({.target = probe.path, .accept = "*/*", .headers = probe.headers, .timeout = probe.timeout},
-                      [done = std::move(done)](const watch::kube::HttpResponse& response) {
+                      [done = std::move(done)](const HttpResponse& response) {
                         done(response.status >= 200 && response.status < 400);
                       });
 }

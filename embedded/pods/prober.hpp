@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/event_loop.hpp"
+#include "base/loop/event_loop.hpp"
 #include "embedded/pods/pod_spec.hpp"
 
 namespace rollcall::embedded {

@@ -4,13 +4,13 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/sockets.hpp"
+#include "base/net/sockets.hpp"
 #include "controllers/http_caller.hpp"
 #include "diagnosis/rules.hpp"
 #include "embedded/cluster.hpp"
 #include "watch/imports.hpp"
+#include "watch/kube/api_client.hpp"
 #include "watch/kube/api_source.hpp"
-#include "watch/kube/beast_client.hpp"
 
 namespace rollcall::cluster {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/event_loop.hpp"
+#include "base/loop/event_loop.hpp"
 #include "controllers/leadership/takeover.hpp"
 #include "server/cluster/settings.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/event_loop.hpp"
+#include "base/loop/event_loop.hpp"
 #include "controllers/leadership/assistant.hpp"
 #include "controllers/leadership/takeover.hpp"
 #include "server/cluster/readiness_gate.hpp"

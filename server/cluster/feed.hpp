@@ -2,8 +2,8 @@
 
 #include <mutex>
 
-#include "base/histogram.hpp"
-#include "base/log.hpp"
+#include "base/log/log.hpp"
+#include "base/metrics/histogram.hpp"
 #include "server/cluster/publishers.hpp"
 #include "server/cluster/selector_report.hpp"
 #include "server/cluster/settings.hpp"

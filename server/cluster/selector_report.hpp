@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "base/log.hpp"
+#include "base/log/log.hpp"
 #include "server/cluster/settings.hpp"
 #include "watch/source.hpp"
 

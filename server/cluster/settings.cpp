@@ -5,7 +5,7 @@ namespace rollcall::cluster {
 watch::kube::Access SourceSettings::access(const Environment& environment) const {
   watch::kube::Access access = direct_access(environment);
   if (!access.proxy && !watch::kube::is_in_cluster(environment))
-    access.proxy = watch::kube::Proxy::from_environment(access.server, environment);
+    access.proxy = Proxy::from_environment(access.server, environment);
   return access;
 }
 
@@ -14,7 +14,7 @@ watch::kube::Access SourceSettings::direct_access(const Environment& environment
   watch::kube::Access access;
   // As in client-go, a bare host means plain HTTP unless there are certificates.
   const bool bare = endpoint.find("://") == std::string::npos && authorities_file.empty();
-  access.server = watch::kube::Url::parse(bare ? "http://" + endpoint : endpoint);
+  access.server = Url::parse(bare ? "http://" + endpoint : endpoint);
   access.certificate.file = certificate_file;
   access.key.file = key_file;
   access.authorities.file = authorities_file;

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/environment.hpp"
+#include "base/os/environment.hpp"
 #include "controllers/assist/name_lifetimes.hpp"
 #include "embedded/pods/simulation.hpp"
 #include "watch/kube/access.hpp"

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <utility>
 
-#include "base/files.hpp"
+#include "base/os/files.hpp"
 #include "base/text.hpp"
 #include "watch/saved/state_format.hpp"
 

@@ -1,6 +1,6 @@
 #include "server/config/block_parser.hpp"
 
-#include "base/files.hpp"
+#include "base/os/files.hpp"
 #include "base/text.hpp"
 #include "server/config/unsupported.hpp"
 #include "watch/objects/labels.hpp"

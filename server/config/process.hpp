@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "base/environment.hpp"
-#include "base/event_loop.hpp"
-#include "base/log.hpp"
+#include "base/log/log.hpp"
+#include "base/loop/event_loop.hpp"
+#include "base/os/environment.hpp"
 #include "dns/forward/upstream_host.hpp"
 #include "dns/server/server.hpp"
 #include "dns/subscription/hub.hpp"

@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-#include "base/files.hpp"
+#include "base/os/files.hpp"
 
 namespace rollcall::config {
 namespace {

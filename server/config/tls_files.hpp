@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "base/tls_server.hpp"
+#include "base/tls/server.hpp"
 
 namespace rollcall::config {
 

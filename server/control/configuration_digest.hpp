@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "base/environment.hpp"
+#include "base/os/environment.hpp"
 
 namespace rollcall::control {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/environment.hpp"
-#include "base/event_loop.hpp"
+#include "base/loop/event_loop.hpp"
+#include "base/os/environment.hpp"
 #include "watch/objects/objects.hpp"
 
 // How commands reach a running server: a line of JSON each way, over a Unix socket in $XDG_RUNTIME_DIR/rollcall, or

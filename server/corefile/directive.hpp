@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "base/address.hpp"
 #include "base/error.hpp"
+#include "base/net/address.hpp"
 #include "base/time.hpp"
 #include "dns/wire/protocol.hpp"
 #include "dns/wire/zone_list.hpp"

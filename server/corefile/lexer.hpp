@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "base/environment.hpp"
 #include "base/error.hpp"
+#include "base/os/environment.hpp"
 
 namespace rollcall::corefile {
 

@@ -9,7 +9,7 @@
 
 #include <fmt/format.h>
 
-#include "base/files.hpp"
+#include "base/os/files.hpp"
 #include "base/text.hpp"
 #include "server/corefile/lexer.hpp"
 

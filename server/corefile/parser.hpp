@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/environment.hpp"
+#include "base/os/environment.hpp"
 #include "server/corefile/directive.hpp"
 
 namespace rollcall::corefile {

@@ -6,7 +6,7 @@
 #include <boost/asio/signal_set.hpp>
 #include <nlohmann/json.hpp>
 
-#include "base/resolver.hpp"
+#include "base/net/resolver.hpp"
 #include "base/text.hpp"
 #include "server/config/generation.hpp"
 #include "server/control/configuration_digest.hpp"
@@ -15,7 +15,6 @@
 #include "server/daemon/http_listeners.hpp"
 #include "server/daemon/resources.hpp"
 #include "server/daemon/subscriptions.hpp"
-#include "server/directives/list.hpp"
 #include "server/monitoring/process_metrics.hpp"
 
 namespace rollcall::daemon {
@@ -41,7 +40,7 @@ Address first_address_of(const std::string& name) {
 config::Config checked_config(const corefile::Corefile& corefile, const Options& options,
                               const Environment& environment, const Log& log) {
   config::Config config =
-      config::make_config(corefile, directives::all(), options.default_port, environment, first_address_of);
+      config::make_config(corefile, options.plugins, options.default_port, environment, first_address_of);
   if (!config.errors.empty()) throw InputError(join(config.errors, "\n"));
   for (const std::string& warning : config.warnings) log.warning("{}", warning);
   if (options.amend) options.amend(config);
@@ -63,7 +62,7 @@ class Daemon {
                  loop_),
         current_(first_generation(std::move(config))),
         server_(dns::ServerOptions::for_workers(process_.workers, options.sharing), process_.subscribers, log_) {
-    for (const config::Descriptor& directive : directives::all()) {
+    for (const config::Descriptor& directive : options.plugins) {
       if (directive.register_metrics != nullptr) directive.register_metrics(process_.metrics);
     }
   }

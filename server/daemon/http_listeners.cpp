@@ -28,7 +28,7 @@ monitoring::Reception HttpListeners::receive(const SocketAddress& here, const Ad
   using namespace monitoring;
   const auto web = web_configs_.contains(here) ? web_configs_.at(here)() : std::make_shared<const WebConfig>();
   const auto serve_page = [this, here, peer, web, &guard, judging = std::make_shared<Handle>()](
-                              const HttpRequest& request, const SendPage& send) {
+                              const PageRequest& request, const SendPage& send) {
     *judging =
         guard.judge(*web, peer, request, [this, here, web, send, path = request.path](std::optional<Page> refusal) {
           Page page = refusal ? std::move(*refusal) : page_at(here, path);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/acceptor.hpp"
-#include "base/sockets.hpp"
+#include "base/net/acceptor.hpp"
+#include "base/net/sockets.hpp"
 #include "server/config/config.hpp"
 #include "server/config/process.hpp"
 #include "server/monitoring/http.hpp"

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
+#include "base/os/files.hpp"
 
 namespace rollcall::daemon {
 namespace {

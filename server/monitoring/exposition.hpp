@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/histogram.hpp"
+#include "base/metrics/histogram.hpp"
 
 namespace rollcall::monitoring {
 

@@ -26,7 +26,7 @@ std::string to_http_response(Page page, bool has_body) {
 
 }  // namespace
 
-Respond respond_with_http(std::function<void(const HttpRequest&, const SendPage&)> serve) {
+Respond respond_with_http(std::function<void(const PageRequest&, const SendPage&)> serve) {
   return [serve = std::move(serve)](std::string_view received, const Send& send) {
     http::request_parser<http::string_body> parser;
     boost::system::error_code error;

@@ -8,7 +8,7 @@
 
 namespace rollcall::monitoring {
 
-struct HttpRequest {
+struct PageRequest {
   std::string path;
   std::string authorization;
 };
@@ -23,6 +23,6 @@ struct Page {
 using SendPage = std::function<void(Page)>;
 
 /// Speaks HTTP/1.1 for `serve`.
-Respond respond_with_http(std::function<void(const HttpRequest&, const SendPage&)> serve);
+Respond respond_with_http(std::function<void(const PageRequest&, const SendPage&)> serve);
 
 }  // namespace rollcall::monitoring

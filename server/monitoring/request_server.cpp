@@ -11,7 +11,7 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/write.hpp>
 
-#include "base/acceptor.hpp"
+#include "base/net/acceptor.hpp"
 
 namespace rollcall::monitoring {
 namespace {

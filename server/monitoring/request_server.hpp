@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
-#include "base/acceptor.hpp"
-#include "base/event_loop.hpp"
-#include "base/tls_server_stream.hpp"
+#include "base/loop/event_loop.hpp"
+#include "base/net/acceptor.hpp"
+#include "base/tls/server_stream.hpp"
 
 namespace rollcall::monitoring {
 

@@ -5,9 +5,9 @@
 #include <memory>
 #include <string>
 
-#include "base/address.hpp"
+#include "base/net/address.hpp"
 #include "base/time.hpp"
-#include "base/tls_server.hpp"
+#include "base/tls/server.hpp"
 
 namespace rollcall::monitoring {
 

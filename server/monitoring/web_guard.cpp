@@ -8,7 +8,7 @@
 
 namespace rollcall::monitoring {
 
-Handle WebGuard::judge(const WebConfig& config, const Address& client, const HttpRequest& request,
+Handle WebGuard::judge(const WebConfig& config, const Address& client, const PageRequest& request,
                        const Verdict& decided) {
   const auto at_once = [&](std::optional<Page> refusal) {
     decided(std::move(refusal));

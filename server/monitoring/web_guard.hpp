@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "base/fair_queue.hpp"
+#include "base/limits/fair_queue.hpp"
 #include "server/monitoring/http.hpp"
 #include "server/monitoring/web_config.hpp"
 
@@ -20,7 +20,7 @@ class WebGuard {
   /// Is given the page that refuses the request, if it is refused.
   using Verdict = std::function<void(std::optional<Page> refusal)>;
   /// Calls `decided` at once, or later if the handle still lives.
-  [[nodiscard]] Handle judge(const WebConfig& config, const Address& client, const HttpRequest& request,
+  [[nodiscard]] Handle judge(const WebConfig& config, const Address& client, const PageRequest& request,
                              const Verdict& decided);
 
  private:

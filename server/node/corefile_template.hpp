@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "base/environment.hpp"
+#include "base/os/environment.hpp"
 #include "server/node/flags.hpp"
 
 namespace rollcall::node {

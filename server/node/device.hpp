@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/address.hpp"
+#include "base/net/address.hpp"
 #include "server/node/netlink.hpp"
 
 namespace rollcall::node {

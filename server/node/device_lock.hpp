@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "base/descriptor.hpp"
+#include "base/os/file_descriptor.hpp"
 #include "base/time.hpp"
 
 namespace rollcall::node {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/descriptor.hpp"
+#include "base/os/file_descriptor.hpp"
 
 // The little of netlink(7) that a node needs. Debian has no archive of libmnl, so it and libnftnl cannot go into a
 // self-contained program.

@@ -7,7 +7,7 @@
 
 #include <linux/netfilter/nf_tables.h>
 
-#include "base/address.hpp"
+#include "base/net/address.hpp"
 #include "server/node/netlink.hpp"
 
 namespace rollcall::node::nftables {

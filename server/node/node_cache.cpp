@@ -2,7 +2,7 @@
 
 #include <linux/capability.h>
 
-#include "base/files.hpp"
+#include "base/os/files.hpp"
 #include "base/text.hpp"
 #include "server/daemon/resources.hpp"
 #include "server/node/device_lock.hpp"

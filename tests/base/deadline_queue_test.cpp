@@ -1,10 +1,10 @@
-#include "base/deadline_queue.hpp"
+#include "base/loop/deadline_queue.hpp"
 
 #include <array>
 #include <optional>
 #include <vector>
 
-#include "base/simulated_scheduler.hpp"
+#include "base/loop/simulated_scheduler.hpp"
 #include "support/catch.hpp"
 
 namespace rollcall {

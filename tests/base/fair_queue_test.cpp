@@ -1,9 +1,9 @@
-#include "base/fair_queue.hpp"
+#include "base/limits/fair_queue.hpp"
 
 #include <string>
 #include <vector>
 
-#include "base/simulated_scheduler.hpp"
+#include "base/loop/simulated_scheduler.hpp"
 #include "support/catch.hpp"
 
 using namespace rollcall;

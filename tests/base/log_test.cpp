@@ -4,10 +4,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/descriptor.hpp"
-#include "base/files.hpp"
-#include "base/log_queue.hpp"
-#include "base/log_record.hpp"
+#include "base/log/log_queue.hpp"
+#include "base/log/log_record.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "base/os/files.hpp"
 #include "base/text.hpp"
 #include "support/catch.hpp"
 #include "support/scratch_folder.hpp"

@@ -1,4 +1,4 @@
-#include "base/address.hpp"
+#include "base/net/address.hpp"
 #include "base/text.hpp"
 #include "base/time.hpp"
 #include "support/catch.hpp"

@@ -1,4 +1,4 @@
-#include "base/environment.hpp"
+#include "base/os/environment.hpp"
 #include "base/text.hpp"
 #include "support/assisted_cluster.hpp"
 

@@ -1,4 +1,4 @@
-#include "diagnosis/spelling.hpp"
+#include "diagnosis/snapshot/spelling.hpp"
 
 #include "support/catch.hpp"
 

@@ -1,7 +1,7 @@
 #include <cstdlib>
 
-#include "dns/handlers/caching.hpp"
 #include "dns/wire/master_file.hpp"
+#include "plugins/cache/caching.hpp"
 #include "support/catch.hpp"
 #include "support/dns_client.hpp"
 

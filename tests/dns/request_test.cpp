@@ -1,5 +1,5 @@
-#include "dns/handlers/query_log.hpp"
 #include "dns/wire/reader.hpp"
+#include "plugins/log/log.hpp"
 #include "support/catch.hpp"
 #include "support/dns_client.hpp"
 

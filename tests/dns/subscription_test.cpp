@@ -1,4 +1,4 @@
-#include "dns/forward/concurrency_limit.hpp"
+#include "base/limits/concurrency_limit.hpp"
 #include "dns/subscription/hub.hpp"
 #include "dns/subscription/interest.hpp"
 #include "support/catch.hpp"

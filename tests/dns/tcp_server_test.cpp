@@ -2,7 +2,7 @@
 
 #include <poll.h>
 
-#include "base/sockets.hpp"
+#include "base/net/sockets.hpp"
 #include "support/catch.hpp"
 #include "support/dns_client.hpp"
 

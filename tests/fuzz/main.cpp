@@ -1,5 +1,5 @@
 // libFuzzer's entry point. FUZZ_TARGET picks the target; see tools/fuzz.
-#include "base/environment.hpp"
+#include "base/os/environment.hpp"
 #include "fuzz/targets.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {

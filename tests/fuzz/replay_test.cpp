@@ -1,6 +1,6 @@
 #include <filesystem>
 
-#include "base/files.hpp"
+#include "base/os/files.hpp"
 #include "fuzz/targets.hpp"
 #include "support/catch.hpp"
 

@@ -2,26 +2,26 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/log_record.hpp"
+#include "base/http/proxy.hpp"
+#include "base/log/log_record.hpp"
 #include "base/text.hpp"
 #include "cli/compare/logged_queries.hpp"
 #include "diagnosis/rules.hpp"
-#include "dns/files/zone_data.hpp"
-#include "dns/handlers/address_order.hpp"
-#include "dns/handlers/expression.hpp"
-#include "dns/handlers/log_format.hpp"
-#include "dns/handlers/name_template.hpp"
-#include "dns/handlers/record_template.hpp"
 #include "dns/wire/master_file.hpp"
 #include "dns/wire/reader.hpp"
 #include "dns/wire/response.hpp"
 #include "embedded/manifests/manifest_loader.hpp"
-#include "server/directives/list.hpp"
+#include "plugins/common/expression/expression.hpp"
+#include "plugins/common/log_format.hpp"
+#include "plugins/file/zone_data.hpp"
+#include "plugins/list.hpp"
+#include "plugins/loadbalance/address_order.hpp"
+#include "plugins/rewrite/name_template.hpp"
+#include "plugins/template/interpreter/record_template.hpp"
 #include "server/monitoring/passwords.hpp"
 #include "server/monitoring/web_config.hpp"
 #include "support/zone_rig.hpp"
 #include "watch/kube/codec.hpp"
-#include "watch/kube/proxy.hpp"
 #include "watch/objects/quantity.hpp"
 #include "watch/saved/state_format.hpp"
 
@@ -184,10 +184,10 @@ void small_languages(std::string_view input) {
       },
       [&] { dns::parse_weights(input, "f"); },
       [&] { watch::parse_quantity(input); },
-      [&] { watch::kube::Proxy::parse(input); },
+      [&] { Proxy::parse(input); },
       [&] {
-        watch::kube::Proxy::from_environment({true, "a.b", 443},
-                                             Environment({{"HTTPS_PROXY", "p"}, {"NO_PROXY", std::string(input)}}));
+        Proxy::from_environment({true, "a.b", 443},
+                                Environment({{"HTTPS_PROXY", "p"}, {"NO_PROXY", std::string(input)}}));
       }};
   for (const auto& use : uses) {
     try {

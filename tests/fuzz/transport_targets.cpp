@@ -2,10 +2,10 @@
 #include <string>
 
 #include "base/base64.hpp"
-#include "dns/files/key_file.hpp"
 #include "dns/forward/https/session.hpp"
 #include "dns/pipeline/tsig_gate.hpp"
 #include "fuzz/targets.hpp"
+#include "plugins/tsig/key_file.hpp"
 #include "support/dns_client.hpp"
 
 namespace rollcall::test {

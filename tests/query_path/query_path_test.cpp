@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 
-#include "base/log_queue.hpp"
+#include "base/log/log_queue.hpp"
+#include "plugins/list.hpp"
 #include "server/config/generation.hpp"
-#include "server/directives/list.hpp"
 #include "support/catch.hpp"
 #include "support/dns_client.hpp"
 #include "support/scratch_folder.hpp"

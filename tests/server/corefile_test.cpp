@@ -1,5 +1,5 @@
 #include "base/text.hpp"
-#include "server/directives/list.hpp"
+#include "plugins/list.hpp"
 #include "support/catch.hpp"
 #include "support/scratch_folder.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/log.hpp"
-#include "base/simulated_scheduler.hpp"
+#include "base/log/log.hpp"
+#include "base/loop/simulated_scheduler.hpp"
 
 namespace rollcall::test {
 

@@ -1,6 +1,6 @@
-#include "base/simulated_scheduler.hpp"
+#include "base/http/proxy.hpp"
+#include "base/loop/simulated_scheduler.hpp"
 #include "support/catch.hpp"
-#include "watch/kube/proxy.hpp"
 #include "watch/kube/request_limits.hpp"
 
 using namespace rollcall;

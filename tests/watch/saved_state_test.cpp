@@ -1,4 +1,4 @@
-#include "base/files.hpp"
+#include "base/os/files.hpp"
 #include "support/catch.hpp"
 #include "support/zone_rig.hpp"
 #include "watch/saved/state_format.hpp"

@@ -1,8 +1,8 @@
-#include "watch/kube/url.hpp"
+#include "base/http/url.hpp"
 
 #include "support/catch.hpp"
 
-using rollcall::watch::kube::Url;
+using rollcall::Url;
 
 TEST_CASE("an API server's URL may leave out the scheme and the port") {
   CHECK(Url::parse("host").to_string() == "https://host:443");

@@ -27,7 +27,7 @@ std::string object(const std::string& name, const std::string& version) {
   return field(1, field(1, name) + field(6, version)) + field(2, field(3, "None"));
 }
 
-kube::HttpResponse page(const std::string& version, const std::string& continuation, const Lines& objects) {
+HttpResponse page(const std::string& version, const std::string& continuation, const Lines& objects) {
   std::string list = field(1, field(2, version) + field(3, continuation));
   for (const std::string& each : objects) list += field(2, each);
   return {200, "", wrap(list)};
@@ -38,11 +38,11 @@ std::string frame(const std::string& type, const std::string& message) {
   return "\0\0\0"s + static_cast<char>(event.size()) + event;
 }
 
-struct Rig : kube::HttpClient, Observer {
+struct Rig : HttpClient, Observer {
   explicit Rig(const Subscription& subscription = {Kind::namespace_object}, uint64_t seed = 1)
       : watcher(subscription, *this, *this, scheduler, Random(seed), logged.log) {}
 
-  Handle send(kube::HttpRequest sent, Done when_done) override {
+  Handle send(HttpRequest sent, Done when_done) override {
     if (request.on_data && !sent.on_data) watch_data = request.on_data;
     request = std::move(sent);
     done = std::move(when_done);
@@ -54,10 +54,10 @@ struct Rig : kube::HttpClient, Observer {
   void on_health(const Subscription& /*subscription*/, Health now) override { health = now; }
 
   void on_rewind(Kind /*kind*/, uint64_t version) override { seen += fmt::format("<{}", version); }
-  void respond(const kube::HttpResponse& response) { std::exchange(done, nullptr)(response); }
+  void respond(const HttpResponse& response) { std::exchange(done, nullptr)(response); }
   void stream(const std::string& bytes) const { std::function(request.on_data)(bytes); }
 
-  kube::HttpRequest request;
+  HttpRequest request;
   Done done;
   /// Feeds the watch that was open when the last list began.
   std::function<void(std::string_view)> watch_data;
@@ -109,7 +109,7 @@ TEST_CASE_METHOD(Rig, "an expired continuation starts the list again in larger p
 
 TEST_CASE_METHOD(Rig, "a silent list is given up in 30 s, and the next allows for a slow server") {
   CHECK(request.silence_timeout == 30s);
-  respond({0, std::string(kube::HttpResponse::timed_out)});
+  respond({0, std::string(HttpResponse::timed_out)});
   scheduler.advance(1s);
   CHECK(request.silence_timeout == 65s);
 }
@@ -170,7 +170,7 @@ TEST_CASE_METHOD(ListedRig, "a 429 is waited out, and the watch resumed") {
 }
 
 TEST_CASE_METHOD(ListedRig, "watches that fail or end at once are retried with back-off, and logged once") {
-  const kube::HttpResponse response{GENERATE(0, 200, 503), "refused"};
+  const HttpResponse response{GENERATE(0, 200, 503), "refused"};
   for (int tick = 0; tick < 600; ++tick) {
     if (done) respond(response);
     scheduler.advance(100ms);

@@ -5,8 +5,8 @@
 #include <unordered_map>
 #include <utility>
 
-#include "base/event_loop.hpp"
-#include "base/files.hpp"
+#include "base/loop/event_loop.hpp"
+#include "base/os/files.hpp"
 #include "base/random.hpp"
 #include "dns/subscription/replica_link.hpp"
 

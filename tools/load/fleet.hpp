@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "base/address.hpp"
+#include "base/net/address.hpp"
 #include "base/time.hpp"
 #include "tools/load/workload.hpp"
 

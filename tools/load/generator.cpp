@@ -11,7 +11,7 @@
 #include <span>
 
 #include "base/error.hpp"
-#include "base/sockets.hpp"
+#include "base/net/sockets.hpp"
 #include "dns/wire/framing.hpp"
 
 namespace rollcall::load {

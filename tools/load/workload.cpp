@@ -3,7 +3,7 @@
 #include <span>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
+#include "base/os/files.hpp"
 #include "base/text.hpp"
 #include "dns/wire/master_file.hpp"
 #include "dns/wire/query.hpp"

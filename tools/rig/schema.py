@@ -8,7 +8,7 @@ from rig.api import Api, Object
 from rig.control_plane import ControlPlane
 from rig.processes import ROOT
 
-PATH = ROOT / "diagnosis/api_schema.txt"
+PATH = ROOT / "diagnosis/validity/api_schema.txt"
 CHECKED = {
     "v1": ["Service", "Pod", "ConfigMap", "PersistentVolumeClaim"],
     "apps/v1": ["StatefulSet", "Deployment", "ReplicaSet", "DaemonSet"],

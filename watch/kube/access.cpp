@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
+#include "base/os/files.hpp"
 #include "base/text.hpp"
 
 namespace rollcall::watch::kube {

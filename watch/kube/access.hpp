@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "base/environment.hpp"
-#include "watch/kube/proxy.hpp"
+#include "base/http/proxy.hpp"
+#include "base/os/environment.hpp"
 
 namespace rollcall::watch::kube {
 

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "watch/kube/url.hpp"
+#include "base/http/url.hpp"
 #include "watch/kube/watcher.hpp"
 #include "watch/objects/go_json.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/log.hpp"
-#include "watch/kube/http.hpp"
+#include "base/http/client.hpp"
+#include "base/log/log.hpp"
 #include "watch/source.hpp"
 
 namespace rollcall::watch::kube {

@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include "base/process.hpp"
+#include "base/os/process.hpp"
 #include "base/text.hpp"
 #include "watch/objects/field.hpp"
 

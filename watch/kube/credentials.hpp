@@ -2,27 +2,22 @@
 
 #include <future>
 
-#include "base/scheduler.hpp"
-#include "base/tls.hpp"
+#include "base/http/beast_client.hpp"
+#include "base/loop/scheduler.hpp"
 #include "watch/kube/access.hpp"
 
 namespace rollcall::watch::kube {
 
 /// The secrets that an Access leads to, kept fresh.
-class Credentials {
+class Credentials final : public HttpCredentials {
  public:
-  struct Current {
-    std::string token;
-    TlsSettings tls;
-  };
-
   Credentials(Access access, const Scheduler& clock) : access_(std::move(access)), clock_(clock) {}
 
   /// Rereads files every minute, and reruns the plugin when its credentials expire. Throws if there are none to use.
   /// Returns null while the plugin runs, which it does on a thread of its own.
-  const Current* get();
+  const Current* get() override;
   /// To be called when the server has refused the credentials.
-  void invalidate() { current_.reset(); }
+  void invalidate() override { current_.reset(); }
 
  private:
   Current load(const std::string& plugin_output);

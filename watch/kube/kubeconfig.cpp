@@ -4,7 +4,7 @@
 #include <openssl/evp.h>
 
 #include "base/base64.hpp"
-#include "base/files.hpp"
+#include "base/os/files.hpp"
 #include "base/text.hpp"
 #include "watch/kube/access.hpp"
 #include "watch/objects/field.hpp"

@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "watch/kube/url.hpp"
+#include "base/http/url.hpp"
 
 namespace rollcall::watch::kube {
 namespace {

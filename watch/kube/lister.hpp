@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/http/client.hpp"
 #include "watch/kube/codec.hpp"
-#include "watch/kube/http.hpp"
 
 namespace rollcall::watch::kube {
 

@@ -5,9 +5,9 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include "base/http/url.hpp"
 #include "base/random.hpp"
 #include "watch/kube/codec.hpp"
-#include "watch/kube/url.hpp"
 #include "watch/objects/field.hpp"
 
 namespace rollcall::watch::kube {

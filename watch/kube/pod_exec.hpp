@@ -1,6 +1,6 @@
 #pragma once
 
-#include "watch/kube/http.hpp"
+#include "base/http/client.hpp"
 #include "watch/objects/objects.hpp"
 
 namespace rollcall::watch::kube {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "watch/kube/http.hpp"
+#include "base/http/client.hpp"
 
 namespace rollcall::watch::kube {
 

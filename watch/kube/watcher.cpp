@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/http/url.hpp"
 #include "base/text.hpp"
-#include "watch/kube/url.hpp"
 
 namespace rollcall::watch::kube {
 namespace {

@@ -6,7 +6,7 @@
 #include <boost/container/string.hpp>
 #include <boost/unordered/unordered_flat_map.hpp>
 
-#include "base/log.hpp"
+#include "base/log/log.hpp"
 #include "base/random.hpp"
 #include "watch/kube/lister.hpp"
 

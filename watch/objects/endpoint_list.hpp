@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/address.hpp"
+#include "base/net/address.hpp"
 
 namespace rollcall::watch {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/address.hpp"
+#include "base/net/address.hpp"
 #include "watch/objects/labels.hpp"
 
 namespace rollcall::watch {

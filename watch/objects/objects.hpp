@@ -5,7 +5,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "base/address.hpp"
+#include "base/net/address.hpp"
 #include "base/time.hpp"
 #include "watch/objects/endpoint_list.hpp"
 #include "watch/objects/kind.hpp"

@@ -3,7 +3,7 @@
 #include <optional>
 #include <set>
 
-#include "base/address.hpp"
+#include "base/net/address.hpp"
 #include "dns/wire/zone_list.hpp"
 
 namespace rollcall::zones {

@@ -1,8 +1,10 @@
 #pragma once
 
-#include "dns/handlers/autopath.hpp"
-#include "dns/handlers/metadata.hpp"
-#include "dns/handlers/transfer.hpp"
+#include "dns/pipeline/handler.hpp"
+#include "dns/pipeline/metadata.hpp"
+#include "dns/pipeline/search_path.hpp"
+#include "dns/pipeline/zone_source.hpp"
+#include "dns/wire/zone_list.hpp"
 #include "zones/answer/answer_options.hpp"
 #include "zones/catalog/catalog.hpp"
 

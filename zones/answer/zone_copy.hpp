@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dns/handlers/transfer.hpp"
+#include "dns/pipeline/zone_source.hpp"
 #include "zones/answer/lookup.hpp"
 
 namespace rollcall::zones {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/counter.hpp"
+#include "base/metrics/counter.hpp"
 #include "dns/pipeline/exchange.hpp"
 #include "zones/catalog/counted_set.hpp"
 #include "zones/catalog/transfer_snapshot.hpp"

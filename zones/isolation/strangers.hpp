@@ -4,9 +4,9 @@
 #include <atomic>
 #include <span>
 
-#include "base/address.hpp"
-#include "base/scheduler.hpp"
-#include "dns/forward/concurrency_limit.hpp"
+#include "base/limits/concurrency_limit.hpp"
+#include "base/loop/scheduler.hpp"
+#include "base/net/address.hpp"
 
 namespace rollcall::zones {
 
@@ -40,7 +40,7 @@ class Strangers {
   Bucket& bucket_of(size_t hash) { return buckets_[hash % buckets_.size()]; }
 
   std::array<Bucket, 4096> buckets_;
-  dns::ConcurrencyLimit held_{4096};
+  ConcurrencyLimit held_{4096};
 };
 
 }  // namespace rollcall::zones

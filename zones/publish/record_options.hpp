@@ -3,7 +3,7 @@
 #include <set>
 #include <string>
 
-#include "base/address.hpp"
+#include "base/net/address.hpp"
 #include "watch/objects/isolation.hpp"
 
 namespace rollcall::zones {

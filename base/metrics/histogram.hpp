@@ -1,0 +1,39 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "base/metrics/counter.hpp"
+#include "base/time.hpp"
+
+namespace rollcall {
+
+/// Counts of values by bucket, which one thread writes. `bounds` are the inclusive upper ends, ascending.
+template <auto bounds>
+struct Histogram {
+  static constexpr auto upper_bounds = bounds;
+
+  void record(uint64_t value) {
+    size_t bucket = 0;
+    while (bucket < bounds.size() && value > bounds[bucket]) ++bucket;
+    counts[bucket].add();
+    sum.add(value);
+  }
+  void record(Duration duration) { record(static_cast<uint64_t>(std::max(duration, Duration()).count())); }
+
+  Counter sum;
+  /// The last is for values beyond every bound.
+  std::array<Counter, bounds.size() + 1> counts;
+};
+
+template <size_t count>
+constexpr std::array<uint64_t, count> doubling_from(Duration first) {
+  std::array<uint64_t, count> bounds{};
+  for (size_t i = 0; i < count; ++i) bounds[i] = static_cast<uint64_t>(first.count()) << i;
+  return bounds;
+}
+
+/// In nanoseconds, with CoreDNS's buckets.
+using LatencyHistogram = Histogram<doubling_from<16>(250us)>;
+
+}  // namespace rollcall

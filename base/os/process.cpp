@@ -1,0 +1,155 @@
+#include "base/os/process.hpp"
+
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+#include <thread>
+
+#include "base/error.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "base/text.hpp"
+
+namespace rollcall {
+namespace {
+
+/// Files in memory stand in for pipes, so that neither side can block on the other.
+Descriptor memory_file(std::string_view content) {
+  Descriptor file(::memfd_create("rollcall", MFD_CLOEXEC));
+  if (!file || ::pwrite(file.get(), content.data(), content.size(), 0) != static_cast<ssize_t>(content.size())) {
+    throw_errno("cannot make a temporary file");
+  }
+  return file;
+}
+
+std::string content_of(const Descriptor& file) {
+  constexpr off_t most = 16 << 20;
+  std::string content(static_cast<size_t>(std::clamp<off_t>(::lseek(file.get(), 0, SEEK_END), 0, most)), '\0');
+  if (::pread(file.get(), content.data(), content.size(), 0) < 0) throw_errno("cannot read a command's output");
+  return content;
+}
+
+std::vector<char*> pointers_to(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+sigset_t set_of(std::initializer_list<int> numbers) {
+  sigset_t signals;
+  ::sigemptyset(&signals);
+  for (const int number : numbers) ::sigaddset(&signals, number);
+  return signals;
+}
+
+/// Holds signals back from this thread while it lives.
+class BlockedSignals {
+ public:
+  explicit BlockedSignals(const sigset_t& signals) { ::pthread_sigmask(SIG_BLOCK, &signals, &before_); }
+  BlockedSignals(const BlockedSignals&) = delete;
+  BlockedSignals& operator=(const BlockedSignals&) = delete;
+  ~BlockedSignals() { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+void exit_as_if_killed(int number) {
+  ::_exit(128 + number);
+}
+
+/// Its exit code, if it has ended.
+std::optional<int> collect(pid_t child, int options) {
+  int status = 0;
+  const pid_t ended = ::waitpid(child, &status, options);
+  if (ended < 0 && errno != EINTR) throw_errno("cannot wait for a command");
+  if (ended != child) return std::nullopt;
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+pid_t spawn(const Command& command, const Descriptor& input, const Descriptor& output) {
+  std::vector<std::string> arguments = command.arguments;
+  std::vector<std::string> variables;
+  for (const auto& [name, value] : command.environment.variables()) variables.push_back(join({name, value}, "="));
+
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  ::posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
+  if (command.capture_output) ::posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
+  // The signals that we block or ignore for our own reasons would stay so in the program.
+  const sigset_t none = set_of({});
+  const sigset_t ignored = set_of({SIGPIPE, SIGXFSZ});
+  posix_spawnattr_t attributes;
+  ::posix_spawnattr_init(&attributes);
+  ::posix_spawnattr_setsigmask(&attributes, &none);
+  ::posix_spawnattr_setsigdefault(&attributes, &ignored);
+  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  pid_t child = 0;
+  const int failure = ::posix_spawnp(&child, arguments.at(0).c_str(), &actions, &attributes,
+                                     pointers_to(arguments).data(), pointers_to(variables).data());
+  ::posix_spawnattr_destroy(&attributes);
+  ::posix_spawn_file_actions_destroy(&actions);
+  if (failure != 0) throw std::system_error(failure, std::generic_category(), "cannot run " + quote(arguments[0]));
+  return child;
+}
+
+}  // namespace
+
+CommandResult run_command(const Command& command) {
+  const Descriptor input = memory_file(command.input);
+  const Descriptor output = memory_file("");
+  const pid_t child = spawn(command, input, output);
+
+  constexpr Duration pause = 5ms;
+  for (Duration waited{};; waited += pause) {
+    if (const auto code = collect(child, command.timeout ? WNOHANG : 0)) return {*code, content_of(output)};
+    if (command.timeout && waited >= *command.timeout) {
+      ::kill(child, SIGKILL);
+      collect(child, 0);
+      throw std::runtime_error(quote(command.arguments[0]) + " did not finish within " + format_duration(waited));
+    }
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+int run_in_foreground(const Command& command) {
+  const sigset_t awaited = set_of({SIGCHLD, SIGTERM, SIGINT});
+  const BlockedSignals blocked(awaited);
+  const pid_t child = spawn(command, memory_file(command.input), memory_file(""));
+  for (;;) {
+    const int number = ::sigwaitinfo(&awaited, nullptr);
+    if (number == SIGTERM || number == SIGINT) {
+      ::kill(child, number);
+      std::optional<int> code;
+      while (!code) code = collect(child, 0);
+      static_cast<void>(std::raise(number));
+      return *code;
+    }
+    for (siginfo_t ended{}; ::waitid(P_ALL, 0, &ended, WEXITED | WNOHANG) == 0 && ended.si_pid != 0; ended = {}) {
+      if (ended.si_pid == child) return ended.si_code == CLD_EXITED ? ended.si_status : 128 + ended.si_status;
+    }
+  }
+}
+
+void reap_orphans() {
+  while (::waitpid(-1, nullptr, WNOHANG) > 0) {
+  }
+}
+
+void restore_default_signals() {
+  // While this is ignored, the kernel discards children's exit codes.
+  static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
+  // PID 1 gets no signal that it has no handler for.
+  if (::getpid() == 1) {
+    for (const int number : {SIGTERM, SIGINT, SIGQUIT, SIGPIPE})
+      static_cast<void>(std::signal(number, exit_as_if_killed));
+  }
+  const sigset_t needed = set_of({SIGTERM, SIGINT, SIGUSR1});
+  ::pthread_sigmask(SIG_UNBLOCK, &needed, nullptr);
+}
+
+}  // namespace rollcall

@@ -1,0 +1,79 @@
+#include "diagnosis/snapshot/snapshot.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "base/loop/simulated_scheduler.hpp"
+#include "embedded/cluster.hpp"
+#include "watch/objects/from_json.hpp"
+
+namespace rollcall::diagnosis {
+namespace {
+
+/// Enough for every timer of a start, and for a few thousand pods to start in order.
+constexpr Duration settling_time = 10min;
+
+}  // namespace
+
+const watch::Json* Snapshot::find(const Ref& ref) const {
+  return objects.contains(ref) ? &*objects.at(ref) : nullptr;
+}
+
+std::vector<Ref> Snapshot::all(Kind kind, const std::string& ns) const {
+  std::vector<Ref> refs;
+  for (auto entry = objects.lower_bound({kind, {ns, ""}}); entry != objects.end() && entry->first.kind == kind;
+       ++entry) {
+    if (!ns.empty() && entry->first.key.ns != ns) break;
+    refs.push_back(entry->first);
+  }
+  return refs;
+}
+
+void Snapshot::add_other(const watch::Document& document, const embedded::Origin& origin) {
+  const Field root(*document);
+  for (const Kind kind : {Kind::config_map, Kind::network_policy}) {
+    if (root["kind"].text() != info(kind).name || root["apiVersion"].text() != info(kind).api_version) continue;
+    const Ref ref{kind, watch::key_from_json(*document)};
+    objects[ref] = document;
+    origins[ref] = origin;
+    return;
+  }
+  others.emplace_back(document, origin);
+}
+
+Snapshot Snapshot::of_manifests(const embedded::ManifestSet& manifests) {
+  Snapshot snapshot{.now = std::chrono::system_clock::now()};
+  for (const auto& [ref, manifest] : manifests) {
+    snapshot.objects.emplace(ref, manifest.object);
+    snapshot.origins.emplace(ref, manifest.origin);
+  }
+  return snapshot;
+}
+
+Snapshot Snapshot::by_simulating(const std::vector<std::string>& paths, const std::string& default_namespace) {
+  Snapshot snapshot;
+  SimulatedScheduler scheduler(std::chrono::system_clock::now() - settling_time);
+  const embedded::EmbeddedCluster cluster(paths, {.default_namespace = default_namespace, .runs_kruise_sets = true},
+                                          nullptr, nullptr, scheduler, Log::discarding(),
+                                          [&](const auto& manifests) { snapshot = of_manifests(manifests); });
+  scheduler.advance(settling_time);
+  for (size_t before = 0; before < cluster.store().all(Kind::pod).size(); scheduler.advance(1s))
+    before = cluster.store().all(Kind::pod).size();
+  for (const watch::KindInfo& each : watch::all_kinds) {
+    for (const auto& [key, object] : cluster.store().all(each.kind)) snapshot.objects[{each.kind, key}] = object.get();
+  }
+  return snapshot;
+}
+
+Snapshot Snapshot::of_list(const Field& objects) {
+  Snapshot snapshot{.now = std::chrono::system_clock::now()};
+  for (const Field& object : objects.items()) {
+    for (const watch::KindInfo& each : watch::all_kinds) {
+      if (each.name == object["kind"].text() && is_embedded(each.kind))
+        snapshot.objects[{each.kind, watch::key_from_json(object.json())}] =
+            std::make_shared<const watch::Json>(object.json());
+    }
+  }
+  return snapshot;
+}
+
+}  // namespace rollcall::diagnosis

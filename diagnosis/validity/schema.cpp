@@ -1,0 +1,108 @@
+#include "diagnosis/validity/schema.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "base/text.hpp"
+#include "watch/objects/quantity.hpp"
+
+namespace rollcall::diagnosis {
+namespace {
+
+constexpr std::string_view api_schema =
+#include "diagnosis/validity/api_schema.txt"
+    ;
+
+/// Why `value` is not of the scalar `type`, or "".
+std::string mismatch(const watch::Json& value, std::string_view type) {
+  const bool is_whole = value.is_number() && value.get<double>() == std::floor(value.get<double>());
+  if (type == "boolean") return value.is_boolean() ? "" : "must be true or false, without quotes";
+  if (type == "integer") return is_whole ? "" : "must be a whole number, without quotes";
+  if (type == "port") return is_whole || value.is_string() ? "" : "must be a whole number or a name";
+  if (type == "quantity" && value.is_number()) return "";
+  if (!value.is_string()) return value.is_structured() ? "must be text" : "must be text; put it in quotes";
+
+  const auto& text = value.get_ref<const std::string&>();
+  if (type == "quantity" && !watch::parse_quantity(trim(text)))
+    return quote(text) + " is not a quantity such as 500m or 2Gi";
+  const auto choices = split(type, "|");
+  if (!type.starts_with('|') || text.empty() || std::ranges::count(choices, text) > 0) return "";
+  return fmt::format("{} is not one of {}", quote(text), join({choices.begin(), choices.end()}, ", "));
+}
+
+/// The key that `name` is a misspelling of, or "".
+std::string meant_by(const std::string& name, const std::map<std::string_view, std::string_view>& fields) {
+  std::vector<std::string> names;
+  for (const auto& [known, type] : fields) {
+    if (to_lower(known) == to_lower(name)) return std::string(known);
+    names.emplace_back(known);
+  }
+  return nearest(name, names);
+}
+
+}  // namespace
+
+Schema::Schema() {
+  for (const std::string_view line : split(api_schema, "\n")) {
+    const auto words = split(line, " ");
+    Fields& fields = types_[words.front()];
+    for (const std::string_view word : std::span(words).subspan(1))
+      fields.emplace(word.substr(0, word.find('=')), word.substr(word.find('=') + 1));
+  }
+}
+
+std::vector<Schema::Fault> Schema::check(const watch::Json& object) const {
+  const watch::Field root(object);
+  const std::string kind = root["kind"].string();
+  const auto group = types_.find(root["apiVersion"].text());
+  if (group == types_.end()) return {};
+  std::vector<Fault> faults;
+  if (const auto type = group->second.find(kind); type != group->second.end()) {
+    check_value(object, type->second, "", faults);
+  } else {
+    const std::string meant = meant_by(kind, group->second);
+    faults.push_back({"kind",
+                      fmt::format("{} has no kind {}{}", group->first, quote(kind),
+                                  meant.empty() ? "" : "; did you mean " + meant + "?"),
+                      meant.empty()});
+  }
+  return faults;
+}
+
+void Schema::check_value(const watch::Json& value, std::string_view type, const std::string& path,
+                         std::vector<Fault>& faults) const {
+  if (value.is_null() || type == "any") return;
+  const auto fields = types_.find(type);
+  if (type.starts_with("[]")) {
+    if (!value.is_array()) return faults.push_back({path, "must be a list"});
+    for (size_t i = 0; i < value.size(); ++i)
+      check_value(value[i], type.substr(2), fmt::format("{}[{}]", path, i), faults);
+  } else if (fields != types_.end() || type.starts_with("{}")) {
+    if (!value.is_object()) return faults.push_back({path, "must be a mapping"});
+    for (const auto& member : value.items()) {
+      const std::string below = (path.empty() ? "" : path + ".") + member.key();
+      if (fields == types_.end()) {
+        check_value(member.value(), type.substr(2), below, faults);
+      } else if (const auto field = fields->second.find(member.key()); field != fields->second.end()) {
+        check_value(member.value(), field->second, below, faults);
+      } else {
+        faults.push_back(describe_unknown(member.key(), fields->second, below));
+      }
+    }
+  } else if (std::string cause = mismatch(value, type); !cause.empty()) {
+    faults.push_back({path, std::move(cause)});
+  }
+}
+
+Schema::Fault Schema::describe_unknown(const std::string& name, const Fields& fields, const std::string& path) const {
+  if (const std::string meant = meant_by(name, fields); !meant.empty())
+    return {path, "unknown field; did you mean " + quote(meant) + "?"};
+  const bool belongs_elsewhere =
+      std::ranges::any_of(types_, [&](const auto& type) { return type.second.contains(name); });
+  if (belongs_elsewhere) return {path, "this field does not belong here; is it indented wrongly?"};
+  return {path, "unknown field, unless a release of Kubernetes after 1.34 has added it", true};
+}
+
+}  // namespace rollcall::diagnosis

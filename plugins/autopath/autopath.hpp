@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+
+#include "dns/pipeline/event_counter.hpp"
+#include "dns/pipeline/handler.hpp"
+#include "dns/pipeline/search_path.hpp"
+#include "dns/wire/zone_list.hpp"
+
+namespace rollcall::dns {
+
+/// `autopath`: on a client's first try, walks the rest of its search list for it, and answers with a CNAME to the first
+/// hit.
+class Autopath final : public Handler {
+ public:
+  Autopath(const ZoneList& zones, std::shared_ptr<EventCounter> successes)
+      : zones_(zones), successes_(std::move(successes)) {}
+  /// To be called before it serves. Without a path it passes every query on.
+  void set_path(SearchPath path) { path_ = std::move(path); }
+  Outcome serve(const Question& question, Exchange& exchange) const override;
+
+ private:
+  Outcome try_candidate(const Question& candidate, const Question& question, Exchange& exchange) const;
+
+  ZoneList zones_;
+  std::shared_ptr<EventCounter> successes_;
+  SearchPath path_;
+};
+
+}  // namespace rollcall::dns

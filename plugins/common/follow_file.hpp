@@ -1,0 +1,33 @@
+#pragma once
+
+#include "dns/files/watched_file.hpp"
+#include "plugins/common/setup.hpp"
+
+namespace rollcall::directives {
+
+/// Whether subscribed caches must forget what they hold when the file changes.
+enum class ShapesAnswers : bool { no, yes };
+
+/// Loads a file, and looks for changes to it at each `interval`, unless that is 0. The loader's thread does that, and
+/// in the end frees the content.
+template <typename Content>
+std::shared_ptr<dns::WatchedFile<Content>> follow_file(ChainBuilder& builder, Duration interval,
+                                                       typename dns::WatchedFile<Content>::Load load,
+                                                       ShapesAnswers shapes_answers = ShapesAnswers::yes) {
+  config::Process& process = builder.process();
+  auto content = destroy_on(process.loader_loop,
+                            std::make_shared<dns::WatchedFile<Content>>(std::move(load), process.workers, process.log));
+  const auto refresh = [file = std::weak_ptr(content), &process, shapes_answers,
+                        is_queued = std::make_shared<std::atomic<bool>>()] {
+    if (is_queued->exchange(true)) return;
+    process.loader_loop.post([file, is_queued, &process, shapes_answers] {
+      if (const auto alive = file.lock(); alive && alive->refresh() && shapes_answers == ShapesAnswers::yes)
+        process.subscribers.publish(dns::Invalidation::total());
+      *is_queued = false;
+    });
+  };
+  if (interval > 0s) builder.repeat_while_active(interval, refresh);
+  return content;
+}
+
+}  // namespace rollcall::directives

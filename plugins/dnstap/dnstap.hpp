@@ -1,0 +1,38 @@
+#pragma once
+
+#include "dns/pipeline/handler.hpp"
+#include "dns/tap/frame_streams.hpp"
+#include "plugins/common/log_format.hpp"
+
+namespace rollcall::dns {
+
+/// `dnstap`: reports each query and reply, the client's and the upstream's, to a collector.
+class Dnstap final : public Hook {
+ public:
+  struct Options {
+    std::string identity;
+    std::string version;
+    /// May have the placeholders of `log`.
+    std::string extra = {};
+    bool includes_messages = false;
+  };
+
+  Dnstap(Options options, std::shared_ptr<FrameQueue> queue, const SocketAddress& listener)
+      : options_(std::move(options)), queue_(std::move(queue)), listener_(listener) {}
+
+  void on_query(Exchange& exchange) const override;
+  void on_upstream_result(const Exchange& exchange, const Question& question,
+                          const UpstreamResult& result) const override;
+  void on_reply(const Exchange& exchange, std::string_view sent) const override;
+
+ private:
+  struct Event;
+  void report(const Exchange& exchange, const Event& event) const;
+
+  Options options_;
+  std::shared_ptr<FrameQueue> queue_;
+  SocketAddress listener_;
+  LogFormat extra_{options_.extra};
+};
+
+}  // namespace rollcall::dns

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "base/log/log.hpp"
+#include "base/tls/client.hpp"
+#include "dns/tap/frame_streams.hpp"
+
+namespace rollcall::dns {
+
+/// Connects to a dnstap collector and sends it frames, from a thread of its own. What the collector does not take in
+/// time is dropped, so nobody waits for it.
+class FrameSender {
+ public:
+  /// `tls` is null for plain text.
+  FrameSender(TapEndpoint collector, std::shared_ptr<boost::asio::ssl::context> tls, std::unique_ptr<FrameQueue> queue,
+              Log log)
+      : collector_(std::move(collector)), tls_(std::move(tls)), queue_(std::move(queue)), log_(std::move(log)) {}
+  /// Sends what is queued, if the collector takes it within a second or two.
+  ~FrameSender();
+
+  void start();
+  FrameQueue& queue() { return *queue_; }
+
+ private:
+  class Stream;
+
+  void run();
+  /// Returns when it is told to stop, and throws if the collector fails.
+  void send_until_stopped(Stream& stream);
+  bool is_stopped_within(Duration wait);
+
+  TapEndpoint collector_;
+  std::shared_ptr<boost::asio::ssl::context> tls_;
+  std::unique_ptr<FrameQueue> queue_;
+  Log log_;
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  bool is_stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace rollcall::dns

@@ -1,0 +1,166 @@
+#include "plugins/file/zone_data.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "dns/wire/reader.hpp"
+#include "dns/wire/response.hpp"
+
+namespace rollcall::dns {
+namespace {
+
+void answer_from(std::span<const OwnedRecord> records, NameView name, Type type, Reply& reply) {
+  for (const OwnedRecord& owned : records) {
+    if (owned.type != type && type != Type::any) continue;
+    reply.answer.push_back({name, owned.type, owned.ttl, reply.keep({owned.data})});
+  }
+}
+
+}  // namespace
+
+ZoneData::ZoneData(Name origin, std::vector<OwnedRecord> records, const std::string& path)
+    : origin_(std::move(origin)) {
+  if (records.empty() || records[0].type != Type::soa || records[0].owner != origin_) {
+    throw InputError({path}, "there is no SOA record for " + origin_.to_text());
+  }
+  for (OwnedRecord& record : records) {
+    if (record.type == Type::soa && record.owner != origin_)
+      throw InputError({path},
+                       "the SOA record of " + record.owner.to_text() + " does not belong in " + origin_.to_text());
+    has_redirections_ |= record.type == Type::dname;
+    for (NameView name = record.owner; name.size() > origin_.view().size() && name.is_within(origin_);
+         name = name.parent())
+      nodes_[std::string(name.wire())];
+    Node& node = nodes_[std::string(record.owner.view().wire())];
+    node.push_back(std::move(record));
+  }
+}
+
+const ZoneData::Node* ZoneData::find(NameView name) const {
+  const auto found = nodes_.find(name.wire());
+  return found == nodes_.end() ? nullptr : &found->second;
+}
+
+void ZoneData::add(NameView name, Type type, std::vector<Record>& section, Reply& reply) const {
+  const Node* node = find(name);
+  if (node == nullptr) return;
+  for (const OwnedRecord& record : *node) {
+    if (record.type == type) section.push_back(reply.keep(record.view()));
+  }
+}
+
+void ZoneData::add_glue(const std::vector<Record>& section, Reply& reply) const {
+  for (const Record& record : section) {
+    const bool is_binding = record.type == Type::svcb || record.type == Type::https;
+    if (record.type != Type::ns && record.type != Type::mx && record.type != Type::srv && !is_binding) continue;
+    const NameView target =
+        reply.keep_folded(Reader(record.data, is_binding ? 2 : layout_of(record.type).bytes_before).plain_name());
+    if (!target.is_within(origin_)) continue;
+    if (std::any_of(reply.additional.begin(), reply.additional.end(),
+                    [&](const Record& glue) { return glue.owner == target; }))
+      continue;
+    for (const Type type : {Type::a, Type::aaaa}) add(target, type, reply.additional, reply);
+  }
+}
+
+bool ZoneData::refer(NameView asked, Type type, Reply& reply) const {
+  // The highest cut counts. A DS record belongs to the parent's side of its own.
+  std::optional<NameView> cut;
+  for (NameView name = asked; name != origin_.view(); name = name.parent()) {
+    const Node* node = find(name);
+    const bool delegates =
+        node != nullptr && std::any_of(node->begin(), node->end(), [](const auto& r) { return r.type == Type::ns; });
+    if (delegates && (name != asked || type != Type::ds)) cut = name;
+  }
+  if (!cut) return false;
+  add(*cut, Type::ns, reply.authority, reply);
+  add_glue(reply.authority, reply);
+  return true;
+}
+
+const ZoneData::Node* ZoneData::find_or_expand_wildcard(NameView name, Reply& reply) const {
+  if (const Node* exact = find(name)) return exact;
+  while (find(name) == nullptr) name = name.parent();  // The closest encloser (RFC 4592 section 3.3.1).
+  return find(NameView(reply.keep({"\1*", name.wire()})));
+}
+
+std::optional<NameView> ZoneData::redirect(NameView name, Reply& reply) const {
+  const OwnedRecord* highest = nullptr;
+  for (NameView above = name; above != origin_.view();) {
+    const Node* node = find(above = above.parent());
+    for (const OwnedRecord& record : node != nullptr ? std::span(*node) : std::span<const OwnedRecord>()) {
+      if (record.type == Type::dname) highest = &record;
+    }
+  }
+  if (highest == nullptr) return std::nullopt;
+  reply.answer.push_back(reply.keep(highest->view()));
+  const NameView target(reply.keep({name.wire().substr(0, name.size() - highest->owner.view().size()), highest->data}));
+  if (target.size() > max_name_size) {
+    reply.rcode = Rcode::name_exists;
+    return name;
+  }
+  reply.answer.push_back({name, Type::cname, highest->ttl, target.wire()});
+  return reply.keep_folded(target);
+}
+
+ZoneData::Found ZoneData::look_up(const Question& question, Reply& reply, std::optional<NameView>& wildcard) const {
+  if (!is_loaded()) return Found::no_zone;
+  NameView name = question.name;
+  for (int aliases = 0; aliases <= max_aliases; ++aliases) {
+    const bool is_inside = name.is_within(origin_);
+    if (is_inside && refer(name, question.type, reply)) return Found::something;
+    reply.authoritative = true;
+    if (const auto target = is_inside && has_redirections_ ? redirect(name, reply) : std::nullopt) {
+      if (reply.rcode != Rcode::no_error || question.type == Type::cname) return Found::something;
+      name = *target;
+      continue;
+    }
+    const Node* node = is_inside ? find_or_expand_wildcard(name, reply) : find(name);
+    // A target that the file lacks may belong to another zone or directive of this server.
+    if (node == nullptr && aliases > 0) return Found::outside_alias;
+    if (node == nullptr || node->empty()) return deny(node != nullptr, reply);
+    if (node->front().owner.view() != name) wildcard = node->front().owner.view();
+
+    const auto alias =
+        std::find_if(node->begin(), node->end(), [](const OwnedRecord& r) { return r.type == Type::cname; });
+    // A CNAME at the apex is against RFC 1034 section 3.6.2, but it must not hide the records that make the zone.
+    const bool asks_for_zone = name == origin_.view() && (question.type == Type::soa || question.type == Type::ns);
+    if (alias == node->end() || question.type == Type::cname || question.type == Type::any || asks_for_zone) {
+      answer_from(*node, name, question.type, reply);
+      return finish(question.type, reply);
+    }
+    answer_from({&*alias, 1}, name, Type::cname, reply);
+    name = reply.keep_folded(NameView(alias->data));
+  }
+  return Found::alias_loop;
+}
+
+ZoneData::Found ZoneData::finish(Type type, Reply& reply) const {
+  add_glue(reply.answer, reply);
+  const bool found = has_answer(reply, type);
+  if (!found || type != Type::ns) add_authority(/*is_denial=*/!found, reply);
+  return Found::something;
+}
+
+ZoneData::Found ZoneData::deny(bool exists, Reply& reply) const {
+  if (!exists) reply.rcode = Rcode::name_error;
+  add_authority(/*is_denial=*/true, reply);
+  return reply.answer.empty() ? Found::nothing : Found::something;
+}
+
+void ZoneData::add_authority(bool is_denial, Reply& reply) const {
+  reply.authority.clear();
+  add(origin_, is_denial ? Type::soa : Type::ns, reply.authority, reply);
+  if (!is_denial) return;
+  Record& soa = reply.authority.front();
+  soa.ttl = std::min(soa.ttl, load32(&soa.data[soa.data.size() - 4]));  // RFC 2308 section 3
+}
+
+void answer_from(std::span<const OwnedRecord> records, NameView name, Type type, Reply& reply) {
+  for (const OwnedRecord& owned : records) {
+    if (owned.type != type && type != Type::any) continue;
+    reply.answer.push_back({name, owned.type, owned.ttl, reply.keep({owned.data})});
+  }
+}
+
+}  // namespace rollcall::dns

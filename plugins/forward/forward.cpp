@@ -1,0 +1,75 @@
+#include "plugins/forward/forward.hpp"
+
+#include <algorithm>
+
+#include "dns/wire/bytes.hpp"
+#include "dns/wire/response.hpp"
+
+namespace rollcall::dns {
+namespace {
+
+void use(const UpstreamResult& result, const Question& question, Reply& reply) {
+  reply.discard();
+  if (!read_response(result.message, question, reply))
+    return reply.fail(result.rcode, Forward::source_name, result.failure);
+  keep_relevant_records(question, reply);
+  reply.authoritative = (load16(&result.message[2]) & flag::authoritative) != 0;
+  reply.source = Forward::source_name;
+}
+
+}  // namespace
+
+bool Forward::covers(NameView name) const {
+  // As in CoreDNS, `except` never covers the zone's own name.
+  const auto zone = options_.zones.match(name);
+  return zone && (*zone == name || !options_.except.contains(name));
+}
+
+Outcome Forward::serve(const Question& question, Exchange& exchange) const {
+  if (!covers(question.name)) return pass_on(question, exchange);
+  const UpstreamResult* result = exchange.request.lookups.find(this, question);
+  if (result == nullptr) return start_fetch(question, exchange);
+
+  Reply& reply = exchange.reply;
+  use(*result, question, reply);
+  if (exchange.request.arrival.validity != nullptr)
+    exchange.request.limit_age(reply.truncated ? 0 : lifetime_of(reply, question.type).value_or(0));
+  if (options_.sets_metadata) exchange.request.metadata["forward/upstream"] = result->upstream;
+  const bool lacks_data = options_.next_on_no_data && reply.rcode == Rcode::no_error && reply.answer.empty();
+  if (!lacks_data && std::ranges::count(options_.next, reply.rcode) == 0) return Outcome::answered;
+  // Only an upstream's own reply moves on, and only to another `forward`.
+  if (result->message.empty() || dynamic_cast<const Forward*>(next()) == nullptr) return Outcome::answered;
+  reply.discard();
+  const Outcome outcome = pass_on(question, exchange);
+  if (outcome == Outcome::answered && reply.source.empty()) use(*result, question, reply);
+  return outcome;
+}
+
+Outcome Forward::start_fetch(const Question& question, Exchange& exchange) const {
+  Request& request = exchange.request;
+  const auto permit = request.arrival.may_wait ? forwarder_->admit(request.arrival.client.address) : std::nullopt;
+  if (!permit) {
+    request.limit_age(0);
+    // No failure is logged, since a flood would crowd everything else out of the log. The metric tells.
+    exchange.reply.fail(Rcode::refused, source_name);
+    return Outcome::answered;
+  }
+  const Query& query = exchange.query;
+  Forwarder::Key key{.name = Name(question.name),
+                     .type = question.type,
+                     .klass = question.klass,
+                     .dnssec_ok = query.dnssec_ok(),
+                     .checking_disabled = query.has(flag::checking_disabled),
+                     .options = request.upstream_options,
+                     .flag_edits = request.upstream_flags,
+                     .edns = query.edns() || !request.upstream_options.wire().empty(),
+                     .transport = options_.transport.value_or(request.arrival.transport),
+                     .accepts_truncated = request.arrival.transport == Transport::udp};
+  request.lookups.add(this, question,
+                      [this, key = std::move(key), permit = *permit](PendingLookups::Done done) mutable {
+                        forwarder_->fetch(std::move(key), permit, std::move(done));
+                      });
+  return Outcome::waiting;
+}
+
+}  // namespace rollcall::dns

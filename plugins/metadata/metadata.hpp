@@ -1,0 +1,24 @@
+#pragma once
+
+#include "dns/pipeline/handler.hpp"
+#include "dns/pipeline/metadata.hpp"
+#include "dns/wire/zone_list.hpp"
+
+namespace rollcall::dns {
+
+/// `metadata`: gathers labels, for `log`, `rewrite`, `template`, `view` and `dnstap` to use.
+class Metadata final : public Hook {
+ public:
+  Metadata(const ZoneList& zones, std::string view) : zones_(zones), view_(std::move(view)) {}
+  /// To be called before it serves.
+  void set_sources(std::vector<MetadataSource*> sources) { sources_ = std::move(sources); }
+
+  void on_query(Exchange& exchange) const override;
+
+ private:
+  ZoneList zones_;
+  std::string view_;
+  std::vector<MetadataSource*> sources_;
+};
+
+}  // namespace rollcall::dns

@@ -1,0 +1,22 @@
+#include "plugins/common/setup.hpp"
+
+namespace rollcall::directives::multisocket_directive {
+namespace {
+
+void parse(Line directive, BlockParser& parser) {
+  parser.read_options(directive);
+  directive.expect_args(0, 1);
+  // Without a number it asks for one socket a core, which is what we do anyway.
+  if (directive.args.empty()) return;
+  const size_t sockets = directive.number(0, 1, 1024);
+  if (sockets > dns::max_workers) directive.tolerate(fmt::format("there are at most {} workers", dns::max_workers));
+  parser.config.workers = std::max(parser.config.workers.value_or(0), std::min(sockets, dns::max_workers));
+}
+
+}  // namespace
+
+Descriptor descriptor() {
+  return describe_setting("multisocket", /*repeatable=*/false, parse);
+}
+
+}  // namespace rollcall::directives::multisocket_directive

@@ -1,0 +1,18 @@
+#include "plugins/common/setup.hpp"
+
+namespace rollcall::directives::pprof_directive {
+namespace {
+
+void parse(Line directive, BlockParser& parser) {
+  directive.expect_args(0, 1);
+  parser.read_options(directive, {{"block", [](Line line) { line.expect_args(0, 1); }}});
+  parser.warn(directive, "pprof opens nothing, since this is no Go program; use perf, or rollcall top");
+}
+
+}  // namespace
+
+Descriptor descriptor() {
+  return describe_setting("pprof", /*repeatable=*/false, parse);
+}
+
+}  // namespace rollcall::directives::pprof_directive

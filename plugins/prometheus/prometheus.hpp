@@ -1,0 +1,51 @@
+#pragma once
+
+#include "base/metrics/histogram.hpp"
+#include "dns/pipeline/handler.hpp"
+#include "dns/wire/zone_list.hpp"
+
+namespace rollcall::dns {
+
+/// One worker's traffic in one zone of a server block.
+struct alignas(64) TrafficCounters {
+  /// The types that CoreDNS counts by name. One more slot takes all others.
+  static constexpr std::array<uint16_t, 19> types{1,  28, 33, 12, 2,  5,  6,   15,  16, 43,
+                                                  46, 47, 48, 50, 64, 65, 251, 252, 255};
+  /// These are CoreDNS's buckets, including its misprint of 8191 as 8291.
+  using Sizes = Histogram<std::array<uint64_t, 14>{0, 100, 200, 300, 400, 511, 1023, 2047, 4095, 8291, 16000, 32000,
+                                                   48000, 64000}>;
+
+  struct ByTransport {
+    Sizes request_sizes;
+    Sizes response_sizes;
+    /// For IPv4 and IPv6 clients.
+    std::array<std::array<Counter, types.size() + 1>, 2> requests;
+  };
+  struct BySource {
+    /// Null while the slot is free.
+    std::atomic<const char*> name{nullptr};
+    /// The last also takes the higher codes that `rewrite` can make.
+    std::array<Counter, static_cast<size_t>(Rcode::bad_version) + 1> responses;
+  };
+
+  LatencyHistogram durations;
+  Counter dnssec_requests;
+  std::array<ByTransport, 2> transports;
+  std::array<BySource, 16> sources;
+};
+
+/// `prometheus`: counts queries, without locks since each worker has counters of its own.
+class TrafficCounter final : public Hook {
+ public:
+  using ByWorker = std::shared_ptr<std::vector<TrafficCounters>>;
+
+  /// `by_zone` has an entry for each of `zones`.
+  TrafficCounter(const ZoneList& zones, std::vector<ByWorker> by_zone) : zones_(zones), by_zone_(std::move(by_zone)) {}
+  void on_reply(const Exchange& exchange, std::string_view sent) const override;
+
+ private:
+  ZoneList zones_;
+  std::vector<ByWorker> by_zone_;
+};
+
+}  // namespace rollcall::dns

@@ -1,0 +1,20 @@
+#include "plugins/common/setup.hpp"
+
+namespace rollcall::directives::ready_directive {
+namespace {
+
+void parse(Line directive, BlockParser& parser) {
+  // Both modes behave alike here: a cluster that was synced once can always answer, so it never turns unready.
+  parser.read_options(directive, {{"monitor", [](Line line) {
+                                     line.exactly(1).choice(0, {"until-ready", "continuously"});
+                                   }}});
+  parser.serve_over_http(directive, ":8181", "/ready");
+}
+
+}  // namespace
+
+Descriptor descriptor() {
+  return describe_setting("ready", /*repeatable=*/false, parse);
+}
+
+}  // namespace rollcall::directives::ready_directive

@@ -1,0 +1,22 @@
+#include "plugins/common/setup.hpp"
+
+#include "base/os/files.hpp"
+#include "base/text.hpp"
+
+namespace rollcall::directives::root_directive {
+namespace {
+
+void parse(Line directive, BlockParser& parser) {
+  parser.read_options(directive);
+  parser.block.root = directive.exactly(1).text(0);
+  if (FileVersion::of(parser.block.root) == FileVersion())
+    parser.warn(directive, quote(parser.block.root) + " does not exist");
+}
+
+}  // namespace
+
+Descriptor descriptor() {
+  return describe_setting("root", /*repeatable=*/true, parse);
+}
+
+}  // namespace rollcall::directives::root_directive

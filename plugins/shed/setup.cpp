@@ -1,0 +1,22 @@
+#include "plugins/common/setup.hpp"
+
+namespace rollcall::directives::shed_directive {
+namespace {
+
+/// CoreDNS sheds load so that goroutines do not pile up on a UDP socket. A worker here sends its own replies, and never
+/// waits to, so there is nothing to build.
+void parse(Line directive, BlockParser& parser) {
+  parser.read_options(directive.exactly(0));
+  for (const std::string& key : parser.source.keys) {
+    if (key.find("://") != std::string::npos && !key.starts_with("dns://"))
+      directive.fail("is only for plain DNS, and not for " + quote(key));
+  }
+}
+
+}  // namespace
+
+Descriptor descriptor() {
+  return describe_setting("shed", /*repeatable=*/false, parse);
+}
+
+}  // namespace rollcall::directives::shed_directive

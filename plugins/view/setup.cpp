@@ -1,0 +1,48 @@
+#include "plugins/common/setup.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "plugins/common/expression/expression.hpp"
+#include "plugins/common/expression/read_expression.hpp"
+#include "plugins/metadata/metadata.hpp"
+
+namespace rollcall::directives::view_directive {
+namespace {
+
+using Conditions = std::vector<dns::Expression>;
+
+Conditions parse(Line directive, BlockParser& parser) {
+  Conditions conditions;
+  parser.block.view = directive.exactly(1).text(0);
+  parser.read_options(directive, {{"expr", [&](Line line) {
+                                     conditions.push_back(read_expression(line, 0, {{}, false}, parser));
+                                   }}});
+  return conditions;
+}
+
+void build(const Conditions& conditions, ChainBuilder& builder) {
+  for (Chain& chain : builder.chains()) {
+    // `metadata` is the first directive that adds a hook.
+    const auto* metadata =
+        chain.hooks.empty() ? nullptr : dynamic_cast<const dns::Metadata*>(chain.hooks.front().get());
+    chain.filter = [conditions, metadata, listener = chain.address](const dns::Question& question,
+                                                                    dns::Exchange& exchange) {
+      auto labels = exchange.request.metadata;
+      if (metadata != nullptr) metadata->on_query(exchange);
+      const bool holds = std::ranges::all_of(conditions, [&](const dns::Expression& each) {
+        return each.holds({question, exchange, listener});
+      });
+      exchange.request.metadata = std::move(labels);
+      return holds;
+    };
+  }
+}
+
+}  // namespace
+
+Descriptor descriptor() {
+  return describe("view", parse, build);
+}
+
+}  // namespace rollcall::directives::view_directive
