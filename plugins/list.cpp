@@ -1,61 +1,61 @@
 #include "plugins/list.hpp"
 
-namespace rollcall::directives {
+namespace rollcall::plugins {
 
-// As in CoreDNS, this order is that of the chain, whatever the file's is. NAME.cpp defines
-// NAME_directive::descriptor().
-#define ROLLCALL_FOR_EACH_DIRECTIVE(DIRECTIVE) \
-  DIRECTIVE(root)                              \
-  DIRECTIVE(metadata)                          \
-  DIRECTIVE(cancel)                            \
-  DIRECTIVE(tls)                               \
-  DIRECTIVE(timeouts)                          \
-  DIRECTIVE(multisocket)                       \
-  DIRECTIVE(reload)                            \
-  DIRECTIVE(nsid)                              \
-  DIRECTIVE(bufsize)                           \
-  DIRECTIVE(bind)                              \
-  DIRECTIVE(debug)                             \
-  DIRECTIVE(ready)                             \
-  DIRECTIVE(health)                            \
-  DIRECTIVE(pprof)                             \
-  DIRECTIVE(shed)                              \
-  DIRECTIVE(prometheus)                        \
-  DIRECTIVE(errors)                            \
-  DIRECTIVE(log)                               \
-  DIRECTIVE(dnstap)                            \
-  DIRECTIVE(local)                             \
-  DIRECTIVE(dns64)                             \
-  DIRECTIVE(any)                               \
-  DIRECTIVE(chaos)                             \
-  DIRECTIVE(loadbalance)                       \
-  DIRECTIVE(tsig)                              \
-  DIRECTIVE(rewrite)                           \
-  DIRECTIVE(autopath)                          \
-  DIRECTIVE(acl)                               \
-  DIRECTIVE(cache)                             \
-  DIRECTIVE(header)                            \
-  DIRECTIVE(minimal)                           \
-  DIRECTIVE(template)                          \
-  DIRECTIVE(transfer)                          \
-  DIRECTIVE(hosts)                             \
-  DIRECTIVE(k8s_external)                      \
-  DIRECTIVE(kubernetes)                        \
-  DIRECTIVE(file)                              \
-  DIRECTIVE(loop)                              \
-  DIRECTIVE(forward)                           \
-  DIRECTIVE(whoami)                            \
-  DIRECTIVE(view)
+// Handlers run in this order, whatever the order of the Corefile's lines. It is the order of CoreDNS's plugin.cfg.
+// plugins/NAME/setup.cpp defines NAME_plugin::plugin().
+#define ROLLCALL_FOR_EACH_PLUGIN(PLUGIN) \
+  PLUGIN(root)                           \
+  PLUGIN(metadata)                       \
+  PLUGIN(cancel)                         \
+  PLUGIN(tls)                            \
+  PLUGIN(timeouts)                       \
+  PLUGIN(multisocket)                    \
+  PLUGIN(reload)                         \
+  PLUGIN(nsid)                           \
+  PLUGIN(bufsize)                        \
+  PLUGIN(bind)                           \
+  PLUGIN(debug)                          \
+  PLUGIN(ready)                          \
+  PLUGIN(health)                         \
+  PLUGIN(pprof)                          \
+  PLUGIN(shed)                           \
+  PLUGIN(prometheus)                     \
+  PLUGIN(errors)                         \
+  PLUGIN(log)                            \
+  PLUGIN(dnstap)                         \
+  PLUGIN(local)                          \
+  PLUGIN(dns64)                          \
+  PLUGIN(any)                            \
+  PLUGIN(chaos)                          \
+  PLUGIN(loadbalance)                    \
+  PLUGIN(tsig)                           \
+  PLUGIN(rewrite)                        \
+  PLUGIN(autopath)                       \
+  PLUGIN(acl)                            \
+  PLUGIN(cache)                          \
+  PLUGIN(header)                         \
+  PLUGIN(minimal)                        \
+  PLUGIN(template)                       \
+  PLUGIN(transfer)                       \
+  PLUGIN(hosts)                          \
+  PLUGIN(k8s_external)                   \
+  PLUGIN(kubernetes)                     \
+  PLUGIN(file)                           \
+  PLUGIN(loop)                           \
+  PLUGIN(forward)                        \
+  PLUGIN(whoami)                         \
+  PLUGIN(view)
 
-#define ROLLCALL_DECLARE(name)       \
-  namespace name##_directive {       \
-    config::Descriptor descriptor(); \
+#define ROLLCALL_DECLARE(name) \
+  namespace name##_plugin {    \
+    config::Plugin plugin();   \
   }
-ROLLCALL_FOR_EACH_DIRECTIVE(ROLLCALL_DECLARE)
+ROLLCALL_FOR_EACH_PLUGIN(ROLLCALL_DECLARE)
 
-std::vector<config::Descriptor> all() {
-#define ROLLCALL_DESCRIBE(name) name##_directive::descriptor(),
-  return {ROLLCALL_FOR_EACH_DIRECTIVE(ROLLCALL_DESCRIBE)};
+std::vector<config::Plugin> all() {
+#define ROLLCALL_DESCRIBE(name) name##_plugin::plugin(),
+  return {ROLLCALL_FOR_EACH_PLUGIN(ROLLCALL_DESCRIBE)};
 }
 
-}  // namespace rollcall::directives
+}  // namespace rollcall::plugins

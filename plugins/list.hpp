@@ -1,10 +1,10 @@
 #pragma once
 
-#include "server/config/descriptor.hpp"
+#include "server/config/plugin.hpp"
 
-namespace rollcall::directives {
+namespace rollcall::plugins {
 
 /// Every directive, in the order in which they act.
-std::vector<config::Descriptor> all();
+std::vector<config::Plugin> all();
 
-}  // namespace rollcall::directives
+}  // namespace rollcall::plugins

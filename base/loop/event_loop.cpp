@@ -35,7 +35,7 @@ class EventLoop::Doorbell {
   void answer() { is_ringing_ = false; }
 
  private:
-  Descriptor event_;
+  FileDescriptor event_;
   std::atomic<bool> is_ringing_ = false;
 };
 

@@ -16,14 +16,14 @@ constexpr Duration accept_retry_delay = 50ms;
 
 class Acceptor final : public Listener, public std::enable_shared_from_this<Acceptor> {
  public:
-  Acceptor(EventLoop& loop, Descriptor listener, OnConnection on_connection, CloseOne close_one)
+  Acceptor(EventLoop& loop, FileDescriptor listener, OnConnection on_connection, CloseOne close_one)
       : loop_(loop),
         listener_(loop.context(), listener.release()),
         on_connection_(std::move(on_connection)),
         close_one_(std::move(close_one)) {}
 
   void await_clients() {
-    if (!spare_) spare_ = Descriptor(::fcntl(listener_.native_handle(), F_DUPFD_CLOEXEC, 0));
+    if (!spare_) spare_ = FileDescriptor(::fcntl(listener_.native_handle(), F_DUPFD_CLOEXEC, 0));
     listener_.async_wait(boost::asio::posix::descriptor_base::wait_read,
                          [weak = weak_from_this()](boost::system::error_code) {
                            if (const auto self = weak.lock()) self->take_turn();
@@ -34,7 +34,7 @@ class Acceptor final : public Listener, public std::enable_shared_from_this<Acce
     // Closing resets the connections that wait in the queue.
     while (accept()) {
     }
-    spare_ = Descriptor();
+    spare_ = FileDescriptor();
     listener_.close();
   }
 
@@ -53,7 +53,7 @@ class Acceptor final : public Listener, public std::enable_shared_from_this<Acce
   bool accept() {
     NativeAddress peer{};
     socklen_t size = sizeof peer;
-    Descriptor socket(::accept4(listener_.native_handle(), &peer.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    FileDescriptor socket(::accept4(listener_.native_handle(), &peer.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (!socket) return false;
     on_connection_(std::move(socket), peer.any.sa_family == AF_UNIX ? SocketAddress() : from_native(peer));
     return true;
@@ -63,7 +63,7 @@ class Acceptor final : public Listener, public std::enable_shared_from_this<Acce
   bool accept_when_starved() {
     for (int count = 0; count < accepts_per_turn && close_one_();) ++count;
     if (accept()) return true;
-    spare_ = Descriptor();
+    spare_ = FileDescriptor();
     return accept();
   }
 
@@ -72,13 +72,13 @@ class Acceptor final : public Listener, public std::enable_shared_from_this<Acce
   OnConnection on_connection_;
   CloseOne close_one_;
   /// Giving this up lets a client in even when other listeners have taken every descriptor.
-  Descriptor spare_;
+  FileDescriptor spare_;
   Handle retry_;
 };
 
 }  // namespace
 
-std::shared_ptr<Listener> accept_connections(EventLoop& loop, Descriptor listener, OnConnection on_connection,
+std::shared_ptr<Listener> accept_connections(EventLoop& loop, FileDescriptor listener, OnConnection on_connection,
                                              CloseOne close_one) {
   auto acceptor = std::make_shared<Acceptor>(loop, std::move(listener), std::move(on_connection), std::move(close_one));
   acceptor->await_clients();

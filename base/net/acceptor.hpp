@@ -6,7 +6,7 @@
 
 namespace rollcall {
 
-using OnConnection = std::function<void(Descriptor socket, const SocketAddress& peer)>;
+using OnConnection = std::function<void(FileDescriptor socket, const SocketAddress& peer)>;
 /// Closes one connection, because the process has no descriptor left. Returns false if there is none to close.
 using CloseOne = std::function<bool()>;
 
@@ -19,7 +19,7 @@ class Listener {
 };
 
 /// Accepts connections on a listening socket, also when descriptors run out.
-[[nodiscard]] std::shared_ptr<Listener> accept_connections(EventLoop& loop, Descriptor listener,
+[[nodiscard]] std::shared_ptr<Listener> accept_connections(EventLoop& loop, FileDescriptor listener,
                                                            OnConnection on_connection, CloseOne close_one);
 
 }  // namespace rollcall

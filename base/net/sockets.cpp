@@ -32,16 +32,16 @@ SocketAddress from_native(const NativeAddress& native) {
           ntohs(native.v6.sin6_port)};
 }
 
-Descriptor bind_socket(int type, SocketAddress address, PortSharing sharing) {
+FileDescriptor bind_socket(int type, SocketAddress address, PortSharing sharing) {
   const auto open = [&] {
     return ::socket(address.address.is_v4() ? AF_INET : AF_INET6, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
   };
   const std::string action = "cannot listen on " + address.to_string() + (type == SOCK_STREAM ? " (TCP)" : " (UDP)");
 
-  Descriptor socket(open());
+  FileDescriptor socket(open());
   if (!socket && errno == EAFNOSUPPORT && address.address.is_unspecified()) {
     address.address = Address();
-    socket = Descriptor(open());
+    socket = FileDescriptor(open());
   }
   if (!socket) throw_errno(action);
 

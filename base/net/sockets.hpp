@@ -28,7 +28,7 @@ enum class PortSharing { exclusive, shared };
 
 /// A non-blocking socket of `type`, bound, and listening if it is a stream.
 /// `[::]` stands for every address of both families, or of IPv4 on a host without IPv6.
-Descriptor bind_socket(int type, SocketAddress address, PortSharing sharing);
+FileDescriptor bind_socket(int type, SocketAddress address, PortSharing sharing);
 SocketAddress local_address(int socket);
 void set_option(int socket, int level, int name, int value);
 

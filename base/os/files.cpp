@@ -64,7 +64,7 @@ std::string read_file(const std::string& path, size_t limit) {
     return InputError({path}, fmt::format("larger than the limit of {} MiB", limit >> 20));
   };
 
-  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const FileDescriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status {};
   if (!file || ::fstat(file.get(), &status) != 0) throw unreadable();
   if (static_cast<size_t>(status.st_size) > limit) throw too_large();
@@ -91,7 +91,7 @@ std::string read_byte_lines(const std::string& path, size_t limit) {
 
 void replace_file(const std::string& path, std::string_view content, mode_t mode) {
   std::string draft = path + ".XXXXXX";
-  const Descriptor file(::mkostemp(draft.data(), O_CLOEXEC));
+  const FileDescriptor file(::mkostemp(draft.data(), O_CLOEXEC));
   if (!file) throw_errno("cannot write " + path);
   const auto give_up = [&] {
     const int cause = errno;

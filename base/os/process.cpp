@@ -16,15 +16,15 @@ namespace rollcall {
 namespace {
 
 /// Files in memory stand in for pipes, so that neither side can block on the other.
-Descriptor memory_file(std::string_view content) {
-  Descriptor file(::memfd_create("rollcall", MFD_CLOEXEC));
+FileDescriptor memory_file(std::string_view content) {
+  FileDescriptor file(::memfd_create("rollcall", MFD_CLOEXEC));
   if (!file || ::pwrite(file.get(), content.data(), content.size(), 0) != static_cast<ssize_t>(content.size())) {
     throw_errno("cannot make a temporary file");
   }
   return file;
 }
 
-std::string content_of(const Descriptor& file) {
+std::string content_of(const FileDescriptor& file) {
   constexpr off_t most = 16 << 20;
   std::string content(static_cast<size_t>(std::clamp<off_t>(::lseek(file.get(), 0, SEEK_END), 0, most)), '\0');
   if (::pread(file.get(), content.data(), content.size(), 0) < 0) throw_errno("cannot read a command's output");
@@ -71,7 +71,7 @@ std::optional<int> collect(pid_t child, int options) {
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
-pid_t spawn(const Command& command, const Descriptor& input, const Descriptor& output) {
+pid_t spawn(const Command& command, const FileDescriptor& input, const FileDescriptor& output) {
   std::vector<std::string> arguments = command.arguments;
   std::vector<std::string> variables;
   for (const auto& [name, value] : command.environment.variables()) variables.push_back(join({name, value}, "="));
@@ -100,8 +100,8 @@ pid_t spawn(const Command& command, const Descriptor& input, const Descriptor& o
 }  // namespace
 
 CommandResult run_command(const Command& command) {
-  const Descriptor input = memory_file(command.input);
-  const Descriptor output = memory_file("");
+  const FileDescriptor input = memory_file(command.input);
+  const FileDescriptor output = memory_file("");
   const pid_t child = spawn(command, input, output);
 
   constexpr Duration pause = 5ms;

@@ -162,7 +162,7 @@ void TlsServerContext::agree_to(const std::string& protocol) {
 
 void TlsServerContext::log_keys(const std::string& path) {
   // Opening a pipe that nobody reads would otherwise block.
-  policy_->key_log = Descriptor(::open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0600));
+  policy_->key_log = FileDescriptor(::open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0600));
   if (!policy_->key_log)
     throw InputError("cannot write " + quote(path) + ": " + std::generic_category().message(errno));
   SSL_CTX_set_app_data(native(), policy_.get());

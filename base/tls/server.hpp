@@ -51,7 +51,7 @@ class TlsServerContext {
   struct Policy {
     bool verifies = false;
     std::optional<std::vector<std::string>> allowed_names;
-    Descriptor key_log;
+    FileDescriptor key_log;
     std::string protocol;
   };
 

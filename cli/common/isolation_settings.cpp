@@ -74,7 +74,7 @@ Isolation find_isolation(const std::string& corefile, const Environment& environ
                          const diagnosis::Snapshot& objects) {
   if (!corefile.empty()) {
     const config::Config config =
-        config::make_config(corefile::read_corefile(corefile, environment), directives::all(), 53, environment);
+        config::make_config(corefile::read_corefile(corefile, environment), plugins::all(), 53, environment);
     if (!config.errors.empty()) throw InputError(join(config.errors, "\n"));
     for (const cluster::Request& request : config.cluster_requests) {
       if (request.records.isolation.is_on()) return request.records.isolation;

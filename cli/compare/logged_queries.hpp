@@ -24,7 +24,7 @@ class LoggedQueries {
   [[noreturn]] void fail() const;
 
   std::string path_;
-  Descriptor file_;
+  FileDescriptor file_;
   std::string buffer_;
   size_t position_ = 0;
   bool has_ended_ = false;

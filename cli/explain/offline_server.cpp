@@ -66,7 +66,7 @@ struct OfflineServer::Parts {
 OfflineServer::OfflineServer(const corefile::Corefile& corefile, const diagnosis::Snapshot& snapshot,
                              const Environment& environment, const diagnosis::Client& stand_in)
     : parts_(std::make_unique<Parts>(corefile, environment)) {
-  config::Config config = config::make_config(corefile, directives::all(), dns_port, environment);
+  config::Config config = config::make_config(corefile, plugins::all(), dns_port, environment);
   if (!config.errors.empty()) throw InputError(join(config.errors, "\n"));
   parts_->process.is_offline = true;
   // The requests are in the blocks' order, and each asks for its own records before its imports.

@@ -90,7 +90,7 @@ Flags parse_flags(const std::vector<std::string>& arguments) {
 
 int validate(const daemon::Options& options, const Flags& flags, const Environment& environment) {
   config::Config config =
-      config::make_config(options.read_corefile(), directives::all(), options.default_port, environment);
+      config::make_config(options.read_corefile(), plugins::all(), options.default_port, environment);
   if (flags.requires_files) {
     for (const std::string& missing : config.missing_files) {
       std::erase(config.warnings, missing);
@@ -150,7 +150,7 @@ int run_corefile(const Flags& flags, bool has_flags, Log::Format log_format, con
   std::optional<node::NodeCache> node;
   if (flags.node != node::FlagTexts()) node.emplace(node::Flags(flags.node, *port), environment, log);
   const daemon::Options options{
-      .plugins = directives::all(),
+      .plugins = plugins::all(),
       .read_corefile = node ? [&] { return node->read_corefile(); } : corefile_reader(flags.corefile, environment),
       .default_port = port.value(),
       .sharing = PortSharing::shared,
@@ -177,7 +177,7 @@ int run_as_coredns(const std::vector<std::string>& arguments, const Environment&
   const Flags flags = parse_flags(arguments);
   if (flags.version) fmt::print("Rollcall-{}\n", ROLLCALL_VERSION);
   if (flags.plugins) {
-    for (const config::Descriptor& directive : directives::all()) fmt::print("{}\n", directive.name);
+    for (const config::Plugin& directive : plugins::all()) fmt::print("{}\n", directive.name);
   }
   if (flags.version || flags.plugins) return exit_done;
 

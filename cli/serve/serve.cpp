@@ -81,7 +81,7 @@ int run_server(const ServeOptions& options, Log::Format log_format, const Enviro
   const auto announce = [&](dns::NameView served, const SocketAddress& address) {
     if (zone->view().is_within(served)) log.info("serving {} on {}", zone->to_text(), address.to_string());
   };
-  daemon::run({.plugins = directives::all(),
+  daemon::run({.plugins = plugins::all(),
                .read_corefile = [&] { return corefile_for(options); },
                .workers = options.workers,
                .announce = announce},

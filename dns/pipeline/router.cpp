@@ -19,16 +19,14 @@ bool can_follow(const Exchange::Alias* alias, NameView target) {
 }  // namespace
 
 Block::Block(const ZoneList& zones, Options options, std::vector<std::unique_ptr<Handler>> handlers,
-             std::vector<std::unique_ptr<Hook>> hooks, Filter filter)
+             std::vector<std::unique_ptr<Hook>> hooks, Filter filter, const TsigGate* tsig)
     : zones_(zones),
       options_(options),
       handlers_(std::move(handlers)),
       hooks_(std::move(hooks)),
-      filter_(std::move(filter)) {
+      filter_(std::move(filter)),
+      tsig_(tsig) {
   for (size_t i = 1; i < handlers_.size(); ++i) handlers_[i - 1]->next_ = handlers_[i].get();
-  for (const auto& handler : handlers_) {
-    if (const auto* gate = dynamic_cast<const TsigGate*>(handler.get())) tsig_ = gate;
-  }
 }
 
 Outcome Block::serve(const Question& question, Exchange& exchange) const {

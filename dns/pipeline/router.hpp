@@ -30,7 +30,7 @@ class Block {
 
   /// The handlers run in the order given.
   Block(const ZoneList& zones, Options options, std::vector<std::unique_ptr<Handler>> handlers,
-        std::vector<std::unique_ptr<Hook>> hooks, Filter filter = {});
+        std::vector<std::unique_ptr<Hook>> hooks, Filter filter = {}, const TsigGate* tsig = nullptr);
 
   bool accepts(const Question& question, Exchange& exchange) const { return !filter_ || filter_(question, exchange); }
   const ZoneList& zones() const { return zones_; }
@@ -48,7 +48,7 @@ class Block {
   std::vector<std::unique_ptr<Handler>> handlers_;
   std::vector<std::unique_ptr<Hook>> hooks_;
   Filter filter_;
-  const TsigGate* tsig_ = nullptr;
+  const TsigGate* tsig_;
 };
 
 /// How long a TCP client may take to send its first query, to read a reply, and to send another query.

@@ -13,11 +13,11 @@ namespace rollcall::dns {
 namespace {
 
 struct Sockets {
-  Descriptor udp;
-  Descriptor tcp;
+  FileDescriptor udp;
+  FileDescriptor tcp;
 
   Sockets(const SocketAddress& address, const Router& router, PortSharing sharing)
-      : udp(router.tls ? Descriptor() : bind_socket(SOCK_DGRAM, address, sharing)),
+      : udp(router.tls ? FileDescriptor() : bind_socket(SOCK_DGRAM, address, sharing)),
         tcp(bind_socket(SOCK_STREAM, address, sharing)) {}
 };
 

@@ -13,7 +13,7 @@ constexpr Duration longest_silence = 30s;
 
 class SubscriptionServer::Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(SubscriptionServer& server, Descriptor socket)
+  Connection(SubscriptionServer& server, FileDescriptor socket)
       : server_(server), socket_(server.loop_.context(), {AF_INET, IPPROTO_TCP}, socket.get()) {
     socket.release();
   }
@@ -101,7 +101,7 @@ SubscriptionServer::~SubscriptionServer() {
   while (!connections_.empty()) connections_.front()->close();
 }
 
-void SubscriptionServer::adopt(Descriptor socket, const SocketAddress& node, Greeting greeting,
+void SubscriptionServer::adopt(FileDescriptor socket, const SocketAddress& node, Greeting greeting,
                                std::shared_ptr<const Route> route) {
   std::make_shared<Connection>(*this, std::move(socket))->start(node, std::move(greeting), std::move(route));
   if (!sweep_) close_silent();

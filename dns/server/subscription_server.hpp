@@ -20,7 +20,7 @@ class SubscriptionServer {
   SubscriptionHub& hub() const { return hub_; }
 
   /// Takes over a connection whose greeting has ended in a place.
-  void adopt(Descriptor socket, const SocketAddress& node, Greeting greeting, std::shared_ptr<const Route> route);
+  void adopt(FileDescriptor socket, const SocketAddress& node, Greeting greeting, std::shared_ptr<const Route> route);
 
   void invalidate(const Invalidation& invalidation) { subscribers_.invalidate(invalidation); }
 

@@ -33,7 +33,7 @@ constexpr int send_buffer_size = 64 << 10;
 
 class TcpServer::Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(TcpServer& server, Descriptor socket, const SocketAddress& client, std::shared_ptr<const Route> route)
+  Connection(TcpServer& server, FileDescriptor socket, const SocketAddress& client, std::shared_ptr<const Route> route)
       : server_(server),
         socket_(server.loop_.context(), socket.release()),
         arrival_{client, Transport::tcp, server.loop_.now(), &stream_},
@@ -232,7 +232,7 @@ class TcpServer::Connection : public std::enable_shared_from_this<Connection> {
     if (response.empty()) return false;
     send(framed(response));
     if (!greeting_.place || !socket_.is_open() || has_unsent()) return true;
-    Descriptor socket(socket_.release());
+    FileDescriptor socket(socket_.release());
     leave_server();
     subscriptions->adopt(std::move(socket), arrival_.client, std::move(greeting_), route_);
     return true;
@@ -322,17 +322,17 @@ TcpServer::~TcpServer() {
   while (!connections_.empty()) connections_.front()->close();
 }
 
-std::shared_ptr<Listener> TcpServer::listen(Descriptor socket, std::shared_ptr<const Route> route) {
+std::shared_ptr<Listener> TcpServer::listen(FileDescriptor socket, std::shared_ptr<const Route> route) {
   // Connections inherit these.
   set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
   set_option(socket.get(), SOL_SOCKET, SO_SNDBUF, send_buffer_size);
-  const auto admit_here = [this, route = std::move(route)](Descriptor connection, const SocketAddress& client) {
+  const auto admit_here = [this, route = std::move(route)](FileDescriptor connection, const SocketAddress& client) {
     admit(std::move(connection), client, route);
   };
   return accept_connections(loop_, std::move(socket), admit_here, [this] { return make_room(places_); });
 }
 
-void TcpServer::admit(Descriptor socket, const SocketAddress& client, std::shared_ptr<const Route> route) {
+void TcpServer::admit(FileDescriptor socket, const SocketAddress& client, std::shared_ptr<const Route> route) {
   if (tls_places_.total() >= limits_.tls_connections && route->router && route->router->tls) make_room(tls_places_);
   if (connections_.size() >= limits_.connections) make_room(places_);
   std::make_shared<Connection>(*this, std::move(socket), client, std::move(route))->start();

@@ -38,7 +38,7 @@ class TcpServer {
   ~TcpServer();
 
   /// Accepts on a listening socket while the handle lives.
-  [[nodiscard]] std::shared_ptr<Listener> listen(Descriptor socket, std::shared_ptr<const Route> route);
+  [[nodiscard]] std::shared_ptr<Listener> listen(FileDescriptor socket, std::shared_ptr<const Route> route);
 
   size_t unsent_bytes() const { return unsent_bytes_.total(); }
   /// Any thread may call this.
@@ -47,7 +47,7 @@ class TcpServer {
  private:
   class Connection;
 
-  void admit(Descriptor socket, const SocketAddress& client, std::shared_ptr<const Route> route);
+  void admit(FileDescriptor socket, const SocketAddress& client, std::shared_ptr<const Route> route);
   /// Closes one of the connections that `shares` counts.
   bool make_room(const ClientShares& shares);
   void close_idle();

@@ -85,7 +85,7 @@ struct UdpServer::Batch {
 
 class UdpServer::Socket final : public Listener, public std::enable_shared_from_this<Socket> {
  public:
-  Socket(UdpServer& server, Descriptor socket, std::shared_ptr<const Route> route)
+  Socket(UdpServer& server, FileDescriptor socket, std::shared_ptr<const Route> route)
       : server_(server), socket_(std::move(socket)), watch_(server.loop_.context()), route_(std::move(route)) {}
   Socket(const Socket&) = delete;
   Socket& operator=(const Socket&) = delete;
@@ -194,7 +194,7 @@ class UdpServer::Socket final : public Listener, public std::enable_shared_from_
   }
 
   UdpServer& server_;
-  Descriptor socket_;
+  FileDescriptor socket_;
   /// Borrows the socket for as long as epoll watches it.
   asio::posix::stream_descriptor watch_;
   std::shared_ptr<const Route> route_;
@@ -210,7 +210,7 @@ UdpServer::UdpServer(EventLoop& loop, Responder& responder)
 
 UdpServer::~UdpServer() = default;
 
-std::shared_ptr<Listener> UdpServer::listen(Descriptor socket, std::shared_ptr<const Route> route) {
+std::shared_ptr<Listener> UdpServer::listen(FileDescriptor socket, std::shared_ptr<const Route> route) {
   configure(socket.get());
   auto served = std::make_shared<Socket>(*this, std::move(socket), std::move(route));
   served->await_queries();

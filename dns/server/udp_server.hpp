@@ -16,7 +16,7 @@ class UdpServer {
   ~UdpServer();
 
   /// Serves a bound socket while the handle lives.
-  [[nodiscard]] std::shared_ptr<Listener> listen(Descriptor socket, std::shared_ptr<const Route> route);
+  [[nodiscard]] std::shared_ptr<Listener> listen(FileDescriptor socket, std::shared_ptr<const Route> route);
 
  private:
   struct Batch;

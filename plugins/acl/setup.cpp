@@ -3,7 +3,7 @@
 #include "plugins/acl/acl.hpp"
 #include "plugins/common/event_metric.hpp"
 
-namespace rollcall::directives::acl_directive {
+namespace rollcall::plugins::acl_plugin {
 namespace {
 
 using Rules = std::vector<dns::Acl::Rule>;
@@ -72,8 +72,8 @@ void build(const Rules& rules, ChainBuilder& builder) {
 
 }  // namespace
 
-Descriptor descriptor() {
+Plugin plugin() {
   return describe("acl", parse, build);
 }
 
-}  // namespace rollcall::directives::acl_directive
+}  // namespace rollcall::plugins::acl_plugin

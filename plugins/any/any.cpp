@@ -2,7 +2,7 @@
 
 namespace rollcall::dns {
 
-Outcome AnyRefusal::serve(const Question& question, Exchange& exchange) const {
+Outcome Any::serve(const Question& question, Exchange& exchange) const {
   if (question.type != Type::any) return pass_on(question, exchange);
   exchange.reply.answer.push_back({question.name, Type::hinfo, 8482, "\015ANY obsoleted\014See RFC 8482"});
   exchange.reply.source = "any";

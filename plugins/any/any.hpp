@@ -5,7 +5,7 @@
 namespace rollcall::dns {
 
 /// `any`: gives questions of type ANY the short answer of RFC 8482.
-class AnyRefusal final : public Handler {
+class Any final : public Handler {
  public:
   Outcome serve(const Question& question, Exchange& exchange) const override;
 };

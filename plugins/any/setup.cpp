@@ -1,10 +1,10 @@
 #include "plugins/any/any.hpp"
 #include "plugins/common/bare_handler.hpp"
 
-namespace rollcall::directives::any_directive {
+namespace rollcall::plugins::any_plugin {
 
-Descriptor descriptor() {
-  return describe_bare_handler<dns::AnyRefusal>("any");
+Plugin plugin() {
+  return describe_bare_handler<dns::Any>("any");
 }
 
-}  // namespace rollcall::directives::any_directive
+}  // namespace rollcall::plugins::any_plugin

@@ -5,7 +5,7 @@
 #include "plugins/autopath/autopath.hpp"
 #include "plugins/common/event_metric.hpp"
 
-namespace rollcall::directives::autopath_directive {
+namespace rollcall::plugins::autopath_plugin {
 namespace {
 
 constexpr std::string_view from_cluster = "@kubernetes";
@@ -49,9 +49,8 @@ dns::SearchPath path_from_file(const Settings& settings) {
 }
 
 dns::SearchPath path_from_cluster(const Chain& chain) {
-  const auto sources = chain.find<dns::SearchPathSource>();
-  if (sources.empty()) return {};
-  dns::SearchPath path = sources.front()->search_path();
+  if (chain.search_path_sources.empty()) return {};
+  dns::SearchPath path = chain.search_path_sources.front()->search_path();
   // The kubelet appends the node's domains to each pod's, and under `dnsPolicy: Default` we have the node's file.
   if (const std::string file = "/etc/resolv.conf"; FileVersion::of(file) != FileVersion()) {
     for (const dns::Name& domain : dns::ResolvConf::read(file).search) path.rest.push_back(domain);
@@ -65,16 +64,30 @@ constexpr monitoring::Metric successes{"coredns_autopath_success_total",
 void build(const Settings& settings, ChainBuilder& builder) {
   for (Chain& chain : builder.chains()) {
     const auto counter = event_counter<successes>(builder, {{"server", chain.server_label()}});
-    builder.when_complete([&settings, &chain, &autopath = chain.add<dns::Autopath>(settings.zones, counter)] {
+    auto& autopath = chain.add<dns::Autopath>(settings.zones, counter);
+    chain.last_renamer = &autopath;
+    builder.when_complete([&settings, &chain, &autopath] {
       autopath.set_path(settings.source() == from_cluster ? path_from_cluster(chain) : path_from_file(settings));
     });
   }
 }
 
-}  // namespace
-
-Descriptor descriptor() {
-  return describe("autopath", parse, build);
+/// The last line's zones count, and a search list from a directive wins over one from a file.
+Directive merge(Lines lines) {
+  Directive merged = lines.back();
+  for (const Directive& line : lines) {
+    if (&line != &lines.back())
+      line.tolerate("its zones are ignored, since those at " + merged.place.to_string() + " count");
+    if (!merged.args.empty() && !line.args.empty() && line.args.back().starts_with('@'))
+      merged.args.back() = line.args.back();
+  }
+  return merged;
 }
 
-}  // namespace rollcall::directives::autopath_directive
+}  // namespace
+
+Plugin plugin() {
+  return describe("autopath", parse, build, {.merge = merge});
+}
+
+}  // namespace rollcall::plugins::autopath_plugin

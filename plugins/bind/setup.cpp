@@ -2,7 +2,7 @@
 
 #include "base/net/sockets.hpp"
 
-namespace rollcall::directives::bind_directive {
+namespace rollcall::plugins::bind_plugin {
 namespace {
 
 std::vector<Address> read_addresses(Line line, config::BlockConfig& block) {
@@ -37,8 +37,8 @@ void parse(Line directive, BlockParser& parser) {
 
 }  // namespace
 
-Descriptor descriptor() {
+Plugin plugin() {
   return describe_setting("bind", /*repeatable=*/true, parse);
 }
 
-}  // namespace rollcall::directives::bind_directive
+}  // namespace rollcall::plugins::bind_plugin

@@ -1,6 +1,6 @@
 #include "plugins/common/setup.hpp"
 
-namespace rollcall::directives::bufsize_directive {
+namespace rollcall::plugins::bufsize_plugin {
 namespace {
 
 void parse(Line directive, BlockParser& parser) {
@@ -11,8 +11,8 @@ void parse(Line directive, BlockParser& parser) {
 
 }  // namespace
 
-Descriptor descriptor() {
-  return describe_setting("bufsize", /*repeatable=*/false, parse);
+Plugin plugin() {
+  return describe_setting("bufsize", /*repeatable=*/false, parse, {.merge = config::keep_first});
 }
 
-}  // namespace rollcall::directives::bufsize_directive
+}  // namespace rollcall::plugins::bufsize_plugin

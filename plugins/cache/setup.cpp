@@ -8,7 +8,7 @@
 #include "plugins/forward/forward.hpp"
 #include "plugins/forward/subscribed_forward.hpp"
 
-namespace rollcall::directives::cache_directive {
+namespace rollcall::plugins::cache_plugin {
 namespace {
 
 using dns::CacheOptions;
@@ -191,8 +191,8 @@ void build(const Settings& settings, ChainBuilder& builder) {
 
 }  // namespace
 
-Descriptor descriptor() {
-  return describe("cache", parse, build);
+Plugin plugin() {
+  return describe("cache", parse, build, {.options_with_surplus = {{"success", 3}, {"denial", 3}}});
 }
 
-}  // namespace rollcall::directives::cache_directive
+}  // namespace rollcall::plugins::cache_plugin

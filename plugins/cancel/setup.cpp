@@ -1,6 +1,6 @@
 #include "plugins/common/setup.hpp"
 
-namespace rollcall::directives::cancel_directive {
+namespace rollcall::plugins::cancel_plugin {
 namespace {
 
 void parse(Line directive, BlockParser& parser) {
@@ -12,8 +12,8 @@ void parse(Line directive, BlockParser& parser) {
 
 }  // namespace
 
-Descriptor descriptor() {
+Plugin plugin() {
   return describe_setting("cancel", /*repeatable=*/true, parse);
 }
 
-}  // namespace rollcall::directives::cancel_directive
+}  // namespace rollcall::plugins::cancel_plugin

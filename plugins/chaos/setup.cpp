@@ -5,7 +5,7 @@
 #include "base/net/sockets.hpp"
 #include "plugins/chaos/chaos.hpp"
 
-namespace rollcall::directives::chaos_directive {
+namespace rollcall::plugins::chaos_plugin {
 namespace {
 
 struct Settings {
@@ -31,8 +31,8 @@ void build(const Settings& settings, ChainBuilder& builder) {
 
 }  // namespace
 
-Descriptor descriptor() {
-  return describe("chaos", parse, build);
+Plugin plugin() {
+  return describe("chaos", parse, build, {.merge = config::keep_first});
 }
 
-}  // namespace rollcall::directives::chaos_directive
+}  // namespace rollcall::plugins::chaos_plugin

@@ -2,15 +2,18 @@
 
 #include "plugins/common/setup.hpp"
 
-namespace rollcall::directives {
+namespace rollcall::plugins {
 
 /// A directive that takes no arguments, and only adds its handler.
 template <typename Handler>
-Descriptor describe_bare_handler(std::string_view name) {
-  return {name, /*repeatable=*/false, [](Lines lines, BlockParser& parser) -> config::BuildStep {
+Plugin describe_bare_handler(std::string_view name) {
+  return {name,
+          /*repeatable=*/false,
+          [](Lines lines, BlockParser& parser) -> config::BuildStep {
             parser.read_options(lines.front().exactly(0));
             return [](ChainBuilder& builder) { builder.add<Handler>(); };
-          }};
+          },
+          {.merge = config::keep_first}};
 }
 
-}  // namespace rollcall::directives
+}  // namespace rollcall::plugins

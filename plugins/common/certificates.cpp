@@ -2,7 +2,7 @@
 
 #include "plugins/common/follow_file.hpp"
 
-namespace rollcall::directives {
+namespace rollcall::plugins {
 namespace {
 
 std::vector<std::string> pem_paths(const config::TlsFiles& files) {
@@ -44,4 +44,4 @@ TlsServerSource follow_certificates(const config::TlsFiles& files, ChainBuilder&
   return [followed] { return followed->latest(); };
 }
 
-}  // namespace rollcall::directives
+}  // namespace rollcall::plugins

@@ -2,7 +2,7 @@
 
 #include "plugins/common/setup.hpp"
 
-namespace rollcall::directives {
+namespace rollcall::plugins {
 
 /// How often the files of a listener's TLS are looked at.
 constexpr Duration certificate_check_interval = 1s;
@@ -13,4 +13,4 @@ void check_certificates(Line line, const config::TlsFiles& files, const BlockPar
 /// Loads the files, and again whenever they change.
 TlsServerSource follow_certificates(const config::TlsFiles& files, ChainBuilder& builder);
 
-}  // namespace rollcall::directives
+}  // namespace rollcall::plugins

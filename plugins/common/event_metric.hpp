@@ -5,7 +5,7 @@
 #include "dns/pipeline/event_counter.hpp"
 #include "plugins/common/setup.hpp"
 
-namespace rollcall::directives {
+namespace rollcall::plugins {
 
 /// The counter behind `metric` with these labels. It outlasts reloads.
 template <const monitoring::Metric& metric>
@@ -23,4 +23,4 @@ std::shared_ptr<dns::EventCounter> event_counter(ChainBuilder& builder, const La
   return builder.process().metrics.counters<Events>(show, labels, builder.process().workers);
 }
 
-}  // namespace rollcall::directives
+}  // namespace rollcall::plugins

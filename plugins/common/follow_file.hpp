@@ -3,7 +3,7 @@
 #include "dns/files/watched_file.hpp"
 #include "plugins/common/setup.hpp"
 
-namespace rollcall::directives {
+namespace rollcall::plugins {
 
 /// Whether subscribed caches must forget what they hold when the file changes.
 enum class ShapesAnswers : bool { no, yes };
@@ -30,4 +30,4 @@ std::shared_ptr<dns::WatchedFile<Content>> follow_file(ChainBuilder& builder, Du
   return content;
 }
 
-}  // namespace rollcall::directives
+}  // namespace rollcall::plugins

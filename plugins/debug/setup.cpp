@@ -1,6 +1,6 @@
 #include "plugins/common/setup.hpp"
 
-namespace rollcall::directives::debug_directive {
+namespace rollcall::plugins::debug_plugin {
 namespace {
 
 /// Logs every attempt at an upstream that failed.
@@ -31,8 +31,8 @@ void build(const Settings& /*settings*/, ChainBuilder& builder) {
 
 }  // namespace
 
-Descriptor descriptor() {
+Plugin plugin() {
   return describe("debug", parse, build);
 }
 
-}  // namespace rollcall::directives::debug_directive
+}  // namespace rollcall::plugins::debug_plugin

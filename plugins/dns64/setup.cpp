@@ -3,7 +3,7 @@
 #include "base/text.hpp"
 #include "plugins/dns64/dns64.hpp"
 
-namespace rollcall::directives::dns64_directive {
+namespace rollcall::plugins::dns64_plugin {
 namespace {
 
 using Settings = dns::Dns64::Options;
@@ -36,10 +36,22 @@ void build(const Settings& settings, ChainBuilder& builder) {
                           process.metrics.counters(expose, {{"server", chain.server_label()}}, process.workers));
 }
 
-}  // namespace
-
-Descriptor descriptor() {
-  return describe("dns64", parse, build);
+/// The directive's argument means the same as its option `prefix`.
+Directive merge(Lines written) {
+  std::vector<Directive> lines = written;
+  for (Directive& line : lines) {
+    if (!line.args.empty())
+      line.options.insert(line.options.begin(),
+                          {"prefix", std::exchange(line.args, {}), {}, line.place, line.warnings});
+  }
+  return config::merge_options(lines);
 }
 
-}  // namespace rollcall::directives::dns64_directive
+}  // namespace
+
+Plugin plugin() {
+  return describe("dns64", parse, build,
+                  {.chained_options = {{"prefix", 1}, {"translate_all", 0}, {"allow_ipv4", 0}}, .merge = merge});
+}
+
+}  // namespace rollcall::plugins::dns64_plugin

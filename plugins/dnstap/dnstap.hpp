@@ -1,8 +1,8 @@
 #pragma once
 
 #include "dns/pipeline/handler.hpp"
-#include "dns/tap/frame_streams.hpp"
 #include "plugins/common/log_format.hpp"
+#include "plugins/dnstap/frame_streams.hpp"
 
 namespace rollcall::dns {
 

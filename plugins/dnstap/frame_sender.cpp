@@ -41,7 +41,7 @@ class FrameSender::Stream {
     collector.address.copy(path.sun_path, sizeof path.sun_path - 1);
     const NativeAddress host = collector.is_local() ? NativeAddress{} : to_native(collector.resolve());
     const auto* address = collector.is_local() ? reinterpret_cast<const sockaddr*>(&path) : &host.any;
-    socket_ = Descriptor(::socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    socket_ = FileDescriptor(::socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
     const timeval patience{1, 0};
     for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
       ::setsockopt(socket_.get(), SOL_SOCKET, option, &patience, sizeof patience);
@@ -72,7 +72,7 @@ class FrameSender::Stream {
 
   static constexpr int most_reads = 24;
 
-  Descriptor socket_;
+  FileDescriptor socket_;
   std::optional<TlsSession> tls_;
   std::string received_;
   int reads_ = 0;

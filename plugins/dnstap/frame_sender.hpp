@@ -7,7 +7,7 @@
 
 #include "base/log/log.hpp"
 #include "base/tls/client.hpp"
-#include "dns/tap/frame_streams.hpp"
+#include "plugins/dnstap/frame_streams.hpp"
 
 namespace rollcall::dns {
 

@@ -7,12 +7,12 @@
 
 #include "base/net/sockets.hpp"
 #include "base/text.hpp"
-#include "dns/tap/frame_listener.hpp"
 #include "plugins/common/certificates.hpp"
 #include "plugins/dnstap/dnstap.hpp"
+#include "plugins/dnstap/frame_listener.hpp"
 #include "plugins/dnstap/frame_sender.hpp"
 
-namespace rollcall::directives::dnstap_directive {
+namespace rollcall::plugins::dnstap_plugin {
 namespace {
 
 struct Tap {
@@ -26,6 +26,8 @@ struct Tap {
   dns::Dnstap::Options options{host_name(), "Rollcall-" ROLLCALL_VERSION};
 };
 using Taps = std::vector<Tap>;
+/// The listeners, by endpoint and settings. Server blocks share them, and collectors stay connected across a reload.
+using OpenListeners = std::map<std::string, std::weak_ptr<dns::FrameListener>>;
 
 void read_endpoint(Line directive, const std::string& given, Tap& tap) {
   std::string_view text = given;
@@ -130,8 +132,9 @@ std::shared_ptr<dns::FrameQueue> build_listener(const Tap& tap, ChainBuilder& bu
   config::Process& process = builder.process();
   const TlsServerSource tls = tap.certificates ? follow_certificates(*tap.certificates, builder) : nullptr;
   auto& known =
-      process.tap_listeners[fmt::format("{:?} {} {} {}", tap.endpoint.address, tap.endpoint.port, tap.queue_bytes,
-                                        tap.certificates ? tap.certificates->client_policy() : "")];
+      process.shared
+          .get<OpenListeners>()[fmt::format("{:?} {} {} {}", tap.endpoint.address, tap.endpoint.port, tap.queue_bytes,
+                                            tap.certificates ? tap.certificates->client_policy() : "")];
   auto listener = known.lock();
   if (!listener)
     known = listener = std::make_shared<dns::FrameListener>(tap.endpoint, make_queue(tap, process), process.log);
@@ -152,8 +155,9 @@ void build(const Taps& taps, ChainBuilder& builder) {
 
 }  // namespace
 
-Descriptor descriptor() {
-  return describe("dnstap", parse, build);
+Plugin plugin() {
+  return describe("dnstap", parse, build,
+                  {.chained_options = {{"identity", 1}, {"version", 1}, {"extra", 1}, {"skipverify", 0}}});
 }
 
-}  // namespace rollcall::directives::dnstap_directive
+}  // namespace rollcall::plugins::dnstap_plugin

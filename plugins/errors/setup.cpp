@@ -2,7 +2,7 @@
 
 #include "plugins/errors/errors.hpp"
 
-namespace rollcall::directives::errors_directive {
+namespace rollcall::plugins::errors_plugin {
 namespace {
 
 using Rules = std::vector<dns::Consolidation::Options>;
@@ -48,8 +48,8 @@ void build(const Rules& rules, ChainBuilder& builder) {
 
 }  // namespace
 
-Descriptor descriptor() {
-  return describe("errors", parse, build);
+Plugin plugin() {
+  return describe("errors", parse, build, {.chained_options = {{"stacktrace", 0}}});
 }
 
-}  // namespace rollcall::directives::errors_directive
+}  // namespace rollcall::plugins::errors_plugin

@@ -4,7 +4,7 @@
 #include "plugins/common/follow_file.hpp"
 #include "plugins/file/file.hpp"
 
-namespace rollcall::directives::file_directive {
+namespace rollcall::plugins::file_plugin {
 namespace {
 
 struct Zone {
@@ -75,13 +75,15 @@ void build(const Settings& settings, ChainBuilder& builder) {
     };
     zones.push_back({zone.origin, follow_file<dns::ZoneData>(builder, zone.interval, load_current)});
   }
-  builder.add<dns::ZoneFile>(zones, settings.fallthrough, settings.sets_metadata);
+  for (Chain& chain : builder.chains())
+    chain.zone_sources.push_back(&chain.add<dns::ZoneFile>(zones, settings.fallthrough, settings.sets_metadata));
 }
 
 }  // namespace
 
-Descriptor descriptor() {
-  return describe("file", parse, build);
+Plugin plugin() {
+  return describe("file", parse, build,
+                  {.chained_options = {{"reload_by_mtime", 0}}, .options_with_surplus = {{"reload", 1}}});
 }
 
-}  // namespace rollcall::directives::file_directive
+}  // namespace rollcall::plugins::file_plugin

@@ -4,7 +4,7 @@
 
 #include "dns/wire/presentation.hpp"
 
-namespace rollcall::directives::forward_directive {
+namespace rollcall::plugins::forward_plugin {
 
 using monitoring::Exposition;
 using monitoring::Labels;
@@ -62,4 +62,4 @@ nlohmann::json describe_upstream(const std::string& address, const std::string& 
           {"meanMicroseconds", nanoseconds / std::max<uint64_t>(replies, 1) / 1000}};
 }
 
-}  // namespace rollcall::directives::forward_directive
+}  // namespace rollcall::plugins::forward_plugin

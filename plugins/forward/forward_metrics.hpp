@@ -7,7 +7,7 @@
 
 // What `forward` shows in /metrics and in `rollcall status`.
 
-namespace rollcall::directives::forward_directive {
+namespace rollcall::plugins::forward_plugin {
 
 void expose_upstream(monitoring::Exposition& out, const monitoring::Labels& labels,
                      const dns::UpstreamCounters& counters);
@@ -18,4 +18,4 @@ void expose_link(monitoring::Exposition& out, const monitoring::Labels& labels, 
 nlohmann::json describe_upstream(const std::string& address, const std::string& zone, uint32_t max_fails,
                                  const dns::UpstreamCounters& counters);
 
-}  // namespace rollcall::directives::forward_directive
+}  // namespace rollcall::plugins::forward_plugin

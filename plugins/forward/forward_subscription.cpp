@@ -5,7 +5,7 @@
 #include "base/text.hpp"
 #include "plugins/forward/subscribed_forward.hpp"
 
-namespace rollcall::directives::forward_directive {
+namespace rollcall::plugins::forward_plugin {
 namespace {
 
 using dns::Subscription;
@@ -69,4 +69,4 @@ void add_subscription(const std::vector<SocketAddress>& servers, const std::opti
   }
 }
 
-}  // namespace rollcall::directives::forward_directive
+}  // namespace rollcall::plugins::forward_plugin

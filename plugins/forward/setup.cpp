@@ -9,7 +9,7 @@
 #include "plugins/forward/forward_metrics.hpp"
 #include "plugins/forward/forward_subscription.hpp"
 
-namespace rollcall::directives::forward_directive {
+namespace rollcall::plugins::forward_plugin {
 namespace {
 
 /// As in CoreDNS, a file or a host name counts as one.
@@ -390,10 +390,22 @@ void build(const Rules& rules, ChainBuilder& builder) {
 
 }  // namespace
 
-Descriptor descriptor() {
-  Descriptor forward = describe("forward", parse, build);
+Plugin plugin() {
+  Plugin forward = describe("forward", parse, build,
+                            {.chained_options = {{"max_fails", 1},
+                                                 {"max_connect_attempts", 1},
+                                                 {"tls_servername", 1},
+                                                 {"expire", 1},
+                                                 {"max_age", 1},
+                                                 {"max_idle_conns", 1},
+                                                 {"read_timeout", 1},
+                                                 {"doh_method", 1},
+                                                 {"policy", 1},
+                                                 {"max_concurrent", 1},
+                                                 {"source_address", 1}},
+                             .is_strict = true});
   forward.register_metrics = [](monitoring::Registry& metrics) { metrics.counters(expose_totals, {}); };
   return forward;
 }
 
-}  // namespace rollcall::directives::forward_directive
+}  // namespace rollcall::plugins::forward_plugin

@@ -3,7 +3,7 @@
 #include "base/text.hpp"
 #include "plugins/header/header.hpp"
 
-namespace rollcall::directives::header_directive {
+namespace rollcall::plugins::header_plugin {
 namespace {
 
 struct Settings {
@@ -36,10 +36,15 @@ void build(const Settings& settings, ChainBuilder& builder) {
   builder.add<dns::HeaderEdits>(settings.query, settings.response);
 }
 
-}  // namespace
-
-Descriptor descriptor() {
-  return describe("header", parse, build);
+Directive keep_first_with_options(Lines lines) {
+  const auto found = std::ranges::find_if(lines, [](const Directive& line) { return !line.options.empty(); });
+  return config::keep_only(lines, found != lines.end() ? *found : lines.front());
 }
 
-}  // namespace rollcall::directives::header_directive
+}  // namespace
+
+Plugin plugin() {
+  return describe("header", parse, build, {.merge = keep_first_with_options});
+}
+
+}  // namespace rollcall::plugins::header_plugin

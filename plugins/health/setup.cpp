@@ -1,6 +1,6 @@
 #include "plugins/common/setup.hpp"
 
-namespace rollcall::directives::health_directive {
+namespace rollcall::plugins::health_plugin {
 namespace {
 
 /// As in CoreDNS, a block has one listener: at the last address that its lines name.
@@ -21,8 +21,8 @@ config::BuildStep parse(Lines lines, BlockParser& parser) {
 
 }  // namespace
 
-Descriptor descriptor() {
+Plugin plugin() {
   return {"health", /*repeatable=*/true, parse};
 }
 
-}  // namespace rollcall::directives::health_directive
+}  // namespace rollcall::plugins::health_plugin

@@ -9,7 +9,7 @@
 #include "plugins/common/follow_file.hpp"
 #include "plugins/hosts/hosts.hpp"
 
-namespace rollcall::directives::hosts_directive {
+namespace rollcall::plugins::hosts_plugin {
 namespace {
 
 struct Settings {
@@ -106,8 +106,9 @@ void build(const Settings& settings, ChainBuilder& builder) {
 
 }  // namespace
 
-Descriptor descriptor() {
-  return describe("hosts", parse, build);
+Plugin plugin() {
+  return describe("hosts", parse, build,
+                  {.chained_options = {{"no_reverse", 0}}, .options_with_surplus = {{"ttl", 1}}});
 }
 
-}  // namespace rollcall::directives::hosts_directive
+}  // namespace rollcall::plugins::hosts_plugin

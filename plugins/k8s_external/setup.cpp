@@ -1,9 +1,10 @@
 #include "plugins/common/setup.hpp"
 
 #include "base/text.hpp"
+#include "plugins/kubernetes/shared.hpp"
 #include "zones/answer/external_zone.hpp"
 
-namespace rollcall::directives::k8s_external_directive {
+namespace rollcall::plugins::k8s_external_plugin {
 namespace {
 
 struct Settings {
@@ -39,14 +40,15 @@ void build(const Settings& settings, ChainBuilder& builder) {
   for (Chain& chain : builder.chains()) {
     auto& zone = chain.add<zones::ExternalZone>(settings.zones, settings.fallthrough, settings.ttl,
                                                 std::string(apex.substr(0, apex.size() - 1)));
-    builder.when_complete([&zone, &chain] { zone.attach_to(*chain.find<zones::ClusterZone>().front()); });
+    chain.zone_sources.push_back(&zone);
+    builder.when_complete([&zone, &chain] { zone.attach_to(*chain.shared.get<LocalClusterZone>().handler); });
   }
 }
 
 }  // namespace
 
-Descriptor descriptor() {
-  return describe("k8s_external", parse, build);
+Plugin plugin() {
+  return describe("k8s_external", parse, build, {.chained_options = {{"headless", 0}}});
 }
 
-}  // namespace rollcall::directives::k8s_external_directive
+}  // namespace rollcall::plugins::k8s_external_plugin

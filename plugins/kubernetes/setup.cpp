@@ -4,11 +4,12 @@
 
 #include "base/net/sockets.hpp"
 #include "dns/wire/reverse.hpp"
+#include "plugins/kubernetes/shared.hpp"
 #include "server/cluster/cluster_set.hpp"
 #include "zones/answer/cluster_zone.hpp"
 #include "zones/answer/fallback.hpp"
 
-namespace rollcall::directives::kubernetes_directive {
+namespace rollcall::plugins::kubernetes_plugin {
 namespace {
 
 constexpr uint32_t max_ttl = 3600;
@@ -158,6 +159,7 @@ BlockParser::OptionReaders options_of(Settings& settings) {
       {"endpoint_pod_names", [&](Line line) { settings.records.endpoint_pod_names = line.as_flag(); }},
       {"ignore",
        [&](Line line) {
+         if (line.args.empty()) return line.tolerate("has no effect without empty_service");
          settings.records.ignore_empty_services = !line.exactly(1).choice(0, {"empty_service"}).empty();
        }},
       {"labels", [&](Line line) { settings.cluster.labels = read_selector(line); }},
@@ -349,6 +351,10 @@ void add_zones(const Settings& settings, size_t home, ChainBuilder& builder) {
     answers.own_addresses = own_addresses(chain.address);
     const auto& zone = chain.add<zones::ClusterZone>(builder.clusters().catalog(settings.request), std::move(answers),
                                                      builder.clusters().catalog(home));
+    chain.metadata_sources.push_back(&zone);
+    chain.search_path_sources.push_back(&zone);
+    chain.zone_sources.push_back(&zone);
+    if (settings.request == home) chain.shared.get<LocalClusterZone>().handler = &zone;
     if (!watched.empty())
       chain.insert_before(
           zone, std::make_unique<zones::Fallback>(zone, zones::Fallback::Namespaces(watched.begin(), watched.end()),
@@ -363,8 +369,9 @@ void build(const Settings& settings, ChainBuilder& builder) {
 
 }  // namespace
 
-Descriptor descriptor() {
-  return describe("kubernetes", parse, build);
+Plugin plugin() {
+  return describe("kubernetes", parse, build,
+                  {.options_with_surplus = {{"ttl", 1}, {"ignore", 1}, {"startup_timeout", 1}}});
 }
 
-}  // namespace rollcall::directives::kubernetes_directive
+}  // namespace rollcall::plugins::kubernetes_plugin

@@ -5,7 +5,7 @@
 #include "plugins/loadbalance/address_order.hpp"
 #include "plugins/loadbalance/loadbalance.hpp"
 
-namespace rollcall::directives::loadbalance_directive {
+namespace rollcall::plugins::loadbalance_plugin {
 namespace {
 
 struct Settings {
@@ -50,10 +50,24 @@ void build(const Settings& settings, ChainBuilder& builder) {
   builder.add<dns::WeightedOrder>(follow_file<dns::Weights>(builder, settings.interval, load));
 }
 
-}  // namespace
-
-Descriptor descriptor() {
-  return describe("loadbalance", parse, build);
+/// The last policy counts. Preferred subnets add up, but `weighted` forgets those before it.
+Directive merge(Lines lines) {
+  Directive merged = lines.back();
+  merged.options.clear();
+  for (const Directive& line : lines) {
+    const bool is_last = &line == &lines.back();
+    if (!is_last) line.tolerate("its policy is ignored, since the one at " + merged.place.to_string() + " counts");
+    if (!line.args.empty() && line.args.front() == "weighted") merged.options.clear();
+    std::ranges::copy_if(line.options, std::back_inserter(merged.options),
+                         [&](const Directive& option) { return is_last || option.name != "reload"; });
+  }
+  return merged;
 }
 
-}  // namespace rollcall::directives::loadbalance_directive
+}  // namespace
+
+Plugin plugin() {
+  return describe("loadbalance", parse, build, {.merge = merge});
+}
+
+}  // namespace rollcall::plugins::loadbalance_plugin

@@ -18,7 +18,7 @@ constexpr auto soa_data = "\011localhost\0\004root\011localhost\0\0\0\0\1\0\0\0\
 
 }  // namespace
 
-Outcome LoopbackNames::serve(const Question& question, Exchange& exchange) const {
+Outcome Local::serve(const Question& question, Exchange& exchange) const {
   const NameView name = question.name;
   const bool has_prefix = counts_prefix_ && !name.is_root() && name.first_label() == "localhost";
   const bool is_localhost = has_prefix || name.is_within(localhost);

@@ -9,10 +9,10 @@
 namespace rollcall::dns {
 
 /// `local`: answers for localhost, and for the reverse zones that never leave a host (RFC 6761, RFC 6303).
-class LoopbackNames final : public Handler {
+class Local final : public Handler {
  public:
   /// With `counts_prefix`, so is any name that begins with `localhost.`, as a search list makes them.
-  LoopbackNames(bool counts_prefix, std::shared_ptr<EventCounter> lookalikes)
+  Local(bool counts_prefix, std::shared_ptr<EventCounter> lookalikes)
       : counts_prefix_(counts_prefix), lookalikes_(std::move(lookalikes)) {}
   Outcome serve(const Question& question, Exchange& exchange) const override;
 

@@ -3,7 +3,7 @@
 #include "plugins/common/event_metric.hpp"
 #include "plugins/local/local.hpp"
 
-namespace rollcall::directives::local_directive {
+namespace rollcall::plugins::local_plugin {
 namespace {
 
 struct Settings {
@@ -23,13 +23,13 @@ constexpr monitoring::Metric lookalikes{"coredns_local_localhost_requests_total"
                                         "Queries for localhost.DOMAIN or NAME.localhost."};
 
 void build(const Settings& settings, ChainBuilder& builder) {
-  builder.add<dns::LoopbackNames>(settings.counts_prefix, event_counter<lookalikes>(builder, {}));
+  builder.add<dns::Local>(settings.counts_prefix, event_counter<lookalikes>(builder, {}));
 }
 
 }  // namespace
 
-Descriptor descriptor() {
-  return describe("local", parse, build);
+Plugin plugin() {
+  return describe("local", parse, build, {.merge = config::merge_options});
 }
 
-}  // namespace rollcall::directives::local_directive
+}  // namespace rollcall::plugins::local_plugin

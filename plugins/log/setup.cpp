@@ -2,7 +2,7 @@
 
 #include "plugins/log/log.hpp"
 
-namespace rollcall::directives::log_directive {
+namespace rollcall::plugins::log_plugin {
 namespace {
 
 using Rules = std::vector<dns::QueryLog::Rule>;
@@ -50,8 +50,8 @@ void build(const Rules& rules, ChainBuilder& builder) {
 
 }  // namespace
 
-Descriptor descriptor() {
+Plugin plugin() {
   return describe("log", parse, build);
 }
 
-}  // namespace rollcall::directives::log_directive
+}  // namespace rollcall::plugins::log_plugin

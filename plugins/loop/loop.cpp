@@ -47,7 +47,7 @@ Handle send_loop_probes(const std::shared_ptr<LoopDetector::Probes>& probes, Soc
     timers->push_back(scheduler.after(5s * i, [probes, i, target = to_native(server)] {
       if (probes->answered) return;
       const std::string query = make_query(1, flag::recursion_desired, {probes->names[i], Type::hinfo}, std::nullopt);
-      const Descriptor socket(::socket(target.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+      const FileDescriptor socket(::socket(target.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
       ::sendto(socket.get(), query.data(), query.size(), MSG_DONTWAIT, &target.any, target.size());
     }));
   }

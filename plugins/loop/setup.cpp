@@ -4,7 +4,7 @@
 
 #include "plugins/loop/loop.hpp"
 
-namespace rollcall::directives::loop_directive {
+namespace rollcall::plugins::loop_plugin {
 namespace {
 
 struct Settings {};
@@ -43,8 +43,8 @@ void build(const Settings& /*settings*/, ChainBuilder& builder) {
 
 }  // namespace
 
-Descriptor descriptor() {
+Plugin plugin() {
   return describe("loop", parse, build);
 }
 
-}  // namespace rollcall::directives::loop_directive
+}  // namespace rollcall::plugins::loop_plugin

@@ -11,14 +11,14 @@ class Metadata final : public Hook {
  public:
   Metadata(const ZoneList& zones, std::string view) : zones_(zones), view_(std::move(view)) {}
   /// To be called before it serves.
-  void set_sources(std::vector<MetadataSource*> sources) { sources_ = std::move(sources); }
+  void set_sources(std::vector<const MetadataSource*> sources) { sources_ = std::move(sources); }
 
   void on_query(Exchange& exchange) const override;
 
  private:
   ZoneList zones_;
   std::string view_;
-  std::vector<MetadataSource*> sources_;
+  std::vector<const MetadataSource*> sources_;
 };
 
 }  // namespace rollcall::dns

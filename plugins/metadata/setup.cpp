@@ -2,7 +2,7 @@
 
 #include "plugins/metadata/metadata.hpp"
 
-namespace rollcall::directives::metadata_directive {
+namespace rollcall::plugins::metadata_plugin {
 namespace {
 
 dns::ZoneList parse(Line directive, BlockParser& parser) {
@@ -13,14 +13,15 @@ dns::ZoneList parse(Line directive, BlockParser& parser) {
 void build(const dns::ZoneList& zones, ChainBuilder& builder) {
   for (Chain& chain : builder.chains()) {
     auto& metadata = chain.add<dns::Metadata>(zones, chain.view);
-    builder.when_complete([&metadata, &chain] { metadata.set_sources(chain.find<dns::MetadataSource>()); });
+    chain.metadata_collector = &metadata;
+    builder.when_complete([&metadata, &chain] { metadata.set_sources(chain.metadata_sources); });
   }
 }
 
 }  // namespace
 
-Descriptor descriptor() {
+Plugin plugin() {
   return describe("metadata", parse, build);
 }
 
-}  // namespace rollcall::directives::metadata_directive
+}  // namespace rollcall::plugins::metadata_plugin

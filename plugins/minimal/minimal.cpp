@@ -4,7 +4,7 @@
 
 namespace rollcall::dns {
 
-Outcome MinimalReplies::serve(const Question& question, Exchange& exchange) const {
+Outcome Minimal::serve(const Question& question, Exchange& exchange) const {
   const Outcome outcome = pass_on(question, exchange);
   Reply& reply = exchange.reply;
   const bool is_referral = reply.answer.empty() && !reply.authority.empty();

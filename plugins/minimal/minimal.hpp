@@ -5,7 +5,7 @@
 namespace rollcall::dns {
 
 /// `minimal`: leaves only the answer section in a reply that has one.
-class MinimalReplies final : public Handler {
+class Minimal final : public Handler {
  public:
   Outcome serve(const Question& question, Exchange& exchange) const override;
 };

@@ -1,10 +1,10 @@
 #include "plugins/common/bare_handler.hpp"
 #include "plugins/minimal/minimal.hpp"
 
-namespace rollcall::directives::minimal_directive {
+namespace rollcall::plugins::minimal_plugin {
 
-Descriptor descriptor() {
-  return describe_bare_handler<dns::MinimalReplies>("minimal");
+Plugin plugin() {
+  return describe_bare_handler<dns::Minimal>("minimal");
 }
 
-}  // namespace rollcall::directives::minimal_directive
+}  // namespace rollcall::plugins::minimal_plugin

@@ -1,6 +1,6 @@
 #include "plugins/common/setup.hpp"
 
-namespace rollcall::directives::multisocket_directive {
+namespace rollcall::plugins::multisocket_plugin {
 namespace {
 
 void parse(Line directive, BlockParser& parser) {
@@ -15,8 +15,8 @@ void parse(Line directive, BlockParser& parser) {
 
 }  // namespace
 
-Descriptor descriptor() {
+Plugin plugin() {
   return describe_setting("multisocket", /*repeatable=*/false, parse);
 }
 
-}  // namespace rollcall::directives::multisocket_directive
+}  // namespace rollcall::plugins::multisocket_plugin

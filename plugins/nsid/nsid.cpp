@@ -2,7 +2,7 @@
 
 namespace rollcall::dns {
 
-Outcome ServerIdentifier::serve(const Question& question, Exchange& exchange) const {
+Outcome Nsid::serve(const Question& question, Exchange& exchange) const {
   const Outcome outcome = pass_on(question, exchange);
   const auto& edns = exchange.query.edns();
   if (edns && EdnsOptions::find_in(edns->options, option_code::server_identifier))

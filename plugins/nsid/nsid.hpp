@@ -5,9 +5,9 @@
 namespace rollcall::dns {
 
 /// `nsid`: says which server answered, to a client that asks (RFC 5001).
-class ServerIdentifier final : public Handler {
+class Nsid final : public Handler {
  public:
-  explicit ServerIdentifier(std::string_view text) { option_.set(option_code::server_identifier, text); }
+  explicit Nsid(std::string_view text) { option_.set(option_code::server_identifier, text); }
   Outcome serve(const Question& question, Exchange& exchange) const override;
 
  private:

@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 #include "plugins/nsid/nsid.hpp"
 
-namespace rollcall::directives::nsid_directive {
+namespace rollcall::plugins::nsid_plugin {
 namespace {
 
 std::string parse(Line directive, BlockParser& parser) {
@@ -15,13 +15,13 @@ std::string parse(Line directive, BlockParser& parser) {
 }
 
 void build(const std::string& text, ChainBuilder& builder) {
-  builder.add<dns::ServerIdentifier>(text);
+  builder.add<dns::Nsid>(text);
 }
 
 }  // namespace
 
-Descriptor descriptor() {
+Plugin plugin() {
   return describe("nsid", parse, build);
 }
 
-}  // namespace rollcall::directives::nsid_directive
+}  // namespace rollcall::plugins::nsid_plugin

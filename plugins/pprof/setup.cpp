@@ -1,6 +1,6 @@
 #include "plugins/common/setup.hpp"
 
-namespace rollcall::directives::pprof_directive {
+namespace rollcall::plugins::pprof_plugin {
 namespace {
 
 void parse(Line directive, BlockParser& parser) {
@@ -11,8 +11,8 @@ void parse(Line directive, BlockParser& parser) {
 
 }  // namespace
 
-Descriptor descriptor() {
+Plugin plugin() {
   return describe_setting("pprof", /*repeatable=*/false, parse);
 }
 
-}  // namespace rollcall::directives::pprof_directive
+}  // namespace rollcall::plugins::pprof_plugin

@@ -2,7 +2,7 @@
 
 namespace rollcall::dns {
 
-void TrafficCounter::on_reply(const Exchange& exchange, std::string_view sent) const {
+void Prometheus::on_reply(const Exchange& exchange, std::string_view sent) const {
   const Query& query = exchange.query;
   const size_t zone = by_zone_.size() == 1 ? 0 : zones_.find(query.question().name).value_or(0);
   TrafficCounters& counters = (*by_zone_[zone])[exchange.worker.index];

@@ -35,12 +35,12 @@ struct alignas(64) TrafficCounters {
 };
 
 /// `prometheus`: counts queries, without locks since each worker has counters of its own.
-class TrafficCounter final : public Hook {
+class Prometheus final : public Hook {
  public:
   using ByWorker = std::shared_ptr<std::vector<TrafficCounters>>;
 
   /// `by_zone` has an entry for each of `zones`.
-  TrafficCounter(const ZoneList& zones, std::vector<ByWorker> by_zone) : zones_(zones), by_zone_(std::move(by_zone)) {}
+  Prometheus(const ZoneList& zones, std::vector<ByWorker> by_zone) : zones_(zones), by_zone_(std::move(by_zone)) {}
   void on_reply(const Exchange& exchange, std::string_view sent) const override;
 
  private:

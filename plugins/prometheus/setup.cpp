@@ -6,7 +6,7 @@
 #include "plugins/common/follow_file.hpp"
 #include "plugins/prometheus/prometheus.hpp"
 
-namespace rollcall::directives::prometheus_directive {
+namespace rollcall::plugins::prometheus_plugin {
 namespace {
 
 using dns::TrafficCounters;
@@ -94,19 +94,19 @@ void build(const Settings& settings, ChainBuilder& builder) {
   if (!settings.web_config_file.empty() && !builder.process().is_offline)
     builder.protect_http(settings.address, follow_web_config(settings.web_config_file, builder));
   for (Chain& chain : builder.chains()) {
-    std::vector<dns::TrafficCounter::ByWorker> by_zone;
+    std::vector<dns::Prometheus::ByWorker> by_zone;
     for (const dns::Name& zone : chain.zones.names()) {
       const Labels labels{{"server", chain.server_label()}, {"zone", zone.to_text()}, {"view", chain.view}};
       by_zone.push_back(builder.process().metrics.counters(expose, labels, builder.process().workers));
     }
-    chain.add<dns::TrafficCounter>(chain.zones, std::move(by_zone));
+    chain.add<dns::Prometheus>(chain.zones, std::move(by_zone));
   }
 }
 
 }  // namespace
 
-Descriptor descriptor() {
+Plugin plugin() {
   return describe("prometheus", parse, build);
 }
 
-}  // namespace rollcall::directives::prometheus_directive
+}  // namespace rollcall::plugins::prometheus_plugin

@@ -1,6 +1,6 @@
 #include "plugins/common/setup.hpp"
 
-namespace rollcall::directives::ready_directive {
+namespace rollcall::plugins::ready_plugin {
 namespace {
 
 void parse(Line directive, BlockParser& parser) {
@@ -13,8 +13,8 @@ void parse(Line directive, BlockParser& parser) {
 
 }  // namespace
 
-Descriptor descriptor() {
+Plugin plugin() {
   return describe_setting("ready", /*repeatable=*/false, parse);
 }
 
-}  // namespace rollcall::directives::ready_directive
+}  // namespace rollcall::plugins::ready_plugin

@@ -1,6 +1,6 @@
 #include "plugins/common/setup.hpp"
 
-namespace rollcall::directives::reload_directive {
+namespace rollcall::plugins::reload_plugin {
 namespace {
 
 void parse(Line directive, BlockParser& parser) {
@@ -17,8 +17,8 @@ void parse(Line directive, BlockParser& parser) {
 
 }  // namespace
 
-Descriptor descriptor() {
+Plugin plugin() {
   return describe_setting("reload", /*repeatable=*/true, parse);
 }
 
-}  // namespace rollcall::directives::reload_directive
+}  // namespace rollcall::plugins::reload_plugin

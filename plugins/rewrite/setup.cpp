@@ -5,7 +5,7 @@
 #include "dns/wire/presentation.hpp"
 #include "plugins/rewrite/rewrite.hpp"
 
-namespace rollcall::directives::rewrite_directive {
+namespace rollcall::plugins::rewrite_plugin {
 namespace {
 
 using dns::NameEdit;
@@ -210,13 +210,13 @@ Rules parse(Lines lines, BlockParser& parser) {
 }
 
 void build(const Rules& rules, ChainBuilder& builder) {
-  for (Chain& chain : builder.chains()) chain.add<Rewrite>(rules, chain.address);
+  for (Chain& chain : builder.chains()) chain.last_renamer = &chain.add<Rewrite>(rules, chain.address);
 }
 
 }  // namespace
 
-Descriptor descriptor() {
+Plugin plugin() {
   return describe("rewrite", parse, build);
 }
 
-}  // namespace rollcall::directives::rewrite_directive
+}  // namespace rollcall::plugins::rewrite_plugin

@@ -3,7 +3,7 @@
 #include "base/os/files.hpp"
 #include "base/text.hpp"
 
-namespace rollcall::directives::root_directive {
+namespace rollcall::plugins::root_plugin {
 namespace {
 
 void parse(Line directive, BlockParser& parser) {
@@ -15,8 +15,8 @@ void parse(Line directive, BlockParser& parser) {
 
 }  // namespace
 
-Descriptor descriptor() {
+Plugin plugin() {
   return describe_setting("root", /*repeatable=*/true, parse);
 }
 
-}  // namespace rollcall::directives::root_directive
+}  // namespace rollcall::plugins::root_plugin

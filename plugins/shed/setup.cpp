@@ -1,6 +1,6 @@
 #include "plugins/common/setup.hpp"
 
-namespace rollcall::directives::shed_directive {
+namespace rollcall::plugins::shed_plugin {
 namespace {
 
 /// CoreDNS sheds load so that goroutines do not pile up on a UDP socket. A worker here sends its own replies, and never
@@ -15,8 +15,8 @@ void parse(Line directive, BlockParser& parser) {
 
 }  // namespace
 
-Descriptor descriptor() {
+Plugin plugin() {
   return describe_setting("shed", /*repeatable=*/false, parse);
 }
 
-}  // namespace rollcall::directives::shed_directive
+}  // namespace rollcall::plugins::shed_plugin

@@ -5,7 +5,7 @@
 #include "plugins/common/expression/read_expression.hpp"
 #include "plugins/template/template.hpp"
 
-namespace rollcall::directives::template_directive {
+namespace rollcall::plugins::template_plugin {
 namespace {
 
 using Rules = std::vector<dns::Template::Options>;
@@ -73,8 +73,8 @@ void build(const Rules& rules, ChainBuilder& builder) {
 
 }  // namespace
 
-Descriptor descriptor() {
-  return describe("template", parse, build);
+Plugin plugin() {
+  return describe("template", parse, build, {.chained_options = {{"rcode", 1}}});
 }
 
-}  // namespace rollcall::directives::template_directive
+}  // namespace rollcall::plugins::template_plugin

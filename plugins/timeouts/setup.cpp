@@ -2,7 +2,7 @@
 
 #include "base/text.hpp"
 
-namespace rollcall::directives::timeouts_directive {
+namespace rollcall::plugins::timeouts_plugin {
 namespace {
 
 Duration read_timeout(Line line) {
@@ -27,8 +27,8 @@ void parse(Line directive, BlockParser& parser) {
 
 }  // namespace
 
-Descriptor descriptor() {
+Plugin plugin() {
   return describe_setting("timeouts", /*repeatable=*/true, parse);
 }
 
-}  // namespace rollcall::directives::timeouts_directive
+}  // namespace rollcall::plugins::timeouts_plugin

@@ -3,7 +3,7 @@
 #include "dns/server/tls_endpoint.hpp"
 #include "plugins/common/certificates.hpp"
 
-namespace rollcall::directives::tls_directive {
+namespace rollcall::plugins::tls_plugin {
 namespace {
 
 config::TlsFiles read_files(Line directive, const BlockParser& parser) {
@@ -55,8 +55,8 @@ config::BuildStep parse(Lines lines, BlockParser& parser) {
 
 }  // namespace
 
-Descriptor descriptor() {
+Plugin plugin() {
   return {"tls", /*repeatable=*/true, parse};
 }
 
-}  // namespace rollcall::directives::tls_directive
+}  // namespace rollcall::plugins::tls_plugin

@@ -4,7 +4,7 @@
 #include "dns/forward/notifier.hpp"
 #include "plugins/transfer/transfer.hpp"
 
-namespace rollcall::directives::transfer_directive {
+namespace rollcall::plugins::transfer_plugin {
 namespace {
 
 using dns::Transfer;
@@ -50,18 +50,17 @@ void build(const Rules& rules, ChainBuilder& builder) {
   for (Chain& chain : builder.chains()) {
     auto& transfer = chain.add<Transfer>(rules, builder.process().log);
     builder.when_complete([&transfer, &chain, &builder] {
-      transfer.set_sources(chain.find<dns::ZoneSource>());
+      transfer.set_sources(chain.zone_sources);
       if (&chain != &builder.chains().front()) return;
-      for (const dns::ZoneSource* source : chain.find<dns::ZoneSource>())
-        notify_secondaries(transfer, *source, builder);
+      for (const dns::ZoneSource* source : chain.zone_sources) notify_secondaries(transfer, *source, builder);
     });
   }
 }
 
 }  // namespace
 
-Descriptor descriptor() {
+Plugin plugin() {
   return describe("transfer", parse, build);
 }
 
-}  // namespace rollcall::directives::transfer_directive
+}  // namespace rollcall::plugins::transfer_plugin

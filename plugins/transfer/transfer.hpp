@@ -20,7 +20,7 @@ class Transfer final : public Handler {
 
   Transfer(std::vector<Rule> rules, Log log) : rules_(std::move(rules)), log_(std::move(log)) {}
   /// To be called before it serves.
-  void set_sources(std::vector<ZoneSource*> sources) { sources_ = std::move(sources); }
+  void set_sources(std::vector<const ZoneSource*> sources) { sources_ = std::move(sources); }
   /// That of the longest zone that holds `name`, or null.
   const Rule* rule_for(NameView name) const;
 
@@ -29,7 +29,7 @@ class Transfer final : public Handler {
  private:
   std::vector<Rule> rules_;
   Log log_;
-  std::vector<ZoneSource*> sources_;
+  std::vector<const ZoneSource*> sources_;
 };
 
 }  // namespace rollcall::dns

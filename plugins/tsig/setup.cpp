@@ -6,12 +6,10 @@
 #include "base/os/files.hpp"
 #include "base/text.hpp"
 #include "dns/pipeline/tsig_gate.hpp"
-#include "plugins/autopath/autopath.hpp"
-#include "plugins/rewrite/rewrite.hpp"
 #include "plugins/tsig/key_file.hpp"
 
 // The usual errors quote the word that is out of place. Here that may be a secret, so these do not.
-namespace rollcall::directives::tsig_directive {
+namespace rollcall::plugins::tsig_plugin {
 namespace {
 
 using Policy = dns::TsigGate::Policy;
@@ -98,30 +96,23 @@ Settings parse(Line directive, BlockParser& parser) {
   return settings;
 }
 
-/// `rewrite` and `autopath` come after this directive, and may turn an open name into a guarded one.
-void guard_new_names(Chain& chain, const Policy& policy) {
-  const auto renames = [](const auto& handler) {
-    return dynamic_cast<const dns::Rewrite*>(handler.get()) != nullptr ||
-           dynamic_cast<const dns::Autopath*>(handler.get()) != nullptr;
-  };
-  const auto last = std::find_if(chain.handlers.rbegin(), chain.handlers.rend(), renames);
-  if (last != chain.handlers.rend()) chain.handlers.insert(last.base(), std::make_unique<dns::TsigGate>(policy));
-}
-
 void build(const Settings& settings, ChainBuilder& builder) {
   Policy policy = settings.policy;
   policy.keys = load_keys(settings, builder.process().log);
-  builder.add<dns::TsigGate>(policy);
-
-  builder.when_complete([policy, &builder] {
-    for (Chain& chain : builder.chains()) guard_new_names(chain, policy);
-  });
+  for (Chain& chain : builder.chains()) {
+    chain.tsig = &chain.add<dns::TsigGate>(policy);
+    // A later handler such as `rewrite` may turn an unprotected name into a protected one, so the check is repeated.
+    builder.when_complete([policy, &chain] {
+      if (chain.last_renamer != nullptr)
+        chain.insert_after(*chain.last_renamer, std::make_unique<dns::TsigGate>(policy));
+    });
+  }
 }
 
 }  // namespace
 
-Descriptor descriptor() {
+Plugin plugin() {
   return describe("tsig", parse, build);
 }
 
-}  // namespace rollcall::directives::tsig_directive
+}  // namespace rollcall::plugins::tsig_plugin

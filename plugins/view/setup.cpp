@@ -5,9 +5,8 @@
 #include "base/text.hpp"
 #include "plugins/common/expression/expression.hpp"
 #include "plugins/common/expression/read_expression.hpp"
-#include "plugins/metadata/metadata.hpp"
 
-namespace rollcall::directives::view_directive {
+namespace rollcall::plugins::view_plugin {
 namespace {
 
 using Conditions = std::vector<dns::Expression>;
@@ -23,11 +22,8 @@ Conditions parse(Line directive, BlockParser& parser) {
 
 void build(const Conditions& conditions, ChainBuilder& builder) {
   for (Chain& chain : builder.chains()) {
-    // `metadata` is the first directive that adds a hook.
-    const auto* metadata =
-        chain.hooks.empty() ? nullptr : dynamic_cast<const dns::Metadata*>(chain.hooks.front().get());
-    chain.filter = [conditions, metadata, listener = chain.address](const dns::Question& question,
-                                                                    dns::Exchange& exchange) {
+    chain.filter = [conditions, metadata = chain.metadata_collector, listener = chain.address](
+                       const dns::Question& question, dns::Exchange& exchange) {
       auto labels = exchange.request.metadata;
       if (metadata != nullptr) metadata->on_query(exchange);
       const bool holds = std::ranges::all_of(conditions, [&](const dns::Expression& each) {
@@ -41,8 +37,8 @@ void build(const Conditions& conditions, ChainBuilder& builder) {
 
 }  // namespace
 
-Descriptor descriptor() {
+Plugin plugin() {
   return describe("view", parse, build);
 }
 
-}  // namespace rollcall::directives::view_directive
+}  // namespace rollcall::plugins::view_plugin

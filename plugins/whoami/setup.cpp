@@ -1,10 +1,10 @@
 #include "plugins/common/bare_handler.hpp"
 #include "plugins/whoami/whoami.hpp"
 
-namespace rollcall::directives::whoami_directive {
+namespace rollcall::plugins::whoami_plugin {
 
-Descriptor descriptor() {
+Plugin plugin() {
   return describe_bare_handler<dns::WhoAmI>("whoami");
 }
 
-}  // namespace rollcall::directives::whoami_directive
+}  // namespace rollcall::plugins::whoami_plugin

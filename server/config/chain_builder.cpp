@@ -3,11 +3,20 @@
 #include <algorithm>
 
 namespace rollcall::config {
+namespace {
+
+const dns::Handler* handler_address(const std::unique_ptr<dns::Handler>& handler) {
+  return handler.get();
+}
+
+}  // namespace
 
 void Chain::insert_before(const dns::Handler& later, std::unique_ptr<dns::Handler> handler) {
-  const auto place =
-      std::find_if(handlers.begin(), handlers.end(), [&](const auto& each) { return each.get() == &later; });
-  handlers.insert(place, std::move(handler));
+  handlers.insert(std::ranges::find(handlers, &later, handler_address), std::move(handler));
+}
+
+void Chain::insert_after(const dns::Handler& earlier, std::unique_ptr<dns::Handler> handler) {
+  handlers.insert(std::ranges::find(handlers, &earlier, handler_address) + 1, std::move(handler));
 }
 
 std::string Chain::server_label() const {
@@ -30,12 +39,13 @@ void ChainBuilder::repeat_while_active(Duration interval, Scheduler::Task task) 
       [&loop = process_.main_loop, interval, task = std::move(task)] { return loop.every(interval, task); });
 }
 
-std::vector<ChainBuilder::Task> ChainBuilder::finish(std::map<SocketAddress, Listener>& listeners) {
+std::vector<ChainBuilder::Task> ChainBuilder::finish(std::map<SocketAddress, AddressBlocks>& listeners) {
   std::for_each(final_steps_.rbegin(), final_steps_.rend(), [](const auto& step) { step(); });
   for (Chain& chain : chains_) {
-    Listener& listener = listeners[chain.address];
+    AddressBlocks& listener = listeners[chain.address];
     listener.blocks.push_back(std::make_shared<dns::Block>(chain.zones, block_.options, std::move(chain.handlers),
-                                                           std::move(chain.hooks), std::move(chain.filter)));
+                                                           std::move(chain.hooks), std::move(chain.filter),
+                                                           chain.tsig));
     if (block_.tcp_timeouts) listener.tcp_timeouts = block_.tcp_timeouts;
     if (!listener.tls) listener.tls = chain.tls;
   }

@@ -2,6 +2,10 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include "base/type_map.hpp"
+#include "dns/pipeline/metadata.hpp"
+#include "dns/pipeline/search_path.hpp"
+#include "dns/pipeline/zone_source.hpp"
 #include "server/config/config.hpp"
 #include "server/config/process.hpp"
 #include "server/monitoring/web_config.hpp"
@@ -23,6 +27,21 @@ struct Chain {
   dns::Block::Filter filter = {};
   std::vector<std::unique_ptr<dns::Handler>> handlers = {};
   std::vector<std::unique_ptr<dns::Hook>> hooks = {};
+
+  // What plugins offer to one another. A plugin fills these in as it builds. One that comes earlier in the chain reads
+  // them in ChainBuilder::when_complete().
+
+  std::vector<const dns::MetadataSource*> metadata_sources = {};
+  std::vector<const dns::SearchPathSource*> search_path_sources = {};
+  std::vector<const dns::ZoneSource*> zone_sources = {};
+  /// The hook that fills in a request's metadata, or null.
+  const dns::Hook* metadata_collector = nullptr;
+  /// The handler whose keys verify signed queries, or null.
+  const dns::TsigGate* tsig = nullptr;
+  /// The last handler that may pass on a different name from the one that it was asked, or null.
+  const dns::Handler* last_renamer = nullptr;
+  /// For what only two plugins share, in a struct that one of them declares. See plugins/kubernetes/shared.hpp.
+  TypeMap shared = {};
 
   /// Makes a handler or a hook, and puts it last.
   template <typename Part, typename... Args>
@@ -48,6 +67,7 @@ struct Chain {
   }
 
   void insert_before(const dns::Handler& later, std::unique_ptr<dns::Handler> handler);
+  void insert_after(const dns::Handler& earlier, std::unique_ptr<dns::Handler> handler);
   /// The value of CoreDNS's `server` label: `dns://:53`.
   std::string server_label() const;
 };
@@ -87,14 +107,14 @@ class ChainBuilder {
   }
   const monitoring::WebConfigs& web_configs() const { return web_configs_; }
 
-  struct Listener {
+  struct AddressBlocks {
     std::vector<std::shared_ptr<const dns::Block>> blocks;
     std::optional<dns::TcpTimeouts> tcp_timeouts;
     std::shared_ptr<const dns::TlsEndpoint> tls;
   };
 
   /// Adds the finished blocks to `listeners`, and returns their tasks.
-  std::vector<Task> finish(std::map<SocketAddress, Listener>& listeners);
+  std::vector<Task> finish(std::map<SocketAddress, AddressBlocks>& listeners);
 
  private:
   const BlockConfig& block_;

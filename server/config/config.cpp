@@ -4,8 +4,8 @@
 #include <array>
 
 #include "base/text.hpp"
-#include "server/config/descriptor.hpp"
 #include "server/config/leniency.hpp"
+#include "server/config/plugin.hpp"
 #include "server/config/shared_listeners.hpp"
 #include "server/config/unsupported.hpp"
 
@@ -32,27 +32,27 @@ void read_keys(const corefile::ServerBlock& source, uint16_t default_port, Block
   parser.zones = zones.empty() ? dns::ZoneList::everything() : dns::ZoneList(std::move(zones));
 }
 
-void parse_directive(const Descriptor& descriptor, BlockParser& parser) {
+void parse_directive(const Plugin& plugin, BlockParser& parser) {
   std::vector<Directive> lines;
-  parser.read_each(parser.source.lines_named(descriptor.name), [&](Line line) {
-    if (!lines.empty() && !descriptor.repeatable) line.fail("may be used only once in a server block");
+  parser.read_each(parser.source.lines_named(plugin.name), [&](Line line) {
+    if (!lines.empty() && !plugin.repeatable) line.fail("may be used only once in a server block");
     lines.push_back(line);
   });
   if (lines.empty()) return;
-  parser.block.directives.insert(descriptor.name);
+  parser.block.directives.insert(plugin.name);
   parser.attempt([&] {
-    if (BuildStep step = descriptor.parse(lines, parser)) parser.block.steps.push_back(std::move(step));
+    if (BuildStep step = plugin.parse(lines, parser)) parser.block.steps.push_back(std::move(step));
   });
 }
 
-void parse_directives(const std::vector<Descriptor>& directives, BlockParser& parser) {
+void parse_directives(const std::vector<Plugin>& plugins, BlockParser& parser) {
   parser.read_each(parser.source.directives, [&](Line line) {
-    if (std::ranges::count(directives, line.name, &Descriptor::name) > 0) return;
+    if (std::ranges::count(plugins, line.name, &Plugin::name) > 0) return;
     std::vector<std::string> known;
-    for (const Descriptor& descriptor : directives) known.emplace_back(descriptor.name);
+    for (const Plugin& plugin : plugins) known.emplace_back(plugin.name);
     throw InputError(line.place, "unsupported directive " + quote(line.name) + advice_on_directive(line, known));
   });
-  for (const Descriptor& descriptor : directives) parse_directive(descriptor, parser);
+  for (const Plugin& plugin : plugins) parse_directive(plugin, parser);
 }
 
 void check_served_once(const BlockConfig& block, const Place& place, ServingBlocks& serving) {
@@ -78,18 +78,18 @@ std::vector<SocketAddress> BlockConfig::listeners(const ServedZone& zone) const 
   return result;
 }
 
-Config make_config(const corefile::Corefile& corefile, const std::vector<Descriptor>& directives, uint16_t default_port,
+Config make_config(const corefile::Corefile& corefile, const std::vector<Plugin>& plugins, uint16_t default_port,
                    const Environment& environment, const ResolveHost& resolve_host) {
   Config config;
   config.warnings = corefile.warnings;
   ServingBlocks serving;
   const auto tolerated = std::make_shared<std::vector<std::string>>();
-  for (const corefile::ServerBlock& written : corefile.blocks) {
-    const corefile::ServerBlock source = as_coredns_reads(written, tolerated);
+  for (corefile::ServerBlock source : corefile.blocks) {
+    for (const Plugin& plugin : plugins) normalize(source, plugin.name, plugin.leniency, tolerated);
     BlockParser parser{config, config.blocks.emplace_back(), source, environment, resolve_host};
     parser.block.options.position = static_cast<uint32_t>(config.blocks.size() - 1);
     read_keys(source, default_port, parser);
-    parse_directives(directives, parser);
+    parse_directives(plugins, parser);
     parser.attempt([&] { check_served_once(parser.block, source.place, serving); });
   }
   config.warnings.insert(config.warnings.end(), tolerated->begin(), tolerated->end());

@@ -88,10 +88,10 @@ struct Config {
   std::vector<std::function<void()>> file_checks;
 };
 
-struct Descriptor;
-/// `directives` are those that the file may use, in the order in which they act.
+struct Plugin;
+/// `plugins` are those that the file may use, in the order in which they act.
 /// `resolve_host` is for the host names of HTTP listeners. A Config that is made without it must not be run.
-Config make_config(const corefile::Corefile& corefile, const std::vector<Descriptor>& directives, uint16_t default_port,
+Config make_config(const corefile::Corefile& corefile, const std::vector<Plugin>& plugins, uint16_t default_port,
                    const Environment& environment, const ResolveHost& resolve_host = {});
 
 }  // namespace rollcall::config

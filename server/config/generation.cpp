@@ -9,7 +9,7 @@ Generation::Generation(Config config, Process& process, const Generation* previo
     : config_(std::move(config)),
       clusters_(config_.cluster_requests, previous != nullptr ? &previous->clusters_ : nullptr, process.environment,
                 process.subscribers, process.log, stand_in) {
-  std::map<SocketAddress, ChainBuilder::Listener> built;
+  std::map<SocketAddress, ChainBuilder::AddressBlocks> built;
   for (const BlockConfig& block : config_.blocks) {
     ChainBuilder builder(block, process, clusters_);
     for (const BuildStep& step : block.steps) step(builder);

@@ -5,11 +5,11 @@
 #include "base/log/log.hpp"
 #include "base/loop/event_loop.hpp"
 #include "base/os/environment.hpp"
+#include "base/type_map.hpp"
 #include "dns/forward/upstream_host.hpp"
 #include "dns/server/server.hpp"
 #include "dns/subscription/hub.hpp"
 #include "dns/subscription/subscription.hpp"
-#include "dns/tap/frame_listener.hpp"
 #include "server/monitoring/registry.hpp"
 
 namespace rollcall::config {
@@ -57,9 +57,8 @@ struct Process {
   /// By their servers. A reload takes these over too.
   std::map<std::vector<SocketAddress>, std::weak_ptr<dns::Subscription>> subscriptions;
 
-  /// By their endpoints and rules. So blocks share them, and their collectors stay connected over a reload.
-  std::map<std::string, std::weak_ptr<dns::FrameListener>> tap_listeners;
-
+  /// What plugins keep across reloads. Only the thread that builds a configuration may use it.
+  TypeMap shared;
   EventLoop upstream_loop{EventLoop::Locking::off};
   EventLoop handshake_loop{EventLoop::Locking::off};
   /// Reads files and builds configurations, so that the main loop stays free for probes.

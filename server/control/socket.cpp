@@ -38,13 +38,13 @@ bool peer_is_this_user(int socket) {
 }
 
 /// Binds or connects. The result is empty, with errno set, if that fails.
-Descriptor open_socket(const std::string& path, int flags, int (*attach)(int, const sockaddr*, socklen_t)) {
+FileDescriptor open_socket(const std::string& path, int flags, int (*attach)(int, const sockaddr*, socklen_t)) {
   sockaddr_un address{AF_UNIX, {}};
   if (path.size() >= sizeof address.sun_path) throw std::runtime_error("the socket's path is too long: " + path);
   path.copy(address.sun_path, path.size());
-  Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0));
+  FileDescriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0));
   return attach(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ? std::move(socket)
-                                                                                                : Descriptor();
+                                                                                                : FileDescriptor();
 }
 
 std::vector<std::string> find_servers(const Environment& environment, ServerKind kind) {
@@ -56,7 +56,7 @@ std::vector<std::string> find_servers(const Environment& environment, ServerKind
   }
   std::erase_if(paths, [&](const std::string& path) {
     if (kind == ServerKind::embedded && path.ends_with(plain_suffix)) return true;
-    const Descriptor socket = open_socket(path, 0, ::connect);  // A killed server leaves its socket behind.
+    const FileDescriptor socket = open_socket(path, 0, ::connect);  // A killed server leaves its socket behind.
     return !socket || !peer_is_this_user(socket.get());
   });
   std::ranges::sort(paths, std::greater(), [](const std::string& path) {
@@ -78,7 +78,7 @@ Handle listen(EventLoop& loop, const Environment& environment, ServerKind kind,
   if (!is_ours_alone(folder)) throw std::runtime_error(folder + " is not a folder of this user's alone");
   const std::string path = fmt::format("{}/{}-{}{}", folder, loop.wall_time().time_since_epoch() / 1us, ::getpid(),
                                        kind == ServerKind::embedded ? ".sock" : plain_suffix);
-  Descriptor socket = open_socket(path, SOCK_NONBLOCK, ::bind);
+  FileDescriptor socket = open_socket(path, SOCK_NONBLOCK, ::bind);
   if (!socket || ::listen(socket.get(), SOMAXCONN) != 0) throw_errno("cannot listen on " + path);
   ::chmod(path.c_str(), 0600);
 
@@ -117,7 +117,7 @@ std::optional<std::string> find_embedded(const Environment& environment) {
 }
 
 Json ask(const std::string& socket_path, const Json& request) {
-  const Descriptor socket = open_socket(socket_path, 0, ::connect);
+  const FileDescriptor socket = open_socket(socket_path, 0, ::connect);
   const timeval timeout{30, 0};
   const std::string line = to_line(request);
   if (!socket || ::setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) != 0 ||

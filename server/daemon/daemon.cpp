@@ -62,7 +62,7 @@ class Daemon {
                  loop_),
         current_(first_generation(std::move(config))),
         server_(dns::ServerOptions::for_workers(process_.workers, options.sharing), process_.subscribers, log_) {
-    for (const config::Descriptor& directive : options.plugins) {
+    for (const config::Plugin& directive : options.plugins) {
       if (directive.register_metrics != nullptr) directive.register_metrics(process_.metrics);
     }
   }

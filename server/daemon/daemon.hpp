@@ -5,7 +5,7 @@
 #include "base/log/log_queue.hpp"
 #include "base/net/sockets.hpp"
 #include "server/config/config.hpp"
-#include "server/config/descriptor.hpp"
+#include "server/config/plugin.hpp"
 #include "server/config/process.hpp"
 #include "server/corefile/parser.hpp"
 
@@ -13,7 +13,7 @@ namespace rollcall::daemon {
 
 struct Options {
   /// The directives that a Corefile may use, in the order of the chain.
-  std::vector<config::Descriptor> plugins;
+  std::vector<config::Plugin> plugins;
   /// Reads the configuration as it is now.
   std::function<corefile::Corefile()> read_corefile;
   uint16_t default_port = 53;

@@ -12,7 +12,7 @@ namespace rollcall::daemon {
 /// The HTTP listeners behind `health`, `ready` and `prometheus`.
 class HttpListeners {
  public:
-  using Sockets = std::map<SocketAddress, Descriptor>;
+  using Sockets = std::map<SocketAddress, FileDescriptor>;
 
   HttpListeners(config::Process& process, std::function<monitoring::Page(std::string_view path)> page_at)
       : process_(process), page_at_(std::move(page_at)) {}

@@ -24,7 +24,7 @@ constexpr Duration client_timeout = 5s;
 
 class Client : public std::enable_shared_from_this<Client> {
  public:
-  Client(EventLoop& loop, Descriptor socket, Reception reception)
+  Client(EventLoop& loop, FileDescriptor socket, Reception reception)
       : socket_(loop.context(), socket.release()),
         respond_(std::move(reception.respond)),
         tls_(std::move(reception.tls)),
@@ -83,13 +83,13 @@ class Client : public std::enable_shared_from_this<Client> {
 
 class RequestServer final : public Listener {
  public:
-  RequestServer(EventLoop& loop, Descriptor listener, Receive receive, Admit admits)
+  RequestServer(EventLoop& loop, FileDescriptor listener, Receive receive, Admit admits)
       : loop_(loop),
         receive_(std::move(receive)),
         admits_(std::move(admits)),
         acceptor_(accept_connections(
             loop, std::move(listener),
-            [this](Descriptor socket, const SocketAddress& peer) { admit(std::move(socket), peer.address); },
+            [this](FileDescriptor socket, const SocketAddress& peer) { admit(std::move(socket), peer.address); },
             [this] { return make_room(); })) {}
   RequestServer(const RequestServer&) = delete;
   RequestServer& operator=(const RequestServer&) = delete;
@@ -106,7 +106,7 @@ class RequestServer final : public Listener {
     std::weak_ptr<Client> client;
   };
 
-  void admit(Descriptor socket, const Address& peer) {
+  void admit(FileDescriptor socket, const Address& peer) {
     if (admits_ && !admits_(socket.get())) return;
     std::erase_if(clients_, [](const Visit& visit) { return visit.client.expired(); });
     if (clients_.size() == max_clients) make_room();
@@ -135,12 +135,12 @@ class RequestServer final : public Listener {
 
 }  // namespace
 
-std::shared_ptr<Listener> serve_requests(EventLoop& loop, Descriptor listener, Respond respond, Admit admits) {
+std::shared_ptr<Listener> serve_requests(EventLoop& loop, FileDescriptor listener, Respond respond, Admit admits) {
   const auto receive = [respond = std::move(respond)](const Address&) { return Reception{respond}; };
   return std::make_shared<RequestServer>(loop, std::move(listener), receive, std::move(admits));
 }
 
-std::shared_ptr<Listener> serve_receptions(EventLoop& loop, Descriptor listener, Receive receive) {
+std::shared_ptr<Listener> serve_receptions(EventLoop& loop, FileDescriptor listener, Receive receive) {
   return std::make_shared<RequestServer>(loop, std::move(listener), std::move(receive), nullptr);
 }
 

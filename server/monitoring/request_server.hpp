@@ -29,8 +29,8 @@ using Receive = std::function<Reception(const Address& peer)>;
 
 /// Serves one small request on each connection to a listening socket, for as long as the handle lives.
 /// Clients get five seconds, and a crowd of slow ones displaces only the oldest among them.
-[[nodiscard]] std::shared_ptr<Listener> serve_requests(EventLoop& loop, Descriptor listener, Respond respond,
+[[nodiscard]] std::shared_ptr<Listener> serve_requests(EventLoop& loop, FileDescriptor listener, Respond respond,
                                                        Admit admits = {});
-[[nodiscard]] std::shared_ptr<Listener> serve_receptions(EventLoop& loop, Descriptor listener, Receive receive);
+[[nodiscard]] std::shared_ptr<Listener> serve_receptions(EventLoop& loop, FileDescriptor listener, Receive receive);
 
 }  // namespace rollcall::monitoring

@@ -11,6 +11,6 @@ namespace rollcall::node {
 /// The lock is an abstract socket's name, since the network namespace is all that the two pods share.
 ///
 /// It is held while the result is open. That is empty if another process still has it after `patience`.
-Descriptor lock_device(const std::string& device, Duration patience);
+FileDescriptor lock_device(const std::string& device, Duration patience);
 
 }  // namespace rollcall::node

@@ -45,7 +45,7 @@ class Socket {
   Result send(const std::vector<Message>& messages) const;
 
  private:
-  Descriptor socket_;
+  FileDescriptor socket_;
 };
 
 }  // namespace rollcall::node::netlink

@@ -146,7 +146,7 @@ void NodeCache::repair() {
 /// Our own sockets are closed by now, so any listener is another process's.
 void NodeCache::tear_down_device() try {
   if (!flags_.given.sets_up_interface || flags_.given.skips_teardown) return;
-  const Descriptor lock = device_lock_ ? std::move(device_lock_) : lock_device(flags_.given.interface, 0s);
+  const FileDescriptor lock = device_lock_ ? std::move(device_lock_) : lock_device(flags_.given.interface, 0s);
   if (!lock) return;
   const Device device(flags_.given.interface);
   for (const Address& address : flags_.addresses) {

@@ -44,7 +44,7 @@ class NodeCache {
   bool is_firewalled_ = false;
   std::string written_;
   /// Held from the start until the listeners are bound.
-  Descriptor device_lock_;
+  FileDescriptor device_lock_;
   std::optional<UntrackedTraffic> rules_;
   Errors errors_;
   RepeatFilter config_map_complaints_;

@@ -35,7 +35,7 @@ TEST_CASE("a JSON record holds any message", "[log]") {
 TEST_CASE("each lane's lines arrive whole and in order, or are counted", "[log][threads]") {
   const test::ScratchFolder folder;
   const std::string path = folder.write("log", "");
-  const Descriptor file(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
+  const FileDescriptor file(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
   constexpr int count = 3000;
   const std::string filler(997, 'x');
   uint64_t dropped = 0;

@@ -13,15 +13,15 @@ namespace {
 
 struct TcpRig {
   explicit TcpRig(dns::TcpLimits limits) : server(loop, responder, limits) {
-    Descriptor socket = bind_socket(SOCK_STREAM, {ip("127.0.0.1"), 0}, PortSharing::exclusive);
+    FileDescriptor socket = bind_socket(SOCK_STREAM, {ip("127.0.0.1"), 0}, PortSharing::exclusive);
     address = to_native(local_address(socket.get()));
     listener = server.listen(std::move(socket), std::make_shared<dns::Route>(dns::Route{chain()}));
     loop.start("tcp");
   }
   ~TcpRig() { loop.stop(); }
 
-  Descriptor connect() const {
-    Descriptor client(::socket(AF_INET, SOCK_STREAM, 0));
+  FileDescriptor connect() const {
+    FileDescriptor client(::socket(AF_INET, SOCK_STREAM, 0));
     REQUIRE(::connect(client.get(), &address.any, address.size()) == 0);
     return client;
   }
@@ -34,7 +34,7 @@ struct TcpRig {
   Handle listener;
 };
 
-bool is_answered(const Descriptor& client) {
+bool is_answered(const FileDescriptor& client) {
   const std::string query = query_for("a A");
   const std::string framed = std::string{'\0', static_cast<char>(query.size())} + query;
   std::array<char, 512> reply{};
@@ -46,11 +46,11 @@ bool is_answered(const Descriptor& client) {
 
 TEST_CASE("at the limit, the idlest connection makes way") {
   const TcpRig rig({.connections = 2});
-  const Descriptor first = rig.connect();
-  const Descriptor second = rig.connect();
+  const FileDescriptor first = rig.connect();
+  const FileDescriptor second = rig.connect();
   CHECK(is_answered(second));
   CHECK(is_answered(first));
-  const Descriptor third = rig.connect();
+  const FileDescriptor third = rig.connect();
   CHECK(is_answered(third));
   CHECK(is_answered(first));
   CHECK_FALSE(is_answered(second));
@@ -58,7 +58,7 @@ TEST_CASE("at the limit, the idlest connection makes way") {
 
 TEST_CASE("trickled bytes do not keep a connection open") {
   const TcpRig rig({.idle_timeout = 100ms});
-  const Descriptor client = rig.connect();
+  const FileDescriptor client = rig.connect();
   pollfd closed{client.get(), POLLIN, 0};
   int sent = 0;
   // Announces a query of 3,855 bytes, and never finishes it.

@@ -102,7 +102,7 @@ void corefile_text(std::string_view input) {
   try {
     const Environment environment;
     config::make_config(corefile::parse_corefile(std::string(input), "/nonexistent/Corefile", environment),
-                        directives::all(), 53, environment);
+                        plugins::all(), 53, environment);
   } catch (const InputError&) {
     return;
   }

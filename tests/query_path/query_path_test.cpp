@@ -124,7 +124,7 @@ struct Client {
   }
 
   bool tcp;
-  Descriptor socket;
+  FileDescriptor socket;
 };
 
 }  // namespace
@@ -137,13 +137,13 @@ TEST_CASE("a cluster query takes no lock and allocates nothing, from socket to s
                                                        {"LOGGED", log_format ? "." : "other.test"}});
   const SocketAddress address =
       local_address(bind_socket(SOCK_STREAM, {ip("127.0.0.1"), 0}, PortSharing::exclusive).get());
-  const Descriptor log_file(::open("/dev/null", O_WRONLY | O_CLOEXEC));
+  const FileDescriptor log_file(::open("/dev/null", O_WRONLY | O_CLOEXEC));
   const LogQueue log_queue(log_file.get(), log_format.value_or(Log::Format::text));
   const Log log = log_queue.log();
   EventLoop main_loop;
   config::Process process(environment, log, 1, main_loop);
   const config::Generation generation(
-      config::make_config(corefile::parse_corefile(corefile_text, "Corefile", environment), directives::all(),
+      config::make_config(corefile::parse_corefile(corefile_text, "Corefile", environment), plugins::all(),
                           address.port, environment),
       process, nullptr);
   REQUIRE(generation.config().errors.empty());

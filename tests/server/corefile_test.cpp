@@ -27,8 +27,7 @@ std::string outline(const std::string& text, const std::string& path = "f") {
 }
 
 Lines errors_in(const std::string& text, const Environment& environment = Environment()) {
-  return config::make_config(corefile::parse_corefile(text, "f", environment), directives::all(), 53, environment)
-      .errors;
+  return config::make_config(corefile::parse_corefile(text, "f", environment), plugins::all(), 53, environment).errors;
 }
 
 }  // namespace

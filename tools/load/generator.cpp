@@ -50,7 +50,7 @@ struct Flight {
 };
 
 struct Client {
-  Descriptor socket;
+  FileDescriptor socket;
   std::vector<Flight> flights;
   std::string unread = {};
 };
@@ -97,7 +97,7 @@ class Generator {
  private:
   Client connect(size_t index) {
     const NativeAddress server = to_native(plan_.server);
-    Descriptor socket(::socket(server.any.sa_family, plan_.tcp ? SOCK_STREAM : SOCK_DGRAM, 0));
+    FileDescriptor socket(::socket(server.any.sa_family, plan_.tcp ? SOCK_STREAM : SOCK_DGRAM, 0));
     if (plan_.source) {
       const NativeAddress source = to_native({*plan_.source, 0});
       if (::bind(socket.get(), &source.any, source.size()) != 0)
@@ -186,7 +186,7 @@ class Generator {
 
   const Plan& plan_;
   const std::vector<Probe>& probes_;
-  Descriptor poller_{::epoll_create1(0)};
+  FileDescriptor poller_{::epoll_create1(0)};
   std::vector<Client> clients_;
   Datagrams batch_;
   std::string stream_;
@@ -210,7 +210,7 @@ Tally generate_load(const Plan& plan, const std::vector<Probe>& probes) {
 
 void run_echo(const SocketAddress& address, Duration duration) {
   const NativeAddress native = to_native(address);
-  const Descriptor socket(::socket(native.any.sa_family, SOCK_DGRAM, 0));
+  const FileDescriptor socket(::socket(native.any.sa_family, SOCK_DGRAM, 0));
   if (::bind(socket.get(), &native.any, native.size()) != 0) throw_errno("cannot listen on " + address.to_string());
   set_option(socket.get(), SOL_SOCKET, SO_RCVBUF, 1 << 20);
   const timeval wake_up{1, 0};

@@ -39,11 +39,11 @@ void Lister::on_page(HttpResponse response) {
   }
   // The end of the first list is when memory peaks, so the page is freed before that.
   std::string().swap(response.body);
-  for (Item& item : std::exchange(page.items, {})) listener_.on_item(std::move(item));
+  for (Item& item : std::exchange(page.items, {})) callbacks_.on_item(std::move(item));
   if (!page.is_last) return;
   page_size_ = usual_page_size;
   silence_timeout_ = usual_silence_timeout;
-  listener_.on_complete(std::move(page.resource_version));
+  callbacks_.on_complete(std::move(page.resource_version));
 }
 
 void Lister::fail(const HttpResponse& response, const Status& status) {
@@ -53,7 +53,7 @@ void Lister::fail(const HttpResponse& response, const Status& status) {
                                   : std::max(page_size_ / page_size_factor, usual_page_size);
   // The server may be slow and not lost, so the next try waits for as long as it can take.
   if (response.failure == HttpResponse::timed_out) silence_timeout_ = longest_silence;
-  listener_.on_failure(response, status);
+  callbacks_.on_failure(response, status);
 }
 
 }  // namespace rollcall::watch::kube

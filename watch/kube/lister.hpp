@@ -8,7 +8,7 @@ namespace rollcall::watch::kube {
 /// Lists one collection page by page. What a failed list shows about the server shapes the next.
 class Lister {
  public:
-  struct Listener {
+  struct Callbacks {
     std::function<void(Item)> on_item;
     std::function<void(std::string resource_version)> on_complete;
     std::function<void(const HttpResponse&, const Status&)> on_failure;
@@ -16,8 +16,8 @@ class Lister {
 
   /// `target` turns query parameters into a request's target.
   Lister(HttpClient& client, const Codec& codec, std::function<std::string(const std::string&)> target,
-         Listener listener)
-      : client_(client), codec_(codec), target_(std::move(target)), listener_(std::move(listener)) {}
+         Callbacks callbacks)
+      : client_(client), codec_(codec), target_(std::move(target)), callbacks_(std::move(callbacks)) {}
 
   /// Abandons a list that is under way.
   void start() { request_page(""); }
@@ -35,7 +35,7 @@ class Lister {
   HttpClient& client_;
   const Codec& codec_;
   std::function<std::string(const std::string&)> target_;
-  Listener listener_;
+  Callbacks callbacks_;
   int page_size_ = usual_page_size;
   Duration silence_timeout_ = usual_silence_timeout;
   Handle pending_;

@@ -5,7 +5,7 @@
 #include "plugins/common/expression/expression.hpp"
 #include "plugins/common/setup.hpp"
 
-namespace rollcall::directives {
+namespace rollcall::plugins {
 
 /// The line's words from `first` on, as one expression.
 inline dns::Expression read_expression(Line line, size_t first, const dns::Expression::Names& names,
@@ -19,4 +19,4 @@ inline dns::Expression read_expression(Line line, size_t first, const dns::Expre
   return expression;
 }
 
-}  // namespace rollcall::directives
+}  // namespace rollcall::plugins

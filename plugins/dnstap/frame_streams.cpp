@@ -1,4 +1,4 @@
-#include "dns/tap/frame_streams.hpp"
+#include "plugins/dnstap/frame_streams.hpp"
 
 #include <stdexcept>
 #include <utility>

@@ -8,7 +8,7 @@
 #include "base/log/log.hpp"
 #include "base/net/acceptor.hpp"
 #include "base/tls/server.hpp"
-#include "dns/tap/frame_streams.hpp"
+#include "plugins/dnstap/frame_streams.hpp"
 
 namespace rollcall::dns {
 
@@ -27,7 +27,7 @@ class FrameListener {
   class Reader;
 
   void listen();
-  void admit(Descriptor socket, const Address& peer);
+  void admit(FileDescriptor socket, const Address& peer);
   bool displace_newcomer();
   void distribute();
 

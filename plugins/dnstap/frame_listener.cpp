@@ -1,4 +1,4 @@
-#include "dns/tap/frame_listener.hpp"
+#include "plugins/dnstap/frame_listener.hpp"
 
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -21,18 +21,18 @@ namespace {
 constexpr size_t max_tap_readers = 16;
 constexpr Duration tap_greeting_timeout = 5s;
 
-Descriptor listen_at_path(const std::string& path) {
+FileDescriptor listen_at_path(const std::string& path) {
   sockaddr_un native{AF_UNIX, {}};
   path.copy(native.sun_path, sizeof native.sun_path - 1);
   const auto* address = reinterpret_cast<const sockaddr*>(&native);
-  const auto open = [] { return Descriptor(::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)); };
+  const auto open = [] { return FileDescriptor(::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)); };
   // A server that was killed leaves its socket behind. Anything else there is not ours to remove.
   struct stat status {};
   if (::lstat(path.c_str(), &status) == 0 && S_ISSOCK(status.st_mode)) {
-    const Descriptor probe = open();
+    const FileDescriptor probe = open();
     if (::connect(probe.get(), address, sizeof native) != 0 && errno == ECONNREFUSED) ::unlink(path.c_str());
   }
-  Descriptor socket = open();
+  FileDescriptor socket = open();
   if (::bind(socket.get(), address, sizeof native) != 0 || ::listen(socket.get(), SOMAXCONN) != 0)
     throw_errno("cannot listen");
   return socket;
@@ -43,7 +43,7 @@ Descriptor listen_at_path(const std::string& path) {
 /// One collector's connection.
 class FrameListener::Reader : public std::enable_shared_from_this<Reader> {
  public:
-  Reader(EventLoop& loop, Descriptor socket, std::unique_ptr<TlsServerStream> tls)
+  Reader(EventLoop& loop, FileDescriptor socket, std::unique_ptr<TlsServerStream> tls)
       : socket_(loop.context(), socket.release()),
         tls_(std::move(tls)),
         deadline_(loop.after(tap_greeting_timeout, [this] { close(); })) {}
@@ -154,14 +154,14 @@ void FrameListener::listen() try {
       loop_,
       endpoint_.is_local() ? listen_at_path(endpoint_.address)
                            : bind_socket(SOCK_STREAM, {dual_stack(host.address), host.port}, PortSharing::exclusive),
-      [this](Descriptor socket, const SocketAddress& peer) { admit(std::move(socket), peer.address); },
+      [this](FileDescriptor socket, const SocketAddress& peer) { admit(std::move(socket), peer.address); },
       [this] { return displace_newcomer(); });
 } catch (const std::exception& error) {
   if (complaints_.is_new(error.what())) log_.warning("dnstap: {}: {}; trying again", endpoint_.address, error.what());
   retry_ = loop_.after(1s, [this] { listen(); });
 }
 
-void FrameListener::admit(Descriptor socket, const Address& peer) {
+void FrameListener::admit(FileDescriptor socket, const Address& peer) {
   if (readers_.size() >= max_tap_readers && !displace_newcomer()) return;
   // A collector that vanished would otherwise keep its place for as long as there is nothing to send.
   set_option(socket.get(), SOL_SOCKET, SO_KEEPALIVE, 1);
