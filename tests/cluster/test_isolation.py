@@ -71,7 +71,7 @@ def test_a_new_pod_is_held_and_an_address_changes_hands(plane, start):
         assert early.result().answer
 
     start_pod(plane, plain_pod("blue", "next"), "127.1.0.7")
-    wait_for(lambda: not ask(server, NAMES["red"], "127.1.0.7").answer)
+    wait_for(lambda: data(ask(server, NAMES["red"], "127.1.0.7")) == "NXDOMAIN")
     denial = ask(server, NAMES["blue"], "127.1.0.7")
     assert (data(denial), denial.authority[0].ttl) == ("NXDOMAIN", 0)
     plane.api.delete("Pod", "red", "new", gracePeriodSeconds=0)

@@ -120,7 +120,7 @@ def test_an_early_reload_in_an_outage_keeps_the_saved_answers(start, proxy, stat
     proxy.disconnect()
     server, pod = start("startup_timeout 1m"), "10-9-0-1.shop.pod.cluster.local"
     assert server.lookup(pod) == ["10.9.0.1"]
-    server.corefile.write_text(server.corefile.read_text().replace("pods insecure", "pods verified"))
+    server.edit("pods insecure", "pods verified")
     server.child.send_signal(signal.SIGUSR1)
     server.wait_for_log("reloading once")
     assert (server.lookup(API), server.lookup(pod), state.exists()) == (["10.96.10.1"], ["10.9.0.1"], True)
@@ -145,7 +145,7 @@ def test_an_abandoned_reload_leaves_the_state_alone(start, proxy, state):
     server = start()
     wait_for(state.exists)
     proxy.disconnect()
-    server.corefile.write_text(server.corefile.read_text().replace("pods insecure", "labels app=db\nnamespaces vacant"))
+    server.edit("pods insecure", "labels app=db\nnamespaces vacant")
     server.child.send_signal(signal.SIGUSR1)
     server.wait_for_log("cannot list")
     server.kill()
@@ -172,8 +172,8 @@ def test_an_unwritable_folder_does_not_stop_dns(start):
 def test_it_saves_at_most_every_five_seconds_and_at_shutdown(plane, start, state):
     server, versions, began = start(), set(), time.monotonic()
     for i in range(50):
-        plane.api.create(service("vacant", f"burst-{i}", ""))
-        wait_for(lambda i=i: server.lookup(f"burst-{i}.vacant.svc.cluster.local") != "NXDOMAIN")
+        created = plane.api.create(service("vacant", f"burst-{i}", ""))
+        server.expect(f"burst-{i}.vacant.svc.cluster.local", [created["spec"]["clusterIP"]])
         versions.add(wait_for(state.exists) and state.stat().st_ctime_ns)
     assert len(versions) <= 2 + (time.monotonic() - began) // 5
     server.terminate()
@@ -233,7 +233,7 @@ def test_a_reload_in_an_outage_does_not_go_back_to_older_saved_state(plane, prox
 
     proxy.disconnect()
     lines = first.log.count("reload")
-    first.corefile.write_text(first.corefile.read_text().replace("labels !other", "labels !no"))
+    first.edit("labels !other", "labels !no")
     first.child.send_signal(signal.SIGUSR1)
     first.wait_for_log("reload", lines + 1)
     assert first.lookup(name) == ["10.96.0.78"]

@@ -3,13 +3,11 @@
 import base64
 import json
 import os
-import signal
 
 import pytest
 
 from rig.kubelet import pod_status
 from rig.objects import endpoint, endpoint_slice, make, member, namespace, service
-from rig.processes import wait_for
 from support.monitoring import assert_all_right, start_load
 from support.server import CONFORMANCE, check_conformance, run
 
@@ -208,23 +206,18 @@ def test_a_missing_right_is_named_and_nothing_is_served_meanwhile(plane, ns, run
 
 
 def test_a_reload_keeps_the_watches_or_waits_for_new_ones(plane, ns, run_with, tmp_path):
-    def reload(old, new, count):
-        server.corefile.write_text(server.corefile.read_text().replace(old, new))
-        server.child.send_signal(signal.SIGUSR1)
-        server.wait_for_log("reloaded", count)
-
     kept, dropped = (f"{name}.{ns}.svc.cluster.local" for name in ("kept", "dropped"))
-    plane.api.create(service(ns, "dropped", ""))
+    dropped_address = plane.api.create(service(ns, "dropped", ""))["spec"]["clusterIP"]
     labelled = service(ns, "kept", "")
     labelled["metadata"]["labels"] = {"dns": "on"}
     address = plane.api.create(labelled)["spec"]["clusterIP"]
     server = run_with("ttl 11")
     load = start_load(server.port, tmp_path, [f"{kept} A NOERROR {address}"], "duration=2m", "rate=500", "patient")
 
-    reload("ttl 11", "ttl 12", 1)
+    server.reload("ttl 11", "ttl 12")
     assert (server.dig(dropped).ttls, server.log.count("synced:")) == ([12], 1)
-    reload("ttl 12", "labels dns=on", 2)
+    server.reload("ttl 12", "labels dns=on")
     assert (server.lookup(dropped), server.log.count("synced:")) == ("NXDOMAIN", 2)
     plane.api.patch("Service", ns, "dropped", {"metadata": {"labels": {"dns": "on"}}})
-    wait_for(lambda: server.lookup(dropped) != "NXDOMAIN")
+    server.expect(dropped, [dropped_address])
     assert_all_right(load)

@@ -6,7 +6,7 @@ import pytest
 
 from rig.objects import endpoint, endpoint_slice, make, namespace, service, stateful_set
 from rig.processes import free_port, wait_for
-from support.server import ROLLCALL, run, write_objects
+from support.server import ROLLCALL, has_records, run, write_objects
 
 DATABASE = [service("", "db", selector={"app": "db"}), stateful_set("", "db", 2)]
 
@@ -97,7 +97,7 @@ def test_a_corefiles_selectors_and_options_apply(run_corefile, tmp_path, option,
     server = run_corefile(f". {{\nbind 127.0.0.1\n{cluster}\n}}\n{other}")
     server.expect("db-0.db.data.svc.other.test", ["127.1.0.1"])
     options = ("--corefile", server.corefile, f"--server=127.0.0.1:{server.port}")
-    wait_for(lambda: server.lookup(f"{served}.cluster.local") != "NXDOMAIN", served)
+    wait_for(lambda: has_records(server.lookup(f"{served}.cluster.local")), served)
     assert explain(f"{served}.cluster.local.", *options, objects=SCOPED)[0] == 0
     code, report = explain(f"{denied}.cluster.local.", *options, objects=SCOPED)
     assert (code, report["answer"], report["servers"][0]["verdict"]) == (1, ["NXDOMAIN"], "agrees")

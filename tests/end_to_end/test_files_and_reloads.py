@@ -49,7 +49,7 @@ def test_probes_are_answered_while_a_reload_waits_for_a_file(run_corefile, tmp_p
     port = free_port()
     server = run_corefile(f". {{\nbind 127.0.0.1\nhealth 127.0.0.1:{port}\nwhoami\n}}")
     os.mkfifo(tmp_path / "zone")
-    server.corefile.write_text(server.corefile.read_text().replace("whoami", f"file {tmp_path}/zone example"))
+    server.edit("whoami", f"file {tmp_path}/zone example")
     server.child.send_signal(signal.SIGUSR1)
     with open(tmp_path / "zone", "w") as slow:
         assert get(port, "/health")[0] == 200
@@ -61,7 +61,7 @@ def test_probes_are_answered_while_a_reload_waits_for_a_resolver(forward, upstre
     silent, port = upstream(lambda _: None), free_port()
     server = forward(upstream().address, more=f"health 127.0.0.1:{port}")
     added = f"errors\nforward corp dns.example {{\nresolver {silent.address}\n}}"
-    server.corefile.write_text(server.corefile.read_text().replace("errors", added))
+    server.edit("errors", added)
     server.child.send_signal(signal.SIGUSR1)
     wait_for(lambda: silent.seen)
     assert get(port, "/health")[0] == 200 and "reload failed" not in server.log

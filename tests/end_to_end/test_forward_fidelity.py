@@ -179,7 +179,7 @@ def test_a_slow_name_does_not_hold_up_its_burst_over_tls(forward, upstream, tmp_
     scripted.in_turn = in_turn
     server = forward(f"tls://{scripted.address}", f"tls {tmp_path}/tls.crt", "tls_servername dns.example")
     for i in range(3):
-        assert server.lookup(f"first-{i}.example") != "SERVFAIL"
+        assert server.lookup(f"first-{i}.example") == ["192.0.2.1"]
     names = [f"{'slow' if i % 25 == 24 else 'quick'}-{i}.example" for i in range(100)]
     with socket.create_connection(("127.0.0.1", server.port)) as client:
 
@@ -211,7 +211,7 @@ def test_no_query_is_lost_when_all_of_a_burst_is_slow(forward, upstream, tmp_pat
     options = [f"tls {tmp_path}/tls.crt", "tls_servername dns.example", "read_timeout 30s"]
     server = forward(f"tls://{scripted.address}", *options)
     for i in range(3):
-        assert server.lookup(f"quick-{i}.example") != "SERVFAIL"
+        assert server.lookup(f"quick-{i}.example") == ["192.0.2.1"]
     with socket.create_connection(("127.0.0.1", server.port)) as client:
         wires = [dns.message.make_query(f"slow-{i}.example", "A").to_wire() for i in range(count)]
         client.sendall(b"".join(struct.pack("!H", len(wire)) + wire for wire in wires))

@@ -9,7 +9,7 @@ import pytest
 from rig.objects import make, namespace, service, stateful_set, workload
 from rig.processes import wait_for
 from support.nodes import KEY, Service, data, key_variable, start_node
-from support.server import run, write_objects
+from support.server import has_records, run, write_objects
 
 RED, BLUE, DNS = (f"{name}.svc.cluster.local" for name in ("web.red-2", "web.blue", "dns.kube-system"))
 
@@ -19,7 +19,9 @@ def ask(server, name, source, kind="A"):
 
 
 def seen(server, source):
-    return [name for name in (RED, BLUE, DNS) if data(ask(server, name, source)) != "NXDOMAIN"]
+    answers = {name: data(ask(server, name, source)) for name in (RED, BLUE, DNS)}
+    assert all(answer == "NXDOMAIN" or has_records(answer) for answer in answers.values()), answers
+    return [name for name, answer in answers.items() if has_records(answer)]
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import pytest
 
 from rig.objects import service, stateful_set
 from rig.processes import ROOT, Process, wait_for
-from support.server import ROLLCALL, run, write_objects
+from support.server import ROLLCALL, has_records, run, write_objects
 from support.workloads import local_items, local_names
 
 DB = "db.data.svc.cluster.local"
@@ -30,7 +30,7 @@ def save(tmp_path):
 
 
 def wait_for_members(server, count):
-    return wait_for(lambda: (found := server.lookup(DB)) != "NXDOMAIN" and len(found) == count and found)
+    return wait_for(lambda: has_records(found := server.lookup(DB)) and len(found) == count and found)
 
 
 def test_the_quick_start_comes_up_in_order_and_status_shows_it(serve, tmp_path, cleanup):

@@ -31,10 +31,6 @@ def start(run_corefile, http):
     return start_with
 
 
-def edit(server, old, new):
-    server.corefile.write_text(server.corefile.read_text().replace(old, new))
-
-
 def test_metrics_have_the_names_that_dashboards_read(start, http, cleanup):
     need("promtool")
     upstream = cleanup.enter_context(ScriptedUpstream())
@@ -82,7 +78,7 @@ def test_a_hundred_reloads_lose_no_query_and_keep_the_watch(start, tmp_path, htt
         )
     )
     for number in range(1, 101):
-        edit(server, f"ttl {29 + number}", f"ttl {30 + number}")
+        server.edit(f"ttl {29 + number}", f"ttl {30 + number}")
         server.child.send_signal(signal.SIGUSR1)
         server.wait_for_log("reloaded", number)
     for load in loads:
@@ -106,7 +102,7 @@ def test_a_reload_can_add_and_remove_ports(start):
     server.child.send_signal(signal.SIGUSR1)
     server.wait_for_log("reloaded")
     assert dig(port, "version.bind", "CH", "TXT").data == ['"v2"']
-    edit(server, block.replace("test", "bind"), "")
+    server.edit(block.replace("test", "bind"), "")
     server.child.send_signal(signal.SIGUSR1)
     server.wait_for_log("reloaded", 2)
     assert (

@@ -9,7 +9,7 @@ import pytest
 
 from rig.objects import make, pod_template, service, workload
 from rig.processes import ROOT, free_port, wait_for
-from support.server import run, write_objects
+from support.server import replace_in_file, run, write_objects
 from support.workloads import local_items, local_names
 
 WEB = "web.default.svc.cluster.local"
@@ -63,7 +63,7 @@ class Site:
 
     def deploy(self, image):
         wait_for(lambda: self.replies)
-        self.path.write_text(self.path.read_text().replace("web:1", image))
+        replace_in_file(self.path, "web:1", image)
 
 
 @pytest.fixture

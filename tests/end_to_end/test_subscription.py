@@ -90,9 +90,9 @@ def test_a_member_follows_its_pod(central, node, objects):
     objects(service("shop", "db", selector={"app": "db"}), stateful_set("shop", "db", 1))
     centre = central(options="ttl 3600\nmember_negative_ttl 3600")
     cache = node(centre)
-    for action, is_there in [("ready", True), ("unready", False), ("ready", True)]:
+    for action, expected in [("ready", ["127.1.0.1"]), ("unready", "NXDOMAIN"), ("ready", ["127.1.0.1"])]:
         wait_for(lambda action=action: run("pod", action, "db-0").returncode == 0)
-        wait_for(lambda is_there=is_there: (data(ask(cache, MEMBER)) != "NXDOMAIN") == is_there)
+        wait_for(lambda expected=expected: data(ask(cache, MEMBER)) == expected)
 
 
 def test_the_central_server_sees_the_pod(central, node):
@@ -131,7 +131,7 @@ def test_without_the_key_a_node_is_one_client(central, node, objects, key, state
     assert [data(ask(cache, WEB, client=client)) for client in (2, 3)] == [["10.96.0.1"]] * 2
     assert centre.queries() == 1 and "127.0.0.3:" not in centre.log
     objects(web="10.96.0.9")
-    wait_for(lambda: data(ask(cache, WEB)) != ["10.96.0.1"], timeout=10)
+    wait_for(lambda: data(ask(cache, WEB)) == ["10.96.0.9"], timeout=10)
 
 
 def test_a_name_rewritten_by_the_clients_metadata_is_not_shared(central, node, objects):
@@ -146,7 +146,7 @@ def test_a_name_rewritten_by_the_clients_metadata_is_not_shared(central, node, o
         r"rewrite name regex ^(\w+)\.mine\.$ {1}.{kubernetes/client-namespace}.svc.cluster.local metadata answer auto"
     )
     centre = central(f"metadata\n{rule}\nrewrite name web.mine none.cluster.local", options="pods verified")
-    wait_for(lambda: all(data(ask(centre, "web.mine", client=client)) != "NXDOMAIN" for client in (3, 4)))
+    wait_for(lambda: [data(ask(centre, "web.mine", client=each)) for each in (3, 4)] == [["10.96.0.1"], ["10.96.0.2"]])
     cache = node(centre)
     for _ in range(2):
         replies = [ask(cache, "web.mine", client=client) for client in (2, 3, 4)]
@@ -204,11 +204,18 @@ def test_an_outside_name_keeps_its_ttl(central, node, upstream):
     cache = node(central(f"forward . {scripted.address}\nrewrite ttl exact www.example 2"))
     assert ask(cache, "www.example").answer[0].ttl == 2
     scripted.script = lambda query: address_for(query, "192.0.2.2")
-    seen = set()
-    wait_for(
-        lambda: (reply := ask(cache, "www.example"), seen.add(reply.answer[0].ttl)) and data(reply) == ["192.0.2.2"]
-    )
-    assert seen == {1, 2} and scripted.count("www.example.") == 2
+    cached_at = time.monotonic()
+
+    def has_expired():
+        age = int(time.monotonic() - cached_at)
+        reply = ask(cache, "www.example")
+        if data(reply) == ["192.0.2.2"]:
+            return True
+        assert data(reply) == ["192.0.2.1"] and 0 < reply.answer[0].ttl <= 2 - age
+        return False
+
+    wait_for(has_expired)
+    assert scripted.count("www.example.") == 2
 
 
 def test_what_the_central_cache_must_not_keep_the_node_does_not_keep(central, node, upstream):
@@ -234,9 +241,15 @@ def test_when_the_only_replica_hangs_ttls_run_down_and_then_answers_are_stale(ce
     centre.reload("ttl 30", "ttl 4")
     wait_for(lambda: ask(cache, WEB).answer[0].ttl == 4)
     centre.pause()
-    ttls = []
-    wait_for(lambda: ttls.append(ask(cache, WEB).answer[0].ttl) or ttls[-1] == 0)
-    assert ttls == sorted(ttls, reverse=True) and {1, 2} <= set(ttls)
+    paused_at = time.monotonic()
+
+    def has_run_down():
+        age = int(time.monotonic() - paused_at)
+        ttl = ask(cache, WEB).answer[0].ttl
+        assert ttl <= max(4 - age, 0)
+        return ttl == 0
+
+    wait_for(has_run_down)
     assert cache.metric("coredns_cache_served_stale_total") > 0 and data(ask(cache, "never.example")) == "SERVFAIL"
     centre.resume()
     wait_for(lambda: ask(cache, WEB).answer[0].ttl == 4)

@@ -18,7 +18,7 @@ import yaml
 from rig.processes import ROOT, Process, find_program, wait_for
 from support.monitoring import get
 from support.needs import need, skip
-from support.server import ROLLCALL, run
+from support.server import ROLLCALL, has_records, run
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def cluster_dns(launch):
         server = launch([ROLLCALL, "serve", "--manifests", ROOT / "examples" / example, "--listen=127.0.0.1:53"], 53)
         assert run("peers", f"{example}-peers", "--min=3").returncode == 0
         return lambda pod: wait_for(
-            lambda: (found := server.lookup(f"{pod}.{example}-peers.default.svc.cluster.local")) != "NXDOMAIN" and found
+            lambda: has_records(found := server.lookup(f"{pod}.{example}-peers.default.svc.cluster.local")) and found
         )[0]
 
     return start

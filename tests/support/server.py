@@ -80,6 +80,17 @@ def write_objects(path, *items):
     return path
 
 
+def replace_in_file(path, old, new):
+    text = path.read_text()
+    assert old in text, f"{old!r} is not in {path}:\n{text}"
+    path.write_text(text.replace(old, new))
+
+
+def has_records(answer):
+    """Whether a result of `lookup` is a positive answer, and not an empty one or an error such as SERVFAIL."""
+    return isinstance(answer, list) and bool(answer)
+
+
 class Server(Process):
     def __init__(self, arguments, log, port, env=None):
         super().__init__(arguments, log, env)
@@ -107,10 +118,14 @@ class Server(Process):
         assert self.child.returncode == self.expected_exit_code and "Sanitizer" not in self.log
         assert "runtime error:" not in self.log
 
+    def edit(self, old, new):
+        """Replaces text in the Corefile, without asking the server to reload it."""
+        replace_in_file(self.corefile, old, new)
+
     def reload(self, old, new):
-        """Edits the Corefile, and waits until that is in force."""
+        """Edits the Corefile, and waits until the server has reloaded it."""
         done = self.log.count("reloaded")
-        self.corefile.write_text(self.corefile.read_text().replace(old, new))
+        self.edit(old, new)
         self.child.send_signal(signal.SIGUSR1)
         self.wait_for_log("reloaded", done + 1)
 
