@@ -130,12 +130,12 @@ class AsioConnection final : public UpstreamConnection, public std::enable_share
     if (!tls_) unread_ += received;
     const std::string failure = tls_ ? tls_->receive(received, unread_) : "";
 
-    const bool has_delivered = !listener_.on_bytes && deliver_messages();
+    const bool is_incomplete = !listener_.on_bytes && (!deliver_messages() || !unread_.empty());
     if (listener_.on_bytes && !unread_.empty()) listener_.on_bytes(std::exchange(unread_, {}));
     if (closed_) return;
     if (!failure.empty()) return fail(failure);
     // A server with Nagle's algorithm would otherwise hold the rest for 40 ms, until we acknowledge the first part.
-    if (!has_delivered || !unread_.empty() || (listener_.awaits_more && listener_.awaits_more()))
+    if (is_incomplete || (listener_.awaits_more && listener_.awaits_more()))
       set_option(socket_.native_handle(), IPPROTO_TCP, TCP_QUICKACK, 1);
     read();
   }

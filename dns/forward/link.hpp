@@ -12,15 +12,15 @@ namespace rollcall::dns {
 class Link {
  public:
   struct Query {
-    /// The link fills in the ID.
+    /// Its ID is 0. The link replaces that if the protocol needs one.
     std::string message;
     /// May use the connections that are kept back for when a flood has taken the others.
     bool may_use_reserve = false;
     /// Gets each message that has the query's ID.
     std::function<void(std::string_view)> on_reply = {};
     std::function<void(const std::string& cause)> on_error = {};
-    /// It must not wait behind another query on a connection.
-    bool goes_alone = false;
+    /// Keeps it from waiting behind another query on a connection.
+    bool must_not_pipeline = false;
   };
 
   virtual ~Link() = default;

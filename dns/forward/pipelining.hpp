@@ -6,47 +6,48 @@
 
 namespace rollcall::dns {
 
-/// How many queries may go together on one TLS connection (RFC 7858 section 3.3). A burst shares a handshake, a record
-/// and its system calls.
+/// Decides how many queries to pipeline on one TLS connection (RFC 7858 section 3.3). Queries that are written together
+/// are a *burst*. They share a handshake, a TLS record and its system calls, which saves most of their cost.
 ///
-/// A server that answers in turn makes each query of a burst wait for those before it. So until a server has been seen
-/// to answer out of order, a burst is no longer than it usually answers in `longest_wait`.
+/// A server that answers in order makes each query of a burst wait for those before it. So until a server has answered
+/// out of order, a burst holds only as many queries as the server usually answers in `max_wait`.
 class Pipelining {
  public:
-  /// With fewer queries under way, each has a connection to itself.
-  static constexpr size_t least_load = 32;
-  /// A handshake would take longer than this. Meanwhile a connection may come free, and take the whole queue.
+  /// Up to this many outstanding queries, each has a connection to itself.
+  static constexpr size_t min_load = 32;
+  /// How long queued queries wait for a busy connection before another is opened. A handshake would take longer.
   static constexpr Duration wait_before_handshake = 5ms;
 
+  /// Whether a slow name may delay the queries behind it.
   bool may_block() const { return !answers_out_of_order_; }
-  size_t longest_burst() const {
-    if (!may_block()) return most_side_by_side;
-    if (usual_gap_ * most_queries <= longest_wait) return most_queries;
-    return static_cast<size_t>(std::max<Duration::rep>(longest_wait / usual_gap_, 1));
-  }
-  /// After this long, the rest of a burst may be stuck behind a slow name, and is sent again one by one.
-  Duration patience() const { return 100ms + 2 * quickest_; }
 
-  void note_reply(Duration took, bool overtook) {
-    quickest_ = std::min(quickest_, took);
-    answers_out_of_order_ |= overtook;
-    // Single queries show no gaps, so this is what has bursts tried again.
-    usual_gap_ -= usual_gap_ / 1024;
+  size_t max_burst() const {
+    if (!may_block()) return max_concurrent_burst;
+    if (mean_gap_ * max_ordered_burst <= max_wait) return max_ordered_burst;
+    return static_cast<size_t>(std::max<Duration::rep>(max_wait / mean_gap_, 1));
   }
-  /// The time between two replies to one burst.
-  void note_gap(Duration gap) { usual_gap_ += (gap - usual_gap_) / 64; }
 
-  void note_late_burst() { usual_gap_ = std::max(usual_gap_, longest_wait); }
+  /// A burst that takes longer may be stuck behind a slow name, so its queries are sent again on separate connections.
+  Duration burst_timeout() const { return 100ms + 2 * min_round_trip_; }
+
+  void note_reply(Duration took, bool is_out_of_order) {
+    min_round_trip_ = std::min(min_round_trip_, took);
+    answers_out_of_order_ |= is_out_of_order;
+    // Gaps can only be measured within a burst. Without this decay, bursts would never resume once they had stopped.
+    mean_gap_ -= mean_gap_ / 1024;
+  }
+  /// Takes the time between two replies to one burst.
+  void note_gap(Duration gap) { mean_gap_ += (gap - mean_gap_) / 64; }
+  void note_burst_timeout() { mean_gap_ = std::max(mean_gap_, max_wait); }
 
  private:
-  static constexpr int most_queries = 64;
-  /// Servers work on only so many of a connection's queries at once. For Unbound that is 32.
-  static constexpr size_t most_side_by_side = 16;
-  static constexpr Duration longest_wait = 50ms;
+  static constexpr int max_ordered_burst = 64;
+  /// Servers limit how many of a connection's queries they work on at once. Unbound's limit is 32.
+  static constexpr size_t max_concurrent_burst = 16;
+  static constexpr Duration max_wait = 50ms;
 
-  Duration usual_gap_{};
-  Duration quickest_ = 250ms;
-
+  Duration mean_gap_{};
+  Duration min_round_trip_ = 250ms;
   bool answers_out_of_order_ = false;
 };
 

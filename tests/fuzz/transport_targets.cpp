@@ -37,7 +37,7 @@ void https_response(std::string_view input) {
   constexpr size_t piece_size = 37;
   for (const auto make : {dns::DohSession::over_http1, dns::DohSession::over_http2}) {
     const auto session = make({"dns.example"});
-    std::set<dns::DohSession::StreamId> waiting;
+    std::set<dns::Session::StreamId> waiting;
     for (size_t at = 0; at < input.size() && session->failure().empty(); at += piece_size) {
       while (waiting.size() < 4 && session->has_room())
         require(waiting.insert(session->start(query_for("a.example A"))).second);

@@ -15,8 +15,6 @@ class Http1Session final : public DohSession {
  public:
   explicit Http1Session(DohOptions options) : options_(std::move(options)) {}
 
-  size_t stream_limit() const override { return 1; }
-  bool is_settled() const override { return true; }
   bool has_room() const override { return !parser_ && !is_ending(); }
   bool is_ending() const override { return is_last_ || !failure().empty(); }
 
@@ -77,7 +75,7 @@ class Http1Session final : public DohSession {
     auto& response = parser_->get();
     if (response.result_int() / 100 == 1) return expect_response();
     is_last_ |= !parser_->keep_alive();
-    report(only_stream, {response.result_int(), std::string(response["Age"]), std::move(response.body())});
+    report_response(only_stream, {response.result_int(), std::string(response["Age"]), std::move(response.body())});
     parser_.reset();
   }
 
@@ -96,7 +94,7 @@ class Http1Session final : public DohSession {
 
 }  // namespace
 
-std::unique_ptr<DohSession> DohSession::over_http1(DohOptions options) {
+std::unique_ptr<Session> DohSession::over_http1(DohOptions options) {
   return std::make_unique<Http1Session>(std::move(options));
 }
 

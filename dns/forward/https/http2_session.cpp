@@ -35,11 +35,11 @@ class Http2Session final : public DohSession {
   }
 
   size_t stream_limit() const override {
-    if (!is_settled_) return 1;
-    return std::min(most_streams,
+    if (!has_settings_) return 1;
+    return std::min(max_streams,
                     nghttp2_session_get_remote_settings(session_.get(), NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS));
   }
-  bool is_settled() const override { return is_settled_; }
+  bool knows_stream_limit() const override { return has_settings_; }
   bool has_room() const override { return streams_.size() < stream_limit() && !is_ending(); }
   bool is_ending() const override {
     return !failure().empty() || nghttp2_session_check_request_allowed(session_.get()) == 0;
@@ -88,7 +88,7 @@ class Http2Session final : public DohSession {
 
  private:
   /// One lost packet holds up all of a connection's streams.
-  static constexpr uint32_t most_streams = 256;
+  static constexpr uint32_t max_streams = 256;
 
   /// It counts against the limit until it is closed. So a server that does not read cannot make us queue without end.
   struct Stream {
@@ -163,12 +163,12 @@ class Http2Session final : public DohSession {
 
   static int on_frame_received(nghttp2_session* /*session*/, const nghttp2_frame* frame, void* context) {
     const nghttp2_frame_hd& head = frame->hd;
-    if (head.type == NGHTTP2_SETTINGS) static_cast<Http2Session*>(context)->is_settled_ = true;
+    if (head.type == NGHTTP2_SETTINGS) static_cast<Http2Session*>(context)->has_settings_ = true;
     if ((head.type != NGHTTP2_DATA && head.type != NGHTTP2_HEADERS) || (head.flags & NGHTTP2_FLAG_END_STREAM) == 0)
       return 0;
     return on_stream(context, head.stream_id, [&](Http2Session& self, Stream& stream) {
       stream.is_reported = true;
-      self.report(head.stream_id, std::move(stream.response));
+      self.report_response(head.stream_id, std::move(stream.response));
     });
   }
 
@@ -191,14 +191,14 @@ class Http2Session final : public DohSession {
   }
 
   DohOptions options_;
-  bool is_settled_ = false;
+  bool has_settings_ = false;
   std::unordered_map<StreamId, Stream> streams_;
   std::unique_ptr<nghttp2_session, void (*)(nghttp2_session*)> session_{nullptr, nghttp2_session_del};
 };
 
 }  // namespace
 
-std::unique_ptr<DohSession> DohSession::over_http2(DohOptions options) {
+std::unique_ptr<Session> DohSession::over_http2(DohOptions options) {
   return std::make_unique<Http2Session>(std::move(options));
 }
 

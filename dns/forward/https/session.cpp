@@ -36,7 +36,7 @@ std::string DohOptions::path_for(std::string_view query) const {
   return uses_get ? "/dns-query?dns=" + to_base64url(query) : "/dns-query";
 }
 
-void DohSession::report(StreamId stream, Response response) {
+void DohSession::report_response(StreamId stream, Response response) {
   if (response.status / 100 != 2)
     return report({.stream = stream, .failure = "HTTP status " + std::to_string(response.status)});
   if (response.body.size() < header_size || (load16(&response.body[2]) & flag::response) == 0)
