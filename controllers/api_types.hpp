@@ -26,6 +26,6 @@ using watch::Pod;
 using watch::Ref;
 using watch::Selector;
 using watch::Source;
-using watch::Subscription;
+using watch::WatchSpec;
 
 }  // namespace rollcall::controllers

@@ -143,11 +143,11 @@ void Runner::on_batch_end() {
   schedule_work();
 }
 
-void Runner::on_health(const Subscription& subscription, Health health) {
+void Runner::on_health(const WatchSpec& spec, Health health) {
   if (health == Health::live) {
-    not_live_.erase({subscription.kind, subscription.ns});
+    not_live_.erase({spec.kind, spec.ns});
   } else {
-    not_live_.emplace(subscription.kind, subscription.ns);
+    not_live_.emplace(spec.kind, spec.ns);
   }
   schedule_work();
 }

@@ -38,7 +38,7 @@ class Runner final : public Observer {
   void on_change(Change change) override;
   void on_batch_end() override;
   void on_rewind(Kind kind, uint64_t version) override { cache_.rewind(kind, version); }
-  void on_health(const Subscription& subscription, Health health) override;
+  void on_health(const WatchSpec& spec, Health health) override;
 
  private:
   /// A controller's index, and one of its objects.

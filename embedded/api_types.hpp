@@ -32,6 +32,6 @@ using watch::Ref;
 using watch::Selector;
 using watch::Service;
 using watch::Source;
-using watch::Subscription;
+using watch::WatchSpec;
 
 }  // namespace rollcall::embedded

@@ -19,9 +19,7 @@ class EmbeddedCluster final : public Source {
       std::vector<std::string> paths, const Simulation& simulation, Prober prober, controllers::Caller caller,
       Scheduler& scheduler, const Log& log, OnLoad on_load = [](const ManifestSet&) {});
 
-  Handle watch(const Subscription& subscription, Observer& observer) override {
-    return store_.watch(subscription, observer);
-  }
+  Handle watch(const WatchSpec& spec, Observer& observer) override { return store_.watch(spec, observer); }
   Handle send(const ApiRequest& request, OnResult done) override { return api_.send(request, std::move(done)); }
 
   const Store& store() const { return store_; }

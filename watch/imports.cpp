@@ -20,8 +20,8 @@ Object service_of_import(const Json& object) {
 }
 
 struct Translator final : Observer {
-  Translator(Subscription wanted, Observer& to, Log destination)
-      : subscription(std::move(wanted)), observer(to), log(std::move(destination)) {}
+  Translator(WatchSpec wanted, Observer& to, Log destination)
+      : spec(std::move(wanted)), observer(to), log(std::move(destination)) {}
 
   void on_change(Change change) override {
     if (const auto* document = std::get_if<Document>(&change.object)) {
@@ -32,13 +32,13 @@ struct Translator final : Observer {
         change.object = Gone{};
       }
     }
-    change.ref.kind = subscription.kind;
+    change.ref.kind = spec.kind;
     observer.on_change(std::move(change));
   }
   void on_batch_end() override { observer.on_batch_end(); }
-  void on_health(const Subscription& /*real*/, Health health) override { observer.on_health(subscription, health); }
+  void on_health(const WatchSpec& /*real*/, Health health) override { observer.on_health(spec, health); }
 
-  Subscription subscription;
+  WatchSpec spec;
   Observer& observer;
   Log log;
   Handle watch;
@@ -46,10 +46,9 @@ struct Translator final : Observer {
 
 }  // namespace
 
-Handle ImportSource::watch(const Subscription& subscription, Observer& observer) {
-  if (subscription.kind != Kind::service && subscription.kind != Kind::endpoint_slice)
-    return cluster_->watch(subscription, observer);
-  Subscription real = subscription;
+Handle ImportSource::watch(const WatchSpec& spec, Observer& observer) {
+  if (spec.kind != Kind::service && spec.kind != Kind::endpoint_slice) return cluster_->watch(spec, observer);
+  WatchSpec real = spec;
   if (real.kind == Kind::service) {
     real.kind = Kind::service_import;
     real.unstructured = true;  // Custom resources have no protobuf.
@@ -57,7 +56,7 @@ Handle ImportSource::watch(const Subscription& subscription, Observer& observer)
     real.selector.require({std::string(label::imported_service_name), Selector::Operator::exists});
     real.detail = Detail::imported;
   }
-  const auto translator = std::make_shared<Translator>(subscription, observer, log_);
+  const auto translator = std::make_shared<Translator>(spec, observer, log_);
   translator->watch = cluster_->watch(real, *translator);
   return translator;
 }

@@ -11,7 +11,7 @@ class ImportSource final : public Source {
  public:
   ImportSource(std::unique_ptr<Source> cluster, Log log) : cluster_(std::move(cluster)), log_(std::move(log)) {}
 
-  Handle watch(const Subscription& subscription, Observer& observer) override;
+  Handle watch(const WatchSpec& spec, Observer& observer) override;
   Handle send(const ApiRequest& request, OnResult done) override { return cluster_->send(request, std::move(done)); }
 
  private:

@@ -5,7 +5,7 @@
 
 namespace rollcall::watch {
 
-struct Subscription {
+struct WatchSpec {
   Kind kind;
   /// Empty for the whole cluster.
   std::string ns = {};
@@ -29,7 +29,7 @@ class Observer {
   virtual void on_change(Change change) = 0;
   /// The changes so far make a state that is fit to act on. A whole list, or relist, is one such batch.
   virtual void on_batch_end() = 0;
-  virtual void on_health(const Subscription& subscription, Health health) = 0;
+  virtual void on_health(const WatchSpec& spec, Health health) = 0;
   /// The kind's history went back to `version`, as when etcd is restored. Higher versions will be given out again.
   virtual void on_rewind(Kind /*kind*/, uint64_t /*version*/) {}
 };
@@ -42,7 +42,7 @@ class Source {
   virtual ~Source() = default;
 
   /// Reports every matching object, then every change, for as long as the handle lives.
-  [[nodiscard]] virtual Handle watch(const Subscription& subscription, Observer& observer) = 0;
+  [[nodiscard]] virtual Handle watch(const WatchSpec& spec, Observer& observer) = 0;
   /// Dropping the handle does not undo a write that is already under way.
   [[nodiscard]] virtual Handle send(const ApiRequest& request, OnResult done) = 0;
 };

@@ -12,7 +12,7 @@ struct FirstList final : watch::Observer {
 
   void on_change(watch::Change change) override { on_object(std::move(change)); }
   void on_batch_end() override {}
-  void on_health(const watch::Subscription& /*subscription*/, watch::Health health) override {
+  void on_health(const watch::WatchSpec& /*spec*/, watch::Health health) override {
     if (outcome) return;
     outcome = health;
     loop.stop();
@@ -31,9 +31,9 @@ Listing::Listing(const watch::kube::Access& access)
           watch::kube::make_http_client(loop_, access), "rollcall", loop_,
           Log([this](Log::Level, std::string_view line) { complaint_ = line; }))) {}
 
-bool Listing::list(const watch::Subscription& subscription, const std::function<void(watch::Change)>& on_object) {
+bool Listing::list(const watch::WatchSpec& spec, const std::function<void(watch::Change)>& on_object) {
   FirstList first(on_object, loop_);
-  const Handle watch = source_->watch(subscription, first);
+  const Handle watch = source_->watch(spec, first);
   loop_.run();
   if (first.outcome == watch::Health::failing) throw std::runtime_error(server_ + ": " + complaint_);
   return first.outcome == watch::Health::live;

@@ -12,7 +12,7 @@ class Listing {
   explicit Listing(const watch::kube::Access& access);
 
   /// Returns false if RBAC forbids it, and throws on any other failure.
-  bool list(const watch::Subscription& subscription, const std::function<void(watch::Change)>& on_object);
+  bool list(const watch::WatchSpec& spec, const std::function<void(watch::Change)>& on_object);
   watch::ApiResult send(const watch::ApiRequest& request);
 
  private:

@@ -10,7 +10,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/common/listing.hpp"
-#include "cli/fleet/member_search.hpp"
+#include "cli/fleet/instance_search.hpp"
 #include "watch/kube/api_client.hpp"
 #include "watch/kube/pod_exec.hpp"
 
@@ -40,20 +40,20 @@ std::string explain_failure(const ExecResult& result) {
 }
 
 /// The failure without the names, addresses and IDs that differ from pod to pod.
-std::string kind_of_failure(const Member& member) {
+std::string kind_of_failure(const Instance& instance) {
   std::string kind;
-  for (const std::string_view word : split(member.failure, " \"")) {
-    if (word != member.pod.name && word != member.node && std::ranges::none_of(word, is_digit)) kind += word;
+  for (const std::string_view word : split(instance.failure, " \"")) {
+    if (word != instance.pod.name && word != instance.node && std::ranges::none_of(word, is_digit)) kind += word;
   }
   return kind;
 }
 
-/// One pass over the members, with a bounded number under way.
+/// One pass over the instances, with a bounded number under way.
 class Round {
  public:
-  Round(std::vector<Member>& members, const Survey::CommandFor& command_for, const Survey::OnReply& on_reply,
+  Round(std::vector<Instance>& instances, const Survey::CommandFor& command_for, const Survey::OnReply& on_reply,
         HttpClient& client, EventLoop& loop, Duration timeout)
-      : members_(members),
+      : instances_(instances),
         command_for_(command_for),
         on_reply_(on_reply),
         client_(client),
@@ -63,7 +63,7 @@ class Round {
   void run(size_t parallel, bool has_terminal) {
     const auto show_progress = [&] {
       fmt::print(stderr, "{}asked {} of {} pods{}", has_terminal ? "\r" : "", next_ - under_way_.size(),
-                 members_.size(), has_terminal ? "" : "\n");
+                 instances_.size(), has_terminal ? "" : "\n");
     };
     const Handle progress = loop_.every(has_terminal ? 100ms : 5s, show_progress);
     for (size_t i = 0; i < parallel; ++i) start_next();
@@ -76,67 +76,67 @@ class Round {
   static constexpr int most_tries = 4;
 
   void start_next() {
-    while (next_ < members_.size()) {
-      Member& member = members_[next_++];
-      if (other_images_.contains(member.image_id)) member.outcome = Member::Outcome::other_program;
-      if (member.outcome == Member::Outcome::unasked) return start(member, 1);
+    while (next_ < instances_.size()) {
+      Instance& instance = instances_[next_++];
+      if (other_images_.contains(instance.image_id)) instance.outcome = Instance::Outcome::other_program;
+      if (instance.outcome == Instance::Outcome::unasked) return start(instance, 1);
     }
   }
 
-  void start(Member& member, int tries) {
-    std::vector<std::string> command = command_for_(member);
+  void start(Instance& instance, int tries) {
+    std::vector<std::string> command = command_for_(instance);
     command.insert(command.begin(), "rollcall");
-    under_way_[&member] = watch::kube::exec_in_pod(
-        client_, {member.pod, member.container, std::move(command), timeout_},
-        [this, &member, tries](const ExecResult& result) {
+    under_way_[&instance] = watch::kube::exec_in_pod(
+        client_, {instance.pod, instance.container, std::move(command), timeout_},
+        [this, &instance, tries](const ExecResult& result) {
           if (result.retry_after && tries < most_tries) {
-            under_way_[&member] = loop_.after(std::clamp<Duration>(*result.retry_after, 1s, 10s),
-                                              [this, &member, tries] { start(member, tries + 1); });
+            under_way_[&instance] = loop_.after(std::clamp<Duration>(*result.retry_after, 1s, 10s),
+                                                [this, &instance, tries] { start(instance, tries + 1); });
             return;
           }
-          take(member, result);
+          take(instance, result);
           // This replaces what is not UTF-8, since a terminal may take such a byte for a control.
-          member.failure = watch::Json::parse(dump(member.failure)).get<std::string>();
-          under_way_.erase(&member);
+          instance.failure = watch::Json::parse(dump(instance.failure)).get<std::string>();
+          under_way_.erase(&instance);
           start_next();
           if (under_way_.empty()) loop_.stop();
         });
   }
 
-  void take(Member& member, const ExecResult& result) {
-    member.outcome = Member::Outcome::unanswered;
-    if (result.failure.empty()) return take_reply(member, result.output);
+  void take(Instance& instance, const ExecResult& result) {
+    instance.outcome = Instance::Outcome::unanswered;
+    if (result.failure.empty()) return take_reply(instance, result.output);
     if (!lacks_the_program(result)) {
-      member.failure = explain_failure(result);
+      instance.failure = explain_failure(result);
       return;
     }
-    member.outcome = Member::Outcome::other_program;
+    instance.outcome = Instance::Outcome::other_program;
     // So a stock node-local-dns costs a few calls, and not one for each node.
-    if (!member.image_id.empty()) other_images_.insert(member.image_id);
+    if (!instance.image_id.empty()) other_images_.insert(instance.image_id);
   }
 
-  void take_reply(Member& member, const std::string& output) try {
+  void take_reply(Instance& instance, const std::string& output) try {
     constexpr int deepest = 64;
     const watch::Json reply = watch::Json::parse(output, [](int depth, watch::Json::parse_event_t, watch::Json&) {
       if (depth > deepest) throw std::runtime_error("it is nested too deeply");
       return true;
     });
-    on_reply_(member, watch::Field(reply));
-    member.outcome = Member::Outcome::answered;
+    on_reply_(instance, watch::Field(reply));
+    instance.outcome = Instance::Outcome::answered;
   } catch (const watch::Json::parse_error&) {
-    member.failure = "its reply is not JSON: " + quote(output);
+    instance.failure = "its reply is not JSON: " + quote(output);
   } catch (const std::exception& error) {
-    member.failure = std::string("its reply cannot be read: ") + error.what();
+    instance.failure = std::string("its reply cannot be read: ") + error.what();
   }
 
-  std::vector<Member>& members_;
+  std::vector<Instance>& instances_;
   const Survey::CommandFor& command_for_;
   const Survey::OnReply& on_reply_;
   HttpClient& client_;
   EventLoop& loop_;
   Duration timeout_;
   size_t next_ = 0;
-  std::map<const Member*, Handle> under_way_;
+  std::map<const Instance*, Handle> under_way_;
   std::set<std::string> other_images_;
 };
 
@@ -149,11 +149,11 @@ Survey::Survey(const SurveyOptions& options, const Environment& environment)
       access_(options.source.access(environment)),
       client_(watch::kube::make_http_client(loop_, access_)) {
   fmt::print(stderr, "looking for DNS pods at {}\n", access_.server.to_string());
-  members_ = find_members(options, access_.home_namespace, *client_, loop_);
+  instances_ = find_instances(options, access_.home_namespace, *client_, loop_);
 }
 
 void Survey::ask(const CommandFor& command_for, const OnReply& on_reply) {
-  Round(members_, command_for, on_reply, *client_, loop_, timeout_).run(parallel_, has_terminal_);
+  Round(instances_, command_for, on_reply, *client_, loop_, timeout_).run(parallel_, has_terminal_);
 }
 
 std::map<Address, std::string> Survey::name_pods(const std::set<Address>& addresses) const {
@@ -183,10 +183,10 @@ std::map<Address, std::string> Survey::name_pods(const std::set<Address>& addres
 std::string Survey::render_absent(const Style& style) const {
   std::map<std::string, std::vector<Row>> failures;
   std::map<std::pair<std::string, std::string>, size_t> others;
-  for (const Member& member : members_) {
-    if (member.outcome == Member::Outcome::unanswered)
-      failures[kind_of_failure(member)].push_back({member.pod.to_string(), member.node, member.failure});
-    if (member.outcome == Member::Outcome::other_program) ++others[{member.workload, member.image}];
+  for (const Instance& instance : instances_) {
+    if (instance.outcome == Instance::Outcome::unanswered)
+      failures[kind_of_failure(instance)].push_back({instance.pod.to_string(), instance.node, instance.failure});
+    if (instance.outcome == Instance::Outcome::other_program) ++others[{instance.workload, instance.image}];
   }
   std::vector<Row> other_rows;
   for (const auto& [key, pods] : others) other_rows.push_back({key.first, std::to_string(pods), key.second});
@@ -196,11 +196,11 @@ std::string Survey::render_absent(const Style& style) const {
 
 watch::Json Survey::absent_to_json() const {
   watch::Json absent{{"unanswered", watch::Json::array()}, {"otherPrograms", watch::Json::array()}};
-  for (const Member& member : members_) {
-    if (member.outcome == Member::Outcome::unanswered)
-      absent["unanswered"].emplace_back(member.to_json())["reason"] = member.failure;
-    if (member.outcome == Member::Outcome::other_program)
-      absent["otherPrograms"].emplace_back(member.to_json())["image"] = member.image;
+  for (const Instance& instance : instances_) {
+    if (instance.outcome == Instance::Outcome::unanswered)
+      absent["unanswered"].emplace_back(instance.to_json())["reason"] = instance.failure;
+    if (instance.outcome == Instance::Outcome::other_program)
+      absent["otherPrograms"].emplace_back(instance.to_json())["image"] = instance.image;
   }
   return absent;
 }

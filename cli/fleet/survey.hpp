@@ -8,7 +8,7 @@
 #include "base/http/client.hpp"
 #include "base/loop/event_loop.hpp"
 #include "cli/common/terminal.hpp"
-#include "cli/fleet/member.hpp"
+#include "cli/fleet/instance.hpp"
 #include "cli/fleet/survey_options.hpp"
 
 namespace rollcall::fleet {
@@ -20,19 +20,19 @@ using commands::Style;
 class Survey {
  public:
   /// Gives the words after `rollcall`.
-  using CommandFor = std::function<std::vector<std::string>(const Member&)>;
-  /// Gets the JSON that the command printed. If it throws, the member counts as not having answered.
-  using OnReply = std::function<void(const Member&, const watch::Field&)>;
+  using CommandFor = std::function<std::vector<std::string>(const Instance&)>;
+  /// Gets the JSON that the command printed. If it throws, the instance counts as not having answered.
+  using OnReply = std::function<void(const Instance&, const watch::Field&)>;
 
-  /// Finds the members. Throws if there are none.
+  /// Finds the instances. Throws if there are none.
   Survey(const SurveyOptions& options, const Environment& environment);
 
-  const std::vector<Member>& members() const { return members_; }
+  const std::vector<Instance>& instances() const { return instances_; }
   void ask(const CommandFor& command_for, const OnReply& on_reply);
   /// `namespace/name` of those `addresses` that one pod has to itself. Empty if pods cannot be listed.
   std::map<Address, std::string> name_pods(const std::set<Address>& addresses) const;
 
-  /// The members that did not answer, and those that run another program.
+  /// The instances that did not answer, and those that run another program.
   std::string render_absent(const Style& style) const;
   /// {"unanswered", "otherPrograms"}
   watch::Json absent_to_json() const;
@@ -44,7 +44,7 @@ class Survey {
   watch::kube::Access access_;
   EventLoop loop_;
   std::unique_ptr<HttpClient> client_;
-  std::vector<Member> members_;
+  std::vector<Instance> instances_;
 };
 
 /// A table that shows only the first few rows of each group, and counts the rest, so that it stays short at any size.

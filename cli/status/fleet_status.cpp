@@ -14,19 +14,19 @@
 namespace rollcall::fleet {
 namespace {
 
-std::string render_statuses(const std::vector<MemberStatus>& statuses, const Survey& survey,
+std::string render_statuses(const std::vector<InstanceStatus>& statuses, const Survey& survey,
                             const commands::Style& style) {
   std::map<std::string, std::vector<Row>> odd;
   std::map<std::string, std::vector<Row>> well;
-  for (const MemberStatus& status : statuses) {
+  for (const InstanceStatus& status : statuses) {
     std::string kinds;
     std::vector<std::string> texts;
     for (const Oddity& oddity : status.oddities) {
       kinds += std::to_string(static_cast<int>(oddity.kind));
       texts.push_back(fmt::format("{}: {}", oddity.name(), oddity.detail));
     }
-    (kinds.empty() ? well : odd)[kinds + "/" + status.role + status.member->workload].push_back(
-        {status.member->pod.to_string(), status.member->node, status.role, status.version, status.configuration,
+    (kinds.empty() ? well : odd)[kinds + "/" + status.role + status.instance->workload].push_back(
+        {status.instance->pod.to_string(), status.instance->node, status.role, status.version, status.configuration,
          kinds.empty() ? status.summary : join(texts, "; ")});
   }
   return format_groups(style, {"ODD", "NODE", "ROLE", "VERSION", "CONFIGURATION", "WHY"}, odd) +
@@ -34,8 +34,8 @@ std::string render_statuses(const std::vector<MemberStatus>& statuses, const Sur
          format_groups(style, {"WELL", "NODE", "ROLE", "VERSION", "CONFIGURATION", "STATE"}, well);
 }
 
-watch::Json describe_status(const MemberStatus& status, watch::Json server) {
-  watch::Json item = status.member->to_json();
+watch::Json describe_status(const InstanceStatus& status, watch::Json server) {
+  watch::Json item = status.instance->to_json();
   item["server"] = std::move(server);
   item["odd"] = watch::Json::array();
   for (const Oddity& oddity : status.oddities)
@@ -47,27 +47,27 @@ watch::Json describe_status(const MemberStatus& status, watch::Json server) {
 
 int show_status(const commands::StatusOptions& options, const Environment& environment) {
   Survey survey(options.fleet, environment);
-  std::vector<MemberStatus> statuses;
-  std::map<const Member*, watch::Json> replies;
+  std::vector<InstanceStatus> statuses;
+  std::map<const Instance*, watch::Json> replies;
   survey.ask(
-      [](const Member&) {
+      [](const Instance&) {
         return Row{"status", "--json"};
       },
-      [&](const Member& member, const watch::Field& reply) {
-        statuses.emplace_back(member, reply["server"].required());
-        if (options.json) replies[&member] = reply["server"].json();
+      [&](const Instance& instance, const watch::Field& reply) {
+        statuses.emplace_back(instance, reply["server"].required());
+        if (options.json) replies[&instance] = reply["server"].json();
       });
   compare_statuses(statuses);
 
   watch::Json report = survey.absent_to_json();
   const size_t unanswered = report.at("unanswered").size();
   const auto odd = static_cast<size_t>(
-      std::ranges::count_if(statuses, [](const MemberStatus& status) { return !status.oddities.empty(); }));
+      std::ranges::count_if(statuses, [](const InstanceStatus& status) { return !status.oddities.empty(); }));
   const bool is_well = !statuses.empty() && odd == 0 && unanswered == 0;
   if (options.json) {
     report["servers"] = watch::Json::array();
-    for (const MemberStatus& status : statuses)
-      report["servers"].push_back(describe_status(status, std::move(replies.at(status.member))));
+    for (const InstanceStatus& status : statuses)
+      report["servers"].push_back(describe_status(status, std::move(replies.at(status.instance))));
     fmt::print("{}\n", dump(report));
   } else {
     const commands::Style style(environment);

@@ -67,8 +67,8 @@ std::string_view Oddity::name() const {
   return names.at(static_cast<size_t>(kind));
 }
 
-MemberStatus::MemberStatus(const Member& of, const watch::Field& server)
-    : member(&of),
+InstanceStatus::InstanceStatus(const Instance& of, const watch::Field& server)
+    : instance(&of),
       role(server["role"].text(of.is_on_host_network ? "node" : "central")),
       version(server["version"].required().text()),
       configuration(server["configuration"].text()),
@@ -93,26 +93,27 @@ MemberStatus::MemberStatus(const Member& of, const watch::Field& server)
   if (!down.empty()) oddities.push_back({Oddity::Kind::upstream_down, join(down, ", ")});
 }
 
-void compare_statuses(std::vector<MemberStatus>& statuses) {
+void compare_statuses(std::vector<InstanceStatus>& statuses) {
   Ballot versions;
   std::map<std::string, Ballot> configurations;
-  for (const MemberStatus& status : statuses) {
+  for (const InstanceStatus& status : statuses) {
     versions.add(status.version, status.version);
-    if (!status.configuration.empty()) configurations[status.member->workload].add(status.configuration, status.loaded);
+    if (!status.configuration.empty())
+      configurations[status.instance->workload].add(status.configuration, status.loaded);
   }
-  for (MemberStatus& status : statuses) {
+  for (InstanceStatus& status : statuses) {
     if (status.version != versions.winner())
       status.oddities.push_back({Oddity::Kind::version, "the usual one is " + versions.winner()});
     if (!status.configuration.empty()) {
-      const std::string& usual = configurations.at(status.member->workload).winner();
+      const std::string& usual = configurations.at(status.instance->workload).winner();
       if (status.configuration != usual)
         status.oddities.push_back({Oddity::Kind::configuration, "its workload's usual one is " + usual});
     }
     std::ranges::stable_sort(status.oddities, {}, &Oddity::kind);
   }
-  std::ranges::sort(statuses, {}, [](const MemberStatus& status) {
+  std::ranges::sort(statuses, {}, [](const InstanceStatus& status) {
     return std::tuple(status.oddities.empty(), status.oddities.empty() ? Oddity::Kind() : status.oddities[0].kind,
-                      status.role, status.member->pod);
+                      status.role, status.instance->pod);
   });
 }
 

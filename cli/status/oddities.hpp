@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/fleet/member.hpp"
+#include "cli/fleet/instance.hpp"
 
 namespace rollcall::fleet {
 
@@ -17,12 +17,12 @@ struct Oddity {
   std::string detail;
 };
 
-/// A member's reply to `rollcall status`.
-struct MemberStatus {
+/// An instance's reply to `rollcall status`.
+struct InstanceStatus {
   /// Finds what is odd about the server in itself. Throws watch::FieldError.
-  MemberStatus(const Member& of, const watch::Field& server);
+  InstanceStatus(const Instance& of, const watch::Field& server);
 
-  const Member* member;
+  const Instance* instance;
   std::string role;
   std::string version;
   /// Empty if the server does not say.
@@ -36,6 +36,6 @@ struct MemberStatus {
 
 /// Notes those whose version is not the fleet's usual one, or whose configuration is not their workload's, and sorts
 /// the odd ones first. In a tie the newer is the usual one.
-void compare_statuses(std::vector<MemberStatus>& statuses);
+void compare_statuses(std::vector<InstanceStatus>& statuses);
 
 }  // namespace rollcall::fleet

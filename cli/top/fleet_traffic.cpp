@@ -41,19 +41,19 @@ void name_clients(Traffic& traffic, fleet::Survey& survey) {
 
 FleetTraffic gather_traffic(fleet::Survey& survey) {
   const size_t node_limit =
-      std::clamp(nodes_sample_limit / survey.members().size(), least_node_sample, control::usual_sample_limit);
-  const auto command_for = [&](const fleet::Member& member) -> std::vector<std::string> {
-    return {"top", fmt::format("--sample={}", member.is_on_host_network ? node_limit : control::usual_sample_limit)};
+      std::clamp(nodes_sample_limit / survey.instances().size(), least_node_sample, control::usual_sample_limit);
+  const auto command_for = [&](const fleet::Instance& instance) -> std::vector<std::string> {
+    return {"top", fmt::format("--sample={}", instance.is_on_host_network ? node_limit : control::usual_sample_limit)};
   };
   std::vector<ServerSample> samples;
   std::set<Address> forwarders;
   bool has_nodes = false;
-  survey.ask(command_for, [&](const fleet::Member& member, const watch::Field& reply) {
+  survey.ask(command_for, [&](const fleet::Instance& instance, const watch::Field& reply) {
     const std::string_view role = reply["server"]["role"].text();
     const bool forwards = role != "central" && !has_subscription(reply["server"]);
     samples.push_back({Traffic::from_json(reply), role == "central"});
     has_nodes |= role == "node";
-    if (forwards) forwarders.insert(member.addresses.begin(), member.addresses.end());
+    if (forwards) forwarders.insert(instance.addresses.begin(), instance.addresses.end());
   });
 
   FleetTraffic merged{.traffic = {}, .servers = samples.size()};

@@ -64,7 +64,7 @@ DrainGuard::DrainGuard(const Group& group)
       ref_{Kind::disruption_budget, {group.own().set.ref.key.ns, guard_name(group.own().name(), group.own().policy)}},
       budget_(group.own().cache.unstructured(ref_)) {
   if (budget_ != nullptr && !is_drain_guard(*budget_)) budget_ = nullptr;
-  for (const Members& members : group.sets) {
+  for (const AssistedSet& members : group.sets) {
     // The API server evicts no running pod that two budgets select.
     if (!asks_for_guard(members.set.object, members.policy) || members.census.with_other_budget > 0) continue;
     covered_.push_back(&members);
@@ -90,8 +90,8 @@ std::set<std::string> DrainGuard::listed_names() const {
 /// Whether more is down than a rollout would take.
 bool DrainGuard::is_overdrawn() const {
   const auto sets_down =
-      std::ranges::count_if(covered_, [](const Members* each) { return each->count_unavailable() > 0; });
-  return sets_down > 1 || std::ranges::any_of(covered_, [](const Members* each) {
+      std::ranges::count_if(covered_, [](const AssistedSet* each) { return each->count_unavailable() > 0; });
+  return sets_down > 1 || std::ranges::any_of(covered_, [](const AssistedSet* each) {
            return each->count_unavailable() > std::min(each->policy.max_unavailable, each->set.replicas);
          });
 }
@@ -101,7 +101,7 @@ std::set<std::string> DrainGuard::names_to_list() const {
   // Otherwise a probe that fails everywhere would set every member free.
   const bool lists_all = is_overdrawn();
   std::set<std::string> names;
-  for (const Members* members : covered_) {
+  for (const AssistedSet* members : covered_) {
     for (const auto& [ordinal, member] : members->census.members) {
       // One that the rollout is evicting stays as it is, in the budget or struck from it.
       if (lists_all || (member.trouble.empty() && (member.eviction.empty() || listed.contains(member.key.name))))
@@ -114,7 +114,7 @@ std::set<std::string> DrainGuard::names_to_list() const {
 }
 
 int DrainGuard::min_available() const {
-  const bool is_shut = is_overdrawn() || std::ranges::any_of(group_.sets, [&](const Members& each) {
+  const bool is_shut = is_overdrawn() || std::ranges::any_of(group_.sets, [&](const AssistedSet& each) {
                          const bool is_covered = std::ranges::count(covered_, &each) > 0;
                          return !each.census.surplus.empty() || (!is_covered && each.count_unavailable() > 0);
                        });
@@ -123,7 +123,7 @@ int DrainGuard::min_available() const {
 }
 
 void DrainGuard::keep(Plan& plan) const {
-  const Members& own = group_.own();
+  const AssistedSet& own = group_.own();
   if (budget_ != nullptr && own.census.with_other_budget > 0 &&
       std::ranges::count(budget_->owners, own.set.object.uid, &Owner::uid) > 0) {
     plan.events.push_back({"DrainGuardRemoved",
@@ -134,7 +134,7 @@ void DrainGuard::keep(Plan& plan) const {
   if (covered_.empty() || covered_.front() != &own) return;
 
   std::vector<Owner> owners;
-  for (const Members* members : covered_) {
+  for (const AssistedSet* members : covered_) {
     Owner& owner = owners.emplace_back(controller_reference(members->set.ref, members->set.object));
     owner.is_controller = owner.blocks_deletion = false;
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "controllers/assist/members.hpp"
+#include "controllers/assist/assisted_set.hpp"
 
 namespace rollcall::controllers::assist {
 
@@ -37,7 +37,7 @@ class DrainGuard {
   bool needs_release() const;
 
   const Group& group_;
-  std::vector<const Members*> covered_;
+  std::vector<const AssistedSet*> covered_;
   int size_ = 0;
   Ref ref_;
   /// Null if there is none.

@@ -12,7 +12,7 @@ constexpr Duration down_time_with_none_good = 10min;
 constexpr Duration replacement_time = 1min;
 
 /// Nothing if it is only settling, as a healthy member does.
-std::optional<WallTime> down_since(const Members& members, const Member& member) {
+std::optional<WallTime> down_since(const AssistedSet& members, const Member& member) {
   const History& history = members.history(member);
   if (!member.is_ready) return history.readiness_since;
   const auto& probe = members.policy.settled_probe;
@@ -21,7 +21,7 @@ std::optional<WallTime> down_since(const Members& members, const Member& member)
   return response->since;
 }
 
-bool has_been_ready(const Members& members, const Member& member) {
+bool has_been_ready(const AssistedSet& members, const Member& member) {
   const Pod& pod = members.pod(member);
   // For the time before we watched: a kubelet first reports a pod unready as it starts.
   const bool has_turned = pod.started && pod.readiness_changed && *pod.readiness_changed > *pod.started + 5s;
@@ -29,7 +29,7 @@ bool has_been_ready(const Members& members, const Member& member) {
 }
 
 /// How long the member must be down to be replaced. With 0 it has nothing to lose, and with nothing it never is.
-std::optional<Duration> down_time_needed(const Members& members, const Member& member, const GoodRevisions& good) {
+std::optional<Duration> down_time_needed(const AssistedSet& members, const Member& member, const GoodRevisions& good) {
   const bool has_worked = has_been_ready(members, member);
   if (good.includes_newest) return has_worked ? down_time_in_undo : 0s;
   if (member.revision == good.last || (good.last.empty() && has_worked)) return std::nullopt;
@@ -38,7 +38,7 @@ std::optional<Duration> down_time_needed(const Members& members, const Member& m
 }
 
 /// Members that are on their way out or back.
-int count_being_replaced(const Members& members, Plan& plan) {
+int count_being_replaced(const AssistedSet& members, Plan& plan) {
   int count = members.set.ordered ? 0 : members.count_absent();
   for (const int ordinal : members.census.unavailable) {
     const Member& member = members.census.members.at(ordinal);
@@ -54,7 +54,7 @@ int count_being_replaced(const Members& members, Plan& plan) {
 
 }  // namespace
 
-Healing::Healing(const Members& members, const GoodRevisions& good, Plan& plan) {
+Healing::Healing(const AssistedSet& members, const GoodRevisions& good, Plan& plan) {
   const int most = members.policy.max_unavailable;
   int allowance = most - count_being_replaced(members, plan);
   for (const int ordinal : members.census.unavailable) {

@@ -4,7 +4,7 @@
 
 namespace rollcall::controllers::assist {
 
-GoodRevisions::GoodRevisions(const Members& members, Plan& plan) {
+GoodRevisions::GoodRevisions(const AssistedSet& members, Plan& plan) {
   constexpr std::string_view mark = "rollcall.dev/good";
   const std::string& ns = members.set.ref.key.ns;
   uint32_t highest = 0;

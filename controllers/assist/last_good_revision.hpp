@@ -1,6 +1,6 @@
 #pragma once
 
-#include "controllers/assist/members.hpp"
+#include "controllers/assist/assisted_set.hpp"
 
 namespace rollcall::controllers::assist {
 
@@ -8,7 +8,7 @@ namespace rollcall::controllers::assist {
 /// `status.currentRevision` does not tell, so each such revision is given a rising number in an annotation.
 struct GoodRevisions {
   /// If this finds a new one, it plans to mark it.
-  GoodRevisions(const Members& members, Plan& plan);
+  GoodRevisions(const AssistedSet& members, Plan& plan);
 
   /// Empty if there is none.
   std::string last;

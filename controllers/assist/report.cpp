@@ -10,7 +10,8 @@ namespace {
 /// As a Deployment's default progress deadline.
 constexpr Duration stall_time = 10min;
 
-Progress judge(const Members& members, const Findings& findings, const std::optional<Progress>& before, Plan& plan) {
+Progress judge(const AssistedSet& members, const Findings& findings, const std::optional<Progress>& before,
+               Plan& plan) {
   using enum Progress::State;
   const int outdated = members.count_outdated();
   // What befalls a member afterwards is no part of the rollout, but whoever waits for a whole set must hear of it.
@@ -39,7 +40,7 @@ Progress judge(const Members& members, const Findings& findings, const std::opti
 
 }  // namespace
 
-void report(const Members& members, const Findings& findings, Plan& plan) {
+void report(const AssistedSet& members, const Findings& findings, Plan& plan) {
   using enum Progress::State;
   const Field set = members.set.object.root();
   const Field revision = members.newest_revision->root();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "controllers/assist/members.hpp"
+#include "controllers/assist/assisted_set.hpp"
 
 namespace rollcall::controllers::assist {
 
@@ -15,6 +15,6 @@ struct Findings {
 };
 
 /// Records the rollout's Progress, and announces what is news in Events.
-void report(const Members& members, const Findings& findings, Plan& plan);
+void report(const AssistedSet& members, const Findings& findings, Plan& plan);
 
 }  // namespace rollcall::controllers::assist

@@ -50,7 +50,7 @@ class Rollout {
   void advance() {
     const int allowance = policy_.max_unavailable - members_.count_unavailable();
     if (is_paused() || members_.count_outdated() == 0) return;
-    if (const auto hold = find_hold(group_)) return keep_to(*hold, allowance > 0);
+    if (const auto hold = find_blocker(group_)) return keep_to(*hold, allowance > 0);
 
     // Each eviction in a group changes its budget.
     int left = std::min(allowance, guard_.covers_own_set() && guard_.is_for_group() ? 1 : allowance);
@@ -79,10 +79,10 @@ class Rollout {
     if (waiting_for_.empty()) waiting_for_ = reason;
   }
 
-  void keep_to(const Hold& hold, bool would_go_on) {
-    is_queued_ = hold.cause == Hold::Cause::queue;
-    if (hold.cause != Hold::Cause::no_leader || would_go_on) note_wait(hold.reason);
-    if (hold.cause == Hold::Cause::no_leader && would_go_on)
+  void keep_to(const Blocker& hold, bool would_go_on) {
+    is_queued_ = hold.cause == Blocker::Cause::queue;
+    if (hold.cause != Blocker::Cause::no_leader || would_go_on) note_wait(hold.reason);
+    if (hold.cause == Blocker::Cause::no_leader && would_go_on)
       plan_.events.push_back({"NoLeader", members_.name() + "'s rollout is waiting for " + hold.reason, true});
   }
 
@@ -135,7 +135,7 @@ class Rollout {
 
   /// The last results may be from before a scale-down, or before the leader moved.
   void confirm_probes(const Member& member) {
-    for (const Members& set : group_.sets) {
+    for (const AssistedSet& set : group_.sets) {
       if (!set.policy.settled_probe || !set.policy.rolls) continue;
       for (auto next = set.census.members.begin();
            next != set.census.members.end() && confirmed_peers_ < most_peers_to_confirm; ++next) {
@@ -158,7 +158,7 @@ class Rollout {
     if (!std::exchange(has_confirmed_set_, true)) plan_.confirm(members_.set.ref, members_.set.object);
   }
 
-  void call(const Members& set, const Member& member, Call::Purpose purpose, const PodUrl& url,
+  void call(const AssistedSet& set, const Member& member, Call::Purpose purpose, const PodUrl& url,
             std::optional<CallOutcome::Verdict> expected) {
     const Pod& pod = set.pod(member);
     plan_.call(member.key, pod, call_to(member.key, pod, purpose, url, set.context), expected);
@@ -176,7 +176,7 @@ class Rollout {
   }
 
   const Group& group_;
-  const Members& members_;
+  const AssistedSet& members_;
   const Policy& policy_;
   const GoodRevisions& good_;
   const DrainGuard guard_;
@@ -192,7 +192,7 @@ class Rollout {
 }  // namespace
 
 void plan_rollout(const Group& group, Plan& plan) {
-  const Members& members = group.own();
+  const AssistedSet& members = group.own();
   for (const FieldError& problem : members.policy.problems)
     plan.events.push_back({"InvalidAnnotation", problem.what(), true});
   plan.condition = members.policy.problems.empty() ? "rolling" : "invalid";

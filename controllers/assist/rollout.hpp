@@ -1,6 +1,6 @@
 #pragma once
 
-#include "controllers/assist/members.hpp"
+#include "controllers/assist/assisted_set.hpp"
 
 namespace rollcall::controllers::assist {
 

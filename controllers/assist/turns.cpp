@@ -6,42 +6,42 @@ namespace rollcall::controllers::assist {
 namespace {
 
 /// A set that has begun keeps its turn, until only its leader is left. A leader's set goes last, and the rest by name.
-auto place_in_line(const Members& of) {
+auto place_in_line(const AssistedSet& of) {
   const int updated = of.set.replicas - of.count_outdated();
   const bool is_paused = of.policy.is_paused || updated >= of.policy.pause_after.value_or(INT32_MAX);
   const bool keeps_turn = updated > 0 && (is_paused || !of.census.outdated_others.empty());
   return std::tuple(!keeps_turn, !of.census.outdated_leaders.empty(), of.name());
 }
 
-std::optional<Hold> wait_for_leader(const Group& group) {
+std::optional<Blocker> wait_for_leader(const Group& group) {
   int outdated = 0;
-  for (const Members& members : group.sets) {
+  for (const AssistedSet& members : group.sets) {
     if (members.census.leaders > 0) return std::nullopt;
     outdated += members.count_outdated();
   }
   // With one member left there is no order to get wrong.
-  const Members& own = group.own();
+  const AssistedSet& own = group.own();
   if (!own.policy.names_a_leader() || outdated <= 1) return std::nullopt;
   if (own.census.of_unknown_role > 0) {
     const auto is_unknown = [](const auto& entry) { return entry.second.role == Member::Role::unknown; };
-    return Hold{Hold::Cause::trouble,
-                own.why_role_is_unknown(std::ranges::find_if(own.census.members, is_unknown)->second)};
+    return Blocker{Blocker::Cause::trouble,
+                   own.why_role_is_unknown(std::ranges::find_if(own.census.members, is_unknown)->second)};
   }
-  return Hold{Hold::Cause::no_leader, own.policy.leader_probe ? "a leader, but no member passes leader-probe"
-                                                              : "a leader, but no member matches update-last"};
+  return Blocker{Blocker::Cause::no_leader, own.policy.leader_probe ? "a leader, but no member passes leader-probe"
+                                                                    : "a leader, but no member matches update-last"};
 }
 
 }  // namespace
 
-std::optional<Hold> find_hold(const Group& group) {
-  const Members& own = group.own();
-  for (const Members& other : group.sets) {
+std::optional<Blocker> find_blocker(const Group& group) {
+  const AssistedSet& own = group.own();
+  for (const AssistedSet& other : group.sets) {
     if (&other == &own) continue;
     const bool is_in_line = other.policy.rolls && other.policy.problems.empty() && other.count_outdated() > 0;
     if (is_in_line && place_in_line(other) < place_in_line(own))
-      return Hold{Hold::Cause::queue, other.name() + ", of the same group, to roll first"};
+      return Blocker{Blocker::Cause::queue, other.name() + ", of the same group, to roll first"};
     if (const std::string trouble = other.first_trouble(); !trouble.empty())
-      return Hold{Hold::Cause::trouble, trouble + ", in the same group"};
+      return Blocker{Blocker::Cause::trouble, trouble + ", in the same group"};
   }
   return wait_for_leader(group);
 }

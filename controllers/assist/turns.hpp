@@ -1,11 +1,11 @@
 #pragma once
 
-#include "controllers/assist/members.hpp"
+#include "controllers/assist/assisted_set.hpp"
 
 namespace rollcall::controllers::assist {
 
 /// Why the group's own set may not take down a healthy member now.
-struct Hold {
+struct Blocker {
   enum class Cause {
     trouble,
     /// Another set rolls first. If anything stalls, that one does.
@@ -19,6 +19,6 @@ struct Hold {
   std::string reason;
 };
 
-std::optional<Hold> find_hold(const Group& group);
+std::optional<Blocker> find_blocker(const Group& group);
 
 }  // namespace rollcall::controllers::assist

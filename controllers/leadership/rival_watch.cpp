@@ -39,7 +39,7 @@ RivalWatch::RivalWatch(Key canary, std::string writer, Source& source, Scheduler
   check_manager();
 }
 
-void RivalWatch::on_health(const Subscription& /*subscription*/, Health health) {
+void RivalWatch::on_health(const WatchSpec& /*spec*/, Health health) {
   live_ = health == Health::live;
   if (live_ && !std::exchange(listed_, true)) poke_canary();
 }

@@ -25,7 +25,7 @@ class RivalWatch final : public Observer {
 
   void on_change(Change change) override;
   void on_batch_end() override {}
-  void on_health(const Subscription& subscription, Health health) override;
+  void on_health(const WatchSpec& spec, Health health) override;
 
  private:
   void poke_canary();

@@ -74,9 +74,9 @@ class SourcePort : public std::enable_shared_from_this<SourcePort> {
     Link::Query query;
   };
 
-  static Descriptor connect_to(const LinkOptions& options) {
+  static FileDescriptor connect_to(const LinkOptions& options) {
     const NativeAddress server = to_native(options.server);
-    Descriptor socket(::socket(server.any.sa_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    FileDescriptor socket(::socket(server.any.sa_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     if (const NativeAddress source = to_native({options.source.value_or(Address()), 0});
         socket && options.source && ::bind(socket.get(), &source.any, source.size()) != 0)
       throw_errno("cannot use the source address");

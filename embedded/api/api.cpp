@@ -14,8 +14,8 @@ constexpr size_t kept_events = 20;
 
 }  // namespace
 
-Handle Api::watch(const Subscription& subscription, Observer& observer) {
-  return store_.watch(subscription, observer, Store::Dumps::hidden);
+Handle Api::watch(const WatchSpec& spec, Observer& observer) {
+  return store_.watch(spec, observer, Store::Dumps::hidden);
 }
 
 Handle Api::send(const ApiRequest& request, OnResult done) {

@@ -15,7 +15,7 @@ class Api final : public Source {
   Api(Store& store, Scheduler& scheduler, Random random, Log log)
       : store_(store), scheduler_(scheduler), random_(random), log_(std::move(log)) {}
 
-  Handle watch(const Subscription& subscription, Observer& observer) override;
+  Handle watch(const WatchSpec& spec, Observer& observer) override;
   Handle send(const ApiRequest& request, OnResult done) override;
 
   ApiResult perform(const ApiRequest& request);

@@ -7,11 +7,11 @@
 namespace rollcall::embedded {
 namespace {
 
-Object view_of(const Subscription& subscription, const std::variant<Gone, Store::Stored>& state) {
+Object view_of(const WatchSpec& spec, const std::variant<Gone, Store::Stored>& state) {
   if (const auto* gone = std::get_if<Gone>(&state)) return *gone;
   Document document = std::get<Store::Stored>(state).get();
-  if (subscription.unstructured) return document;
-  return watch::object_from_json(subscription.kind, *document, subscription.detail);
+  if (spec.unstructured) return document;
+  return watch::object_from_json(spec.kind, *document, spec.detail);
 }
 
 }  // namespace
@@ -30,9 +30,8 @@ Document Store::Stored::get() const {
 }
 
 bool Store::Watch::covers(const Key& key, const Document& object, bool dump) const {
-  if (!object || (dump && dumps == Dumps::hidden) || (!subscription.ns.empty() && subscription.ns != key.ns))
-    return false;
-  return subscription.selector.empty() || subscription.selector.matches(Field(*object)["metadata"]["labels"].labels());
+  if (!object || (dump && dumps == Dumps::hidden) || (!spec.ns.empty() && spec.ns != key.ns)) return false;
+  return spec.selector.empty() || spec.selector.matches(Field(*object)["metadata"]["labels"].labels());
 }
 
 Document Store::find(const Ref& ref) const {
@@ -47,7 +46,7 @@ void Store::put(const Ref& ref, const Document& object, bool dump) {
   const auto stored = object ? std::optional(Stored(ref.kind, object)) : std::nullopt;
   for (const auto& entry : watches_) {
     const auto watch = entry.lock();
-    if (!watch || watch->subscription.kind != ref.kind) continue;
+    if (!watch || watch->spec.kind != ref.kind) continue;
     if (watch->covers(ref.key, object, dump)) {
       watch->queue.emplace_back(ref.key, *stored);
     } else if (watch->covers(ref.key, before, was_dump)) {
@@ -63,10 +62,10 @@ void Store::put(const Ref& ref, const Document& object, bool dump) {
   schedule_delivery();
 }
 
-Handle Store::watch(const Subscription& subscription, Observer& observer, Dumps dumps) {
-  const auto watch = std::make_shared<Watch>(Watch{subscription, observer, dumps});
-  for (const auto& [key, object] : all(subscription.kind)) {
-    if (watch->covers(key, object.get(), is_dump({subscription.kind, key}))) watch->queue.emplace_back(key, object);
+Handle Store::watch(const WatchSpec& spec, Observer& observer, Dumps dumps) {
+  const auto watch = std::make_shared<Watch>(Watch{spec, observer, dumps});
+  for (const auto& [key, object] : all(spec.kind)) {
+    if (watch->covers(key, object.get(), is_dump({spec.kind, key}))) watch->queue.emplace_back(key, object);
   }
   std::erase_if(watches_, [](const auto& entry) { return entry.expired(); });
   watches_.push_back(watch);
@@ -87,14 +86,14 @@ void Store::deliver() {
     if (!watch || (watch->queue.empty() && watch->listed)) continue;
     touched.push_back(entry);
     for (const auto& [key, object] : std::exchange(watch->queue, {})) {
-      watch->observer.on_change({{watch->subscription.kind, key}, view_of(watch->subscription, object)});
+      watch->observer.on_change({{watch->spec.kind, key}, view_of(watch->spec, object)});
     }
   }
   for (const auto& entry : touched) {
     const auto watch = entry.lock();
     if (!watch) continue;
     watch->observer.on_batch_end();
-    if (!std::exchange(watch->listed, true)) watch->observer.on_health(watch->subscription, Health::live);
+    if (!std::exchange(watch->listed, true)) watch->observer.on_health(watch->spec, Health::live);
   }
 }
 

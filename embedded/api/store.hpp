@@ -33,11 +33,11 @@ class Store {
   bool is_dump(const Ref& ref) const { return dumps_.contains(ref); }
 
   enum class Dumps { shown, hidden };
-  [[nodiscard]] Handle watch(const Subscription& subscription, Observer& observer, Dumps dumps = Dumps::shown);
+  [[nodiscard]] Handle watch(const WatchSpec& spec, Observer& observer, Dumps dumps = Dumps::shown);
 
  private:
   struct Watch {
-    Subscription subscription;
+    WatchSpec spec;
     Observer& observer;
     Dumps dumps;
     std::vector<std::pair<Key, std::variant<Gone, Stored>>> queue = {};

@@ -23,7 +23,7 @@ class Kubelet final : public Observer {
 
   void on_change(Change change) override;
   void on_batch_end() override {}
-  void on_health(const Subscription& /*subscription*/, Health /*health*/) override {}
+  void on_health(const WatchSpec& /*spec*/, Health /*health*/) override {}
 
  private:
   struct Check {

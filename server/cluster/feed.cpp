@@ -28,9 +28,9 @@ Feed::Feed(const WatchSettings& settings, watch::Source& source, const Publisher
       as_of_(scheduler.wall_time()) {
   if (!settings.namespaces.empty() && !settings.labels.empty() && !settings.imports)
     selector_report_.emplace(settings_, log_);
-  const auto subscribe = [&](watch::Subscription subscription) {
-    subscription.detail = settings.detail;
-    watches_[{subscription.kind, subscription.ns}] = {.handle = source.watch(subscription, *this), .confirmed = as_of_};
+  const auto subscribe = [&](watch::WatchSpec spec) {
+    spec.detail = settings.detail;
+    watches_[{spec.kind, spec.ns}] = {.handle = source.watch(spec, *this), .confirmed = as_of_};
   };
   watch::Selector pods = settings.labels;
   if (!settings.watch_all_pods) pods.require({std::string(watch::label::pod_name), watch::Selector::Operator::exists});
@@ -111,8 +111,8 @@ bool Feed::has_yet_to_publish(const watch::Pod& pod) const {
          settings_.labels.matches(pod.labels);
 }
 
-void Feed::on_health(const watch::Subscription& subscription, Health health) {
-  Watch& changed = watches_.at({subscription.kind, subscription.ns});
+void Feed::on_health(const watch::WatchSpec& spec, Health health) {
+  Watch& changed = watches_.at({spec.kind, spec.ns});
   {
     const std::lock_guard lock(health_mutex_);
     if (health == Health::live) {
@@ -122,7 +122,7 @@ void Feed::on_health(const watch::Subscription& subscription, Health health) {
     if (std::exchange(changed.health, health) == health) return;
   }
   if (settings_.watch_members) reconsider_pods();
-  if (subscription.kind == Kind::pod && health == Health::live) on_batch_end();
+  if (spec.kind == Kind::pod && health == Health::live) on_batch_end();
   update_freshness();
 }
 

@@ -27,7 +27,7 @@ class Feed final : public watch::Observer {
   void on_change(watch::Change change) override;
   void on_batch_end() override;
   void on_rewind(watch::Kind kind, uint64_t version) override;
-  void on_health(const watch::Subscription& subscription, watch::Health health) override;
+  void on_health(const watch::WatchSpec& spec, watch::Health health) override;
 
   /// Answers from saved objects until it is synced.
   void start_from(std::vector<watch::Change> objects, WallTime contact, bool has_all_pods);

@@ -4,8 +4,8 @@ namespace rollcall::cluster {
 
 class ReadinessGate::PodWatch final : public watch::Observer {
  public:
-  PodWatch(const watch::Subscription& subscription, watch::Source& source, const Feed& feed, watch::Observer& observer)
-      : subscription_(subscription), feed_(feed), observer_(observer), watch_(source.watch(subscription, *this)) {}
+  PodWatch(const watch::WatchSpec& spec, watch::Source& source, const Feed& feed, watch::Observer& observer)
+      : spec_(spec), feed_(feed), observer_(observer), watch_(source.watch(spec, *this)) {}
 
   void on_change(watch::Change change) override {
     held_.erase(change.ref.key);
@@ -23,7 +23,7 @@ class ReadinessGate::PodWatch final : public watch::Observer {
     if (!listed_) report_health();  // The last pod held back may just have been deleted.
   }
 
-  void on_health(const watch::Subscription& /*subscription*/, watch::Health health) override {
+  void on_health(const watch::WatchSpec& /*spec*/, watch::Health health) override {
     health_ = health;
     report_health();
   }
@@ -43,10 +43,10 @@ class ReadinessGate::PodWatch final : public watch::Observer {
   void report_health() {
     // A list with pods held back is not complete: they would look absent.
     listed_ |= health_ == watch::Health::live && held_.empty();
-    if (listed_) observer_.on_health(subscription_, health_);
+    if (listed_) observer_.on_health(spec_, health_);
   }
 
-  watch::Subscription subscription_;
+  watch::WatchSpec spec_;
   const Feed& feed_;
   watch::Observer& observer_;
   std::map<watch::Key, watch::Pod> held_;
@@ -55,9 +55,9 @@ class ReadinessGate::PodWatch final : public watch::Observer {
   Handle watch_;
 };
 
-Handle ReadinessGate::watch(const watch::Subscription& subscription, watch::Observer& observer) {
-  if (subscription.kind != watch::Kind::pod) return source_.watch(subscription, observer);
-  auto pod_watch = std::make_shared<PodWatch>(subscription, source_, feed_, observer);
+Handle ReadinessGate::watch(const watch::WatchSpec& spec, watch::Observer& observer) {
+  if (spec.kind != watch::Kind::pod) return source_.watch(spec, observer);
+  auto pod_watch = std::make_shared<PodWatch>(spec, source_, feed_, observer);
   pod_watch_ = pod_watch;
   return pod_watch;
 }

@@ -10,7 +10,7 @@ class ReadinessGate final : public watch::Source {
  public:
   ReadinessGate(watch::Source& source, const Feed& feed) : source_(source), feed_(feed) {}
 
-  Handle watch(const watch::Subscription& subscription, watch::Observer& observer) override;
+  Handle watch(const watch::WatchSpec& spec, watch::Observer& observer) override;
   Handle send(const watch::ApiRequest& request, OnResult done) override {
     return source_.send(request, std::move(done));
   }

@@ -11,9 +11,7 @@ namespace {
 struct Connection final : Source {
   explicit Connection(test::SimulatedCluster& to) : cluster(to) {}
 
-  Handle watch(const Subscription& subscription, Observer& observer) override {
-    return cluster.api.watch(subscription, observer);
-  }
+  Handle watch(const WatchSpec& spec, Observer& observer) override { return cluster.api.watch(spec, observer); }
   Handle send(const ApiRequest& request, OnResult done) override {
     if (!is_cut) return cluster.api.send(request, std::move(done));
     return cluster.scheduler.after(failure_delay, [done = std::move(done)] { done({0, nullptr, "no route"}); });

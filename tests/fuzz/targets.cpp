@@ -121,7 +121,7 @@ void watch_stream(std::string_view input) {
   std::vector<watch::Change> objects;
   for (const watch::Kind kind :
        {watch::Kind::service, watch::Kind::endpoint_slice, watch::Kind::pod, watch::Kind::stateful_set}) {
-    const auto codec = watch::kube::Codec::for_subscription({.kind = kind, .unstructured = !has_view(kind)});
+    const auto codec = watch::kube::Codec::for_watch({.kind = kind, .unstructured = !has_view(kind)});
     try {
       std::string_view stream = input;
       if (input.starts_with("k8s")) {

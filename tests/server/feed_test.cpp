@@ -25,7 +25,7 @@ struct Rig : ZoneRig, watch::Source {
     set({Kind::namespace_object, Kind::service, Kind::endpoint_slice}, Health::live);
   }
 
-  Handle watch(const watch::Subscription& /*subscription*/, watch::Observer& /*observer*/) override { return nullptr; }
+  Handle watch(const watch::WatchSpec& /*subscription*/, watch::Observer& /*observer*/) override { return nullptr; }
   Handle send(const watch::ApiRequest& /*request*/, OnResult /*done*/) override { return nullptr; }
 
   void set(std::initializer_list<Kind> kinds, Health health) {
@@ -91,7 +91,7 @@ TEST_CASE_METHOD(Rig, "after a restore, pods with versions that were seen before
 TEST_CASE("forgetting many deleted members takes one pass over the slices a minute") {
   const WallTime start = time_from_unix(1'800'000'000);
   constexpr int count = 20'000;
-  zones::Members members;
+  zones::MemberPods members;
   for (int i = 0; i < count; ++i) {
     members.put(std::to_string(i), watch::Pod{{.uid = std::to_string(i)}});
     members.erase(std::to_string(i), true, start + 10ms * i);

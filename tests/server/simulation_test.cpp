@@ -210,7 +210,7 @@ class History {
   /// Passes everything on, and notes which incarnation of each pod the controllers know.
   struct Tap final : Source, Observer {
     explicit Tap(Source& from) : inner(from) {}
-    Handle watch(const Subscription& subscription, Observer& to) override {
+    Handle watch(const WatchSpec& subscription, Observer& to) override {
       if (subscription.kind != Kind::pod) return inner.watch(subscription, to);
       observer = &to;
       return inner.watch(subscription, *this);
@@ -221,9 +221,7 @@ class History {
       observer->on_change(std::move(change));
     }
     void on_batch_end() override { observer->on_batch_end(); }
-    void on_health(const Subscription& subscription, Health health) override {
-      observer->on_health(subscription, health);
-    }
+    void on_health(const WatchSpec& subscription, Health health) override { observer->on_health(subscription, health); }
 
     Source& inner;
     Observer* observer = nullptr;

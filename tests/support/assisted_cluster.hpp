@@ -110,7 +110,7 @@ struct AssistedCluster : SimulatedCluster, watch::Observer {
     if (!state.ready) ready_since.erase(state.uid);
   }
   void on_batch_end() override {}
-  void on_health(const watch::Subscription& /*subscription*/, watch::Health /*health*/) override {}
+  void on_health(const watch::WatchSpec& /*spec*/, watch::Health /*health*/) override {}
 
   Random random;
   controllers::assist::NameLifetimes lifetimes{10s, 4s};
@@ -120,8 +120,8 @@ struct AssistedCluster : SimulatedCluster, watch::Observer {
   /// Shows the rig which of assist's evictions take effect.
   struct Recorder final : watch::Source {
     explicit Recorder(AssistedCluster& of) : cluster(of) {}
-    Handle watch(const watch::Subscription& subscription, watch::Observer& observer) override {
-      return cluster.api.watch(subscription, observer);
+    Handle watch(const watch::WatchSpec& spec, watch::Observer& observer) override {
+      return cluster.api.watch(spec, observer);
     }
     Handle send(const watch::ApiRequest& request, OnResult done) override {
       if (request.verb != watch::ApiRequest::Verb::evict) return cluster.api.send(request, std::move(done));

@@ -13,9 +13,9 @@ class UnreliableSource final : public watch::Source {
   UnreliableSource(watch::Source& real, Scheduler& scheduler, Random& random)
       : real_(real), scheduler_(scheduler), random_(random) {}
 
-  Handle watch(const watch::Subscription& subscription, watch::Observer& observer) override {
+  Handle watch(const watch::WatchSpec& spec, watch::Observer& observer) override {
     auto lagging = std::make_shared<Lagging>(*this, observer);
-    lagging->watch = real_.watch(subscription, *lagging);
+    lagging->watch = real_.watch(spec, *lagging);
     return lagging;
   }
 
@@ -53,8 +53,8 @@ class UnreliableSource final : public watch::Source {
         observer.on_batch_end();
       });
     }
-    void on_health(const watch::Subscription& subscription, watch::Health health) override {
-      later([this, subscription, health] { observer.on_health(subscription, health); });
+    void on_health(const watch::WatchSpec& spec, watch::Health health) override {
+      later([this, spec, health] { observer.on_health(spec, health); });
     }
     void later(const Scheduler::Task& task) {
       const Instant now = source.scheduler_.now();

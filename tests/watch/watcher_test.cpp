@@ -39,8 +39,8 @@ std::string frame(const std::string& type, const std::string& message) {
 }
 
 struct Rig : HttpClient, Observer {
-  explicit Rig(const Subscription& subscription = {Kind::namespace_object}, uint64_t seed = 1)
-      : watcher(subscription, *this, *this, scheduler, Random(seed), logged.log) {}
+  explicit Rig(const WatchSpec& spec = {Kind::namespace_object}, uint64_t seed = 1)
+      : watcher(spec, *this, *this, scheduler, Random(seed), logged.log) {}
 
   Handle send(HttpRequest sent, Done when_done) override {
     if (request.on_data && !sent.on_data) watch_data = request.on_data;
@@ -51,7 +51,7 @@ struct Rig : HttpClient, Observer {
   }
   void on_change(Change change) override { seen += (change.is_deletion() ? "-" : "+") + change.ref.key.name; }
   void on_batch_end() override { seen += ";"; }
-  void on_health(const Subscription& /*subscription*/, Health now) override { health = now; }
+  void on_health(const WatchSpec& /*spec*/, Health now) override { health = now; }
 
   void on_rewind(Kind /*kind*/, uint64_t version) override { seen += fmt::format("<{}", version); }
   void respond(const HttpResponse& response) { std::exchange(done, nullptr)(response); }

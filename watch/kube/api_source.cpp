@@ -23,8 +23,8 @@ ApiResult result_of(const HttpResponse& response) {
 
 }  // namespace
 
-Handle ApiSource::watch(const Subscription& subscription, Observer& observer) {
-  return std::make_shared<Watcher>(subscription, observer, *client_, scheduler_, Random::seeded_by_system(), log_);
+Handle ApiSource::watch(const WatchSpec& spec, Observer& observer) {
+  return std::make_shared<Watcher>(spec, observer, *client_, scheduler_, Random::seeded_by_system(), log_);
 }
 
 Handle ApiSource::send(const ApiRequest& request, OnResult done) {

@@ -13,7 +13,7 @@ class ApiSource final : public Source {
   ApiSource(std::unique_ptr<HttpClient> client, std::string writer, Scheduler& scheduler, Log log)
       : client_(std::move(client)), writer_(std::move(writer)), scheduler_(scheduler), log_(std::move(log)) {}
 
-  Handle watch(const Subscription& subscription, Observer& observer) override;
+  Handle watch(const WatchSpec& spec, Observer& observer) override;
   Handle send(const ApiRequest& request, OnResult done) override;
 
  private:

@@ -164,9 +164,9 @@ Status read_status(int http_status, std::string_view body) {
   return status;
 }
 
-std::unique_ptr<Codec> Codec::for_subscription(const Subscription& subscription) {
-  if (subscription.unstructured) return std::make_unique<JsonCodec>();
-  return std::make_unique<ProtobufCodec>(subscription.kind, subscription.detail);
+std::unique_ptr<Codec> Codec::for_watch(const WatchSpec& spec) {
+  if (spec.unstructured) return std::make_unique<JsonCodec>();
+  return std::make_unique<ProtobufCodec>(spec.kind, spec.detail);
 }
 
 }  // namespace rollcall::watch::kube

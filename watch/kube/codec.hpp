@@ -54,7 +54,7 @@ class Codec {
   static constexpr size_t max_event_size = size_t{16} << 20;
 
   /// Protobuf for slim views, since JSON costs the API server four times as much. JSON for whole objects.
-  static std::unique_ptr<Codec> for_subscription(const Subscription& subscription);
+  static std::unique_ptr<Codec> for_watch(const WatchSpec& spec);
   virtual ~Codec() = default;
 
   virtual std::string_view media_type() const = 0;

@@ -51,7 +51,7 @@ std::string collection_path(Kind kind, const std::string& ns) {
                      ns.empty() ? "" : "/namespaces/" + url_escape(ns), about.plural);
 }
 
-Watcher::Watcher(Subscription subscription, Observer& observer, HttpClient& client, Scheduler& scheduler, Random random,
+Watcher::Watcher(WatchSpec subscription, Observer& observer, HttpClient& client, Scheduler& scheduler, Random random,
                  Log log)
     : subscription_(std::move(subscription)),
       observer_(observer),
@@ -59,7 +59,7 @@ Watcher::Watcher(Subscription subscription, Observer& observer, HttpClient& clie
       scheduler_(scheduler),
       random_(random),
       log_(std::move(log)),
-      codec_(Codec::for_subscription(subscription_)),
+      codec_(Codec::for_watch(subscription_)),
       lister_(client, *codec_, std::bind_front(&Watcher::target, this),
               {std::bind_front(&Watcher::on_listed, this), std::bind_front(&Watcher::finish_list, this),
                std::bind_front(&Watcher::on_list_failure, this)}) {

@@ -25,8 +25,7 @@ std::string collection_path(Kind kind, const std::string& ns);
 /// otherwise comes now and then, in case the watch has missed something.
 class Watcher {
  public:
-  Watcher(Subscription subscription, Observer& observer, HttpClient& client, Scheduler& scheduler, Random random,
-          Log log);
+  Watcher(WatchSpec subscription, Observer& observer, HttpClient& client, Scheduler& scheduler, Random random, Log log);
 
  private:
   struct Known {
@@ -63,7 +62,7 @@ class Watcher {
   void mark_live();
   void retry(std::string_view verb, const HttpResponse& response, const Status& status);
 
-  Subscription subscription_;
+  WatchSpec subscription_;
   Observer& observer_;
   HttpClient& client_;
   Scheduler& scheduler_;

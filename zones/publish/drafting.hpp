@@ -4,7 +4,7 @@
 #include <unordered_set>
 
 #include "zones/catalog/service_records.hpp"
-#include "zones/publish/members.hpp"
+#include "zones/publish/member_pods.hpp"
 #include "zones/publish/record_options.hpp"
 
 namespace rollcall::zones {
@@ -16,7 +16,7 @@ struct ServiceInputs {
   std::optional<watch::Service> service;
   Slices slices;
   /// Null while there are none, as with most Services.
-  std::unique_ptr<Members> members;
+  std::unique_ptr<MemberPods> members;
 
   bool empty() const { return !service && slices.empty() && !members; }
   /// These look through the endpoints of the slices.

@@ -85,7 +85,7 @@ std::optional<PartialUpdater::Patch> PartialUpdater::take_patch(const watch::Key
     linked.slices = endpoints_with(names);
   }
   if (inputs_.members) {
-    linked.members = std::make_unique<Members>();
+    linked.members = std::make_unique<MemberPods>();
     for (const std::string& name : names) linked.members->take_from(*inputs_.members, name);
   }
 

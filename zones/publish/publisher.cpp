@@ -152,7 +152,7 @@ void Publisher::apply_member(const watch::Change& change, WallTime now) {
   const Key& key = change.ref.key;
   const auto* pod = std::get_if<watch::Pod>(&change.object);
   const bool is_member = pod != nullptr && !pod->subdomain.empty() && pod->labels.find(watch::label::pod_name) &&
-                         key.name.size() <= Members::longest_name;
+                         key.name.size() <= MemberPods::longest_name;
   const auto note = [&](FiledService& service, const watch::Pod* member) {
     auto& updater = service.second.updater;
     if (updater && !updater->note_member(key.name, member)) updater.reset();
@@ -169,14 +169,14 @@ void Publisher::apply_member(const watch::Change& change, WallTime now) {
 
   FiledService& owner = file_service({key.ns, pod->subdomain});
   auto& members = owner.second.inputs.members;
-  if (!members) members = std::make_unique<Members>();
+  if (!members) members = std::make_unique<MemberPods>();
   members->put(key.name, *pod);
   member_owners_.insert(index_hash(key), &owner);
   note(owner, pod);
 }
 
 void Publisher::remind(const Key& service, WallTime now) {
-  std::pair reminder(Members::expiry(now), service);
+  std::pair reminder(MemberPods::expiry(now), service);
   if (reminders_.empty() || reminders_.back() != reminder) reminders_.push_back(std::move(reminder));
 }
 
@@ -345,7 +345,7 @@ void Publisher::for_each_input(const std::function<void(watch::Change)>& visit) 
     const ServiceInputs& inputs = entry.inputs;
     const std::string& ns = key.ns;
     if (inputs.service) visit({{Kind::service, key}, *inputs.service});
-    const Members* members = pods_trusted_ ? inputs.members.get() : nullptr;
+    const MemberPods* members = pods_trusted_ ? inputs.members.get() : nullptr;
 
     for (const auto& [name, slice] : inputs.slices) {
       // Deleted members are not saved, so neither are the endpoints that they hide.

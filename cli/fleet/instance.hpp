@@ -8,11 +8,11 @@
 namespace rollcall::fleet {
 
 /// A pod that may run Rollcall.
-struct Member {
+struct Instance {
   enum class Outcome { unasked, answered, unanswered, other_program };
 
   /// Throws watch::FieldError.
-  static Member from_pod(const watch::Field& pod);
+  static Instance from_pod(const watch::Field& pod);
   /// {"pod", "node", "workload"}
   watch::Json to_json() const;
 

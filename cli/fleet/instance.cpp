@@ -1,4 +1,4 @@
-#include "cli/fleet/member.hpp"
+#include "cli/fleet/instance.hpp"
 
 #include <algorithm>
 
@@ -51,30 +51,30 @@ std::optional<Field> status_of_container(const Field& status, const std::string&
 
 }  // namespace
 
-Member Member::from_pod(const Field& pod) {
-  Member member;
-  member.pod = watch::key_from_json(pod.json());
-  member.node = pod["spec"]["nodeName"].text();
-  member.workload = workload_of(pod["metadata"]);
+Instance Instance::from_pod(const Field& pod) {
+  Instance instance;
+  instance.pod = watch::key_from_json(pod.json());
+  instance.node = pod["spec"]["nodeName"].text();
+  instance.workload = workload_of(pod["metadata"]);
   const Field container = server_container(pod["spec"]);
-  member.container = container["name"].text();
-  member.image = container["image"].text();
-  member.addresses = watch::pod_from_json(pod.json()).addresses;
-  member.is_on_host_network = pod["spec"]["hostNetwork"].flag();
+  instance.container = container["name"].text();
+  instance.image = container["image"].text();
+  instance.addresses = watch::pod_from_json(pod.json()).addresses;
+  instance.is_on_host_network = pod["spec"]["hostNetwork"].flag();
 
-  const std::optional<Field> status = status_of_container(pod["status"], member.container);
-  if (status) member.image_id = (*status)["imageID"].text();
-  if (status && (*status)["state"]["running"].present()) return member;
-  std::string_view reason = member.node.empty() ? "it has no node" : pod["status"]["phase"].text("Pending");
+  const std::optional<Field> status = status_of_container(pod["status"], instance.container);
+  if (status) instance.image_id = (*status)["imageID"].text();
+  if (status && (*status)["state"]["running"].present()) return instance;
+  std::string_view reason = instance.node.empty() ? "it has no node" : pod["status"]["phase"].text("Pending");
   if (status)
     reason = (*status)["state"]["waiting"]["reason"].text((*status)["state"]["terminated"]["reason"].text(reason));
-  member.outcome = Outcome::unanswered;
-  member.failure =
+  instance.outcome = Outcome::unanswered;
+  instance.failure =
       reason == "Running" ? "its kubelet has not reported its container" : "not running: " + std::string(reason);
-  return member;
+  return instance;
 }
 
-watch::Json Member::to_json() const {
+watch::Json Instance::to_json() const {
   return {{"pod", pod.to_string()}, {"node", node}, {"workload", workload}};
 }
 

@@ -11,8 +11,8 @@
 namespace rollcall::controllers::assist {
 
 /// How a set's members stand at one moment.
-struct Members {
-  Members(const Ref& ref, const Context& surroundings, Census& kept, const ObjectCache& observed, WallTime time);
+struct AssistedSet {
+  AssistedSet(const Ref& ref, const Context& surroundings, Census& kept, const ObjectCache& observed, WallTime time);
 
   /// Brings the census up to date. Tells `plan` to wake when it would change by itself.
   void recount(const std::set<Ref>& changed, const std::vector<Selector>& other_budgets, Plan& plan);
@@ -57,10 +57,10 @@ struct Group {
   Group(const Ref& ref, const Context& context, Censuses& censuses, const std::set<Ref>& changed,
         const ObjectCache& cache, WallTime now, Plan& plan);
 
-  const Members& own() const { return sets[own_index]; }
+  const AssistedSet& own() const { return sets[own_index]; }
 
   /// By name.
-  std::deque<Members> sets;
+  std::deque<AssistedSet> sets;
   size_t own_index = 0;
 };
 

@@ -1,4 +1,4 @@
-#include "zones/publish/members.hpp"
+#include "zones/publish/member_pods.hpp"
 
 #include <algorithm>
 #include <span>
@@ -37,7 +37,7 @@ watch::Labels with_values(const watch::Labels& labels, std::string_view name,
 
 }  // namespace
 
-void Members::put(const std::string& name, const watch::Pod& pod) {
+void MemberPods::put(const std::string& name, const watch::Pod& pod) {
   Shape shape{with_values(pod.labels, name, marked), std::string(marked(pod.hostname, name)), pod.ports};
   if (!latest_shape_ || *latest_shape_ != shape) latest_shape_ = new SharedShape(std::move(shape));
 
@@ -54,18 +54,18 @@ void Members::put(const std::string& name, const watch::Pod& pod) {
   pods_.insert({latest_shape_, uid, {packed.data(), packed.size()}});
 }
 
-void Members::erase(const std::string& name, bool deleted, WallTime now) {
+void MemberPods::erase(const std::string& name, bool deleted, WallTime now) {
   const auto entry = pods_.extract(name);
   if (!entry || !deleted || entry->uid == 0) return;
   deleted_[{name, entry->uid}] = expiry(now);
   next_expiry_ = std::min(next_expiry_, expiry(now));
 }
 
-void Members::for_each(std::string_view service_name,
-                       const std::function<void(const std::string&, const watch::Pod&)>& visit) const {
+void MemberPods::for_each(std::string_view service_name,
+                          const std::function<void(const std::string&, const watch::Pod&)>& visit) const {
   watch::Pod pod;
   pod.subdomain = service_name;
-  pods_.for_each([&](const Member& member) {
+  pods_.for_each([&](const PackedPod& member) {
     const std::string name(member.name());
     pod.labels = with_values(member.shape->labels, name, unmarked);
     pod.hostname = unmarked(member.shape->hostname, name);
@@ -82,20 +82,21 @@ void Members::for_each(std::string_view service_name,
   });
 }
 
-bool Members::answer_to_their_names() const {
+bool MemberPods::answer_to_their_names() const {
   bool all_do = true;
-  pods_.for_each([&](const Member& member) {
+  pods_.for_each([&](const PackedPod& member) {
     all_do &= member.shape->hostname == name_mark && watch::is_dns_label(member.name());
   });
   return all_do;
 }
 
-void Members::take_from(const Members& whole, const std::string& name) {
-  if (const Member* member = whole.pods_.find(name)) pods_.insert(*member);
+void MemberPods::take_from(const MemberPods& whole, const std::string& name) {
+  if (const PackedPod* member = whole.pods_.find(name)) pods_.insert(*member);
   deleted_.insert(whole.deleted_.lower_bound({name, 0}), whole.deleted_.upper_bound({name, UINT64_MAX}));
 }
 
-bool Members::forget_deleted(WallTime now, const std::function<std::unordered_set<watch::UidDigest>()>& find_listed) {
+bool MemberPods::forget_deleted(WallTime now,
+                                const std::function<std::unordered_set<watch::UidDigest>()>& find_listed) {
   if (now < next_expiry_) return false;
   next_expiry_ = WallTime::max();
   if (deleted_.empty()) return false;

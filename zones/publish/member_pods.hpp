@@ -16,7 +16,7 @@ namespace rollcall::zones {
 /// The StatefulSet pods whose `subdomain` names one Service, and the UIDs of those that were deleted.
 ///
 /// There can be very many, and the pods of a set differ in little but name and address. So they share the rest.
-class Members {
+class MemberPods {
  public:
   /// Until when a pod that is deleted `now` is remembered, unless a slice lists it for longer. Whole minutes let one
   /// pass over the slices serve for many pods.
@@ -40,7 +40,7 @@ class Members {
   /// Whether every pod's own name is the label that it answers to, as with the pods that a StatefulSet makes.
   bool answer_to_their_names() const;
   /// Copies from `whole` what it knows of the pod `name`.
-  void take_from(const Members& whole, const std::string& name);
+  void take_from(const MemberPods& whole, const std::string& name);
   /// Returns whether any is kept until expiry(now), since it is still listed.
   bool forget_deleted(WallTime now, const std::function<std::unordered_set<watch::UidDigest>()>& find_listed);
   bool empty() const { return pods_.empty() && deleted_.empty(); }
@@ -58,7 +58,7 @@ class Members {
   struct SharedShape : Shape, boost::intrusive_ref_counter<SharedShape, boost::thread_unsafe_counter> {
     explicit SharedShape(Shape shape) : Shape(std::move(shape)) {}
   };
-  struct Member {
+  struct PackedPod {
     boost::intrusive_ptr<const SharedShape> shape;
     watch::UidDigest uid;
     /// A byte of state, and then the name and each address after its size. Most fit in the string's own 22 bytes.
@@ -67,7 +67,7 @@ class Members {
     std::string_view name() const { return {&packed[2], static_cast<uint8_t>(packed[1])}; }
   };
 
-  ChunkedSet<Member> pods_;
+  ChunkedSet<PackedPod> pods_;
   boost::intrusive_ptr<const SharedShape> latest_shape_;
   /// Their expiry, by name and UID.
   std::map<std::pair<std::string, watch::UidDigest>, WallTime> deleted_;

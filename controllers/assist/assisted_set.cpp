@@ -1,4 +1,4 @@
-#include "controllers/assist/members.hpp"
+#include "controllers/assist/assisted_set.hpp"
 
 #include <algorithm>
 
@@ -15,7 +15,8 @@ constexpr Duration watch_lag = 1s;
 
 }  // namespace
 
-Members::Members(const Ref& ref, const Context& surroundings, Census& kept, const ObjectCache& observed, WallTime time)
+AssistedSet::AssistedSet(const Ref& ref, const Context& surroundings, Census& kept, const ObjectCache& observed,
+                         WallTime time)
     : set(ref, *observed.unstructured(ref)),
       policy(set.object.root()),
       context(surroundings),
@@ -27,7 +28,7 @@ Members::Members(const Ref& ref, const Context& surroundings, Census& kept, cons
     newest_revision = cache.unstructured(newest_revision_ref);
 }
 
-void Members::recount(const std::set<Ref>& changed, const std::vector<Selector>& other_budgets, Plan& plan) {
+void AssistedSet::recount(const std::set<Ref>& changed, const std::vector<Selector>& other_budgets, Plan& plan) {
   const Field metadata = set.object.root()["metadata"];
   Census::Basis basis{
       set.object.uid, metadata["generation"].integer(), {}, newest_revision_ref.key.name, context.lifetimes,
@@ -52,7 +53,7 @@ void Members::recount(const std::set<Ref>& changed, const std::vector<Selector>&
   plan.examined += ordinals.size();
 }
 
-void Members::recount(int ordinal, Plan& plan) {
+void AssistedSet::recount(int ordinal, Plan& plan) {
   census.remove(ordinal);
   const Key key = set.pod_key(ordinal);
   const Pod* found = cache.pod(key);
@@ -64,7 +65,7 @@ void Members::recount(int ordinal, Plan& plan) {
   }
 }
 
-Member Members::inspect(const Key& key, const Pod& pod, Plan& plan) const {
+Member AssistedSet::inspect(const Key& key, const Pod& pod, Plan& plan) const {
   Member member{key, std::string(revision_of(pod)), pod.deletion.has_value()};
   member.has_other_budget =
       std::ranges::any_of(census.basis.other_budgets, [&](const Selector& each) { return each.matches(pod.labels); });
@@ -87,7 +88,7 @@ Member Members::inspect(const Key& key, const Pod& pod, Plan& plan) const {
   return member;
 }
 
-std::string Members::trouble_of_ready(const Member& member, Plan& plan) const {
+std::string AssistedSet::trouble_of_ready(const Member& member, Plan& plan) const {
   const std::string& pod_name = member.key.name;
   const History& past = history(member);
   if (!is_available(pod(member), set.min_ready, now, plan)) return pod_name + " to be ready for minReadySeconds";
@@ -104,7 +105,7 @@ std::string Members::trouble_of_ready(const Member& member, Plan& plan) const {
   return fmt::format("{} to pass settled-probe ({})", pod_name, response->outcome.detail);
 }
 
-Member::Role Members::role_of(const Member& member) const {
+Member::Role AssistedSet::role_of(const Member& member) const {
   using enum Member::Role;
   if (policy.update_last && policy.update_last->matches(pod(member).labels)) return leader;
   if (!policy.leader_probe || !pod(member).ready) return follower;
@@ -113,24 +114,24 @@ Member::Role Members::role_of(const Member& member) const {
   return response->outcome.verdict == CallOutcome::Verdict::yes ? leader : follower;
 }
 
-std::string Members::why_role_is_unknown(const Member& member) const {
+std::string AssistedSet::why_role_is_unknown(const Member& member) const {
   const auto& probe = policy.leader_probe;
   const History::Response* response = probe ? history(member).response(Call::Purpose::leader_probe, *probe) : nullptr;
   return member.key.name + " to answer leader-probe" +
          (response != nullptr ? " (" + response->outcome.detail + ")" : "");
 }
 
-int64_t Members::first_absent() const {
+int64_t AssistedSet::first_absent() const {
   const auto run = census.present.find(int64_t{set.start});
   return run == census.present.end() ? set.start : boost::icl::last_next(*run);
 }
 
-std::string Members::obstacle() const {
+std::string AssistedSet::obstacle() const {
   if (newest_revision == nullptr) return fmt::format("the StatefulSet controller to see the change to {}", name());
   return census.surplus.empty() ? "" : set.pod_key(*census.surplus.begin()).name + " to be scaled away";
 }
 
-std::string Members::first_trouble() const {
+std::string AssistedSet::first_trouble() const {
   if (std::string whole = obstacle(); !whole.empty()) return whole;
   // Under OrderedReady, a member that is down is also why another is not created.
   if (!census.unavailable.empty()) {

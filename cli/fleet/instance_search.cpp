@@ -1,4 +1,4 @@
-#include "cli/fleet/member_search.hpp"
+#include "cli/fleet/instance_search.hpp"
 
 #include <algorithm>
 #include <map>
@@ -23,9 +23,9 @@ std::vector<std::string> usual_selectors() {
           "k8s-app in (kube-dns,coredns,node-local-dns,nodelocaldns)"};
 }
 
-class MemberSearch {
+class InstanceSearch {
  public:
-  MemberSearch(std::vector<std::string> selectors, HttpClient& client, EventLoop& loop)
+  InstanceSearch(std::vector<std::string> selectors, HttpClient& client, EventLoop& loop)
       : selectors_(std::move(selectors)), client_(client), loop_(loop) {}
 
   /// Returns false if RBAC forbids it.
@@ -36,7 +36,7 @@ class MemberSearch {
     });
   }
 
-  std::map<watch::Key, Member> found;
+  std::map<watch::Key, Instance> found;
   std::string refusal;
 
  private:
@@ -55,8 +55,8 @@ class MemberSearch {
       for (const watch::Field& pod : watch::Field(page)["items"].items()) {
         const std::string_view phase = pod["status"]["phase"].text();
         if (phase == "Succeeded" || phase == "Failed" || pod["metadata"]["deletionTimestamp"].present()) continue;
-        const Member member = Member::from_pod(pod);
-        found.emplace(member.pod, member);
+        const Instance instance = Instance::from_pod(pod);
+        found.emplace(instance.pod, instance);
       }
       continuation = watch::Field(page)["metadata"]["continue"].text();
     } while (!continuation.empty());
@@ -85,11 +85,11 @@ class MemberSearch {
 
 }  // namespace
 
-std::vector<Member> find_members(const SurveyOptions& options, const std::string& home, HttpClient& client,
-                                 EventLoop& loop) {
+std::vector<Instance> find_instances(const SurveyOptions& options, const std::string& home, HttpClient& client,
+                                     EventLoop& loop) {
   const std::vector<std::string> selectors =
       options.selector.empty() ? usual_selectors() : std::vector{options.selector};
-  MemberSearch search(selectors, client, loop);
+  InstanceSearch search(selectors, client, loop);
   if (!search.look_in(options.ns)) {
     std::vector<std::string> searched;
     for (const std::string& ns : std::set<std::string>{"kube-system", home}) {
@@ -103,9 +103,9 @@ std::vector<Member> find_members(const SurveyOptions& options, const std::string
     throw std::runtime_error(fmt::format("no pod{} has the labels {}; give others with --selector",
                                          options.ns.empty() ? "" : " in " + options.ns, join(selectors, " or ")));
   }
-  std::vector<Member> members;
-  for (auto& [key, member] : search.found) members.push_back(std::move(member));
-  return members;
+  std::vector<Instance> instances;
+  for (auto& [key, instance] : search.found) instances.push_back(std::move(instance));
+  return instances;
 }
 
 }  // namespace rollcall::fleet
