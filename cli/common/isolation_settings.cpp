@@ -70,16 +70,20 @@ Isolation isolation_with(const Isolation::Options& options) {
 
 }  // namespace
 
+Isolation isolation_in(const config::Config& config) {
+  for (const cluster::Request& request : config.cluster_requests) {
+    if (request.records.isolation.is_on()) return request.records.isolation;
+  }
+  return {};
+}
+
 Isolation find_isolation(const std::string& corefile, const Environment& environment,
                          const diagnosis::Snapshot& objects) {
   if (!corefile.empty()) {
     const config::Config config =
         config::make_config(corefile::read_corefile(corefile, environment), plugins::all(), 53, environment);
     if (!config.errors.empty()) throw InputError(join(config.errors, "\n"));
-    for (const cluster::Request& request : config.cluster_requests) {
-      if (request.records.isolation.is_on()) return request.records.isolation;
-    }
-    return {};
+    return isolation_in(config);
   }
   Isolation::Options given;
   add_variables(given, [&](const std::string& name) { return environment.get(name); });

@@ -31,22 +31,20 @@ std::string host_in(std::string_view text) {
   return std::string(text.starts_with('[') ? text.substr(1, text.find(']') - 1) : text.substr(0, text.find(':')));
 }
 
-/// Also fills in the namespace and the zone, if no flag gave them.
+/// Also fills in the namespace and the zone, if no flag gave them. With `--corefile`, the snapshot's isolation rules
+/// are left for the caller to take from that file.
 Snapshot snapshot_for(ExplainOptions& options, const Environment& environment) {
   const cluster::SourceSettings& source = options.source;
-  const auto isolated = [&](Snapshot snapshot, const Snapshot* dns_settings = nullptr) {
-    snapshot.isolation =
-        find_isolation(options.corefile, environment, dns_settings != nullptr ? *dns_settings : snapshot);
+  if (!source.manifests.empty()) {
+    Snapshot snapshot = Snapshot::by_simulating(source.manifests, options.ns.empty() ? "default" : options.ns);
+    if (options.corefile.empty()) snapshot.isolation = find_isolation("", environment, snapshot);
     return snapshot;
-  };
-  if (!source.manifests.empty())
-    return isolated(Snapshot::by_simulating(source.manifests, options.ns.empty() ? "default" : options.ns));
+  }
   if (const auto local =
           source.kubeconfig.empty() && source.context.empty() ? control::find_embedded(environment) : std::nullopt) {
     const Json state = control::ask(*local, {{"do", "show"}});
     if (options.zone.empty()) options.zone = state.at("zone");
     Snapshot snapshot = Snapshot::of_list(watch::Field(state)["objects"]);
-    if (!options.corefile.empty()) return isolated(std::move(snapshot));
     for (const auto& [name, args] : state.value("isolation", watch::Isolation::Options()))
       snapshot.isolation.set_option(name, args);
     return snapshot;
@@ -62,8 +60,10 @@ Snapshot snapshot_for(ExplainOptions& options, const Environment& environment) {
     namespaces = {options.ns, std::string(labels.back())};
     if (!options.corefile.empty()) namespaces.insert("");
   }
-  const Snapshot dns_settings = diagnosis::list_dns_settings(access);
-  return isolated(diagnosis::list_cluster(access, namespaces), &dns_settings);
+  Snapshot snapshot = diagnosis::list_cluster(access, namespaces);
+  if (options.corefile.empty())
+    snapshot.isolation = find_isolation("", environment, diagnosis::list_dns_settings(access));
+  return snapshot;
 }
 
 explanation::Asker find_asker(const ExplainOptions& options, const Snapshot& snapshot, const dns::Name& zone) {
@@ -191,12 +191,13 @@ int explain(const ExplainOptions& given, const Environment& environment) {
   }
   if (const watch::Key pod = watch::Key::parse(options.from); !pod.ns.empty())
     std::tie(options.ns, options.from) = std::tie(pod.ns, pod.name);
-  const Snapshot snapshot = snapshot_for(options, environment);
+  Snapshot snapshot = snapshot_for(options, environment);
   dns::Name zone = parse_zone(options.zone.empty() ? "cluster.local" : options.zone);
   const OfflineServer server(options.corefile.empty() ? OfflineServer::usual_corefile(zone, snapshot.isolation)
                                                       : corefile::read_corefile(options.corefile, environment),
                              snapshot, options.corefile.empty() ? Environment() : environment,
                              find_asker(options, snapshot, zone).client());
+  if (!options.corefile.empty()) snapshot.isolation = server.isolation();
   if (given.zone.empty()) zone = server.cluster_zone().value_or(zone);
   const Explanation explanation =
       explanation::explain(snapshot, server, options.name, find_asker(options, snapshot, zone), zone);

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "base/text.hpp"
+#include "cli/common/isolation_settings.hpp"
 #include "plugins/list.hpp"
 #include "server/config/generation.hpp"
 #include "watch/objects/from_json.hpp"
@@ -57,6 +58,7 @@ struct OfflineServer::Parts {
   config::Process process{environment, Log::discarding(), 1, loop};
   std::optional<config::Generation> generation;
   std::optional<dns::Name> zone;
+  watch::Isolation isolation;
   /// Keyed by the server block's index.
   std::map<size_t, Scope> scopes;
   std::shared_ptr<const dns::Router> router;
@@ -68,6 +70,7 @@ OfflineServer::OfflineServer(const corefile::Corefile& corefile, const diagnosis
     : parts_(std::make_unique<Parts>(corefile, environment)) {
   config::Config config = config::make_config(corefile, plugins::all(), dns_port, environment);
   if (!config.errors.empty()) throw InputError(join(config.errors, "\n"));
+  parts_->isolation = commands::isolation_in(config);
   parts_->process.is_offline = true;
   // The requests are in the blocks' order, and each asks for its own records before its imports.
   std::deque<size_t> positions;
@@ -106,6 +109,10 @@ corefile::Corefile OfflineServer::usual_corefile(const dns::Name& zone, const wa
 
 const std::optional<dns::Name>& OfflineServer::cluster_zone() const {
   return parts_->zone;
+}
+
+const watch::Isolation& OfflineServer::isolation() const {
+  return parts_->isolation;
 }
 
 OfflineServer::Result OfflineServer::ask(dns::NameView name, dns::Type type, const Address& client) const {

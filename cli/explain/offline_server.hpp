@@ -33,6 +33,8 @@ class OfflineServer {
 
   /// Of the first `kubernetes` directive.
   const std::optional<dns::Name>& cluster_zone() const;
+  /// The rules of the first `kubernetes` directive that has `isolate`.
+  const watch::Isolation& isolation() const;
   /// An address from which `isolate` hides nothing.
   static Address unrestricted_client() { return Address::from_bytes("\xff\xff\xff\xff"); }
   Result ask(dns::NameView name, dns::Type type, const Address& client) const;

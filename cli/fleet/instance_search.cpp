@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include <thread>
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -12,6 +11,7 @@
 #include "base/http/url.hpp"
 #include "base/text.hpp"
 #include "watch/kube/codec.hpp"
+#include "watch/kube/lister.hpp"
 #include "watch/kube/watcher.hpp"
 
 namespace rollcall::fleet {
@@ -28,54 +28,57 @@ class InstanceSearch {
   InstanceSearch(std::vector<std::string> selectors, HttpClient& client, EventLoop& loop)
       : selectors_(std::move(selectors)), client_(client), loop_(loop) {}
 
-  /// Returns false if RBAC forbids it.
+  /// Returns false if RBAC forbids listing the namespace's pods.
   bool look_in(const std::string& ns) {
-    return std::ranges::all_of(selectors_, [&](const std::string& selector) {
-      return list(watch::kube::collection_path(watch::Kind::pod, ns) +
-                  "?limit=500&labelSelector=" + url_escape(selector));
-    });
+    return std::ranges::all_of(selectors_, [&](const std::string& selector) { return list(ns, selector); });
   }
 
   std::map<watch::Key, Instance> found;
   std::string refusal;
 
  private:
-  bool list(const std::string& target) {
-    std::string continuation;
-    do {
-      const HttpResponse response = get(target + (continuation.empty() ? "" : "&continue=" + url_escape(continuation)));
-      if (response.status != 200) {
-        refusal =
-            response.status == 0 ? response.failure : watch::kube::read_status(response.status, response.body).message;
-        if (response.status == 403) return false;
-        if (response.status == 400) throw InputError("--selector: " + refusal);
-        throw std::runtime_error("cannot list pods: " + refusal);
-      }
-      const watch::Json page = watch::Json::parse(response.body);
-      for (const watch::Field& pod : watch::Field(page)["items"].items()) {
-        const std::string_view phase = pod["status"]["phase"].text();
-        if (phase == "Succeeded" || phase == "Failed" || pod["metadata"]["deletionTimestamp"].present()) continue;
-        const Instance instance = Instance::from_pod(pod);
-        found.emplace(instance.pod, instance);
-      }
-      continuation = watch::Field(page)["metadata"]["continue"].text();
-    } while (!continuation.empty());
+  bool list(const std::string& ns, const std::string& selector) {
+    constexpr int max_tries = 5;
+    const auto codec = watch::kube::Codec::for_watch({.kind = watch::Kind::pod, .unstructured = true});
+    std::vector<watch::Object> pods;
+    int status = 0;
+    int tries = 1;
+    Handle retry;
+    watch::kube::Lister lister(
+        client_, *codec,
+        [&](const std::string& parameters) {
+          return fmt::format("{}?{}&labelSelector={}", watch::kube::collection_path(watch::Kind::pod, ns), parameters,
+                             url_escape(selector));
+        },
+        {.on_item = [&](watch::kube::Item item) { pods.push_back(std::move(item.object)); },
+         .on_complete =
+             [&](const std::string& /*resource_version*/) {
+               status = 200;
+               loop_.stop();
+             },
+         .on_failure =
+             [&](const HttpResponse& response, const watch::kube::Status& error) {
+               status = response.status;
+               refusal = status == 0 ? response.failure : error.message;
+               if (status != 429 || ++tries > max_tries) return loop_.stop();
+               retry = loop_.after(std::min<Duration>(response.retry_after, 10s), [&] { lister.start(); });
+             }});
+    lister.start();
+    loop_.run();
+    if (status == 403) return false;
+    if (status == 400) throw InputError("--selector: " + refusal);
+    if (status != 200) throw std::runtime_error("cannot list pods: " + refusal);
+    for (const watch::Object& pod : pods) {
+      if (const auto* document = std::get_if<watch::Document>(&pod)) add(watch::Field(**document));
+    }
     return true;
   }
 
-  HttpResponse get(const std::string& target) {
-    constexpr int most_tries = 5;
-    HttpResponse outcome;
-    for (int tries = 0; tries == 0 || (outcome.status == 429 && tries < most_tries); ++tries) {
-      std::this_thread::sleep_for(std::min<Duration>(outcome.retry_after, 10s));
-      // This is just past the API server's own limit for a request.
-      const Handle pending = client_.send({.target = target, .timeout = 65s}, [&](HttpResponse response) {
-        outcome = std::move(response);
-        loop_.stop();
-      });
-      loop_.run();
-    }
-    return outcome;
+  void add(const watch::Field& pod) {
+    const std::string_view phase = pod["status"]["phase"].text();
+    if (phase == "Succeeded" || phase == "Failed" || pod["metadata"]["deletionTimestamp"].present()) return;
+    const Instance instance = Instance::from_pod(pod);
+    found.emplace(instance.pod, instance);
   }
 
   std::vector<std::string> selectors_;
