@@ -6,6 +6,7 @@
 #include "base/os/files.hpp"
 #include "base/text.hpp"
 #include "watch/saved/state_format.hpp"
+#include "zones/publish/saved_objects.hpp"
 
 namespace rollcall::cluster {
 namespace {
@@ -138,7 +139,7 @@ void StateKeeper::save() {
   saved_changes_ = feed_.change_count();
   const WallTime contact = feed_.current_as_of().value_or(scheduler_.wall_time());
   std::string content = watch::saved::encode_state(
-      source_, contact, [&](const auto& visit) { publishers_.fullest().for_each_input(visit); });
+      source_, contact, [&](const auto& visit) { zones::for_each_object_to_save(publishers_.fullest(), visit); });
   File& file = *current_;
   File& other = files_.at(&file == files_.data() ? 1 : 0);
   file.is_ours = true;

@@ -127,7 +127,7 @@ void answer_top(const Json& limit, const ServerView& server, Reply reply) {
   for (const dns::TrafficSample::Entry& entry : entries) clients.insert(entry.client);
   clusters.front().watches->visit([sample = std::move(sample), clients = std::move(clients), reply = std::move(reply)](
                                       EmbeddedCluster*, const zones::Publisher& publisher) mutable {
-    for (const auto& [address, pod] : publisher.name_pods(clients, std::chrono::system_clock::now()))
+    for (const auto& [address, pod] : publisher.pod_names().find(clients, std::chrono::system_clock::now()))
       sample["pods"][address.to_string()] = pod;
     reply(sample);
   });

@@ -2,6 +2,7 @@
 #include "support/catch.hpp"
 #include "support/zone_rig.hpp"
 #include "watch/saved/state_format.hpp"
+#include "zones/publish/saved_objects.hpp"
 
 using namespace rollcall;
 using namespace rollcall::test;
@@ -20,8 +21,9 @@ TEST_CASE("a version 1 state file opens whole, and again after being saved anew"
     CHECK(rig.ask("primary.shop.svc.z CNAME") == "mariadb-0.mariadb-headless.database.svc.cluster.local.");
     CHECK(rig.ask("vacant.svc.z A") == "NODATA");
     CHECK(rig.ask("db.shop.svc.z SRV") == "0 100 3306 db-0.db.shop.svc.z.");
-    state = watch::saved::decode_state(watch::saved::encode_state(
-        state.source, state.contact, [&](const auto& visit) { rig.publisher->for_each_input(visit); }));
+    state = watch::saved::decode_state(watch::saved::encode_state(state.source, state.contact, [&](const auto& visit) {
+      zones::for_each_object_to_save(*rig.publisher, visit);
+    }));
   }
 }
 

@@ -10,6 +10,7 @@
 #include "watch/saved/state_format.hpp"
 #include "zones/answer/external_zone.hpp"
 #include "zones/isolation/strangers.hpp"
+#include "zones/publish/saved_objects.hpp"
 
 namespace rollcall::test {
 namespace {
@@ -125,8 +126,8 @@ TEST_CASE_METHOD(TwoTenants, "a client sees its tenant's names and the shared on
   }
   SECTION("saved state keeps all of that") {
     pod({"kube-system", "proxy"}, "172.16.0.1", true);
-    const std::string file =
-        watch::saved::encode_state("", {}, [&](const auto& visit) { publisher->for_each_input(visit); });
+    const std::string file = watch::saved::encode_state(
+        "", {}, [&](const auto& visit) { zones::for_each_object_to_save(*publisher, visit); });
     TwoTenants restored;
     restored.publisher->publish_provisionally({}, {});
     restored.publisher->publish_provisionally(watch::saved::decode_state(file).objects, {});
@@ -187,7 +188,7 @@ TEST_CASE("one stranger cannot take all the room for held queries") {
 
 TEST_CASE_METHOD(TwoTenants, "traffic is not put down to an address's next owner") {
   const auto name_at = [&](const char* address) {
-    return publisher->name_pods({ip(address)}, ask.scheduler.wall_time())[ip(address)];
+    return publisher->pod_names().find({ip(address)}, ask.scheduler.wall_time())[ip(address)];
   };
   put(Kind::pod, {"red-1", "p"}, watch::Gone{});
   CHECK(name_at("10.1.0.1") == "red-1/p");
