@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "controllers/object_cache.hpp"
+#include "controllers/step_handler.hpp"
 
 namespace rollcall::controllers {
 
@@ -26,6 +27,7 @@ struct Controller {
   bool selects_by_label = false;
   /// Its plans have calls, for which it needs more of each pod.
   bool calls_pods = false;
+  std::shared_ptr<const StepHandler> step_handler = std::make_shared<StepHandler>();
 };
 
 /// The controller leaves the set `ignored` alone.

@@ -29,7 +29,7 @@ struct History {
   WallTime readiness_since = {};
   bool was_ever_ready = false;
   /// Until then an eviction of ours may have taken effect, although the watch does not show it.
-  WallTime eviction_in_doubt_until = {};
+  WallTime eviction_pending_until = {};
 
   struct Refusal {
     /// Of the first in this series, and of the last.

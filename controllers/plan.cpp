@@ -30,18 +30,6 @@ void Plan::remove(const Ref& ref, const Meta& meta, std::string_view action, Cas
   steps.push_back({{ApiRequest::Verb::remove, ref, nullptr, meta.uid, cascade}, action});
 }
 
-void Plan::evict(const Key& key, const Pod& pod) {
-  steps.push_back({.request = {ApiRequest::Verb::evict, {Kind::pod, key}, nullptr, pod.uid},
-                   .action = "Evict",
-                   .may_be_refused = true});
-}
-
-void Plan::call(const Key& key, const Pod& pod, Call call, std::optional<CallOutcome::Verdict> expected) {
-  steps.push_back({.request = {ApiRequest::Verb::get, {Kind::pod, key}, nullptr, pod.uid},
-                   .call = std::make_shared<const Call>(std::move(call)),
-                   .expected_verdict = expected});
-}
-
 void Plan::confirm(const Ref& ref, const Meta& meta) {
   steps.push_back({.request = {ApiRequest::Verb::get, ref, nullptr, meta.uid}, .expected_version = meta.version});
 }

@@ -23,6 +23,11 @@ struct Step {
   bool regardless = false;
   /// For a `get`: fails unless the object still has this version, if it is not 0.
   uint64_t expected_version = 0;
+  /// After this write, the object is not reconciled again until the watches show the write.
+  bool awaits_watch = true;
+
+  // The Runner ignores the remaining fields, which are for assist's StepHandler.
+
   /// A refusal goes in the object's History, for the controller to report and to retry. Needs `request.uid`.
   bool may_be_refused = false;
   /// If set, this goes to the pod that `request` names, in the request's place. The outcome goes in the pod's History.
@@ -55,9 +60,6 @@ struct Plan {
   /// Applies only to the version in `meta`.
   void patch(const Ref& ref, const Meta& meta, Json changes, std::string_view action = {});
   void remove(const Ref& ref, const Meta& meta, std::string_view action = {}, Cascade cascade = Cascade::background);
-  /// Unlike a removal, it keeps to disruption budgets.
-  void evict(const Key& key, const Pod& pod);
-  void call(const Key& key, const Pod& pod, Call call, std::optional<CallOutcome::Verdict> expected = {});
   /// Ends the plan unless the cluster holds this very version.
   void confirm(const Ref& ref, const Meta& meta);
   /// Writes those of the fields that differ. An absent field counts as 0.

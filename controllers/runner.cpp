@@ -212,25 +212,17 @@ void Runner::begin(Job& job) {
   job.next_step = 0;
   job.failed = false;
   ++writing_;
-  // At once, so that no other job counts on these pods while earlier steps run.
-  for (const Step& step : job.plan.steps) set_doubt(job, step, true);
+  for (const Step& step : job.plan.steps) handler_of(job).on_pending(step, tools_for(job));
   take_next_step(job);
 }
 
 void Runner::log_dry_run(Job& job) {
   for (const Step& step : std::exchange(job.plan.steps, {})) {
     const ApiRequest& request = step.request;
-    if (step.call && step.call->purpose == Call::Purpose::before_evict) {
-      const std::string text = "call before-evict, and evict " + request.ref.to_string();
-      if (job.reported.emplace(text, scheduler_.now()).second) log_.info("observe: would {}", text);
-    } else if (step.call && !step.expected_verdict) {
-      job.plan.steps.push_back(step);  // A probe changes nothing.
-    }
-    const std::string text =
-        request.to_string() +
-        (request.body && request.verb != ApiRequest::Verb::create ? ": " + request.body->dump() : "");
-    if (request.verb != ApiRequest::Verb::get && job.reported.emplace(text, scheduler_.now()).second)
-      log_.info("observe: would {}", text);
+    if (handler_of(job).runs_in_dry_run(step)) job.plan.steps.push_back(step);
+    std::string text = request.verb == ApiRequest::Verb::get ? handler_of(job).describe(step) : request.to_string();
+    if (request.body && request.verb != ApiRequest::Verb::create) text += ": " + request.body->dump();
+    if (!text.empty() && job.reported.emplace(text, scheduler_.now()).second) log_.info("observe: would {}", text);
   }
   job.plan.events.clear();
 }
@@ -241,54 +233,29 @@ void Runner::take_next_step(Job& job) {
   for (; job.next_step < steps.size() && (!may_write || (job.failed && !steps[job.next_step].regardless));
        ++job.next_step) {
     job.failed = true;
-    set_doubt(job, steps[job.next_step], false);
+    handler_of(job).on_skipped(steps[job.next_step], tools_for(job));
   }
   if (job.next_step == steps.size()) return end(job);
   const Step& step = steps[job.next_step++];
-  if (step.call) return make_call(job, step);
-  set_doubt(job, step, true);
+  Handle performing = handler_of(job).perform(step, tools_for(job), [this, &job](bool has_succeeded) {
+    ++writing_;
+    job.failed |= !has_succeeded;
+    job.again = true;
+    take_next_step(job);
+    schedule_work();
+  });
+  if (performing) {
+    job.pending = std::move(performing);
+    // The handler's steps put no load on the API server, and a slow one must not delay the writes of other jobs.
+    --writing_;
+    return;
+  }
+  handler_of(job).on_pending(step, tools_for(job));
   job.pending = source_.send(step.request, [this, &job, &step](ApiResult result) {
     on_result(job, step, std::move(result));
     take_next_step(job);
     schedule_work();
   });
-}
-
-void Runner::make_call(Job& job, const Step& step) {
-  // A slow pod must not hold up the writes of others.
-  --writing_;
-  const auto done = [this, &job, &step, started = scheduler_.wall_time()](const CallOutcome& outcome) {
-    ++writing_;
-    History* history = cache_.edit_history(step.request.ref, step.request.uid);
-    const bool is_same_pod =
-        history != nullptr && std::max(history->addresses_since, history->readiness_since) <= started;
-    if (is_same_pod && history->record(*step.call, outcome, scheduler_.wall_time()))
-      announce_history(job, step.request.ref);
-    job.failed |= !is_same_pod || outcome.verdict != step.expected_verdict.value_or(outcome.verdict);
-    job.again = true;
-    take_next_step(job);
-    schedule_work();
-  };
-  if (options_.caller && step.call->fault.empty()) {
-    job.pending = options_.caller(*step.call, done);
-  } else {
-    job.pending = scheduler_.after(0s, [done, &step] { done({CallOutcome::Verdict::unknown, step.call->fault}); });
-  }
-}
-
-void Runner::set_doubt(Job& job, const Step& step, bool is_in_doubt) {
-  History* history =
-      step.request.verb == ApiRequest::Verb::evict ? cache_.edit_history(step.request.ref, step.request.uid) : nullptr;
-  if (history == nullptr) return;
-  history->eviction_in_doubt_until = is_in_doubt ? scheduler_.wall_time() + step.request.timeout : WallTime();
-  announce_history(job, step.request.ref);
-}
-
-void Runner::announce_history(Job& job, const Ref& ref) {
-  // This job goes by the outcome of its own steps, which keeps its retries slow.
-  const bool again = job.again;
-  enqueue_affected(ref, /*concerns_ownership=*/false);
-  job.again = again;
 }
 
 void Runner::on_result(Job& job, const Step& step, ApiResult result) {
@@ -297,7 +264,7 @@ void Runner::on_result(Job& job, const Step& step, ApiResult result) {
   const bool is_as_expected = meta.uid == request.uid && !meta.deletion &&
                               (step.expected_version == 0 || step.expected_version == meta.version);
   if (request.verb == ApiRequest::Verb::get && result.ok() && !is_as_expected) result = {409, {}, "it keeps changing"};
-  if (record_in_history(job, step, result)) {
+  if (handler_of(job).on_result(step, result, tools_for(job))) {
     job.again = job.failed = true;
     return;
   }
@@ -306,8 +273,7 @@ void Runner::on_result(Job& job, const Step& step, ApiResult result) {
                                        target.key.name, info(subject_of(job).kind).name, job.id.second.name);
 
   if (result.ok()) {
-    // An eviction's History stands in for it until the watch shows it.
-    if (request.verb != ApiRequest::Verb::get && request.verb != ApiRequest::Verb::evict)
+    if (request.verb != ApiRequest::Verb::get && step.awaits_watch)
       job.unobserved.push_back({{request.verb, target, nullptr, request.uid}, meta.version});
     if (!step.action.empty()) record_event(job, {"Successful" + std::string(step.action), what + " successful"});
     return;
@@ -320,17 +286,6 @@ void Runner::on_result(Job& job, const Step& step, ApiResult result) {
     log_.warning("{}: {}", controllers_[job.id.first].name, complaint);
   if (!step.action.empty())
     record_event(job, {"Failed" + std::string(step.action), what + " failed error: " + result.message, true});
-}
-
-bool Runner::record_in_history(Job& job, const Step& step, const ApiResult& result) {
-  History* history = step.may_be_refused ? cache_.edit_history(step.request.ref, step.request.uid) : nullptr;
-  if (history == nullptr) return false;
-  if (result.was_refused()) set_doubt(job, step, false);
-  const WallTime since = history->refusal ? history->refusal->since : scheduler_.wall_time();
-  history->refusal.reset();
-  if (result.code >= 400 && !result.conflict() && !result.not_found())
-    history->refusal = {since, scheduler_.wall_time(), result.code, result.message};
-  return history->refusal.has_value();
 }
 
 void Runner::end(Job& job) {
@@ -404,6 +359,20 @@ void Runner::record_event(Job& job, const PlannedEvent& event) {
   const uint64_t number = ++event_count_;
   events_[number] =
       source_.send(plan.steps.front().request, [this, number](const ApiResult&) { events_.erase(number); });
+}
+
+const StepHandler& Runner::handler_of(const Job& job) const {
+  return *controllers_[job.id.first].step_handler;
+}
+
+StepHandler::Tools Runner::tools_for(Job& job) {
+  const auto on_history_changed = [this, &job](const Ref& ref) {
+    // A job must not requeue itself this way, or its retries would skip their backoff.
+    const bool again = job.again;
+    enqueue_affected(ref, /*concerns_ownership=*/false);
+    job.again = again;
+  };
+  return {cache_, scheduler_, on_history_changed};
 }
 
 Ref Runner::subject_of(const Job& job) const {

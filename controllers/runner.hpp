@@ -28,8 +28,6 @@ class Runner final : public Observer {
     std::set<std::string> namespaces = {""};
     /// Hears the condition in each plan of the first controller, and "" once the object is gone.
     std::function<void(const Key&, std::string_view)> on_condition = [](const Key&, std::string_view) {};
-    /// Without one, no call gets an answer.
-    Caller caller = {};
   };
 
   Runner(std::vector<Controller> controllers, Options options, Source& source, Scheduler& scheduler, Log log);
@@ -56,19 +54,14 @@ class Runner final : public Observer {
   void work();
   void begin(Job& job);
   void take_next_step(Job& job);
-  void make_call(Job& job, const Step& step);
-  /// Does nothing unless the step is an eviction.
-  void set_doubt(Job& job, const Step& step, bool is_in_doubt);
-  /// Has the other controllers look again at what depends on the object's History.
-  void announce_history(Job& job, const Ref& ref);
   void on_result(Job& job, const Step& step, ApiResult result);
-  /// Returns whether it was a refusal that the controller deals with.
-  bool record_in_history(Job& job, const Step& step, const ApiResult& result);
   void end(Job& job);
   void settle(Job& job);
   void record_event(Job& job, const PlannedEvent& event);
   void log_dry_run(Job& job);
   Ref subject_of(const Job& job) const;
+  const StepHandler& handler_of(const Job& job) const;
+  StepHandler::Tools tools_for(Job& job);
 
   std::vector<Controller> controllers_;
   Options options_;

@@ -16,15 +16,15 @@ std::vector<controllers::Controller> all_controllers() {
 }  // namespace
 
 EmbeddedCluster::EmbeddedCluster(std::vector<std::string> paths, const Simulation& simulation, Prober prober,
-                                 controllers::Caller caller, Scheduler& scheduler, const Log& log, OnLoad on_load)
+                                 const controllers::Caller& caller, Scheduler& scheduler, const Log& log,
+                                 OnLoad on_load)
     : store_(scheduler),
       api_(store_, scheduler, Random::seeded_by_system(), log),
       kubelet_(simulation, std::move(prober), api_, store_, scheduler, log),
       runner_(all_controllers(), {}, api_, scheduler, log),
-      assist_(controllers::assist::make_controllers({.lifetimes = name_lifetimes, .may_call_loopback = true}),
+      assist_(controllers::assist::make_controllers({.lifetimes = name_lifetimes, .may_call_loopback = true}, caller),
               {.keeps = controllers::may_belong_to_stateful_set,
-               .on_condition = [this](const Key& set, std::string_view condition) { conditions_.set(set, condition); },
-               .caller = std::move(caller)},
+               .on_condition = [this](const Key& set, std::string_view condition) { conditions_.set(set, condition); }},
               api_, scheduler, log),
       applier_(api_, store_, scheduler),
       watcher_(

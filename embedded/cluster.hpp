@@ -16,7 +16,7 @@ class EmbeddedCluster final : public Source {
 
   /// Throws InputError if a manifest is bad. `on_load` hears of each version that is applied.
   EmbeddedCluster(
-      std::vector<std::string> paths, const Simulation& simulation, Prober prober, controllers::Caller caller,
+      std::vector<std::string> paths, const Simulation& simulation, Prober prober, const controllers::Caller& caller,
       Scheduler& scheduler, const Log& log, OnLoad on_load = [](const ManifestSet&) {});
 
   Handle watch(const WatchSpec& spec, Observer& observer) override { return store_.watch(spec, observer); }

@@ -6,6 +6,7 @@
 #include "controllers/assist/drain_guard.hpp"
 #include "controllers/assist/probes.hpp"
 #include "controllers/assist/rollout.hpp"
+#include "controllers/assist/steps.hpp"
 
 namespace rollcall::controllers::assist {
 namespace {
@@ -125,10 +126,12 @@ Controller leftover_guard_controller(const std::shared_ptr<const Context>& conte
 
 }  // namespace
 
-std::vector<Controller> make_controllers(const Context& context) {
+std::vector<Controller> make_controllers(const Context& context, const Caller& caller) {
   const auto shared = std::make_shared<const Context>(context);
-  return {group_controller(plan_rollout, shared), group_controller(plan_drain_guard, shared),
-          leftover_guard_controller(shared), probe_controller(shared), claim_controller(shared)};
+  std::vector<Controller> all{group_controller(plan_rollout, shared), group_controller(plan_drain_guard, shared),
+                              leftover_guard_controller(shared), probe_controller(shared), claim_controller(shared)};
+  for (Controller& controller : all) controller.step_handler = make_step_handler(caller);
+  return all;
 }
 
 }  // namespace rollcall::controllers::assist

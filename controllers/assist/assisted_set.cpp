@@ -77,8 +77,8 @@ Member AssistedSet::inspect(const Key& key, const Pod& pod, Plan& plan) const {
   const bool is_ready = pod.ready && pod.phase == Pod::Phase::running;
   member.trouble = is_ready ? trouble_of_ready(member, plan) : key.name + " to be ready";
   member.role = role_of(member);
-  if (const History& past = history(member); now < past.eviction_in_doubt_until) {
-    plan.wake_at(past.eviction_in_doubt_until);
+  if (const History& past = history(member); now < past.eviction_pending_until) {
+    plan.wake_at(past.eviction_pending_until);
     member.eviction = "the eviction of " + key.name + (past.refusal ? ", which failed: " + past.refusal->message : "");
     return member;
   }

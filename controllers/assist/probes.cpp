@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "controllers/assist/policy.hpp"
+#include "controllers/assist/steps.hpp"
 
 namespace rollcall::controllers::assist {
 namespace {
@@ -71,7 +72,7 @@ void plan_probes(const Key& key, const Unstructured& set, const Context& context
   const auto probe = [&](Call::Purpose purpose, const PodUrl& url) {
     using enum CallOutcome::Verdict;
     const History::Response* last = cache.history({Kind::pod, key}).response(purpose, url);
-    if (last == nullptr) return plan.call(key, pod, call_to(key, pod, purpose, url, context));
+    if (last == nullptr) return plan_call(key, pod, call_to(key, pod, purpose, url, context), plan);
     const bool is_failing =
         last->outcome.verdict == unknown || (last->outcome.verdict == no && purpose == Call::Purpose::settled_probe);
     if (is_failing && now - last->since >= failing_before_warning)
@@ -79,7 +80,7 @@ void plan_probes(const Key& key, const Unstructured& set, const Context& context
           {"ProbeFailed", fmt::format("{} of {}: {}", name_of(purpose), key.name, last->outcome.detail), true});
     const WallTime due = last->when + (is_rolling || is_failing ? busy_period : idle_period);
     if (now < due) return plan.wake_at(due);
-    plan.call(key, pod, call_to(key, pod, purpose, url, context));
+    plan_call(key, pod, call_to(key, pod, purpose, url, context), plan);
   };
   if (policy.settled_probe) probe(Call::Purpose::settled_probe, *policy.settled_probe);
   if (policy.leader_probe) probe(Call::Purpose::leader_probe, *policy.leader_probe);

@@ -9,6 +9,7 @@
 #include "controllers/assist/healing.hpp"
 #include "controllers/assist/probes.hpp"
 #include "controllers/assist/report.hpp"
+#include "controllers/assist/steps.hpp"
 #include "controllers/assist/turns.hpp"
 
 namespace rollcall::controllers::assist {
@@ -161,13 +162,13 @@ class Rollout {
   void call(const AssistedSet& set, const Member& member, Call::Purpose purpose, const PodUrl& url,
             std::optional<CallOutcome::Verdict> expected) {
     const Pod& pod = set.pod(member);
-    plan_.call(member.key, pod, call_to(member.key, pod, purpose, url, set.context), expected);
+    plan_call(member.key, pod, call_to(member.key, pod, purpose, url, set.context), plan_, expected);
   }
 
   void evict(const Member& member) {
     note_wait("the eviction of " + member.key.name);
     confirm_set();
-    plan_.evict(member.key, members_.pod(member));
+    plan_eviction(member.key, members_.pod(member), plan_);
   }
 
   bool is_past(WallTime time) {

@@ -35,13 +35,12 @@ void Assistant::run() {
       .may_write =
           [this](const std::string& ns) { return election_ && election_->is_leader() && namespace_leases_->holds(ns); },
       .namespaces = options_.namespaces,
-      .on_condition = [this](const Key& set, std::string_view condition) { options_.conditions.set(set, condition); },
-      .caller = options_.caller};
+      .on_condition = [this](const Key& set, std::string_view condition) { options_.conditions.set(set, condition); }};
   const assist::Context context{
       .lifetimes = options_.lifetimes, .only_observes = options_.observe, .may_act_in = [this](const std::string& ns) {
         return options_.observe || namespace_leases_->claim(ns);
       }};
-  runner_.emplace(assist::make_controllers(context), std::move(options), source_, scheduler_, log_);
+  runner_.emplace(assist::make_controllers(context, options_.caller), std::move(options), source_, scheduler_, log_);
 }
 
 void Assistant::stop() {

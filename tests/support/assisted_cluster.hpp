@@ -38,8 +38,8 @@ struct AssistedCluster : SimulatedCluster, watch::Observer {
     const auto caller = [this](const controllers::Call& call, std::function<void(controllers::CallOutcome)> done) {
       return scheduler.after(5ms, [this, call, done = std::move(done)] { done(answer(call)); });
     };
-    assist.emplace(controllers::assist::make_controllers({.lifetimes = lifetimes, .may_call_loopback = true}),
-                   controllers::Runner::Options{.caller = caller}, view, scheduler, logged.log);
+    assist.emplace(controllers::assist::make_controllers({.lifetimes = lifetimes, .may_call_loopback = true}, caller),
+                   controllers::Runner::Options{}, view, scheduler, logged.log);
   }
   void add_set(const std::string& name, int replicas, const std::string& policy = "Parallel",
                const std::string& image = "first") {
