@@ -9,15 +9,16 @@ class RE2;
 
 namespace rollcall::controllers {
 
-/// A URL without a host, which is each pod's own address, and what its response must hold.
+/// A probe's or hook's URL, and a pattern that the response must match. The host is left out, because it is each pod's
+/// own address.
 struct PodUrl {
-  /// From `http://:2381/metrics REGEX`. Throws InputError.
+  /// Parses text such as `http://:2381/metrics REGEX`. Throws InputError.
   static PodUrl parse(std::string_view text);
 
   /// Whether a line of `body` matches, or there is no pattern.
   bool accepts(std::string_view body) const;
 
-  /// As it was written.
+  /// As written in the annotation.
   std::string text;
   bool is_secure = false;
   uint16_t port = 0;
@@ -34,7 +35,7 @@ struct Call {
   PodUrl url;
   std::string ns;
   Address address;
-  /// Why it must not be sent, if that is so.
+  /// If not empty, the call must not be made, for this reason.
   std::string fault = {};
 };
 
@@ -42,11 +43,11 @@ struct Call {
 std::string_view name_of(Call::Purpose purpose);
 
 struct CallOutcome {
-  /// `no` is the pod's own word. With `unknown` it gave none.
+  /// `no` means that the pod answered and failed the check. `unknown` means that it did not answer.
   enum class Verdict { yes, no, unknown };
 
   Verdict verdict;
-  /// Never any part of the body.
+  /// Shown in Events, so it never includes any of the response's body.
   std::string detail = {};
 
   friend bool operator==(const CallOutcome&, const CallOutcome&) = default;

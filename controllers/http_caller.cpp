@@ -12,9 +12,9 @@ namespace {
 
 constexpr size_t calls_per_namespace = 8;
 constexpr Duration probe_timeout = 3s;
-/// A hook may hand leadership over before it answers.
+/// A hook may have to hand over the database's leadership before it answers.
 constexpr Duration hook_timeout = 30s;
-constexpr size_t most_body_mib = 2;
+constexpr size_t max_response_mib = 2;
 
 CallOutcome outcome_of(const PodUrl& url, const HttpResponse& response) {
   using enum CallOutcome::Verdict;
@@ -40,7 +40,7 @@ class CallQueue : public std::enable_shared_from_this<CallQueue> {
     std::shared_ptr<CallQueue> queue;
     Call call;
     std::function<void(CallOutcome)> done;
-    Handle place = {};
+    Handle slot = {};
     Handle request = {};
   };
 
@@ -54,7 +54,7 @@ class CallQueue : public std::enable_shared_from_this<CallQueue> {
 
   void start(Entry& entry) {
     ++running_;
-    entry.place = Handle(this, [](CallQueue* queue) {
+    entry.slot = Handle(this, [](CallQueue* queue) {
       --queue->running_;
       queue->start_soon();
     });
@@ -65,9 +65,9 @@ class CallQueue : public std::enable_shared_from_this<CallQueue> {
                                   .target = call.url.target,
                                   .accept = "*/*",
                                   .timeout = is_hook ? hook_timeout : probe_timeout,
-                                  .max_body_mib = most_body_mib},
+                                  .max_body_mib = max_response_mib},
                                  [&entry](const HttpResponse& response) {
-                                   entry.place.reset();
+                                   entry.slot.reset();
                                    const auto done = std::move(entry.done);
                                    done(outcome_of(entry.call.url, response));
                                  });

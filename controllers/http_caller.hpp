@@ -5,8 +5,9 @@
 
 namespace rollcall::controllers {
 
-/// It sends no credentials, follows no redirect or proxy, and limits each call's time and size. Like a kubelet it
-/// verifies no certificate. Each namespace has its own limit on concurrency, so one's silent pods delay no other's.
+/// The caller sends no credentials, follows no redirect, uses no proxy, and limits each call's time and size. Like the
+/// kubelet, it does not verify certificates. Concurrency is limited per namespace, so that unresponsive pods in one
+/// namespace do not delay another.
 Caller make_http_caller(EventLoop& loop);
 
 }  // namespace rollcall::controllers

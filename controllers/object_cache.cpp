@@ -11,11 +11,11 @@ const History::Response* History::response(Call::Purpose purpose, const PodUrl& 
 
 bool History::record(const Call& call, CallOutcome outcome, WallTime now) {
   const Response* last = response(call.purpose, call.url);
-  const bool is_news = last == nullptr || last->outcome != outcome;
+  const bool has_changed = last == nullptr || last->outcome != outcome;
   const WallTime since = last != nullptr && last->outcome.verdict == outcome.verdict ? last->since : now;
   std::erase_if(responses, [&](const Response& each) { return each.purpose == call.purpose; });
   responses.push_back({call.purpose, call.url.text, std::move(outcome), since, now});
-  return is_news;
+  return has_changed;
 }
 
 void ObjectCache::apply(Change change, WallTime now) {
@@ -44,12 +44,12 @@ void ObjectCache::apply(Change change, WallTime now) {
   *history = before.mapped().history;
   if (const Pod* old = std::get_if<Pod>(&before.mapped().object)) {
     const Pod& current = *pod(ref.key);
-    const bool has_moved = old->addresses != current.addresses;
-    // The timestamp shows a change and its reversal that a relist has skipped.
-    const bool has_turned = old->ready != current.ready || old->readiness_changed != current.readiness_changed;
-    if (has_moved) history->addresses_since = now;
-    if (has_turned) history->readiness_since = now;
-    if (has_moved || has_turned) history->responses.clear();
+    const bool addresses_changed = old->addresses != current.addresses;
+    // A new timestamp reveals a pod that became unready and ready again during a relist.
+    const bool readiness_flipped = old->ready != current.ready || old->readiness_changed != current.readiness_changed;
+    if (addresses_changed) history->addresses_since = now;
+    if (readiness_flipped) history->readiness_since = now;
+    if (addresses_changed || readiness_flipped) history->responses.clear();
     history->was_ever_ready |= old->ready;
   }
 }
@@ -60,7 +60,7 @@ History* ObjectCache::edit_history(const Ref& ref, const std::string& uid) {
 }
 
 void ObjectCache::index(const Ref& ref, const Meta& meta, bool present) {
-  const auto file_under = [&](const std::string& uid) {
+  const auto index_under = [&](const std::string& uid) {
     std::set<Ref>& refs = by_owner_[uid];
     if (present) {
       refs.insert(ref);
@@ -69,8 +69,8 @@ void ObjectCache::index(const Ref& ref, const Meta& meta, bool present) {
     }
     if (refs.empty()) by_owner_.erase(uid);
   };
-  for (const Owner& owner : meta.owners) file_under(owner.uid);
-  if (meta.controller() == nullptr) file_under("");
+  for (const Owner& owner : meta.owners) index_under(owner.uid);
+  if (meta.controller() == nullptr) index_under("");
   if (indexes_labels_) index_labels(ref, present);
 }
 

@@ -9,52 +9,53 @@
 
 namespace rollcall::controllers {
 
-/// A whole object.
+/// An object with all of its fields.
 struct Unstructured : Meta {
   Document document;
 
   Field root() const { return Field(*document); }
 };
 
-/// A Service that is not being deleted. There can be very many, and no controller needs more of them.
+/// A Service that is not being deleted. There can be very many, so only the fields that controllers read are kept.
 struct ServiceView : Meta {
   watch::Service service;
 };
 
-/// What has lately become of an object, by this process's own clock. It starts afresh with each UID and each leader.
+/// What has recently happened to an object, timed by this process's clock. It starts empty for each new UID, and
+/// whenever this process acquires the Lease.
 struct History {
-  /// When a pod was first seen with the addresses that it has.
+  /// When the pod was first seen with its present addresses.
   WallTime addresses_since = {};
-  /// When a pod was first seen as ready or unready as it is.
+  /// When the pod was first seen with its present readiness.
   WallTime readiness_since = {};
   bool was_ever_ready = false;
-  /// Until then an eviction of ours may have taken effect, although the watch does not show it.
+  /// Until this time, an eviction that assist requested may have taken effect without the watch showing it.
   WallTime eviction_pending_until = {};
 
   struct Refusal {
-    /// Of the first in this series, and of the last.
+    /// The times of the first and the latest of consecutive refusals.
     WallTime since;
     WallTime when;
     int code;
     std::string message;
   };
-  /// Of the last write, if that was a Step that `may_be_refused`.
+  /// Set if the last write was a Step that `may_be_refused`, and the API server refused it.
   std::optional<Refusal> refusal = {};
 
   struct Response {
     Call::Purpose purpose;
     std::string url;
     CallOutcome outcome;
-    /// When the verdict last changed, and when it was last given.
+    /// When the verdict last changed, and when the pod was last called.
     WallTime since;
     WallTime when;
   };
-  /// The last for each purpose, since a pod's addresses or readiness changed.
+  /// The latest response for each purpose. They are cleared when the pod's addresses or readiness change.
   std::vector<Response> responses = {};
 
-  /// Null if there is none for this very URL.
+  /// Null if there is no response from this same URL.
   const Response* response(Call::Purpose purpose, const PodUrl& url) const;
-  /// Returns whether the outcome is news.
+  /// Returns whether the outcome differs from the previous one.
   bool record(const Call& call, CallOutcome outcome, WallTime now);
 };
 
@@ -64,13 +65,13 @@ class ObjectCache {
   /// The two lookups by label work only with `indexes_labels`, which costs memory for every pod.
   explicit ObjectCache(bool indexes_labels = false) : indexes_labels_(indexes_labels) {}
 
-  /// Throws FieldError for an odd object, and then leaves it out.
+  /// Throws FieldError for a malformed object, which then counts as absent.
   void apply(Change change, WallTime now);
 
-  /// These give null if there is none.
+  /// These return null if the object does not exist.
   const Pod* pod(const Key& key) const;
   const ServiceView* service(const Key& key) const;
-  /// For the objects that have neither of those views.
+  /// Returns the objects that pod() and service() do not.
   const Unstructured* unstructured(const Ref& ref) const;
   const Meta* meta(const Ref& ref) const;
 
@@ -79,12 +80,12 @@ class ObjectCache {
   /// Null unless the object exists, and has this UID.
   History* edit_history(const Ref& ref, const std::string& uid);
 
-  /// Of any kind.
+  /// The owner's dependents of every kind.
   std::vector<Ref> dependents(const std::string& ns, const std::string& owner_uid) const;
-  /// Those that have `owner_uid` among their owners, or with "" those that have no controller.
+  /// The objects that have `owner_uid` among their owners. With "", the objects that have no controller.
   std::vector<Key> owned(Kind kind, const std::string& ns, const std::string& owner_uid) const;
   std::vector<Key> all(Kind kind, const std::string& ns) const;
-  /// These may give others too.
+  /// These two return candidates, which the caller must still match against the selector.
   const std::set<Key>& pods_for(const std::string& ns, const watch::Labels& selector) const {
     return pods_by_label_.objects_for(ns, selector);
   }

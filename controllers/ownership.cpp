@@ -52,7 +52,8 @@ std::vector<Key> adopt_and_release(const ObjectCache& cache, const Ref& owner, K
   for (const Key& key : owner_meta.deletion ? std::vector<Key>() : cache.owned(kind, owner.key.ns, "")) {
     const Meta& meta = *cache.meta({kind, key});
     if (meta.deletion || !belongs(key, meta)) continue;
-    // Our view may lag. Adopting for an owner that is being deleted would hand its orphans to the garbage collector.
+    // The cache may lag, so check the owner first. Adopting for an owner that is being deleted would hand its orphans
+    // to the garbage collector.
     if (!std::exchange(confirmed, true))
       plan.steps.push_back({{ApiRequest::Verb::get, owner, nullptr, owner_meta.uid}});
     std::vector<Owner> owners = others_of(meta);

@@ -10,27 +10,27 @@
 namespace rollcall::controllers {
 namespace {
 
-/// The stock controllers have five workers each. This also bounds the load on the API server.
+/// The built-in controllers have five workers each. This limit also bounds the load on the API server.
 constexpr size_t max_writing = 8;
 /// A limit keeps a long queue from holding up the publishing of records.
 constexpr int jobs_per_turn = 32;
 constexpr Duration first_retry = 50ms;
 constexpr int retry_doublings = 9;
-/// How long to wait for a write to show in the watches. A relist can skip over it.
-constexpr Duration settle_timeout = 30s;
+/// How long to wait for a write to show in the watches. It may never show, because a relist can skip it.
+constexpr Duration observe_timeout = 30s;
 constexpr Duration repeat_warnings_after = 10min;
 constexpr size_t max_pending_events = 32;
-/// This is about five times what it takes to examine an object. Small workloads are not made to wait.
+/// A job rests about five times as long as it took to examine its objects. Small workloads do not rest.
 constexpr Duration rest_per_object = 100us;
-constexpr size_t most_examined_without_rest = 100;
+constexpr size_t max_examined_without_rest = 100;
 
 /// A write that the watches have yet to show.
 struct UnobservedWrite {
   ApiRequest request;
-  /// 0 if the object was removed outright.
+  /// The resource version that the write produced, or 0 if it removed the object.
   uint64_t version;
 
-  bool shows_in(const ObjectCache& cache) const {
+  bool is_visible_in(const ObjectCache& cache) const {
     const Meta* meta = cache.meta(request.ref);
     const bool gone = meta == nullptr || (!request.uid.empty() && meta->uid != request.uid);
     return (gone && request.verb != ApiRequest::Verb::create) ||
@@ -41,7 +41,7 @@ struct UnobservedWrite {
 }  // namespace
 
 struct Runner::Job {
-  enum class State { idle, queued, writing, settling };
+  enum class State { idle, queued, writing, awaiting_watches };
 
   Id id;
   State state = State::idle;
@@ -52,14 +52,14 @@ struct Runner::Job {
   bool failed = false;
   int failures = 0;
   std::vector<UnobservedWrite> unobserved = {};
-  /// The write under way, or the limit on settling.
+  /// The request under way, or the timeout for the watches to show the writes.
   Handle pending = {};
   Handle wake = {};
   Handle rest = {};
-  /// From the last plan, and the changes that it has yet to hear of.
+  /// The last plan's `resume`, and the objects that have changed since.
   Plan::Resume resume = {};
   std::set<Ref> changed = {};
-  /// What was logged or announced lately, and when.
+  /// The recent log lines and Events, with their times, so that they are not repeated.
   std::map<std::string, Instant> reported = {};
 };
 
@@ -96,12 +96,12 @@ void Runner::on_change(Change change) {
   } catch (const FieldError& error) {
     log_.warning("skipping {}: {}", ref.to_string(), error.what());
   }
-  if (cache_.meta(ref) == nullptr) forget_resumption(ref);
+  if (cache_.meta(ref) == nullptr) forget_resume_state(ref);
   enqueue_affected(ref, concerns_ownership);
 }
 
-/// Changes cannot be traced to an object while it is absent.
-void Runner::forget_resumption(const Ref& subject) {
+/// While an object is absent, changes to its dependents are not recorded for it, so its saved state would go stale.
+void Runner::forget_resume_state(const Ref& subject) {
   for (size_t i = 0; i < controllers_.size(); ++i) {
     const auto job = controllers_[i].kind == subject.kind ? jobs_.find({i, subject.key}) : jobs_.end();
     if (job != jobs_.end() && job->second) job->second->resume = nullptr;
@@ -119,7 +119,7 @@ bool Runner::may_change_ownership(const Change& change) const {
   try {
     return differs(watch::meta_from_json(*std::get<Document>(change.object)));
   } catch (const FieldError&) {
-    return true;  // It is about to count as gone.
+    return true;  // The cache will drop an object that it cannot read.
   }
 }
 
@@ -133,13 +133,13 @@ void Runner::enqueue_affected(const Ref& ref, bool concerns_ownership) {
     try {
       for (const Key& key : controller.affected_by(ref, *meta, cache_)) enqueue({i, key}, &ref);
     } catch (const FieldError& error) {
-      log_.warning("{}: cannot tell whom {} concerns: {}", controller.name, ref.to_string(), error.what());
+      log_.warning("{}: cannot tell which objects {} affects: {}", controller.name, ref.to_string(), error.what());
     }
   }
 }
 
 void Runner::on_batch_end() {
-  for (const Id& id : std::set(settling_)) settle(*jobs_.at(id));
+  for (const Id& id : std::set(awaiting_watches_)) finish_if_observed(*jobs_.at(id));
   schedule_work();
 }
 
@@ -279,11 +279,11 @@ void Runner::on_result(Job& job, const Step& step, ApiResult result) {
     return;
   }
   job.failed = true;
-  // These two mean that our view was behind, which the watches are about to mend, unless they go on happening.
+  // A conflict or a missing object usually means that the cache was behind, so it is reported only if it persists.
   if ((result.conflict() || result.not_found()) && job.failures < 5) return;
-  const std::string complaint = fmt::format("cannot {}: {}", request.to_string(), result.message);
-  if (job.reported.emplace(complaint, scheduler_.now()).second)
-    log_.warning("{}: {}", controllers_[job.id.first].name, complaint);
+  const std::string warning = fmt::format("cannot {}: {}", request.to_string(), result.message);
+  if (job.reported.emplace(warning, scheduler_.now()).second)
+    log_.warning("{}: {}", controllers_[job.id.first].name, warning);
   if (!step.action.empty())
     record_event(job, {"Failed" + std::string(step.action), what + " failed error: " + result.message, true});
 }
@@ -301,7 +301,7 @@ void Runner::end(Job& job) {
       schedule_work();
     });
   }
-  if (job.plan.examined > most_examined_without_rest) {
+  if (job.plan.examined > max_examined_without_rest) {
     job.rest = scheduler_.after(rest_per_object * job.plan.examined, [this, &job] {
       job.rest.reset();
       on_batch_end();
@@ -309,20 +309,20 @@ void Runner::end(Job& job) {
   }
   job.again |= !job.unobserved.empty() && !job.failed;
   job.plan = {};
-  job.state = Job::State::settling;
-  settling_.insert(job.id);
-  job.pending = job.unobserved.empty() ? nullptr : scheduler_.after(settle_timeout, [this, &job] {
+  job.state = Job::State::awaiting_watches;
+  awaiting_watches_.insert(job.id);
+  job.pending = job.unobserved.empty() ? nullptr : scheduler_.after(observe_timeout, [this, &job] {
     job.unobserved.clear();
     on_batch_end();
   });
-  settle(job);
+  finish_if_observed(job);
 }
 
-void Runner::settle(Job& job) {
-  std::erase_if(job.unobserved, [&](const UnobservedWrite& unobserved) { return unobserved.shows_in(cache_); });
+void Runner::finish_if_observed(Job& job) {
+  std::erase_if(job.unobserved, [&](const UnobservedWrite& unobserved) { return unobserved.is_visible_in(cache_); });
   if (!job.unobserved.empty() || job.rest) return;
   const Id id = job.id;
-  settling_.erase(id);
+  awaiting_watches_.erase(id);
   job.pending.reset();
   job.state = Job::State::idle;
   if (job.again) {
@@ -336,7 +336,7 @@ void Runner::record_event(Job& job, const PlannedEvent& event) {
   if (event.warning && !job.reported.emplace(event.message, scheduler_.now()).second) return;
   const Ref subject = subject_of(job);
   const Meta* meta = cache_.meta(subject);
-  // Events are a courtesy: none is waited for or retried.
+  // Events are best effort: they are neither awaited nor retried.
   if (meta == nullptr || events_.size() >= max_pending_events || !options_.may_write(subject.key.ns)) return;
 
   const std::string now = format_timestamp(scheduler_.wall_time());

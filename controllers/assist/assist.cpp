@@ -13,14 +13,15 @@ namespace {
 
 constexpr std::string_view reporter = "rollcall-assist";
 
-/// Whether the namespace is ours. Either way the plan asks again, which keeps our claim to it alive.
+/// Whether this installation holds the namespace's Lease. Either way the plan wakes up to ask again, because a Lease
+/// that nobody asks about is given up.
 bool may_act(const Context& context, const std::string& ns, WallTime now, Plan& plan) {
   const bool is_ours = context.may_act_in(ns);
   plan.wake_at(now + (is_ours ? Duration(1min) : 500ms));
   return is_ours;
 }
 
-/// Passes over one set and its group. Each leaves its censuses to the next.
+/// Reconciles one StatefulSet together with its rollout group. Each pass hands its censuses on to the next.
 struct GroupPass {
   using Act = void (*)(const Group&, Plan&);
 
@@ -66,7 +67,7 @@ Controller group_controller(GroupPass::Act act, const std::shared_ptr<const Cont
           groups_affected_by};
 }
 
-/// Passes over one set's claims.
+/// Reconciles the PersistentVolumeClaims of one StatefulSet.
 struct ClaimPass {
   Plan operator()(const std::set<Ref>& changed, const ObjectCache& cache, WallTime now) const {
     Plan plan;
@@ -111,7 +112,8 @@ Controller probe_controller(const std::shared_ptr<const Context>& context) {
           .calls_pods = true};
 }
 
-/// Opting out, or deleting a set and orphaning its pods, would leave the budget behind.
+/// Deletes drain guards that would otherwise be left behind when a StatefulSet disables assist, or is deleted with its
+/// dependents orphaned.
 Controller leftover_guard_controller(const std::shared_ptr<const Context>& context) {
   const auto reconcile = [context](const Ref& ref, const ObjectCache& cache, WallTime now) {
     Plan plan;

@@ -6,8 +6,9 @@
 
 namespace rollcall::controllers::assist {
 
-/// These roll StatefulSets, guard them against drains and grow their claims, as their annotations ask, beside whichever
-/// controller creates the pods. They are apart so that a slow hook or probe delays none of the others.
+/// Makes the controllers of *assist*. As a StatefulSet's annotations ask, they roll it out, guard it against node
+/// drains and grow its PersistentVolumeClaims, while another controller creates its pods. They are separate controllers
+/// so that a slow hook or probe delays none of the others.
 std::vector<Controller> make_controllers(const Context& context, const Caller& caller);
 
 }  // namespace rollcall::controllers::assist

@@ -10,16 +10,16 @@
 namespace rollcall::controllers::assist {
 namespace {
 
-/// The DNS servers have watches of their own, which may be a little behind ours.
+/// The DNS servers have their own watches, which may lag a little behind assist's.
 constexpr Duration watch_lag = 1s;
 
 }  // namespace
 
-AssistedSet::AssistedSet(const Ref& ref, const Context& surroundings, Census& kept, const ObjectCache& observed,
+AssistedSet::AssistedSet(const Ref& ref, const Context& assist_context, Census& kept, const ObjectCache& observed,
                          WallTime time)
     : set(ref, *observed.unstructured(ref)),
       policy(set.object.root()),
-      context(surroundings),
+      context(assist_context),
       census(kept),
       cache(observed),
       now(time),
@@ -70,12 +70,12 @@ Member AssistedSet::inspect(const Key& key, const Pod& pod, Plan& plan) const {
   member.has_other_budget =
       std::ranges::any_of(census.basis.other_budgets, [&](const Selector& each) { return each.matches(pod.labels); });
   if (member.is_terminating) {
-    member.trouble = key.name + " to terminate";
+    member.unavailable_reason = key.name + " to terminate";
     return member;
   }
 
   const bool is_ready = pod.ready && pod.phase == Pod::Phase::running;
-  member.trouble = is_ready ? trouble_of_ready(member, plan) : key.name + " to be ready";
+  member.unavailable_reason = is_ready ? why_not_settled(member, plan) : key.name + " to be ready";
   member.role = role_of(member);
   if (const History& past = history(member); now < past.eviction_pending_until) {
     plan.wake_at(past.eviction_pending_until);
@@ -88,15 +88,15 @@ Member AssistedSet::inspect(const Key& key, const Pod& pod, Plan& plan) const {
   return member;
 }
 
-std::string AssistedSet::trouble_of_ready(const Member& member, Plan& plan) const {
+std::string AssistedSet::why_not_settled(const Member& member, Plan& plan) const {
   const std::string& pod_name = member.key.name;
   const History& past = history(member);
   if (!is_available(pod(member), set.min_ready, now, plan)) return pod_name + " to be ready for minReadySeconds";
-  const WallTime forgotten = watch_lag + std::max(past.addresses_since + context.lifetimes.address,
-                                                  past.readiness_since + context.lifetimes.denial);
-  if (now < forgotten) {
-    plan.wake_at(forgotten);
-    return fmt::format("the TTL of {}'s name, until {}", pod_name, format_timestamp(forgotten));
+  const WallTime caches_expire_at = watch_lag + std::max(past.addresses_since + context.lifetimes.address,
+                                                         past.readiness_since + context.lifetimes.denial);
+  if (now < caches_expire_at) {
+    plan.wake_at(caches_expire_at);
+    return fmt::format("the TTL of {}'s name, until {}", pod_name, format_timestamp(caches_expire_at));
   }
   if (!policy.settled_probe) return "";
   const History::Response* response = past.response(Call::Purpose::settled_probe, *policy.settled_probe);
@@ -131,12 +131,12 @@ std::string AssistedSet::obstacle() const {
   return census.surplus.empty() ? "" : set.pod_key(*census.surplus.begin()).name + " to be scaled away";
 }
 
-std::string AssistedSet::first_trouble() const {
+std::string AssistedSet::first_wait_reason() const {
   if (std::string whole = obstacle(); !whole.empty()) return whole;
-  // Under OrderedReady, a member that is down is also why another is not created.
+  // Unavailable members are reported first, because under OrderedReady they are why others are not created.
   if (!census.unavailable.empty()) {
     const Member& member = census.members.at(*census.unavailable.rbegin());
-    return member.eviction.empty() ? member.trouble : member.eviction;
+    return member.eviction.empty() ? member.unavailable_reason : member.eviction;
   }
   return count_absent() > 0 ? set.pod_key(first_absent()).name + " to be created" : "";
 }
@@ -144,7 +144,7 @@ std::string AssistedSet::first_trouble() const {
 Group::Group(const Ref& ref, const Context& context, Censuses& censuses, const std::set<Ref>& changed,
              const ObjectCache& cache, WallTime now, Plan& plan) {
   const std::vector<Key> keys = group_of(ref, cache);
-  // The changes to a set that is out of the group are not reported.
+  // Changes to a StatefulSet are not reported while it is outside the group, so its census would go stale.
   std::erase_if(censuses, [&](const auto& entry) { return !std::ranges::binary_search(keys, entry.first); });
   const std::vector<Selector> other_budgets = selectors_of_other_budgets(ref.key.ns, cache);
   for (const Key& key : keys) {

@@ -10,11 +10,11 @@
 
 namespace rollcall::controllers::assist {
 
-/// How a set's members stand at one moment.
+/// An assisted StatefulSet and the state of its members, during one pass.
 struct AssistedSet {
-  AssistedSet(const Ref& ref, const Context& surroundings, Census& kept, const ObjectCache& observed, WallTime time);
+  AssistedSet(const Ref& ref, const Context& assist_context, Census& kept, const ObjectCache& observed, WallTime time);
 
-  /// Brings the census up to date. Tells `plan` to wake when it would change by itself.
+  /// Brings the census up to date, and has `plan` wake up when the passing of time would change it.
   void recount(const std::set<Ref>& changed, const std::vector<Selector>& other_budgets, Plan& plan);
 
   const std::string& name() const { return set.ref.key.name; }
@@ -26,12 +26,12 @@ struct AssistedSet {
   }
   int count_absent() const { return set.replicas - static_cast<int>(census.members.size()); }
   int count_unavailable() const { return count_absent() + static_cast<int>(census.unavailable.size()); }
-  /// The lowest ordinal that has no pod. It may be past the set's range.
+  /// The lowest ordinal that has no pod. It may be past the last replica.
   int64_t first_absent() const;
-  /// What holds up the whole set, in the form of a Member's trouble. Empty if nothing does.
+  /// What blocks the whole rollout, worded to follow "waiting for", or "".
   std::string obstacle() const;
-  /// The same, or else why the set is not whole.
-  std::string first_trouble() const;
+  /// obstacle(), or else why some member is unavailable or missing, or "".
+  std::string first_wait_reason() const;
   std::string why_role_is_unknown(const Member& member) const;
 
   StatefulSet set;
@@ -40,26 +40,27 @@ struct AssistedSet {
   Census& census;
   const ObjectCache& cache;
   WallTime now;
-  /// Null until the set's status has caught up with its spec.
+  /// Null until the StatefulSet's status has caught up with its spec.
   const Unstructured* newest_revision = nullptr;
   Ref newest_revision_ref;
 
  private:
   void recount(int ordinal, Plan& plan);
   Member inspect(const Key& key, const Pod& pod, Plan& plan) const;
-  std::string trouble_of_ready(const Member& member, Plan& plan) const;
+  std::string why_not_settled(const Member& member, Plan& plan) const;
   Member::Role role_of(const Member& member) const;
 };
 
-/// A set, and the others of its rollout group.
+/// The StatefulSet being reconciled, and the others in its rollout group.
 struct Group {
-  /// `changed` is what has since `censuses` were last used.
+  /// `changed` has the objects that have changed since `censuses` were last used.
   Group(const Ref& ref, const Context& context, Censuses& censuses, const std::set<Ref>& changed,
         const ObjectCache& cache, WallTime now, Plan& plan);
 
+  /// The StatefulSet being reconciled.
   const AssistedSet& own() const { return sets[own_index]; }
 
-  /// By name.
+  /// Sorted by name.
   std::deque<AssistedSet> sets;
   size_t own_index = 0;
 };

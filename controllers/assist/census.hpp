@@ -7,41 +7,43 @@
 
 namespace rollcall::controllers::assist {
 
-/// One pod of a set.
+/// One pod of an assisted StatefulSet.
 struct Member {
   enum class Role { follower, leader, unknown };
 
-  bool is_available() const { return trouble.empty() && eviction.empty(); }
-  /// If so, the next pod of its name will have the newest revision.
+  bool is_available() const { return unavailable_reason.empty() && eviction.empty(); }
+  /// Whether the pod is terminating or being evicted. Its replacement will have the newest revision.
   bool is_leaving() const { return is_terminating || !eviction.empty(); }
 
   Key key;
   std::string revision = {};
   bool is_terminating = false;
-  /// These three are false if it is leaving.
+  /// These three are false while the pod is leaving.
   bool is_outdated = false;
   bool is_ready = false;
-  /// For `minReadySeconds`.
+  /// It has been ready for `minReadySeconds`.
   bool has_stayed_ready = false;
+  /// A PodDisruptionBudget other than the drain guard selects it.
   bool has_other_budget = false;
   Role role = Role::follower;
-  /// Why its peers cannot count on it, as the end of "waiting for". Empty if they can.
-  std::string trouble = {};
-  /// The same, for an eviction of ours that may have taken effect.
+  /// Why the member does not count as available, worded to follow "waiting for". Empty if it is *settled*: ready, no
+  /// longer misreported by any DNS cache, and passing its probe.
+  std::string unavailable_reason = {};
+  /// Set, in the same wording, while an eviction that assist requested may have taken effect.
   std::string eviction = {};
 };
 
-/// A set's members and the tallies of them. It lasts from one pass to the next, so that a pass costs what has changed
-/// and what is in trouble, and not what there is.
+/// A StatefulSet's members, with counts and indexes of them. It is kept from one pass to the next, so that a pass looks
+/// only at the pods that have changed or are unavailable.
 struct Census {
-  /// What a Member depends on apart from its pod. If this changes, the census is taken anew.
+  /// Everything that a Member depends on apart from its pod. When this changes, the census is rebuilt.
   struct Basis {
     std::string uid;
     int64_t generation = 0;
     std::vector<std::pair<std::string, std::string>> annotations = {};
     std::string newest_revision = {};
     NameLifetimes lifetimes = {};
-    /// The selectors of the namespace's disruption budgets that are not assist's.
+    /// The selectors of the namespace's PodDisruptionBudgets, apart from drain guards.
     std::vector<Selector> other_budgets = {};
 
     friend bool operator==(const Basis&, const Basis&) = default;
@@ -56,7 +58,7 @@ struct Census {
   RevisionTally on_revision(const std::string& revision) const;
 
   Basis basis = {};
-  /// By ordinal. Those outside the set's range are only in `surplus`.
+  /// Keyed by ordinal. Pods outside the StatefulSet's range of ordinals are only in `surplus`.
   std::map<int, Member> members = {};
   std::set<int> surplus = {};
   boost::icl::interval_set<int64_t> present = {};

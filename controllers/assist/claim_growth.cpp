@@ -11,7 +11,7 @@ namespace rollcall::controllers::assist {
 namespace {
 
 constexpr Duration resize_retry = 1min;
-/// A kubelet that can grow a mounted file system does so at its next look at the pod, which takes up to about this.
+/// If the kubelet can grow a mounted file system, it does so at its next sync of the pod, within about this time.
 constexpr Duration online_resize_time = 2min;
 
 struct BoundClaim {
@@ -45,7 +45,7 @@ std::optional<BoundClaim> find_bound_claim(const StatefulSet& set, int ordinal, 
                     bytes_in(claim->root()["status"]["capacity"]["storage"])};
 }
 
-/// Of a claim that has less than it asks for. Returns whether the others must wait for it.
+/// Checks on a PVC whose capacity is below its request. Returns whether the other PVCs must wait for it.
 bool follow_resize(const BoundClaim& claim, WallTime now, Plan& plan) {
   const Field status = claim.object->root()["status"];
   const std::string& name = claim.ref.key.name;
@@ -63,7 +63,8 @@ bool follow_resize(const BoundClaim& claim, WallTime now, Plan& plan) {
 
   if (failure) {
     plan.events.push_back(
-        {"ResizeFailed", fmt::format("{} did not grow, so no other claim is grown: {}", name, *failure), true});
+        {"ResizeFailed",
+         fmt::format("{} did not grow, so no other PersistentVolumeClaim will be resized: {}", name, *failure), true});
     return true;
   }
   if (!left_to_node) return true;
@@ -81,8 +82,8 @@ bool follow_resize(const BoundClaim& claim, WallTime now, Plan& plan) {
 void grow(const BoundClaim& claim, const ObjectCache& cache, WallTime now, Plan& plan) {
   if (const auto& refusal = cache.history(claim.ref).refusal) {
     plan.events.push_back({"ResizeRefused",
-                           fmt::format("{} cannot grow to {}, so no other claim is grown: {}", claim.ref.key.name,
-                                       claim.wanted->quantity, refusal->message),
+                           fmt::format("{} cannot grow to {}, so no other PersistentVolumeClaim will be resized: {}",
+                                       claim.ref.key.name, claim.wanted->quantity, refusal->message),
                            true});
     if (now < refusal->when + resize_retry) return plan.wake_at(refusal->when + resize_retry);
   }
@@ -95,12 +96,12 @@ void grow(const BoundClaim& claim, const ObjectCache& cache, WallTime now, Plan&
 
 }  // namespace
 
-/// `name` is of a pod or a claim. Both end in the ordinal.
-void ClaimGrowth::sort_claims_of(std::string_view name, const StatefulSet& set, const Policy& policy,
-                                 const ObjectCache& cache) {
+/// `name` is a pod's or a PVC's. Both end in the ordinal.
+void ClaimGrowth::classify_claims_of(std::string_view name, const StatefulSet& set, const Policy& policy,
+                                     const ObjectCache& cache) {
   const auto ordinal = watch::Ordinal::of(name);
   for (size_t i = 0; ordinal && i < policy.claim_sizes.size(); ++i) {
-    const Place place{ordinal->number, i};
+    const ClaimId place{ordinal->number, i};
     growing_.erase(place);
     too_small_.erase(place);
     const auto claim = find_bound_claim(set, ordinal->number, policy.claim_sizes[i], cache);
@@ -119,15 +120,15 @@ void ClaimGrowth::plan(const StatefulSet& set, const Policy& policy, const std::
     growing_.clear();
     too_small_.clear();
     for (const Key& pod : cache.owned(Kind::pod, set.ref.key.ns, set.object.uid))
-      sort_claims_of(pod.name, set, policy, cache);
+      classify_claims_of(pod.name, set, policy, cache);
   }
-  for (const Ref& ref : changed) sort_claims_of(ref.key.name, set, policy, cache);
+  for (const Ref& ref : changed) classify_claims_of(ref.key.name, set, policy, cache);
 
-  const auto claim_at = [&](const Place& place) {
+  const auto claim_at = [&](const ClaimId& place) {
     return find_bound_claim(set, place.first, policy.claim_sizes[place.second], cache).value();
   };
   bool must_wait = false;
-  for (const Place& place : growing_) must_wait |= follow_resize(claim_at(place), now, plan);
+  for (const ClaimId& place : growing_) must_wait |= follow_resize(claim_at(place), now, plan);
   if (!must_wait && !too_small_.empty()) grow(claim_at(*too_small_.begin()), cache, now, plan);
 }
 

@@ -7,12 +7,12 @@
 
 namespace rollcall::controllers::assist {
 
-/// The condition of each assisted set, for another thread to show.
+/// The rollout state of each assisted StatefulSet. The controllers write it, and another thread reads it for metrics.
 class Conditions {
  public:
   using BySet = std::map<Key, std::string_view>;
 
-  /// "" forgets the set.
+  /// An empty `condition` removes the entry.
   void set(const Key& key, std::string_view condition) {
     const std::lock_guard lock(mutex_);
     if (condition.empty()) {

@@ -7,14 +7,14 @@
 
 namespace rollcall::controllers::assist {
 
-/// What assist knows apart from the objects.
+/// Assist's settings, and what it knows apart from the cluster's objects.
 struct Context {
-  /// A reload may change them.
+  /// A reference, because a reload may change the TTLs.
   const NameLifetimes& lifetimes;
-  /// The embedded cluster's pods are on loopback. Anywhere else, such an address would be assist's own.
+  /// Set for the embedded cluster, whose pods are on loopback. In a real cluster, loopback would be assist's own pod.
   bool may_call_loopback = false;
   bool only_observes = false;
-  /// False while the namespace is another installation's.
+  /// Returns false while another Rollcall installation holds the namespace's Lease.
   std::function<bool(const std::string& ns)> may_act_in = [](const std::string&) { return true; };
 };
 

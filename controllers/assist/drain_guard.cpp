@@ -65,12 +65,12 @@ DrainGuard::DrainGuard(const Group& group)
       budget_(group.own().cache.unstructured(ref_)) {
   if (budget_ != nullptr && !is_drain_guard(*budget_)) budget_ = nullptr;
   for (const AssistedSet& members : group.sets) {
-    // The API server evicts no running pod that two budgets select.
+    // The API server refuses to evict a running pod that two PDBs select.
     if (!asks_for_guard(members.set.object, members.policy) || members.census.with_other_budget > 0) continue;
     covered_.push_back(&members);
     size_ += std::min(members.set.replicas, INT32_MAX - size_);
   }
-  // There is nothing to guard where all may go at once, as a single replica may.
+  // No PDB is needed if all members may be down at once, as with a single replica.
   if (size_ <= (is_for_group() ? 1 : group.own().policy.max_unavailable)) covered_.clear();
 }
 
@@ -87,8 +87,8 @@ std::set<std::string> DrainGuard::listed_names() const {
   return names;
 }
 
-/// Whether more is down than a rollout would take.
-bool DrainGuard::is_overdrawn() const {
+/// Whether more members are unavailable than a rollout would take down.
+bool DrainGuard::exceeds_allowance() const {
   const auto sets_down =
       std::ranges::count_if(covered_, [](const AssistedSet* each) { return each->count_unavailable() > 0; });
   return sets_down > 1 || std::ranges::any_of(covered_, [](const AssistedSet* each) {
@@ -98,36 +98,39 @@ bool DrainGuard::is_overdrawn() const {
 
 std::set<std::string> DrainGuard::names_to_list() const {
   const std::set<std::string> listed = listed_names();
-  // Otherwise a probe that fails everywhere would set every member free.
-  const bool lists_all = is_overdrawn();
+  // Select every member then. Otherwise a probe that fails on all members would leave them all unprotected.
+  const bool lists_all = exceeds_allowance();
   std::set<std::string> names;
   for (const AssistedSet* members : covered_) {
     for (const auto& [ordinal, member] : members->census.members) {
-      // One that the rollout is evicting stays as it is, in the budget or struck from it.
-      if (lists_all || (member.trouble.empty() && (member.eviction.empty() || listed.contains(member.key.name))))
+      // A member that the rollout is evicting stays selected or exempt, whichever it is now.
+      if (lists_all ||
+          (member.unavailable_reason.empty() && (member.eviction.empty() || listed.contains(member.key.name))))
         names.insert(member.key.name);
     }
   }
-  // The API server refuses an empty list.
+  // The API server rejects a selector with an empty list of values.
   if (names.empty()) names.insert(covered_.front()->set.pod_key(covered_.front()->set.start).name);
   return names;
 }
 
 int DrainGuard::min_available() const {
-  const bool is_shut = is_overdrawn() || std::ranges::any_of(group_.sets, [&](const AssistedSet& each) {
-                         const bool is_covered = std::ranges::count(covered_, &each) > 0;
-                         return !each.census.surplus.empty() || (!is_covered && each.count_unavailable() > 0);
-                       });
-  if (is_shut) return size_;
+  const bool blocks_all_evictions =
+      exceeds_allowance() || std::ranges::any_of(group_.sets, [&](const AssistedSet& each) {
+        const bool is_covered = std::ranges::count(covered_, &each) > 0;
+        return !each.census.surplus.empty() || (!is_covered && each.count_unavailable() > 0);
+      });
+  if (blocks_all_evictions) return size_;
   return size_ - (is_for_group() ? 1 : group_.own().policy.max_unavailable);
 }
 
-void DrainGuard::keep(Plan& plan) const {
+void DrainGuard::reconcile(Plan& plan) const {
   const AssistedSet& own = group_.own();
   if (budget_ != nullptr && own.census.with_other_budget > 0 &&
       std::ranges::count(budget_->owners, own.set.object.uid, &Owner::uid) > 0) {
     plan.events.push_back({"DrainGuardRemoved",
-                           "another PodDisruptionBudget selects " + own.name() + "'s pods, so drains keep only to that",
+                           "another PodDisruptionBudget selects " + own.name() +
+                               "'s pods, so the drain guard is removed and only that budget limits drains",
                            true});
   }
   if (covered_.empty() && budget_ != nullptr) plan.remove(ref_, *budget_);
@@ -153,12 +156,13 @@ void DrainGuard::keep(Plan& plan) const {
     whole.merge_patch(object);
     return plan.create(Kind::disruption_budget, std::move(whole), "Create");
   }
-  const Field least = budget_->root()["spec"]["minAvailable"];
-  if (budget_->owners != owners || names != listed_names() || !least.present() || least.json() != min_available())
+  const Field current_minimum = budget_->root()["spec"]["minAvailable"];
+  if (budget_->owners != owners || names != listed_names() || !current_minimum.present() ||
+      current_minimum.json() != min_available())
     plan.patch(ref_, *budget_, std::move(object));
 }
 
-bool DrainGuard::needs_release() const {
+bool DrainGuard::needs_exemption() const {
   return covers_own_set() && is_for_group() && group_.own().count_unavailable() > 0 && budget_ != nullptr;
 }
 
@@ -167,27 +171,28 @@ std::string DrainGuard::obstacle_to(const Member& member) const {
   const std::set<std::string> listed = listed_names();
   std::string wait = "the disruption budget " + ref_.key.name + " to be brought up to date";
   if (budget_ == nullptr || !listed.contains(member.key.name)) return wait;
-  if (!needs_release()) return "";
+  if (!needs_exemption()) return "";
 
-  // A release goes around the budget. So that must be spent on this set, and show no eviction that we have not seen.
+  // An exemption bypasses the PDB. It is safe only if this StatefulSet is what has used up the PDB's allowance, and the
+  // PDB's status shows no eviction that assist has not seen.
   const Field root = budget_->root();
   const Field status = root["status"];
-  const bool is_calm =
+  const bool is_status_current =
       !status.present() ||
       (status["observedGeneration"].integer() == root["metadata"]["generation"].integer() &&
        status["currentHealthy"].count() == std::ssize(listed) && status["disruptedPods"].members().empty());
-  return is_calm && std::ssize(listed) < size_ && listed == names_to_list() ? "" : wait;
+  return is_status_current && std::ssize(listed) < size_ && listed == names_to_list() ? "" : wait;
 }
 
-void DrainGuard::release(const Member& member, Plan& plan) const {
-  if (!needs_release()) return;
+void DrainGuard::exempt(const Member& member, Plan& plan) const {
+  if (!needs_exemption()) return;
   std::set<std::string> names = listed_names();
   names.erase(member.key.name);
   if (!names.empty()) plan.patch(ref_, *budget_, {{"spec", {{"selector", selector_of(names)}}}});
 }
 
 void plan_drain_guard(const Group& group, Plan& plan) {
-  DrainGuard(group).keep(plan);
+  DrainGuard(group).reconcile(plan);
 }
 
 }  // namespace rollcall::controllers::assist

@@ -6,26 +6,29 @@ namespace rollcall::controllers::assist {
 
 bool is_drain_guard(const Meta& budget);
 std::vector<Key> sets_guarded_by(const Ref& budget, const Meta& meta);
-/// Whether it is a guard that no set asks for any more.
+/// Whether the PDB is a drain guard that no StatefulSet asks for any more.
 bool is_leftover_guard(const Ref& budget, const ObjectCache& cache);
 std::vector<Selector> selectors_of_other_budgets(const std::string& ns, const ObjectCache& cache);
 
-/// The PodDisruptionBudget that keeps drains to the allowance of a set, or of a whole group.
+/// The *drain guard*: a PodDisruptionBudget that limits node drains to the `max-unavailable` of a StatefulSet, or to
+/// one pod of a whole rollout group.
 ///
-/// An ordinary budget counts a pod as soon as it is ready. This one names the members that have settled, and needs all
-/// but the allowance to be healthy. A member that is not named is free to go, so none that lags traps a drain.
-/// Rollouts evict through it too, which makes the API server the arbiter between them and drains.
+/// An ordinary PDB counts a pod as healthy as soon as it is ready. The guard instead selects the settled members by
+/// name, and its `minAvailable` is the replica count less the allowance. A member that is not selected can always be
+/// evicted, so a lagging member never blocks a drain. Rollouts use the Eviction API too, so the API server arbitrates
+/// between rollouts and drains.
 class DrainGuard {
  public:
   explicit DrainGuard(const Group& group);
 
-  /// Creates, updates or removes the budget.
-  void keep(Plan& plan) const;
+  /// Plans to create, update or delete the PDB.
+  void reconcile(Plan& plan) const;
 
-  /// What must happen before the rollout evicts this available member of the group's own set, or "".
+  /// What the rollout must wait for before it evicts this available member, or "".
   std::string obstacle_to(const Member& member) const;
-  /// A group's budget lets only one member go. To take another of the same set, this plans to strike its name.
-  void release(const Member& member, Plan& plan) const;
+  /// A group's PDB allows only one eviction. So that the rollout can evict a further member of the same StatefulSet,
+  /// this plans to remove that member from the PDB's selector.
+  void exempt(const Member& member, Plan& plan) const;
   bool covers_own_set() const;
   bool is_for_group() const { return group_.sets.size() > 1; }
 
@@ -33,14 +36,15 @@ class DrainGuard {
   std::set<std::string> listed_names() const;
   std::set<std::string> names_to_list() const;
   int min_available() const;
-  bool is_overdrawn() const;
-  bool needs_release() const;
+  bool exceeds_allowance() const;
+  bool needs_exemption() const;
 
   const Group& group_;
+  /// The StatefulSets that the PDB covers, and their total replica count.
   std::vector<const AssistedSet*> covered_;
   int size_ = 0;
   Ref ref_;
-  /// Null if there is none.
+  /// The existing PDB, or null.
   const Unstructured* budget_;
 };
 

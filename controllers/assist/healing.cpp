@@ -3,15 +3,15 @@
 namespace rollcall::controllers::assist {
 namespace {
 
-/// How long a member must have been down for that to count against its revision: one that the owner is undoing, one
-/// that has never been good, and any while no revision of the set has been good.
-constexpr Duration down_time_in_undo = 10s;
+/// How long a member must be down before its revision is blamed. The three cases are a revision that is being rolled
+/// back, a revision that has never been good, and a StatefulSet that has never had a good revision.
+constexpr Duration down_time_in_rollback = 10s;
 constexpr Duration down_time_on_unproven = 2min;
 constexpr Duration down_time_with_none_good = 10min;
-/// A replacement that needs a quorum cannot turn ready alone. So it holds up the next one only for this long.
+/// A replacement pod that needs a quorum cannot become ready alone, so it delays the next replacement only this long.
 constexpr Duration replacement_time = 1min;
 
-/// Nothing if it is only settling, as a healthy member does.
+/// Returns nothing for a member that is merely settling, as healthy members do.
 std::optional<WallTime> down_since(const AssistedSet& members, const Member& member) {
   const History& history = members.history(member);
   if (!member.is_ready) return history.readiness_since;
@@ -23,21 +23,23 @@ std::optional<WallTime> down_since(const AssistedSet& members, const Member& mem
 
 bool has_been_ready(const AssistedSet& members, const Member& member) {
   const Pod& pod = members.pod(member);
-  // For the time before we watched: a kubelet first reports a pod unready as it starts.
-  const bool has_turned = pod.started && pod.readiness_changed && *pod.readiness_changed > *pod.started + 5s;
-  return pod.ready || members.history(member).was_ever_ready || has_turned;
+  // This covers the time before assist was watching. The kubelet first reports a pod as unready when it starts, so a
+  // much later transition means that the pod has been ready.
+  const bool became_ready_earlier = pod.started && pod.readiness_changed && *pod.readiness_changed > *pod.started + 5s;
+  return pod.ready || members.history(member).was_ever_ready || became_ready_earlier;
 }
 
-/// How long the member must be down to be replaced. With 0 it has nothing to lose, and with nothing it never is.
+/// How long the member must be down before it is replaced. Zero means at once, because a pod that has never been ready
+/// has no writes to lose. No value means that it is never replaced.
 std::optional<Duration> down_time_needed(const AssistedSet& members, const Member& member, const GoodRevisions& good) {
   const bool has_worked = has_been_ready(members, member);
-  if (good.includes_newest) return has_worked ? down_time_in_undo : 0s;
+  if (good.includes_newest) return has_worked ? down_time_in_rollback : 0s;
   if (member.revision == good.last || (good.last.empty() && has_worked)) return std::nullopt;
   if (good.last.empty() && members.pod(member).phase == Pod::Phase::running) return down_time_with_none_good;
   return has_worked || members.census.on_revision(member.revision).ready > 0 ? down_time_on_unproven : 0s;
 }
 
-/// Members that are on their way out or back.
+/// Counts the members that are being evicted or recreated.
 int count_being_replaced(const AssistedSet& members, Plan& plan) {
   int count = members.set.ordered ? 0 : members.count_absent();
   for (const int ordinal : members.census.unavailable) {
@@ -55,21 +57,21 @@ int count_being_replaced(const AssistedSet& members, Plan& plan) {
 }  // namespace
 
 Healing::Healing(const AssistedSet& members, const GoodRevisions& good, Plan& plan) {
-  const int most = members.policy.max_unavailable;
-  int allowance = most - count_being_replaced(members, plan);
+  const int max_unavailable = members.policy.max_unavailable;
+  int allowance = max_unavailable - count_being_replaced(members, plan);
   for (const int ordinal : members.census.unavailable) {
     const Member& member = members.census.members.at(ordinal);
     const auto since = member.is_outdated ? down_since(members, member) : std::nullopt;
     if (!since) continue;
     const auto needed = down_time_needed(members, member, good);
-    // A probe that fails on many ready members may be what is wrong.
+    // If the probe fails on many ready members, the probe itself may be at fault.
     const bool has_room = allowance > 0 && (!members.set.ordered || members.first_absent() > ordinal) &&
-                          (!member.is_ready || members.count_unavailable() <= most);
+                          (!member.is_ready || members.count_unavailable() <= max_unavailable);
     if (!needed) {
-      waiting_for = member.trouble + "; its revision has worked, so it is left to recover";
+      waiting_for = member.unavailable_reason + "; its revision has worked, so it is left to recover";
     } else if (members.now < *since + *needed) {
       plan.wake_at(*since + *needed);
-      waiting_for = member.trouble + ", or else to be replaced at " + format_timestamp(*since + *needed);
+      waiting_for = member.unavailable_reason + ", or else to be replaced at " + format_timestamp(*since + *needed);
     } else if (*needed == 0s || has_room) {
       to_replace.push_back(&member);
       --allowance;

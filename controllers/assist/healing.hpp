@@ -4,14 +4,14 @@
 
 namespace rollcall::controllers::assist {
 
-/// Which of the outdated members that are down to replace now. That takes evidence that their revision is bad, since a
-/// member that is down may be recovering, or may be about to come back with the only copy of a write.
+/// Decides which of the outdated members that are down to replace now. That takes evidence that their revision is bad,
+/// because a member that is down may be recovering, or may be about to return with the only copy of a write.
 struct Healing {
   Healing(const AssistedSet& members, const GoodRevisions& good, Plan& plan);
 
-  /// The lowest first, since under OrderedReady no other would be created again.
+  /// Lowest ordinal first, because under OrderedReady a higher one would not be recreated.
   std::vector<const Member*> to_replace;
-  /// Why one is left for now, in the form of a Member's trouble.
+  /// Why a member is not replaced yet, worded to follow "waiting for".
   std::string waiting_for;
 };
 

@@ -4,15 +4,15 @@
 
 namespace rollcall::controllers::assist {
 
-/// The revisions that all of a set's members have been ready on together. Under OnDelete the set's
-/// `status.currentRevision` does not tell, so each such revision is given a rising number in an annotation.
+/// A revision is *good* once all of a StatefulSet's members have been ready on it at the same time. Under OnDelete,
+/// `status.currentRevision` does not show that, so each good revision gets an increasing number in an annotation.
 struct GoodRevisions {
-  /// If this finds a new one, it plans to mark it.
+  /// Plans to annotate a revision that has just become good.
   GoodRevisions(const AssistedSet& members, Plan& plan);
 
-  /// Empty if there is none.
+  /// The name of the latest good revision, or empty.
   std::string last;
-  /// The set's template is one that has worked, so any other revision is being undone.
+  /// The StatefulSet's template is a good revision, so any other revision is being rolled back.
   bool includes_newest = false;
 };
 

@@ -4,7 +4,7 @@
 
 namespace rollcall::controllers::assist {
 
-/// How long a cache may keep what DNS has said about a member.
+/// How long a DNS cache may keep a member's address, and a negative answer for its name.
 struct NameLifetimes {
   Duration address = 5s;
   Duration denial = 1s;

@@ -11,7 +11,7 @@
 namespace rollcall::controllers::assist {
 namespace {
 
-/// Any less, and the unit was surely left out, or is `m` for `M`.
+/// A smaller size almost certainly lacks its unit, or has `m` in place of `M`.
 constexpr int64_t smallest_claim = int64_t{1024} * 1024;
 constexpr std::string_view group_annotation = "rollcall.dev/rollout-group";
 
@@ -73,8 +73,10 @@ Policy::Policy(const Field& set) {
     }
   }
   if (const Field type = set["spec"]["updateStrategy"]["type"]; rolls && type.text() != "OnDelete")
-    problems.emplace_back(type.path(), "must be OnDelete for rollcall.dev/rollout, or the set rolls without assist");
-  // Not `paused`, which a command sets and so may outlast the manifest's annotations.
+    problems.emplace_back(
+        type.path(),
+        "must be OnDelete for rollcall.dev/rollout, or the StatefulSet controller rolls the pods by itself");
+  // `paused` is not checked, because `rollcall rollout pause` sets it and it may outlive the manifest's annotations.
   for (const char* name : {"update-last", "pause-after", "max-unavailable", "leader-probe", "settled-probe",
                            "before-evict", "drain-guard"}) {
     const std::string key = std::string(prefix) + name;
@@ -85,7 +87,7 @@ Policy::Policy(const Field& set) {
 
 void Policy::read(std::string_view name, const Field& value, const Field& spec) {
   if (name == "rollout") {
-    // A malformed value is no opt-out, and must not cost the set its drain guard.
+    // A malformed value does not disable assist, since that would remove the drain guard.
     rolls = !value.is_text() || value.text() != "false";
     read_switch(value);
   }
@@ -118,7 +120,7 @@ void Policy::read_claim_sizes(const Field& value, const Field& spec) {
     if (*bytes < smallest_claim) value.fail(quote(trim(entry)) + " is less than 1Mi; give a unit, as in data=20Gi");
     const std::string name(trim(sides[0]));
     if (std::ranges::none_of(templates, [&](const Field& each) { return each["metadata"]["name"].text() == name; }))
-      value.fail("the set has no volumeClaimTemplate called " + quote(name));
+      value.fail("the StatefulSet has no volumeClaimTemplate called " + quote(name));
     if (std::ranges::count(claim_sizes, name, &ClaimSize::claim_template) > 0)
       value.fail(quote(name) + " is given twice");
     claim_sizes.push_back({name, std::string(trim(sides[1])), *bytes});

@@ -8,7 +8,7 @@ constexpr std::string_view prefix = "rollcall.dev/";
 constexpr std::string_view pause_after_annotation = "rollcall.dev/pause-after";
 constexpr std::string_view paused_annotation = "rollcall.dev/paused";
 
-/// All that mean something on a StatefulSet, whether to assist or not.
+/// Every `rollcall.dev/` annotation that is valid on a StatefulSet, including those that assist does not read.
 std::vector<std::string> known_annotations();
 
 /// What a StatefulSet's annotations ask of assist.
@@ -30,13 +30,13 @@ struct Policy {
 
   struct ClaimSize {
     std::string claim_template;
-    /// As it was written.
+    /// As written in the annotation, such as `20Gi`.
     std::string quantity;
     int64_t bytes;
   };
   std::vector<ClaimSize> claim_sizes;
-  /// With any of these, only the drain guard is kept. A misspelt `update-last` could otherwise take the leader down
-  /// first.
+  /// Invalid annotations. While there are any, assist only maintains the drain guard, because a misspelt `update-last`
+  /// could otherwise evict the leader first.
   std::vector<FieldError> problems;
 
  private:
@@ -44,7 +44,7 @@ struct Policy {
   void read_claim_sizes(const Field& value, const Field& spec);
 };
 
-/// The sets in this one's rollout group, by name, itself included. Empty if it does not exist.
+/// The StatefulSets in this one's rollout group, itself included, sorted by name. Empty if it does not exist.
 std::vector<Key> group_of(const Ref& set, const ObjectCache& cache);
 
 }  // namespace rollcall::controllers::assist

@@ -10,12 +10,13 @@
 namespace rollcall::controllers::assist {
 namespace {
 
-/// While a set rolls or a probe fails, and otherwise. A drain does not wait for a probe, so it may go by one this old.
+/// The first period applies during a rollout and while a probe fails. A drain does not wait for a fresh probe, so it
+/// may rely on a result as old as the second.
 constexpr Duration busy_period = 1s;
 constexpr Duration idle_period = 2s;
 constexpr Duration failing_before_warning = 30s;
 
-/// Where this host's own services and a cloud's metadata are found.
+/// Whether the address is loopback or link-local, where the host's own services and cloud metadata are found.
 bool is_local_scope(const Address& address) {
   const Address plain = address.unmapped();
   const auto byte = [&](size_t at) { return static_cast<uint8_t>(plain.bytes()[at]); };
@@ -28,7 +29,9 @@ std::string why_not_to_call(const Pod& pod, uint16_t port, const Context& contex
   if (pod.addresses.empty() || pod.phase != Pod::Phase::running) return "it is not running";
   const bool is_simulated = context.may_call_loopback && pod.addresses.front().is_loopback();
   if (std::string cause = why_spec_forbids_call(pod, port); !cause.empty()) return cause;
-  return is_local_scope(pod.addresses.front()) && !is_simulated ? "assist calls no loopback or link-local address" : "";
+  return is_local_scope(pod.addresses.front()) && !is_simulated
+             ? "assist does not call loopback or link-local addresses"
+             : "";
 }
 
 bool has_probes(const Unstructured& set) {
@@ -39,7 +42,7 @@ bool has_probes(const Unstructured& set) {
 }  // namespace
 
 std::string why_spec_forbids_call(const Pod& pod, uint16_t port) {
-  if (pod.is_on_host_network) return "assist calls no pod on the host's network";
+  if (pod.is_on_host_network) return "assist does not call pods on the host's network";
   const auto is_it = [&](const watch::Port& each) {
     return each.number == port && each.protocol == watch::Protocol::tcp;
   };

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::array<std::string_view, 4> state_names{"rolling", "paused", "stalled", "complete"};
 
-/// A pause changes no generation.
+/// Identifies the version of the StatefulSet. Annotations do not change the generation, so pauses are included.
 Json spec_fingerprint(const Field& set) {
   const Field annotations = set["metadata"]["annotations"];
   Json fingerprint{set["metadata"]["uid"].text(), set["metadata"]["generation"].integer(),
@@ -32,7 +32,7 @@ std::optional<Progress> Progress::read(const Field& set, const Field& revision) 
                     root["waitingFor"].string(), root["since"].time().value_or(WallTime()),
                     root["pausedAt"].present() ? std::optional(root["pausedAt"].count()) : std::nullopt};
   } catch (const std::exception&) {
-    return std::nullopt;  // It is absent or damaged, and will be written anew.
+    return std::nullopt;  // The annotation is absent or damaged, and will be rewritten.
   }
 }
 

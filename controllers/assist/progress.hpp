@@ -4,13 +4,13 @@
 
 namespace rollcall::controllers::assist {
 
-/// How far a rollout has got. It is kept in an annotation of the set's newest ControllerRevision, since the right to
-/// write to the set itself would amount to the right to create pods.
+/// How far a rollout has got. It is stored in an annotation of the StatefulSet's newest ControllerRevision, because
+/// permission to write to the StatefulSet itself would amount to permission to create pods.
 struct Progress {
   static constexpr std::string_view annotation = "rollcall.dev/progress";
   enum class State { rolling, paused, stalled, complete };
 
-  /// Nothing unless it was written for the set as it now is.
+  /// Returns nothing if the annotation was written for an earlier version of the StatefulSet.
   static std::optional<Progress> read(const Field& set, const Field& revision);
   std::string to_annotation(const Field& set) const;
   std::string_view state_name() const;
@@ -18,9 +18,9 @@ struct Progress {
   State state = State::rolling;
   int updated = 0;
   std::string waiting_for = {};
-  /// When `updated` last changed, or the set did.
+  /// When `updated` or the StatefulSet last changed.
   WallTime since = {};
-  /// How many were on the newest revision, or on their way there, when a pause took hold.
+  /// How many members were on the newest revision, or being replaced, when the rollout paused.
   std::optional<int> paused_at = {};
 };
 

@@ -7,19 +7,20 @@
 namespace rollcall::controllers::assist {
 namespace {
 
-/// As a Deployment's default progress deadline.
+/// This equals a Deployment's default progress deadline.
 constexpr Duration stall_time = 10min;
 
-Progress judge(const AssistedSet& members, const Findings& findings, const std::optional<Progress>& before,
-               Plan& plan) {
+Progress next_progress(const AssistedSet& members, const Findings& findings, const std::optional<Progress>& before,
+                       Plan& plan) {
   using enum Progress::State;
   const int outdated = members.count_outdated();
-  // What befalls a member afterwards is no part of the rollout, but whoever waits for a whole set must hear of it.
+  // A completed rollout stays complete if a member fails later. The reason is still recorded, for `rollcall rollout
+  // status`.
   if (before && before->state == complete && outdated == 0)
-    return {complete, before->updated, members.first_trouble(), before->since};
+    return {complete, before->updated, members.first_wait_reason(), before->since};
 
   const int updated = members.census.updated;
-  Progress progress{rolling, updated, findings.waiting_for.empty() ? members.first_trouble() : findings.waiting_for,
+  Progress progress{rolling, updated, findings.waiting_for.empty() ? members.first_wait_reason() : findings.waiting_for,
                     before && before->updated == updated ? before->since : members.now};
   if (findings.paused_at) progress.paused_at = before && before->paused_at ? before->paused_at : findings.paused_at;
   if (progress.waiting_for.empty()) {
@@ -45,14 +46,14 @@ void report(const AssistedSet& members, const Findings& findings, Plan& plan) {
   const Field set = members.set.object.root();
   const Field revision = members.newest_revision->root();
   const std::optional<Progress> before = Progress::read(set, revision);
-  const Progress progress = judge(members, findings, before, plan);
+  const Progress progress = next_progress(members, findings, before, plan);
   plan.condition = progress.state_name();
 
   const std::string count = fmt::format("{} of {} members are on {}", progress.updated, members.set.replicas,
                                         members.newest_revision_ref.key.name);
-  const bool is_news = !before || before->state != progress.state;
-  if (is_news && progress.state == complete) plan.events.push_back({"RolloutComplete", count});
-  if (is_news && progress.state == paused) plan.events.push_back({"RolloutPaused", count});
+  const bool has_changed = !before || before->state != progress.state;
+  if (has_changed && progress.state == complete) plan.events.push_back({"RolloutComplete", count});
+  if (has_changed && progress.state == paused) plan.events.push_back({"RolloutPaused", count});
   if (progress.state == stalled)
     plan.events.push_back({"RolloutStalled", count + ", and it is waiting for " + progress.waiting_for, true});
   if (before && progress.updated > before->updated && progress.updated > progress.paused_at.value_or(INT32_MAX)) {

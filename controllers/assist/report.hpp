@@ -4,17 +4,17 @@
 
 namespace rollcall::controllers::assist {
 
-/// What a pass over a rollout has found.
+/// What one pass has found out about a rollout.
 struct Findings {
-  /// Empty if it is only the members' own trouble, or nothing.
+  /// Empty unless the rollout waits for something other than unavailable members.
   std::string waiting_for;
-  /// Another set of the group rolls first.
+  /// Another StatefulSet of the group rolls first.
   bool is_queued = false;
-  /// If it is paused, how many members are on the newest revision or on their way there.
+  /// If the rollout is paused, how many members are on the newest revision or being replaced.
   std::optional<int> paused_at;
 };
 
-/// Records the rollout's Progress, and announces what is news in Events.
+/// Plans to record the rollout's Progress, and to emit an Event if its state has changed.
 void report(const AssistedSet& members, const Findings& findings, Plan& plan);
 
 }  // namespace rollcall::controllers::assist

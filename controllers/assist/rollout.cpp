@@ -16,16 +16,17 @@ namespace rollcall::controllers::assist {
 namespace {
 
 constexpr Duration retry_time = 2s;
-/// The disruption controller needs a moment after each change to the drain guard. Until then a refusal is no news.
+/// The disruption controller needs a moment after each change to the drain guard. Refusals during that time are
+/// expected, so they are retried quickly and not reported.
 constexpr Duration guard_retry_time = 200ms;
 constexpr Duration guard_lag = 5s;
-/// A member's consent is for now, and not for whenever a budget opens.
-constexpr Duration consent_lifetime = 10s;
-/// Before an eviction, this many peers are probed again. The others' last results stand.
-constexpr size_t most_peers_to_confirm = 16;
+/// A successful `before-evict` call is valid only this long, since a PDB may delay the eviction indefinitely.
+constexpr Duration hook_lifetime = 10s;
+/// Before an eviction, up to this many members are probed again. For the others, the last result is used.
+constexpr size_t max_peers_to_confirm = 16;
 constexpr int too_many_requests = 429;
 
-/// One pass over one set.
+/// One pass over one StatefulSet's rollout.
 class Rollout {
  public:
   Rollout(const Group& group, const GoodRevisions& good, Plan& plan)
@@ -37,7 +38,8 @@ class Rollout {
         plan_(plan),
         updated_(members_.set.replicas - members_.count_outdated()) {}
 
-  /// It waits for no leader and no hook, which a broken member cannot be expected to show.
+  /// Replaces members that are stuck on a bad revision. It does not wait for a leader or call the hook, because a
+  /// broken member cannot be expected to answer.
   void heal() {
     const Healing healing(members_, good_, plan_);
     if (!is_stopped()) note_wait(healing.waiting_for);
@@ -51,9 +53,9 @@ class Rollout {
   void advance() {
     const int allowance = policy_.max_unavailable - members_.count_unavailable();
     if (is_paused() || members_.count_outdated() == 0) return;
-    if (const auto hold = find_blocker(group_)) return keep_to(*hold, allowance > 0);
+    if (const auto hold = find_blocker(group_)) return wait_for_blocker(*hold, allowance > 0);
 
-    // Each eviction in a group changes its budget.
+    // In a group each eviction changes the PDB, so a pass plans only one.
     int left = std::min(allowance, guard_.covers_own_set() && guard_.is_for_group() ? 1 : allowance);
     const std::set<int>& candidates =
         are_followers_done() ? members_.census.outdated_leaders : members_.census.outdated_others;
@@ -71,16 +73,16 @@ class Rollout {
 
  private:
   bool is_stopped() const { return policy_.is_paused || policy_.pause_after == 0; }
-  /// Going back to the last good revision is no canary, so only a full stop holds it up.
+  /// A rollback to the last good revision needs no canary, so only `paused` or `pause-after: "0"` stops it.
   bool is_paused() const {
-    const bool is_return = good_.last == members_.newest_revision_ref.key.name;
-    return is_stopped() || (!is_return && policy_.pause_after && updated_ >= *policy_.pause_after);
+    const bool is_rollback = good_.last == members_.newest_revision_ref.key.name;
+    return is_stopped() || (!is_rollback && policy_.pause_after && updated_ >= *policy_.pause_after);
   }
   void note_wait(const std::string& reason) {
     if (waiting_for_.empty()) waiting_for_ = reason;
   }
 
-  void keep_to(const Blocker& hold, bool would_go_on) {
+  void wait_for_blocker(const Blocker& hold, bool would_go_on) {
     is_queued_ = hold.cause == Blocker::Cause::queue;
     if (hold.cause != Blocker::Cause::no_leader || would_go_on) note_wait(hold.reason);
     if (hold.cause == Blocker::Cause::no_leader && would_go_on)
@@ -97,9 +99,9 @@ class Rollout {
   void replace_healthy(const Member& member) {
     if (member.role == Member::Role::unknown) return note_wait(members_.why_role_is_unknown(member));
     if (const std::string obstacle = guard_.obstacle_to(member); !obstacle.empty()) return note_wait(obstacle);
-    if (!may_retry(member) || !has_consented(member)) return;
+    if (!may_retry(member) || !has_passed_hook(member)) return;
     confirm_probes(member);
-    guard_.release(member, plan_);
+    guard_.exempt(member, plan_);
     evict(member);
   }
 
@@ -118,15 +120,16 @@ class Rollout {
     return is_past(refusal->when + (is_usual ? guard_retry_time : retry_time));
   }
 
-  /// If not, it plans to ask. The eviction is left to a later pass, which sees what happened while the hook ran.
-  bool has_consented(const Member& member) {
+  /// If the hook has not succeeded lately, this plans to call it. The eviction is left to a later pass, which sees
+  /// whatever happened while the hook ran.
+  bool has_passed_hook(const Member& member) {
     if (!policy_.before_evict) return true;
     const History::Response* last =
         members_.history(member).response(Call::Purpose::before_evict, *policy_.before_evict);
-    const bool has_agreed = last != nullptr && last->outcome.verdict == CallOutcome::Verdict::yes;
-    if (has_agreed && members_.now < last->when + consent_lifetime) return true;
+    const bool has_passed = last != nullptr && last->outcome.verdict == CallOutcome::Verdict::yes;
+    if (has_passed && members_.now < last->when + hook_lifetime) return true;
     note_wait(member.key.name + " to pass before-evict" +
-              (last != nullptr && !has_agreed ? " (" + last->outcome.detail + ")" : ""));
+              (last != nullptr && !has_passed ? " (" + last->outcome.detail + ")" : ""));
     if (last != nullptr && !is_past(last->when + retry_time)) return false;
     confirm_set();
     confirm_role(member);
@@ -134,18 +137,18 @@ class Rollout {
     return false;
   }
 
-  /// The last results may be from before a scale-down, or before the leader moved.
+  /// Plans to repeat the probes, whose last results may predate a scale-down or a change of leader.
   void confirm_probes(const Member& member) {
     for (const AssistedSet& set : group_.sets) {
       if (!set.policy.settled_probe || !set.policy.rolls) continue;
       for (auto next = set.census.members.begin();
-           next != set.census.members.end() && confirmed_peers_ < most_peers_to_confirm; ++next) {
+           next != set.census.members.end() && confirmed_peers_ < max_peers_to_confirm; ++next) {
         if (!next->second.is_available()) continue;
         ++confirmed_peers_;
         call(set, next->second, Call::Purpose::settled_probe, *set.policy.settled_probe, CallOutcome::Verdict::yes);
       }
     }
-    confirmed_peers_ = most_peers_to_confirm;
+    confirmed_peers_ = max_peers_to_confirm;
     confirm_role(member);
   }
 
@@ -154,7 +157,7 @@ class Rollout {
       call(members_, member, Call::Purpose::leader_probe, *policy_.leader_probe, CallOutcome::Verdict::no);
   }
 
-  /// Our view of the set may be behind a pause or a new template.
+  /// Plans to check that the StatefulSet is unchanged, since the cache may not yet show a pause or a new template.
   void confirm_set() {
     if (!std::exchange(has_confirmed_set_, true)) plan_.confirm(members_.set.ref, members_.set.object);
   }
@@ -182,7 +185,7 @@ class Rollout {
   const GoodRevisions& good_;
   const DrainGuard guard_;
   Plan& plan_;
-  /// Including those that will come back on the newest revision.
+  /// The members on the newest revision, including those that will be recreated on it.
   int updated_;
   std::string waiting_for_;
   bool is_queued_ = false;
@@ -199,11 +202,12 @@ void plan_rollout(const Group& group, Plan& plan) {
   plan.condition = members.policy.problems.empty() ? "rolling" : "invalid";
   if (!members.policy.problems.empty() || members.newest_revision == nullptr) return;
   const GoodRevisions good(members, plan);
-  // A new mark changes what is good, so the rest waits for the next pass. A dry run never writes one.
+  // If a revision has just been marked as good, the rest waits for a pass that sees the mark. A dry run never writes
+  // the mark, so it does not wait.
   if (!plan.steps.empty() && !members.context.only_observes) return;
 
   Rollout rollout(group, good, plan);
-  // Under OrderedReady a broken member holds up scaling too, so healing does not wait for that.
+  // Under OrderedReady a broken member also blocks scaling, so healing does not wait for scaling to finish.
   rollout.heal();
   if (members.obstacle().empty()) rollout.advance();
   report(members, rollout.findings(), plan);

@@ -4,7 +4,8 @@
 
 namespace rollcall::controllers::assist {
 
-/// Evicts the outdated members of the group's own set that can be spared now, and records what it is waiting for.
+/// Plans to evict those outdated members of the StatefulSet that can be spared now, and to record what the rollout is
+/// waiting for.
 void plan_rollout(const Group& group, Plan& plan);
 
 }  // namespace rollcall::controllers::assist

@@ -4,18 +4,19 @@
 
 namespace rollcall::controllers::assist {
 
-/// Why the group's own set may not take down a healthy member now.
+/// Why the StatefulSet being reconciled may not evict a healthy member now.
 struct Blocker {
   enum class Cause {
-    trouble,
-    /// Another set rolls first. If anything stalls, that one does.
+    /// Some member of the group is unavailable, or its role is unknown.
+    member,
+    /// Another StatefulSet of the group rolls first, so this one is not reported as stalled.
     queue,
-    /// Nobody is the leader, so anybody might be.
+    /// No member is known to be the database's leader, so evicting any of them might evict it.
     no_leader,
   };
 
   Cause cause;
-  /// As the end of "waiting for".
+  /// Completes the sentence "waiting for ...".
   std::string reason;
 };
 

@@ -11,15 +11,15 @@ namespace rollcall::controllers {
 class Assistant {
  public:
   struct Options {
-    /// Where the Lease lives.
+    /// The namespace of the Lease.
     std::string ns;
     std::string identity;
     bool observe;
-    /// Empty for the whole cluster.
+    /// The namespaces to assist. Empty for the whole cluster.
     std::set<std::string> namespaces;
     const assist::NameLifetimes& lifetimes;
     assist::Conditions& conditions;
-    /// Hears `standby`, `active` or `observing`, as constants.
+    /// Called with the string constant `standby`, `active` or `observing`.
     std::function<void(const char*)> on_state;
     Caller caller;
   };

@@ -39,7 +39,7 @@ void Election::attempt() {
 
 void Election::on_lease(const ApiResult& result) {
   if (result.not_found()) return acquire(nullptr);
-  if (!result.object) return conclude(result);
+  if (!result.object) return finish_attempt(result);
 
   const uint64_t version = watch::meta_from_json(*result.object).version;
   if (std::exchange(seen_version_, version) != version) seen_at_ = scheduler_.now();
@@ -49,9 +49,9 @@ void Election::on_lease(const ApiResult& result) {
       scheduler_.now() >= seen_at_ + 1s * spec["leaseDurationSeconds"].count()) {
     return acquire(result.object);
   }
-  rival_ = holder;
+  other_holder_ = holder;
   leader_until_ = {};
-  conclude(result);
+  finish_attempt(result);
 }
 
 void Election::acquire(const Document& lease) {
@@ -69,18 +69,18 @@ void Election::acquire(const Document& lease) {
 
   pending_ = send(plan.steps.front().request, [this, sent = scheduler_.now()](const ApiResult& result) {
     if (result.object) {
-      rival_.clear();
+      other_holder_.clear();
       leader_until_ = sent + timing_.renew_deadline;
       expiry_ = scheduler_.after(leader_until_ - scheduler_.now(), on_update_);
       seen_version_ = watch::meta_from_json(*result.object).version;
     }
-    conclude(result);
+    finish_attempt(result);
   });
 }
 
-void Election::conclude(const ApiResult& result) {
-  const std::string complaint = result.ok() || result.conflict() ? "" : result.message;
-  if (complaints_.is_new(complaint)) log_.warning("cannot hold {}: {}", lease_.to_string(), complaint);
+void Election::finish_attempt(const ApiResult& result) {
+  const std::string error = result.ok() || result.conflict() ? "" : result.message;
+  if (warnings_.is_new(error)) log_.warning("cannot hold {}: {}", lease_.to_string(), error);
   pending_ = scheduler_.after(timing_.retry_period, [this] { attempt(); });
   on_update_();
 }

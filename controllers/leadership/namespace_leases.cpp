@@ -19,9 +19,9 @@ bool NamespaceLeases::claim(const std::string& ns) {
   if (!claim.election)
     claim.election.emplace(
         Key{ns, std::string(lease_name)}, installation_, source_, scheduler_, log_, [] {}, timing);
-  const std::string& rival = claim.election->rival();
-  if (std::exchange(claim.reported_rival, rival) != rival && !rival.empty())
-    log_.info("assist: leaving namespace {} to the installation in {}", ns, quote(rival));
+  const std::string& other_holder = claim.election->other_holder();
+  if (std::exchange(claim.reported_holder, other_holder) != other_holder && !other_holder.empty())
+    log_.info("assist: leaving namespace {} to the installation in {}", ns, quote(other_holder));
   return claim.election->is_leader();
 }
 

@@ -6,18 +6,20 @@
 
 namespace rollcall::controllers {
 
-/// Of several installations of assist that cover a namespace, the one that holds a Lease there acts.
+/// If several Rollcall installations cover a namespace, only the one that holds a Lease in that namespace assists it.
 ///
-/// The holder is the installation and not the process, so a new leader of the same installation need not wait.
+/// The holder is the installation and not the process, so a failover within one installation need not wait for these
+/// Leases to expire.
 class NamespaceLeases {
  public:
   static constexpr std::string_view lease_name = "rollcall-assist-namespace";
-  /// Slower than a leader's, since there may be hundreds.
+  /// These Leases are renewed less often than the main one, since there may be hundreds.
   static constexpr LeaseTiming timing{45s, 30s, 10s};
 
   NamespaceLeases(std::string installation, Source& source, Scheduler& scheduler, Log log);
 
-  /// Whether we hold it. If not, we contend for it, for as long as this is asked every minute or two.
+  /// Returns whether this installation holds the namespace's Lease. It keeps renewing or contending for the Lease for
+  /// as long as this is called every minute or two.
   bool claim(const std::string& ns);
   bool holds(const std::string& ns) const;
 
@@ -25,7 +27,7 @@ class NamespaceLeases {
   struct Claim {
     std::optional<Election> election;
     Instant last_wanted;
-    std::string reported_rival;
+    std::string reported_holder;
   };
 
   std::string installation_;

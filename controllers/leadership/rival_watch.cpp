@@ -7,9 +7,9 @@ namespace rollcall::controllers {
 namespace {
 
 constexpr Duration probe_interval = 10s;
-/// The stock controller answers in about 20 ms, unless it is busy.
+/// The built-in controller reacts to the canary in about 20 ms, unless it is busy.
 constexpr Duration answer_time = 3s;
-/// A new kube-controller-manager fills its caches first.
+/// A kube-controller-manager that has just taken over fills its caches before it acts.
 constexpr Duration manager_start_time = 15s;
 constexpr Duration quiet_time = 1min;
 constexpr Duration manager_poll = 1s;
@@ -41,7 +41,7 @@ RivalWatch::RivalWatch(Key canary, std::string writer, Source& source, Scheduler
 
 void RivalWatch::on_health(const WatchSpec& /*spec*/, Health health) {
   live_ = health == Health::live;
-  if (live_ && !std::exchange(listed_, true)) poke_canary();
+  if (live_ && !std::exchange(listed_, true)) update_canary();
 }
 
 void RivalWatch::on_change(Change change) {
@@ -59,22 +59,22 @@ void RivalWatch::on_change(Change change) {
     const std::string& request =
         foreign_writes_[key].emplace_back(entry["manager"].string() + " " + entry["time"].string());
     if (listed_ && std::find(before.begin(), before.end(), request) == before.end()) {
-      note_sign(fmt::format("{} wrote the status of {}", entry["manager"].text(), key.to_string()));
+      note_rival(fmt::format("{} wrote the status of {}", entry["manager"].text(), key.to_string()));
     }
   }
   if (key != canary_.key) return;
   const int answered = set["status"]["observedGeneration"].count();
   if (std::exchange(answered_generation_, answered) != answered && answered >= first_generation_.value_or(INT32_MAX)) {
-    note_sign("something answered the canary " + key.to_string());
+    note_rival("something answered the canary " + key.to_string());
   }
 }
 
-void RivalWatch::poke_canary() {
-  // Any change to the spec makes a new generation. This one makes no new revision.
+void RivalWatch::update_canary() {
+  // Any change to the spec makes a new generation, but a change to `minReadySeconds` makes no new revision.
   const int64_t mark = whole_seconds(scheduler_.wall_time().time_since_epoch()) % 1'000'000 + 1;
-  const ApiRequest poke{ApiRequest::Verb::patch, canary_,
-                        std::make_shared<const Json>(Json{{"spec", {{"minReadySeconds", mark}, {"replicas", 0}}}})};
-  canary_task_ = source_.send(poke, [this](const ApiResult& result) {
+  const ApiRequest update{ApiRequest::Verb::patch, canary_,
+                          std::make_shared<const Json>(Json{{"spec", {{"minReadySeconds", mark}, {"replicas", 0}}}})};
+  canary_task_ = source_.send(update, [this](const ApiResult& result) {
     if (!result.not_found()) return on_canary_written(result);
     first_generation_.reset();
     Plan plan;
@@ -85,16 +85,17 @@ void RivalWatch::poke_canary() {
 }
 
 void RivalWatch::on_canary_written(const ApiResult& result) {
-  complain(canary_complaints_,
-           result.object ? "" : fmt::format("cannot write the canary {}: {}", canary_.key.to_string(), result.message));
-  if (result.object && !canary_is_out_) listen_until_ = std::max(listen_until_, scheduler_.now() + answer_time);
-  canary_is_out_ = result.object != nullptr;
+  warn_once(
+      canary_warnings_,
+      result.object ? "" : fmt::format("cannot write the canary {}: {}", canary_.key.to_string(), result.message));
+  if (result.object && !canary_is_written_) listen_until_ = std::max(listen_until_, scheduler_.now() + answer_time);
+  canary_is_written_ = result.object != nullptr;
   if (result.object && !first_generation_) {
     first_generation_ = Field(*result.object)["metadata"]["generation"].count();
     if (answered_generation_ == *first_generation_)
-      note_sign("something answered the canary " + canary_.key.to_string());
+      note_rival("something answered the canary " + canary_.key.to_string());
   }
-  canary_task_ = scheduler_.after(canary_is_out_ ? probe_interval : answer_time, [this] { poke_canary(); });
+  canary_task_ = scheduler_.after(canary_is_written_ ? probe_interval : answer_time, [this] { update_canary(); });
 }
 
 void RivalWatch::check_manager() {
@@ -109,9 +110,9 @@ void RivalWatch::check_manager() {
 
 void RivalWatch::on_manager_lease(const ApiResult& result) {
   if (!result.object) {
-    manager_is_accounted_for_ = result.not_found();
-    return complain(manager_complaints_,
-                    result.not_found() ? "" : "cannot read kube-controller-manager's Lease: " + result.message);
+    manager_state_is_known_ = result.not_found();
+    return warn_once(manager_warnings_,
+                     result.not_found() ? "" : "cannot read kube-controller-manager's Lease: " + result.message);
   }
   const Field spec = Field(*result.object)["spec"];
   const Instant now = scheduler_.now();
@@ -121,44 +122,43 @@ void RivalWatch::on_manager_lease(const ApiResult& result) {
 
   const auto earlier = std::exchange(manager_version_, version);
   if (!earlier) {
-    // Its own timestamp is all there is to go by at first. After that, what counts is seeing it renewed.
+    // At first, the Lease's own timestamp has to do. Later, expiry is timed from the renewals that are observed.
     manager_expiry_ = now + (spec["renewTime"].time().value_or(WallTime()) + term - scheduler_.wall_time());
   } else if (earlier != version) {
     if (holder != manager_holder_) listen_until_ = now + manager_start_time;
     manager_expiry_ = now + term;
   }
   manager_holder_ = holder;
-  manager_is_accounted_for_ = !holder.empty() && now < manager_expiry_;
-  complain(manager_complaints_, manager_is_accounted_for_
-                                    ? ""
-                                    : "kube-controller-manager's Lease has lapsed, so its silence proves nothing");
+  manager_state_is_known_ = !holder.empty() && now < manager_expiry_;
+  warn_once(manager_warnings_, manager_state_is_known_ ? ""
+                                                       : "kube-controller-manager's Lease has lapsed, so there is no "
+                                                         "telling whether it runs a StatefulSet controller");
 }
 
-void RivalWatch::note_sign(const std::string& sign) {
+void RivalWatch::note_rival(const std::string& evidence) {
   if (scheduler_.now() >= rival_until_) {
     log_.error(
-        "another StatefulSet controller is running ({}), so this one writes nothing until a minute has passed without "
-        "a sign "
-        "of it. Set --controllers=*,-statefulset-controller on every kube-controller-manager, or turn `controllers` "
-        "off in the "
-        "other Rollcall installation.",
-        sign);
+        "another StatefulSet controller is running ({}), so this one writes nothing until the other has been inactive "
+        "for a minute. Set --controllers=*,-statefulset-controller on every kube-controller-manager, or turn "
+        "`controllers` off in the other Rollcall installation.",
+        evidence);
   }
   rival_until_ = scheduler_.now() + quiet_time;
   decide();
 }
 
-void RivalWatch::complain(RepeatFilter& complaints, const std::string& text) {
-  if (complaints.is_new(text)) log_.warning("{}", text);
+void RivalWatch::warn_once(RepeatFilter& filter, const std::string& text) {
+  if (filter.is_new(text)) log_.warning("{}", text);
 }
 
 void RivalWatch::decide() {
   const Instant now = scheduler_.now();
-  const bool silence_counts = live_ && canary_is_out_ && manager_is_accounted_for_ && now >= listen_until_;
-  // Once clear, only a sign changes that. A control plane in trouble is no reason to stop running the sets.
-  const Verdict verdict = now < rival_until_                             ? Verdict::rival
-                          : silence_counts || verdict_ == Verdict::clear ? Verdict::clear
-                                                                         : Verdict::unsure;
+  const bool absence_is_conclusive = live_ && canary_is_written_ && manager_state_is_known_ && now >= listen_until_;
+  // Once the verdict is `clear`, only evidence of a rival changes it. Trouble in the control plane is no reason to stop
+  // reconciling StatefulSets.
+  const Verdict verdict = now < rival_until_                                    ? Verdict::rival
+                          : absence_is_conclusive || verdict_ == Verdict::clear ? Verdict::clear
+                                                                                : Verdict::unsure;
   if (std::exchange(verdict_, verdict) != verdict) on_update_();
 }
 

@@ -7,18 +7,19 @@
 
 namespace rollcall::controllers {
 
-/// Finds out whether anything else reconciles StatefulSets. The API does not say, so it looks for two signs: an answer
-/// to its own canary, a set of no replicas whose spec it keeps changing, and status written by someone else.
+/// Finds out whether a *rival*, meaning another StatefulSet controller, is running. The API does not say, so this looks
+/// for two kinds of evidence. One is a StatefulSet status that someone else has written. The other is a reaction to the
+/// *canary*, a StatefulSet with no replicas whose spec this class keeps changing.
 class RivalWatch final : public Observer {
  public:
   enum class Verdict {
-    /// It has not listened for long enough, or silence would prove nothing.
+    /// It has not watched for long enough, or the absence of evidence would prove nothing.
     unsure,
     rival,
     clear,
   };
 
-  /// `writer` is the name under which this installation's writes are recorded.
+  /// `writer` is the field manager of this installation's writes.
   RivalWatch(Key canary, std::string writer, Source& source, Scheduler& scheduler, Log log, Scheduler::Task on_update);
 
   Verdict verdict() const { return verdict_; }
@@ -28,12 +29,12 @@ class RivalWatch final : public Observer {
   void on_health(const WatchSpec& spec, Health health) override;
 
  private:
-  void poke_canary();
+  void update_canary();
   void on_canary_written(const ApiResult& result);
   void check_manager();
   void on_manager_lease(const ApiResult& result);
-  void note_sign(const std::string& sign);
-  void complain(RepeatFilter& complaints, const std::string& text);
+  void note_rival(const std::string& evidence);
+  void warn_once(RepeatFilter& filter, const std::string& text);
   void decide();
 
   Ref canary_;
@@ -46,22 +47,23 @@ class RivalWatch final : public Observer {
   Verdict verdict_ = Verdict::unsure;
   bool listed_ = false;
   bool live_ = false;
-  /// For each set, who else has written its status and when.
+  /// For each StatefulSet, who else has written its status and when.
   std::map<Key, std::vector<std::string>> foreign_writes_;
-  /// The first generation that we gave the canary, and the last one that anybody answered.
+  /// The first generation that this process gave the canary, and the canary's latest `observedGeneration`.
   std::optional<int> first_generation_;
   int answered_generation_ = 0;
-  bool canary_is_out_ = false;
-  /// Before this time, the lack of a rival's sign proves nothing.
+  bool canary_is_written_ = false;
+  /// Before this time, the absence of evidence proves nothing.
   Instant listen_until_;
   Instant rival_until_;
 
-  bool manager_is_accounted_for_ = false;
+  /// Whether kube-controller-manager is known to be running, or has no Lease at all.
+  bool manager_state_is_known_ = false;
   std::optional<uint64_t> manager_version_;
   Instant manager_expiry_;
   std::string manager_holder_;
-  RepeatFilter canary_complaints_;
-  RepeatFilter manager_complaints_;
+  RepeatFilter canary_warnings_;
+  RepeatFilter manager_warnings_;
 
   Handle watch_;
   Handle canary_task_;

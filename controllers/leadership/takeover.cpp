@@ -23,7 +23,7 @@ Takeover::Takeover(Options options, Source& source, Scheduler& scheduler, Log lo
 void Takeover::update() {
   State state = State::standby;
   if (election_->is_leader()) {
-    // The update runs on a later turn, since it may destroy its caller.
+    // The update runs on a later turn of the event loop, since it may destroy the RivalWatch that asks for it.
     const auto update_soon = [this] { update_ = scheduler_.after(0s, [this] { update(); }); };
     if (!rivals_) rivals_.emplace(canary_, options_.writer, source_, scheduler_, log_, update_soon);
     state = State::waiting;

@@ -7,16 +7,16 @@
 namespace rollcall::controllers {
 
 /// Runs the StatefulSet controller against a real cluster, for as long as this process holds the Lease and no other
-/// controller shows itself. Each spell of work starts from fresh lists.
+/// StatefulSet controller is detected. Each time the controller starts, it lists all objects again.
 class Takeover {
  public:
   enum class State { standby, waiting, blocked, active, observing };
   static constexpr std::array state_names{"standby", "waiting", "blocked", "active", "observing"};
 
   struct Options {
-    /// Where the Lease and the canary live.
+    /// The namespace of the Lease and the canary.
     std::string ns;
-    /// Of this process, and of its installation.
+    /// This process's identity in the Lease, and its installation's field manager.
     std::string identity;
     std::string writer;
     bool observe = false;
@@ -27,7 +27,7 @@ class Takeover {
 
  private:
   void update();
-  /// Returns whether that is a change.
+  /// Returns whether the state has changed.
   bool enter(State state);
   void run(Runner::Options options);
 

@@ -194,7 +194,7 @@ def test_status_sees_a_canary_go_down_while_assist_is_dead(plane, ns, assist, db
 
 @pytest.mark.parametrize(
     ("spec", "cause"),
-    [({}, "no loopback or link-local address"), ({"hostNetwork": True}, "no pod on the host's network")],
+    [({}, "not call loopback or link-local addresses"), ({"hostNetwork": True}, "not call pods on the host's network")],
 )
 def test_a_probe_goes_only_to_a_pods_own_address(plane, ns, assist, kubelet, cleanup, spec, cause):
     address = "127.0.0.1"
