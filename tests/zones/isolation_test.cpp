@@ -9,7 +9,7 @@
 #include "support/zone_rig.hpp"
 #include "watch/saved/state_format.hpp"
 #include "zones/answer/external_zone.hpp"
-#include "zones/isolation/strangers.hpp"
+#include "zones/isolation/unidentified_clients.hpp"
 #include "zones/publish/saved_objects.hpp"
 
 namespace rollcall::test {
@@ -165,7 +165,7 @@ TEST_CASE_METHOD(TwoTenants, "a stranger is held briefly, and never given a deni
       (*this)("10.1.0.5", "web.red-2.svc.z A");
       ask.scheduler.advance(1min);
     }
-    CHECK(ask.scheduler.now() - start == 20min + 4 * zones::Strangers::grace_period);
+    CHECK(ask.scheduler.now() - start == 20min + 4 * zones::UnidentifiedClients::grace_period);
   }
   SECTION("one that stays a stranger waits once, for an absent name as for a hidden one") {
     const std::string question = GENERATE("web.red-2.svc.z A", "web.nowhere.svc.z A");
@@ -173,13 +173,13 @@ TEST_CASE_METHOD(TwoTenants, "a stranger is held briefly, and never given a deni
       const Decoded denial = from("10.1.0.5", question);
       CHECK(denial.rcode == "NXDOMAIN");
       CHECK(denial.authority.at(0).starts_with("z. 0 SOA"));
-      CHECK(ask.scheduler.now() - start == zones::Strangers::grace_period);
+      CHECK(ask.scheduler.now() - start == zones::UnidentifiedClients::grace_period);
     }
   }
 }
 
 TEST_CASE("one stranger cannot take all the room for held queries") {
-  const auto strangers = std::make_unique<zones::Strangers>();
+  const auto strangers = std::make_unique<zones::UnidentifiedClients>();
   std::vector<Handle> places;
   while (places.size() < 10'000 && places.emplace_back(strangers->admit(ip("10.0.0.1")))) continue;
   CHECK(places.size() == 4097);

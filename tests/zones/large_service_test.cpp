@@ -17,7 +17,7 @@ class TwinHistory {
     if (!options_.imported) service_.selector = {{"app", "db"}};
     std::vector<watch::Endpoint> bystanders;
     std::deque<std::string> names;
-    for (size_t i = 0; i < 2 * zones::PartialUpdater::least_endpoints; ++i) {
+    for (size_t i = 0; i < 2 * zones::PartialUpdater::min_endpoints; ++i) {
       // Their names fall between those that change.
       const std::string& name = names.emplace_back(fmt::format("db-{}x{}", i % cast_size, i));
       bystanders.push_back({ip(fmt::format("10.1.{}.{}", i % 7, i / 7)), i % 5 != 0, name, "", 0, false, "north"});

@@ -4,7 +4,8 @@
 
 namespace rollcall::zones {
 
-/// The ancestors of a name that lie one, two and three labels below its zone. Those that it lacks are the root.
+/// The ancestors of a name that lie one, two and three labels below its zone, such as `svc.ZONE`, `shop.svc.ZONE` and
+/// `web.shop.svc.ZONE`. Any that the name is too short to have is the root.
 struct Ancestors {
   dns::NameView group;
   dns::NameView ns;
@@ -18,7 +19,7 @@ struct Ancestors {
     }
   }
 
-  /// The key under which the catalog files the Service. `leaf` must not be the root.
+  /// The Service's key in the catalog. `leaf` must not be the root.
   std::string_view service_key() const { return leaf.wire().substr(0, leaf.size() - group.size()); }
 };
 

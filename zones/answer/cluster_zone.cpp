@@ -60,7 +60,8 @@ bool look_up(Lookup& lookup) {
 
 void deny(Lookup& lookup, const dns::Query& query, bool provisional) {
   const AnswerOptions& options = lookup.options;
-  // Saved state may well lack a name. But SERVFAIL would end musl's search list, and so break outside names too.
+  // Saved state may lack a name that exists, so its negative answers last only a second. SERVFAIL is no alternative,
+  // because it ends musl's search list, which would break external names too.
   const uint32_t usual_ttl = lookup.headless != nullptr ? options.member_negative_ttl : options.ttl;
   lookup.reply.authority.push_back(make_soa(lookup, provisional ? 1 : usual_ttl));
   if (lookup.headless != nullptr && lookup.reply.rcode == dns::Rcode::name_error && options.explain_denials &&
@@ -105,7 +106,7 @@ Outcome ClusterZone::serve(const dns::Question& question, dns::Exchange& exchang
     alias = lookup.alias;
     if (reply.answer.empty() && !alias) deny(lookup, exchange.query, provisional);
   }
-  if (const auto outcome = viewer.put_off(source_name)) return *outcome;
+  if (const auto outcome = viewer.hold_if_unidentified(source_name)) return *outcome;
   if (reply.rcode == dns::Rcode::name_error && options_.fallthrough.contains(question.name)) {
     reply.discard();
     return viewer.finish(pass_on(question, exchange));
@@ -150,14 +151,14 @@ dns::SearchPath ClusterZone::search_path() const {
   const dns::Name services(NameView(std::string("\3svc").append(zone.view().wire())));
   dns::SearchPath path{nullptr, {services, zone}};
   path.first = [catalog = catalog_, services, zone](dns::Exchange& exchange) -> std::optional<NameView> {
-    // Addresses are reused, so only a live watch can say whose one is.
+    // Addresses are reused, so only a live watch can say which pod has one.
     exchange.request.depend_on(tag::watch_health());
     if (!catalog->is_current() || catalog->is_provisional()) return std::nullopt;
     Viewer viewer(*catalog, exchange);
     const Catalog::View view(*catalog, exchange, viewer);
     const PodRecord* pod = view.find_only_pod(exchange.request.client_address());
     if (pod == nullptr || !pod->has_known_search_path) return std::nullopt;
-    // Whoever asks for an absent member of a Service that exists does not want an outside name in its place.
+    // A client that asks for a missing member of an existing Service must not get an external name instead.
     const Ancestors asked(exchange.query.question().name, zone);
     if (!asked.leaf.is_root() && view.find_definition(asked.service_key()) != nullptr) return std::nullopt;
     dns::NameBuffer name;

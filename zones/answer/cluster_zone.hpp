@@ -20,7 +20,7 @@ class ClusterZone final : public dns::Handler,
   /// Zones must leave room for the longest name that we put in front of them in an SOA.
   static constexpr size_t max_zone_size = dns::max_name_size - 11;
 
-  /// If `catalog` has imports, `home` is that of the cluster itself, which knows the clients.
+  /// If `catalog` holds ServiceImports, `home` is the local cluster's catalog, which identifies the clients.
   ClusterZone(std::shared_ptr<const Catalog> catalog, AnswerOptions options,
               std::shared_ptr<const Catalog> home = nullptr)
       : catalog_(std::move(catalog)), home_(home ? std::move(home) : catalog_), options_(std::move(options)) {}

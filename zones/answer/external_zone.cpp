@@ -10,9 +10,9 @@ namespace rollcall::zones {
 namespace {
 
 /// Bounds the work for one query.
-constexpr size_t most_servers = 64;
+constexpr size_t max_servers = 64;
 
-/// Adds the addresses of the host name that the reply's SRV records target, as far as they can be had.
+/// Adds the addresses of the load balancer's host name, which the reply's SRV records target, if they can be resolved.
 dns::Outcome add_glue_of_host(const dns::Question& question, dns::Exchange& exchange) {
   constexpr size_t srv_target_offset = 6;
   dns::Reply& reply = exchange.reply;
@@ -81,7 +81,7 @@ dns::Outcome ExternalZone::serve(const dns::Question& question, dns::Exchange& e
     if (reply.answer.empty() && !alias)
       reply.authority.push_back(make_soa(lookup, internal_->is_provisional() ? 1 : options_.ttl));
   }
-  if (const auto outcome = viewer.put_off("k8s_external")) return *outcome;
+  if (const auto outcome = viewer.hold_if_unidentified("k8s_external")) return *outcome;
   if (reply.rcode != dns::Rcode::no_error && !options_.is_reserved(labels_before(*zone, question.name)) &&
       options_.fallthrough.contains(question.name)) {
     reply.discard();
@@ -114,7 +114,7 @@ bool ExternalZone::look_up(Lookup& lookup, const Catalog::View& inside) const {
   }
   if (options_.server_labels.ends_with(labels)) return true;
   if (options_.is_reserved(labels)) return false;
-  if (dns::is_reverse(name)) return look_up_pointers(lookup);
+  if (dns::is_reverse(name)) return look_up_ptr_records(lookup);
   if (name.parent() == lookup.zone) return inside.has_names_in(name.first_label());
 
   dns::NameView service_name = name;
@@ -128,7 +128,7 @@ bool ExternalZone::look_up(Lookup& lookup, const Catalog::View& inside) const {
          look_up_in_service(lookup, *service, name);
 }
 
-bool ExternalZone::look_up_pointers(Lookup& lookup) const {
+bool ExternalZone::look_up_ptr_records(Lookup& lookup) const {
   const auto subnet = dns::subnet_of_reverse_name(lookup.question.name);
   if (!subnet || !subnet->is_single()) return subnet && lookup.view.is_populated(*subnet);
   std::vector<dns::Record>& answer = lookup.reply.answer;
@@ -150,12 +150,12 @@ void ExternalZone::add_server_addresses(Lookup& lookup, const Catalog::View& ins
     if (std::ranges::count(section, address.bytes(), &dns::Record::data) == 0)
       section.push_back(lookup.reply.address_record(owner, options_.ttl, address));
   };
-  // The external addresses of the Services in front of this server, or its own if there are no such Services.
+  // Use the external addresses of the Services that have this server as an endpoint, or else its own addresses.
   bool is_behind_service = false;
   const auto add_all = [&](const ServiceRecords& outside) {
     std::ranges::for_each(outside.cluster_ips(), add);
     if (!outside.is_headless()) return;
-    for (const ServiceRecords::Host& host : outside.hosts().first(std::min(outside.hosts().size(), most_servers)))
+    for (const ServiceRecords::Host& host : outside.hosts().first(std::min(outside.hosts().size(), max_servers)))
       add(outside.address(host));
   };
   for (const Address& own : options_.own_addresses) {

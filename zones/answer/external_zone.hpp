@@ -9,9 +9,9 @@ struct Lookup;
 /// `k8s_external`: names Services by their external addresses, as `service.namespace.ZONE`.
 class ExternalZone final : public dns::Handler, public dns::ZoneSource {
  public:
-  /// `apex` is in wire format, without the root: what stands before the zone in the names of its server and mailbox.
+  /// `apex` precedes the zone in the SOA's server and mailbox names. It is in wire format, without the root label.
   ExternalZone(const dns::ZoneList& zones, const dns::ZoneList& fallthrough, uint32_t ttl, const std::string& apex);
-  /// To be called before it serves. That zone's catalog must have an external one.
+  /// Call this before serving. The cluster zone's catalog must have an external catalog.
   void attach_to(const ClusterZone& cluster);
 
   dns::Outcome serve(const dns::Question& question, dns::Exchange& exchange) const override;
@@ -24,7 +24,7 @@ class ExternalZone final : public dns::Handler, public dns::ZoneSource {
  private:
   /// `inside` is a view of the cluster's own catalog.
   bool look_up(Lookup& lookup, const Catalog::View& inside) const;
-  bool look_up_pointers(Lookup& lookup) const;
+  bool look_up_ptr_records(Lookup& lookup) const;
   void add_server_addresses(Lookup& lookup, const Catalog::View& inside, std::vector<dns::Record>& section) const;
 
   AnswerOptions options_;

@@ -10,8 +10,8 @@
 namespace rollcall::zones {
 namespace {
 
-/// A cluster IP or a hostname belongs to one Service. An address's other names may be outranked or joined by those
-/// under a Service that is not watched.
+/// Whether the watched Services are enough to give the address's PTR record. A cluster IP or a hostname belongs to one
+/// Service. For any other address, a Service that is not watched may have a better name, or an additional one.
 bool has_own_name(const Catalog::View& view, const Address& address) {
   bool found = false;
   view.for_services_at(address, [&](const ServiceRecords& service) {
@@ -34,14 +34,15 @@ bool Fallback::is_watched(dns::NameView name, dns::NameView zone, dns::Exchange&
   return !above.leaf.is_root() && Catalog::View(catalog, exchange).find_definition(above.service_key()) != nullptr;
 }
 
-std::shared_ptr<dns::Cache> Fallback::heard_in_outage() const {
+std::shared_ptr<dns::Cache> Fallback::outage_cache() const {
   const std::lock_guard lock(mutex_);
-  if (const uint64_t outage = zone_.catalog()->outages(); std::exchange(outage_, outage) != outage || !heard_) {
+  if (const uint64_t outage = zone_.catalog()->outages(); std::exchange(outage_, outage) != outage || !outage_cache_) {
     const dns::CacheOptions::Limits limits{.capacity = 1024, .min_ttl = 0};
-    heard_ = std::make_shared<dns::Cache>(dns::CacheOptions{.success = limits, .denial = limits, .stale_for = 24h},
-                                          std::make_shared<std::vector<dns::CacheCounters>>(dns::max_workers));
+    outage_cache_ =
+        std::make_shared<dns::Cache>(dns::CacheOptions{.success = limits, .denial = limits, .stale_for = 24h},
+                                     std::make_shared<std::vector<dns::CacheCounters>>(dns::max_workers));
   }
-  return heard_;
+  return outage_cache_;
 }
 
 dns::Outcome Fallback::serve(const dns::Question& question, dns::Exchange& exchange) const {
@@ -52,12 +53,12 @@ dns::Outcome Fallback::serve(const dns::Question& question, dns::Exchange& excha
   dns::Reply& reply = exchange.reply;
   exchange.request.depend_on(tag::watch_health());
   if (!catalog.is_current()) {
-    // The upstream is likely fresher than a broken watch. What we last knew is for when it fails too.
+    // The upstream is likely to be fresher than a broken watch. The last known records are used only if it fails too.
     const dns::Outcome outcome = skip_next(question, exchange);
     if (outcome != dns::Outcome::answered) return outcome;
-    const auto heard = heard_in_outage();
-    if (!dns::is_error(reply.rcode)) heard->learn(question, exchange);
-    if (!dns::is_error(reply.rcode) || heard->fall_back(question, exchange)) return outcome;
+    const auto cache = outage_cache();
+    if (!dns::is_error(reply.rcode)) cache->learn(question, exchange);
+    if (!dns::is_error(reply.rcode) || cache->fall_back(question, exchange)) return outcome;
     reply.discard();
   }
   const dns::Outcome outcome = pass_on(question, exchange);

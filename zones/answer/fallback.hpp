@@ -8,13 +8,13 @@
 
 namespace rollcall::zones {
 
-/// Stands before the zone of a server that watches only some namespaces. It sends a question past the zone, to the
-/// cluster's DNS, whenever that knows better: for other names, before the first sync, and while a watch is broken.
+/// Precedes the zone in a server that watches only some namespaces. It skips the zone, so that the query is forwarded
+/// to the cluster DNS server, for names that are not watched, before the first sync, and while a watch is broken.
 class Fallback final : public dns::Handler {
  public:
   using Namespaces = std::set<std::string, std::less<>>;
 
-  /// `zone` must be the next handler. With `has_selector` it knows only some of the namespaces' Services.
+  /// `zone` must be the next handler. With `has_selector`, it knows only some of the Services in those namespaces.
   Fallback(const ClusterZone& zone, Namespaces namespaces, bool has_selector)
       : zone_(zone), namespaces_(std::move(namespaces)), has_selector_(has_selector) {}
 
@@ -23,14 +23,14 @@ class Fallback final : public dns::Handler {
  private:
   bool is_watched(dns::NameView name, dns::NameView zone, dns::Exchange& exchange) const;
   /// The upstream's replies since the watch broke, which are newer than the zone's records.
-  std::shared_ptr<dns::Cache> heard_in_outage() const;
+  std::shared_ptr<dns::Cache> outage_cache() const;
 
   const ClusterZone& zone_;
   Namespaces namespaces_;
   bool has_selector_;
   mutable std::mutex mutex_;
   mutable uint64_t outage_ = 0;
-  mutable std::shared_ptr<dns::Cache> heard_;
+  mutable std::shared_ptr<dns::Cache> outage_cache_;
 };
 
 }  // namespace rollcall::zones

@@ -8,9 +8,9 @@ namespace rollcall::zones {
 
 /// One question being answered from the catalog.
 ///
-/// Each `look_up` function adds the records of the type asked, and says whether the name exists. That never depends on
-/// the type, and holds for a name with others below it (RFC 8020). All that goes into the reply is copied, since the
-/// reply outlives the view.
+/// Each `look_up` function adds the records of the type asked, and returns whether the name exists. That never depends
+/// on the type, and a name with others below it exists (RFC 8020). Everything that goes into the reply is copied, since
+/// the reply outlives the view.
 struct Lookup {
   const dns::Question& question;
   dns::NameView zone;
@@ -35,7 +35,8 @@ struct Lookup {
     if (asks_for(dns::address_type(address))) reply.answer.push_back(reply.address_record(question.name, ttl, address));
   }
 
-  /// `label.service.namespace.svc.zone`, without the first label if it is empty. Nothing if that is too long a name.
+  /// Builds `label.service.namespace.svc.zone`, without `label` if that is empty. Returns nothing if the name is too
+  /// long.
   std::optional<dns::NameView> name_of(const ServiceRecords& service, std::string_view label, dns::NameView in_zone) {
     const size_t dot = options.imported ? label.find('.') : std::string_view::npos;
     const char size = static_cast<char>(std::min(dot, label.size()));
@@ -47,15 +48,15 @@ struct Lookup {
   }
 };
 
-/// A name at or below `service_name`, which is that of `service`.
+/// Looks up a name at or below `service_name`, the name of `service`.
 bool look_up_in_service(Lookup& lookup, const ServiceRecords& service, dns::NameView service_name);
-/// In a fixed phrase, why a name at or below `lookup.headless` does not exist.
+/// Says why a name at or below `lookup.headless` does not exist, in one of a few fixed phrases.
 dns::ExtendedError explain_denial(const Lookup& lookup);
-/// A name within in-addr.arpa or ip6.arpa, below the zone's apex.
+/// Looks up a name within in-addr.arpa or ip6.arpa, below the zone's apex.
 bool look_up_reverse(Lookup& lookup);
-/// The apex, and the names that describe the server: `dns-version`, `dns` and `ns.dns`.
+/// Looks up the apex, or a name that describes the server: `dns-version`, `dns` or `ns.dns`.
 bool look_up_about_zone(Lookup& lookup);
-/// The zone's SOA, with `ttl` as the time for which denials may be cached.
+/// Makes the zone's SOA record. `ttl` is how long negative answers may be cached.
 dns::Record make_soa(Lookup& lookup, uint32_t ttl);
 
 }  // namespace rollcall::zones

@@ -16,7 +16,7 @@ void ClusterZone::add_metadata(dns::Exchange& exchange) const {
   dns::NameView name = exchange.query.question().name;
   const auto zone = options_.zones.match(name);
   if (!zone) return;
-  // From the zone outwards.
+  // The labels before the zone, from right to left.
   std::vector<std::string_view> labels;
   for (; name != *zone; name = name.parent()) labels.insert(labels.begin(), name.first_label());
   if (labels.size() == 1 && (labels[0] == "svc" || labels[0] == "pod")) labels.clear();

@@ -18,9 +18,9 @@ bool sorts_before(NameView a, NameView b) {
 
 /// Collects an address's PTR records: those of the best rank only, headless Services' first, then by name.
 /// Clients such as etcd and ZooKeeper check a peer against the first, so the order must never vary.
-class Pointers {
+class PtrRecords {
  public:
-  explicit Pointers(Lookup& lookup) : lookup_(lookup), records_(lookup.reply.answer) {}
+  explicit PtrRecords(Lookup& lookup) : lookup_(lookup), records_(lookup.reply.answer) {}
 
   void consider(const ServiceRecords& service, const Address& address) {
     const auto ips = service.cluster_ips();
@@ -37,11 +37,11 @@ class Pointers {
   }
 
  private:
-  /// More than would ever be of use, and a bound on the work for one query.
-  static constexpr size_t most = 512;
+  /// This bounds the work for one query. No client has a use for more.
+  static constexpr size_t max_records = 512;
 
   void add(const ServiceRecords& service, std::string_view label, int rank) {
-    if (rank > best_rank_ || (rank == best_rank_ && records_.size() == most)) return;
+    if (rank > best_rank_ || (rank == best_rank_ && records_.size() == max_records)) return;
     const auto target = lookup_.name_of(service, label, lookup_.options.primary_zone);
     if (!target) return;
     if (rank < std::exchange(best_rank_, rank)) {
@@ -75,7 +75,7 @@ bool look_up_reverse(Lookup& lookup) {
   if (!subnet) return false;
   if (!subnet->is_single()) return lookup.view.is_populated(*subnet);
 
-  Pointers pointers(lookup);
+  PtrRecords pointers(lookup);
   lookup.view.for_services_at(subnet->address,
                               [&](const ServiceRecords& service) { pointers.consider(service, subnet->address); });
   pointers.finish();

@@ -28,7 +28,7 @@ std::optional<watch::Protocol> protocol_of(std::string_view label) {
   return label == "sctp" ? std::optional(watch::Protocol::sctp) : std::nullopt;
 }
 
-/// Answers for one Service, counting all of its ports or only those that the name picks.
+/// Builds the answer for one Service, from all of its ports or only those that the queried name selects.
 class ServiceAnswer {
  public:
   ServiceAnswer(Lookup& lookup, const ServiceRecords& service)
@@ -88,7 +88,7 @@ class ServiceAnswer {
     return (!protocol_ || has_picked(service_.ports(host))) && (zone_.empty() || service_.zone(host) == zone_);
   }
 
-  /// The distinct addresses of hosts that share a label, as many as a message can hold.
+  /// Visits the distinct addresses of hosts that share a label, up to as many as a message can hold.
   template <typename Visit>
   void for_each_address(std::span<const Host> hosts, const Visit& visit) const {
     for (size_t i = 0; i < std::min(hosts.size(), Reply::max_records); ++i) {
@@ -141,7 +141,8 @@ class ServiceAnswer {
     for_each_address(hosts, [&](const Address& address) { add_glue(*target, address); });
   }
 
-  /// The records from `first` on have the same target. Returns whether there are any now.
+  /// Adds an SRV record for each selected port. The answers from index `first` on have the same target, and are not
+  /// repeated. Returns whether there are any such answers now.
   bool add_srvs(std::span<const Port> ports, NameView target, size_t first) {
     for (const Port& port : ports) {
       const auto same_port = [&](const dns::Record& srv) {
@@ -166,7 +167,7 @@ class ServiceAnswer {
   void share_weights() {
     const size_t count = reply_.answer.size();
     for (const dns::Record& srv : reply_.answer) {
-      // The data lies in the reply's own memory.
+      // The cast is safe, because the data is in the reply's own memory.
       dns::store16(const_cast<char*>(&srv.data[srv_weight_offset]),
                    static_cast<uint16_t>(std::max<size_t>(1, 100 / count)));
     }
@@ -184,7 +185,8 @@ class ServiceAnswer {
   size_t srv_bytes_ = 0;
 };
 
-/// `ZONE.pin._zone.S` has only the hosts in that topology zone. With `prefer`, it has all if there are none.
+/// `ZONE.pin._zone.SERVICE` has only the hosts in that topology zone. With `prefer` instead of `pin`, it has all hosts
+/// if that zone has none.
 bool look_up_in_topology_zone(Lookup& lookup, const ServiceRecords& service, std::string_view labels) {
   constexpr std::string_view pin = "\3pin\5_zone";
   constexpr std::string_view prefer = "\6prefer\5_zone";
@@ -202,13 +204,13 @@ bool look_up_in_topology_zone(Lookup& lookup, const ServiceRecords& service, std
   return true;
 }
 
-/// Whether `name`, which is below the Service's, ends in these labels before it.
+/// Whether `labels` come directly before the Service's name in `name`.
 bool has_labels_before(NameView name, NameView service_name, std::string_view labels) {
   while (name.size() > service_name.size() + labels.size()) name = name.parent();
   return name.size() == service_name.size() + labels.size() && name.wire().starts_with(labels);
 }
 
-/// `host.cluster.S`, or `cluster.S`, which is empty.
+/// Looks up `host.cluster.SERVICE`, or the empty non-terminal `cluster.SERVICE`.
 bool look_up_imported_member(Lookup& lookup, const ServiceRecords& service, NameView service_name) {
   const NameView name = lookup.question.name;
   if (name.parent().size() == service_name.size()) {

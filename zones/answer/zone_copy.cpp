@@ -18,8 +18,8 @@ dns::OwnedRecord owned(const dns::Record& record) {
   return {dns::Name(record.owner), record.type, record.ttl, std::string(record.data)};
 }
 
-/// Lists one Service's records a few at a time, so that even the largest holds nobody up. Unlike a reply, it has no
-/// limit.
+/// Lists one Service's records a few at a time, so that even the largest does not stall a worker. Unlike a reply, the
+/// list has no size limit.
 class ServiceCopier {
  public:
   ServiceCopier(const ServiceRecords& service, std::string name, const AnswerOptions& options)
@@ -33,7 +33,7 @@ class ServiceCopier {
     if (options.zonal && service.is_headless() && service.exists()) add_zone_scopes();
   }
 
-  /// Returns false, having added none, after the last.
+  /// Returns false, having added nothing, once all records have been listed.
   bool read_more(OwnedRecords& records) {
     if (scope_ < scopes_.size()) {
       if (service_.is_headless() && host_ < service_.hosts().size()) {
@@ -46,7 +46,7 @@ class ServiceCopier {
       return true;
     }
     if (host_ == service_.hosts().size()) return false;
-    const Hosts hosts = namesakes(host_);
+    const Hosts hosts = hosts_sharing_label(host_);
     add_member(hosts, records);
     host_ += hosts.size();
     return true;
@@ -58,7 +58,7 @@ class ServiceCopier {
     std::string owner;
     const ServiceRecords::Port* port = nullptr;
     std::string_view zone = {};
-    /// What has been listed so far of a headless Service.
+    /// For a headless Service, the address listed last, and the number of SRV records that share the weight.
     std::string_view last_address = {};
     size_t srv_count = 0;
   };
@@ -90,8 +90,8 @@ class ServiceCopier {
     }
   }
 
-  /// The hosts from `first` on that have its label.
-  Hosts namesakes(size_t first) const {
+  /// The run of hosts that starts at index `first` and shares its label.
+  Hosts hosts_sharing_label(size_t first) const {
     const Hosts rest = service_.hosts().subspan(first);
     return {rest.begin(), std::ranges::find_if(
                               rest, [&](const auto& host) { return service_.label(host) != service_.label(rest[0]); })};
@@ -123,16 +123,16 @@ class ServiceCopier {
     return numbers;
   }
 
-  /// Only as far as it bears on the weight.
+  /// Stops counting at 100, beyond which every weight is 1.
   size_t count_srvs(const Scope& scope) const {
     size_t count = 0;
-    for (size_t first = 0; first < service_.hosts().size() && count < 100; first += namesakes(first).size())
-      count += numbers_in(scope, namesakes(first)).size();
+    for (size_t first = 0; first < service_.hosts().size() && count < 100; first += hosts_sharing_label(first).size())
+      count += numbers_in(scope, hosts_sharing_label(first)).size();
     return count;
   }
 
   void add_service(const Scope& scope, OwnedRecords& records) const {
-    // A CNAME must stand alone.
+    // A name with a CNAME can have no other records.
     if (service_.is_alias() && scope.port == nullptr)
       return add(scope.owner, dns::Type::cname, service_.alias().wire(), records);
     // Only a load balancer's host name has ports, and an ExternalName has none.
@@ -142,7 +142,7 @@ class ServiceCopier {
     add_srvs(scope.owner, numbers, service_.is_alias() ? service_.alias().to_text() : name_, numbers.size(), records);
   }
 
-  /// The address that is at `index` in the order of addresses, and the SRV records of the host that is there by label.
+  /// Adds the record of the `index`th address, and the SRV records of the `index`th host in order of label.
   void add_endpoint(Scope& scope, size_t index, OwnedRecords& records) const {
     const Hosts all = service_.hosts();
     if (index == 0) scope.srv_count = count_srvs(scope);
@@ -152,7 +152,7 @@ class ServiceCopier {
       add(scope.owner, dns::address_type(service_.address(host)), scope.last_address, records);
     }
     if (index > 0 && service_.label(all[index]) == service_.label(all[index - 1])) return;
-    const Hosts hosts = namesakes(index);
+    const Hosts hosts = hosts_sharing_label(index);
     add_srvs(scope.owner, numbers_in(scope, hosts), name_of(hosts), scope.srv_count, records);
   }
 

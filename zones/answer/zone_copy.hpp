@@ -5,8 +5,8 @@
 
 namespace rollcall::zones {
 
-/// The zone that `apex` looks at, for a transfer. `apex.reply` answers with the records about the zone itself. The
-/// catalog must keep a snapshot.
+/// Copies the zone of `apex` for a transfer. `apex.reply` must hold the records about the zone itself as its answer,
+/// and the catalog must be transferable.
 dns::ZoneCopy copy_services(Lookup& apex, const Catalog& catalog);
 
 }  // namespace rollcall::zones

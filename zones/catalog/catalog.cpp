@@ -8,7 +8,7 @@
 namespace rollcall::zones {
 namespace {
 
-/// A subnet as a key: its family, its length, the bytes that matter, and the tenant if it is one tenant's.
+/// A subnet as a hash key: its family, its length, its significant bytes, and the tenant if it is counted for one.
 class PrefixKey {
  public:
   PrefixKey(const Address& address, unsigned bits, const Tenant* owner) : size_(2 + (bits + 7) / 8) {
@@ -25,8 +25,9 @@ class PrefixKey {
   size_t size_;
 };
 
-/// Longer prefixes of each tenant's would take as much memory as its addresses. To a tenant, those within one of its
-/// own all exist, which denies nothing and tells nothing of others.
+/// Tracking longer prefixes for each tenant would take as much memory as the addresses themselves. So a tenant is told
+/// that every longer prefix exists within one of its own. That causes no false NXDOMAIN, and reveals nothing about
+/// other tenants.
 unsigned longest_prefix_of_tenant(const Address& address) {
   return address.is_v4() ? 16 : 48;
 }
@@ -120,9 +121,10 @@ void Catalog::swap_records(std::shared_ptr<const ServiceRecords>& slot, std::sha
   const uint32_t hash = hash_of((slot ? slot : next)->key());
   if (snapshot_) snapshot_->stage((slot ? slot : next)->key(), next);
 
-  // What leads to the records is added before the swap and removed after it.
+  // Index entries are added before the swap and removed after it, so that readers can always find the published
+  // records.
   const auto count_for_tenant = [&](const ServiceRecords& service, const std::vector<Address>& changed, bool is_added) {
-    // To its old and its new tenant, a Service that moves loses and gains every address.
+    // When a Service moves, its old tenant loses every address and its new tenant gains them all.
     const bool has_moved = slot && next && slot->tenant() != next->tenant();
     for (const Address& address : has_moved ? service.addresses() : changed) {
       count_prefixes(address, &service.tenant(), is_added);

@@ -8,24 +8,24 @@
 
 namespace rollcall::zones {
 
-/// A pod that `pods verified` vouches for.
+/// One address of a pod, for `pods verified`.
 struct PodRecord {
   Address address;
   std::string ns;
-  /// With `pod_details`: its labels, and its name under the empty key.
+  /// With `pod_details`, the pod's labels, and its name under the empty key.
   std::shared_ptr<const watch::Labels> details = {};
   bool has_known_search_path = false;
 
   friend bool operator==(const PodRecord&, const PodRecord&) = default;
 };
 
-/// What replies from a catalog depend on. Readers note these, and the writer invalidates them.
+/// Tags name what a reply depends on. Readers attach them to replies for node caches, and the writer invalidates them.
 namespace tag {
 /// Any change to the Service or its endpoints.
 inline dns::Tag service(std::string_view key) {
   return dns::make_tag('s', key);
 }
-/// The Service apart from its endpoints, and whether it is there at all.
+/// Whether the Service exists, and everything about it apart from its endpoints.
 inline dns::Tag definition(std::string_view key) {
   return dns::make_tag('d', key);
 }
@@ -41,7 +41,7 @@ inline dns::Tag address(const Address& address) {
 inline dns::Tag prefix(std::string_view key) {
   return dns::make_tag('p', key);
 }
-/// Any change at all, as the serial shows.
+/// Any change at all, which is what the SOA serial depends on.
 inline dns::Tag anything() {
   return dns::make_tag('*');
 }
@@ -53,16 +53,16 @@ inline dns::Tag watch_health() {
 /// The published records. One thread writes, and any number of workers read without locking or allocating.
 class Catalog {
  public:
-  /// A worker's access. What it finds stays valid while it lives.
+  /// A worker's read access. What it finds stays valid for as long as the View lives.
   class View {
    public:
     View(const Catalog& catalog, size_t worker) : catalog_(catalog), pin_(catalog.reclaimer_, worker) {}
-    /// This one also notes what the reply depends on, for a subscribed cache.
+    /// This View also records the tags that the reply depends on, for a subscribed node cache.
     View(const Catalog& catalog, const dns::Exchange& exchange)
         : catalog_(catalog),
           pin_(catalog.reclaimer_, exchange.worker.index),
           validity_(exchange.request.arrival.validity) {}
-    /// In this one, what `viewer` may not see is absent.
+    /// This View also hides whatever `viewer` may not see.
     View(const Catalog& catalog, const dns::Exchange& exchange, Viewer& viewer) : View(catalog, exchange) {
       if (viewer.is_isolating()) viewer_ = &viewer;
     }
@@ -70,7 +70,7 @@ class Catalog {
     bool shows(const ServiceRecords& service) const { return viewer_ == nullptr || viewer_->sees(service); }
 
     uint32_t serial() const { return catalog_.serial_; }
-    /// The same, for a secondary that goes by it.
+    /// The serial for an SOA query, which a secondary server uses to decide on a transfer.
     uint32_t announced_serial() const {
       note(tag::anything);
       return catalog_.snapshot_ ? catalog_.snapshot_->serial() : serial();
@@ -80,7 +80,8 @@ class Catalog {
       note_endpoints(key);
       return find_definition(key);
     }
-    /// The same, for a caller that notes which endpoints it reads. Most replies outlast changes to the others.
+    /// Like find_service(), but the caller records which endpoints it reads, so that the reply stays cached when other
+    /// endpoints change.
     const ServiceRecords* find_definition(std::string_view key) const {
       note(tag::definition, key);
       const ServiceRecords* service = catalog_.services_.find(hash_of(key), [&](const ServiceRecords* found) {
@@ -100,7 +101,7 @@ class Catalog {
         catalog_.services_.for_each(hash, [](const ServiceRecords* service) { service->prefetch(); });
     }
     bool has_namespace(std::string_view name) const;
-    /// The same, or else whether it has a Service that it shares.
+    /// Whether the client sees the namespace itself, or at least one shared Service in it.
     bool has_names_in(std::string_view ns) const {
       note(tag::ns, ns);
       return (viewer_ != nullptr && catalog_.sharing_namespaces_.contains(ns)) || has_namespace(ns);
@@ -122,7 +123,8 @@ class Catalog {
         });
       });
     }
-    /// Visits the Services that are in front of this server, but whose own names are not served.
+    /// Visits the Services that have this server as an endpoint, but whose namespace is not served. They supply the
+    /// zone's NS records.
     template <typename Visit>
     void for_hidden_services(const Visit& visit) const {
       note(tag::anything);
@@ -131,7 +133,7 @@ class Catalog {
       });
     }
 
-    /// Null if several have the address.
+    /// Null unless exactly one pod has the address.
     const PodRecord* find_only_pod(const Address& address) const {
       note(dns::client_tag, address);
       const PodRecord* found = nullptr;
@@ -163,12 +165,12 @@ class Catalog {
   explicit Catalog(bool is_transferable = false)
       : snapshot_(is_transferable ? std::make_unique<TransferSnapshot>() : nullptr) {}
 
-  /// Null if it keeps none.
+  /// Null unless the catalog is transferable.
   const TransferSnapshot* transfer_snapshot() const { return snapshot_.get(); }
   /// The names that `k8s_external` serves, or null. The writer sets this before there are readers.
   std::unique_ptr<Catalog> external;
 
-  /// Set with `isolate`, and like `external` before there are readers. That catalog has none of its own.
+  /// Null without `isolate`. The writer sets it before there are readers. The external catalog has none of its own.
   std::unique_ptr<TenantDirectory> tenants;
 
   /// Sets `tenants`. To be called after `external` is set.
@@ -181,23 +183,23 @@ class Catalog {
   void set_provisional(bool provisional) {
     if (provisional_.exchange(provisional) != provisional) invalidation_ = dns::Invalidation::total();
   }
-  /// False while that state is from a configuration that did not watch every pod.
+  /// False while the records come from saved state that does not include every pod.
   bool knows_pods() const { return knows_pods_; }
   void set_knows_pods(bool known) { knows_pods_ = known; }
   /// False while a watch is broken.
   bool is_current() const { return current_; }
-  /// How often that has turned false.
+  /// How many times is_current() has turned false.
   uint64_t outages() const { return outages_; }
   void set_current(bool current) {
     if (current_ && !current) ++outages_;
     if (current_.exchange(current) != current) invalidation_.add(tag::watch_health());
   }
-  /// Names of Services and their endpoints.
+  /// The number of names of Services and their endpoints.
   uint64_t name_count() const { return name_count_.get(); }
 
-  // The rest is for the writer, which keeps what it has published in a `slot`. A null `next` unpublishes.
+  // Only the writer may call the rest. It keeps what it has published in `slot`, and a null `next` unpublishes that.
   void replace(std::shared_ptr<const ServiceRecords>& slot, std::shared_ptr<const ServiceRecords> next);
-  /// The same, where the two can differ only in the endpoints that have one of `labels`.
+  /// A faster form, for records that differ only in the endpoints that have one of `labels`.
   void replace(std::shared_ptr<const ServiceRecords>& slot, std::shared_ptr<const ServiceRecords> next,
                const LabelSet& labels);
   void replace_hidden(std::shared_ptr<const ServiceRecords>& slot, std::shared_ptr<const ServiceRecords> next);
@@ -209,7 +211,7 @@ class Catalog {
   void remove_namespace(std::string_view name) {
     if (namespaces_.remove(name)) note_change(tag::ns(name));
   }
-  /// `labels` is null if there is no such Namespace.
+  /// Assigns a namespace to its tenant. `labels` is null if there is no such Namespace.
   void place_in_tenant(const std::string& ns, const watch::Labels* labels) {
     if (tenants && tenants->publish_namespace(ns, labels)) note_change(tag::ns(ns));
   }
@@ -232,10 +234,10 @@ class Catalog {
     changed_ = true;
     invalidation_.add(tag);
   }
-  /// Of the definition and of single members.
+  /// Invalidates the Service's definition if that has changed, or else each member that has.
   void note_changes(const ServiceRecords* before, const ServiceRecords* after);
   void count_namespace(const ServiceRecords& service, bool is_added);
-  /// `owner` is null for the prefixes of everything.
+  /// `owner` is null for the count that covers all tenants.
   void count_prefixes(const Address& address, const Tenant* owner, bool is_added);
   void add_address(const Address& address, uint32_t service_hash);
   void remove_address(const Address& address, uint32_t service_hash);
@@ -246,13 +248,13 @@ class Catalog {
   /// From an address to the hashes of Services that may have it. The records themselves decide, so a PTR appears and
   /// disappears in the same instant as its name.
   HashIndex<uint32_t> reverse_{reclaimer_};
-  /// There are very few of these, and all are filed under one hash.
+  /// See View::for_hidden_services(). There are very few, so they all have the same hash.
   HashIndex<const ServiceRecords*> hidden_{reclaimer_};
   HashIndex<const PodRecord*> pods_{reclaimer_};
   CountedSet namespaces_{reclaimer_};
   /// The partial reverse names that have addresses below them. Each is counted once for each child.
   CountedSet prefixes_{reclaimer_};
-  /// With `isolate`: the namespaces that have Services which everyone sees.
+  /// With `isolate`, the namespaces that have shared Services.
   CountedSet sharing_namespaces_{reclaimer_};
   bool is_isolated_ = false;
 

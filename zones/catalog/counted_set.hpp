@@ -22,7 +22,7 @@ class CountedSet {
  private:
   struct Entry {
     const std::string key;
-    /// Only the writer looks at this.
+    /// Only the writer uses this.
     size_t count;
   };
 

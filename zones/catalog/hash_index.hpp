@@ -9,21 +9,21 @@
 
 namespace rollcall::zones {
 
-/// A hash as HashIndex takes it: never one of its two markers.
+/// Hashes bytes for a HashIndex, which reserves the values 0 and 1.
 inline uint32_t hash_of(std::string_view bytes) {
   return std::max(static_cast<uint32_t>(std::hash<std::string_view>()(bytes)), 2U);
 }
 
 /// A multimap from hashes to pointers or numbers, which one thread edits in place while pinned readers search it.
 ///
-/// It holds no keys, so readers must check each value that they are offered. That also makes it harmless when a slot
-/// changes hands under their eyes. Hashes lie apart from values, so a miss reads one cache line.
+/// It holds no keys, so readers must check each value that they are offered. That check also makes it harmless when the
+/// writer reuses a slot during a read. Hashes and values are in separate arrays, so a miss reads one cache line.
 template <typename Value>
 class HashIndex {
  public:
   explicit HashIndex(Reclaimer& reclaimer) : reclaimer_(reclaimer) { rebuild(); }
 
-  /// The first value filed under `hash` that `matches`, or else null.
+  /// Returns the first value with this hash that `matches`, or else null.
   template <typename Matches>
   Value find(uint32_t hash, const Matches& matches) const {
     const Table& table = *published_.load();
@@ -71,7 +71,7 @@ class HashIndex {
     reclaimer_.retire(std::move(old));
   }
 
-  /// These two need the entry to be there.
+  /// These two require the entry to exist.
   void replace(uint32_t hash, Value old_value, Value new_value) {
     table_->values[slot_of(hash, old_value)] = new_value;
   }

@@ -9,14 +9,14 @@
 
 namespace rollcall::zones {
 
-/// Frees what the one writer has unpublished, once no reader can still be looking at it (epoch-based reclamation).
-/// Readers never wait and never free, and an idle one holds nothing back.
+/// Frees what the writer has unpublished, once no reader can still be using it (epoch-based reclamation). Readers never
+/// wait and never free, and an idle reader delays nothing.
 ///
 /// Every atomic operation here and in HashIndex is sequentially consistent. So a reader either shows up in the writer's
 /// scan of the slots, or sees everything that was unpublished before that scan.
 class Reclaimer {
  public:
-  /// Protects all that its reader loads while it lives. A reader has one at a time.
+  /// While a Pin lives, nothing that its reader has loaded is freed. A reader may have only one at a time.
   class Pin {
    public:
     Pin(const Reclaimer& reclaimer, size_t reader) : slot_(reclaimer.slots_[reader].epoch) {
@@ -30,13 +30,13 @@ class Reclaimer {
     std::atomic<uint64_t>& slot_;
   };
 
-  /// Takes over something that readers can no longer find.
+  /// Takes ownership of something that readers can no longer find.
   void retire(std::shared_ptr<const void> garbage);
   void collect();
 
  private:
   static constexpr uint64_t not_reading = UINT64_MAX;
-  /// A cache line each, so that readers do not slow one another.
+  /// Each slot has its own cache line, so that readers do not slow one another.
   struct alignas(64) Slot {
     std::atomic<uint64_t> epoch{not_reading};
   };

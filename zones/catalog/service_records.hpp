@@ -20,7 +20,7 @@ enum class Absence : uint32_t { not_ready, terminating, unknown };
 
 using LabelSet = std::set<std::string, std::less<>>;
 
-/// What goes into a ServiceRecords.
+/// A Service's records before they are packed into a ServiceRecords.
 struct ServiceDraft {
   struct Host {
     std::string label;
@@ -42,7 +42,7 @@ struct ServiceDraft {
   std::vector<Address> cluster_ips;
   /// The Service's own ports, then each distinct set that its endpoints have.
   std::vector<std::vector<watch::Port>> port_sets;
-  /// Ready ones only, in any order, repeats allowed.
+  /// The ready endpoints, in any order. Duplicates are allowed.
   std::vector<Host> hosts;
 
   /// The labels of the endpoints that are not ready.
@@ -68,7 +68,7 @@ class ServiceRecords {
     uint16_t number;
     watch::Protocol protocol;
   };
-  /// Its address follows its label in the text, and then any zone, so that an IPv4 one takes only four bytes.
+  /// A ready endpoint. Its address and any zone follow its label in the text, so an IPv4 address takes only four bytes.
   struct Host {
     uint32_t label_offset;
     uint16_t port_set;
@@ -78,24 +78,26 @@ class ServiceRecords {
   };
 
   static std::shared_ptr<const ServiceRecords> pack(ServiceDraft draft);
-  /// A copy in which all that has one of `labels` is replaced by what `part` has, which is nothing else. That takes no
-  /// sorting. Null if `part` has a new set of ports.
+  /// Returns a copy in which the endpoints with one of `labels` are replaced by those of `part`, which must have no
+  /// other labels. This avoids sorting them all again. Returns null if `part` has a set of ports that this block lacks.
   std::shared_ptr<const ServiceRecords> splice(const LabelSet& labels, ServiceDraft part) const;
 
-  /// A search inside the block would miss the cache once at each step. This way the misses overlap.
+  /// Loads the start of the block. A binary search would otherwise take one CPU cache miss after another.
   void prefetch() const {
     constexpr uint32_t cache_line = 64;
-    constexpr uint32_t typical_size = 10 * cache_line;  // Of a Service with 15 endpoints. Past its end, nothing faults.
+    // This fits a Service with 15 endpoints. Prefetching past the end of a smaller one is harmless.
+    constexpr uint32_t typical_size = 10 * cache_line;
     for (uint32_t offset = 0; offset < typical_size; offset += cache_line) __builtin_prefetch(at(offset));
   }
 
   std::string_view key() const { return text(key_); }
   std::string_view ns() const { return dns::NameView(key()).parent().first_label(); }
-  /// Who sees it.
+  /// The tenant that can see the Service.
   const Tenant& tenant() const { return tenant_; }
   bool is_headless() const { return type_ == watch::Service::Type::headless; }
   bool is_alias() const { return type_ == watch::Service::Type::external_name; }
-  /// A headless Service with nobody ready is published only so that denials below it can be told apart.
+  /// A headless Service without ready endpoints has no name. It is published only so that negative answers for it and
+  /// its members get the right TTL and explanation.
   bool exists() const { return !is_headless() || hosts_.size > 0; }
   dns::NameView alias() const { return dns::NameView(text(alias_)); }
   std::span<const Address> cluster_ips() const { return view(cluster_ips_); }
@@ -129,7 +131,7 @@ class ServiceRecords {
   bool has(const Address& address) const;
   size_t name_count() const { return name_count_; }
   size_t endpoint_count() const { return hosts_.size + absentees_.size; }
-  /// Whether all is the same but the endpoints.
+  /// Whether the two are equal apart from their endpoints.
   bool has_definition_of(const ServiceRecords& other) const;
   /// Whether the label has the same addresses in both, or is absent for the same reason.
   bool has_member_of(const ServiceRecords& other, std::string_view member) const;

@@ -38,7 +38,7 @@ class ServiceRecords::Splicer {
     const ServiceRecords* source;
     std::span<const Entry> entries;
 
-    /// Each with the size that comes before it, and a host's with the address and zone that come after.
+    /// The entries' text: each label with its length byte, and for a host also its address and zone.
     std::string_view labels() const {
       std::string_view last = source->label_at(entries.back().label_offset);
       if constexpr (std::is_same_v<Entry, Host>) last = source->zone(entries.back());
@@ -77,7 +77,7 @@ class ServiceRecords::Splicer {
     return pieces;
   }
 
-  /// These come first among the labels.
+  /// The names of the ports, which come first in the block's text.
   std::string_view port_names() const {
     const auto absentees = old_.view(old_.absentees_);
     const uint32_t after_hosts = absentees.empty() ? old_.labels_.size : absentees.front().label_offset;
@@ -125,7 +125,7 @@ class ServiceRecords::Splicer {
   }
 
   void order_by_address() {
-    // Where each host of the two blocks has gone.
+    // The new index of each host of the two blocks.
     constexpr uint32_t removed = UINT32_MAX;
     std::vector<uint32_t> old_places(old_.hosts().size(), removed);
     std::vector<uint32_t> new_places(part_.hosts().size());

@@ -15,18 +15,18 @@ class TransferSnapshot {
     std::vector<std::shared_ptr<const ServiceRecords>> services = {};
   };
 
-  /// For the writer. A null `records` removes the Service.
+  /// Only the writer may call this. A null `records` removes the Service.
   void stage(std::string_view key, std::shared_ptr<const ServiceRecords> records) {
     staged_.emplace_back(key, std::move(records));
   }
-  /// Another process or configuration may have given out any serial up to the time of the next commit.
+  /// Forces a new serial, because another process or configuration may have used any serial up to the time of the next
+  /// commit.
   void renew() { is_new_ = true; }
 
-  /// Whether a change still waits for its serial, which a commit in a later second gives it.
+  /// Whether a change has no serial of its own yet. A commit in a later second gives it one.
   bool owes_serial() const { return owes_serial_; }
 
-  /// Returns the serial. It never runs ahead of the clock, so a restart cannot set it back, with or without saved
-  /// state.
+  /// Returns the serial. It never runs ahead of the clock, so a restart cannot lower it, with or without saved state.
   uint32_t commit(uint32_t time, bool changed) {
     const std::lock_guard lock(mutex_);
     for (auto& [key, records] : std::exchange(staged_, {})) {
@@ -40,7 +40,7 @@ class TransferSnapshot {
     owes_serial_ |= changed;
     if (!owes_serial_ || (has_been_seen_ && serial_ == time)) return serial_;
     owes_serial_ = false;
-    // It must also rise if the clock was set back.
+    // A serial that someone has seen must increase, even if the clock was set back.
     return serial_ = std::max(time, serial_ + (std::exchange(has_been_seen_, false) ? 1 : 0));
   }
 

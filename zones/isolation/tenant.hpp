@@ -5,11 +5,12 @@
 
 namespace rollcall::zones {
 
-/// Stands for the namespaces that see one another's names. The default one owns the names that everyone sees.
+/// Identifies a group of namespaces that see one another's names. A default-constructed Tenant owns the shared names,
+/// which everyone sees.
 class Tenant {
  public:
   Tenant() = default;
-  /// From what Isolation::tenant_of() gives.
+  /// `name` comes from Isolation::tenant_of().
   explicit Tenant(std::string_view name);
 
   bool is_everyone() const { return *this == Tenant(); }
@@ -18,7 +19,7 @@ class Tenant {
   friend bool operator==(const Tenant&, const Tenant&) = default;
 
  private:
-  /// Of SHA-256, so that nobody can choose a name that passes for another tenant's.
+  /// The start of the name's SHA-256, so that nobody can choose a name that collides with another tenant's.
   std::array<char, 8> digest_{};
 };
 

@@ -7,73 +7,73 @@
 namespace rollcall::zones {
 
 TenantDirectory::~TenantDirectory() {
-  by_pod_.for_each(std::default_delete<const Claim>());
-  std::ranges::for_each(withdrawn_, std::default_delete<const Claim>());
-  spaces_.for_each(std::default_delete<Space>());
+  by_pod_.for_each(std::default_delete<const PodAddress>());
+  std::ranges::for_each(withdrawn_, std::default_delete<const PodAddress>());
+  namespaces_.for_each(std::default_delete<NamespaceEntry>());
 }
 
 TenantDirectory::Identity TenantDirectory::identify(const Address& client, size_t worker) const {
-  if (rules_.is_unrestricted(client)) return {.is_unrestricted = true, .is_settled = true};
+  if (rules_.is_unrestricted(client)) return {.is_unrestricted = true, .is_final = true};
 
   const Reclaimer::Pin pin(reclaimer_, worker);
-  const Space* space = nullptr;
-  size_t claims = 0;
+  const NamespaceEntry* entry = nullptr;
+  size_t pods = 0;
   bool is_host = false;
-  for_claims_to(client, [&](const Claim& claim) {
-    space = claim.space;
-    ++claims;
-    is_host |= claim.is_on_host_network;
+  for_each_pod_at(client, [&](const PodAddress& pod_address) {
+    entry = pod_address.entry;
+    ++pods;
+    is_host |= pod_address.is_on_host_network;
   });
-  // A node's address is also that of its cache, and of pods' traffic that it has translated.
-  if (is_host || claims != 1) return {.is_settled = is_host};
+  // A node's address identifies no tenant, because the node cache and masqueraded pod traffic use it too.
+  if (is_host || pods != 1) return {.is_final = is_host};
 
-  // The writer sets these two in the opposite order.
-  const bool is_listed = space->is_listed;
-  Identity identity{space->tenant(), space->is_unrestricted, is_listed};
-  identity.ns_size = static_cast<uint8_t>(space->name.copy(identity.ns_bytes.data(), identity.ns_bytes.size()));
+  // The writer sets the tenant before `is_listed`, so reading them in the opposite order never yields a stale tenant.
+  const bool is_listed = entry->is_listed;
+  Identity identity{entry->tenant(), entry->is_unrestricted, is_listed};
+  identity.ns_size = static_cast<uint8_t>(entry->name.copy(identity.ns_bytes.data(), identity.ns_bytes.size()));
   return identity;
 }
 
-bool TenantDirectory::has_member(const Tenant& tenant, std::string_view ns, size_t worker) const {
+bool TenantDirectory::has_namespace(const Tenant& tenant, std::string_view ns, size_t worker) const {
   const Reclaimer::Pin pin(reclaimer_, worker);
-  const Space* space = find_space(ns);
-  return space != nullptr && space->tenant() == tenant;
+  const NamespaceEntry* entry = find_namespace(ns);
+  return entry != nullptr && entry->tenant() == tenant;
 }
 
-TenantDirectory::Space* TenantDirectory::find_space(std::string_view name) const {
-  return spaces_.find(hash_of(name), [&](const Space* space) { return space->name == name; });
+TenantDirectory::NamespaceEntry* TenantDirectory::find_namespace(std::string_view name) const {
+  return namespaces_.find(hash_of(name), [&](const NamespaceEntry* entry) { return entry->name == name; });
 }
 
-TenantDirectory::Space& TenantDirectory::file_space(const std::string& name) {
-  if (Space* known = find_space(name)) return *known;
-  auto* space = new Space{name, rules_.unrestricted_namespaces.contains(name),
-                          std::bit_cast<uint64_t>(Tenant(rules_.tenant_of(name, {})))};
-  spaces_.insert(hash_of(name), space);
-  return *space;
+TenantDirectory::NamespaceEntry& TenantDirectory::find_or_add_namespace(const std::string& name) {
+  if (NamespaceEntry* known = find_namespace(name)) return *known;
+  auto* entry = new NamespaceEntry{name, rules_.unrestricted_namespaces.contains(name),
+                                   std::bit_cast<uint64_t>(Tenant(rules_.tenant_of(name, {})))};
+  namespaces_.insert(hash_of(name), entry);
+  return *entry;
 }
 
-void TenantDirectory::drop_if_unused(Space& space) {
-  if (space.is_listed || space.claims > 0) return;
-  spaces_.erase(hash_of(space.name), &space);
-  reclaimer_.retire(std::shared_ptr<const Space>(&space));
+void TenantDirectory::drop_if_unused(NamespaceEntry& entry) {
+  if (entry.is_listed || entry.references > 0) return;
+  namespaces_.erase(hash_of(entry.name), &entry);
+  reclaimer_.retire(std::shared_ptr<const NamespaceEntry>(&entry));
 }
 
 bool TenantDirectory::publish_namespace(const std::string& name, const watch::Labels* labels) {
-  Space& space = file_space(name);
+  NamespaceEntry& entry = find_or_add_namespace(name);
   const auto bits =
       std::bit_cast<uint64_t>(Tenant(rules_.tenant_of(name, labels != nullptr ? *labels : watch::Labels())));
-  const bool has_moved = space.tenant_bits.exchange(bits) != bits;
-  const bool was_listed = space.is_listed.exchange(labels != nullptr);
-  drop_if_unused(space);
+  const bool has_moved = entry.tenant_bits.exchange(bits) != bits;
+  const bool was_listed = entry.is_listed.exchange(labels != nullptr);
+  drop_if_unused(entry);
   return has_moved || was_listed != (labels != nullptr);
 }
 
-std::vector<const TenantDirectory::Claim*> TenantDirectory::claims_of(std::string_view ns, uint64_t pod) const {
-  std::vector<const Claim*> claims;
-  by_pod_.for_each(hash_of_pod(pod), [&](const Claim* claim) {
-    if (claim->pod == pod && claim->space->name == ns) claims.push_back(claim);
+std::vector<const TenantDirectory::PodAddress*> TenantDirectory::addresses_of(std::string_view ns, uint64_t pod) const {
+  std::vector<const PodAddress*> pod_addresses;
+  by_pod_.for_each(hash_of_pod(pod), [&](const PodAddress* pod_address) {
+    if (pod_address->pod == pod && pod_address->entry->name == ns) pod_addresses.push_back(pod_address);
   });
-  return claims;
+  return pod_addresses;
 }
 
 void TenantDirectory::apply_pod(const watch::Key& key, const watch::Pod* pod) {
@@ -81,58 +81,60 @@ void TenantDirectory::apply_pod(const watch::Key& key, const watch::Pod* pod) {
   std::set<Address> wanted;
   if (pod != nullptr && pod->holds_addresses()) wanted.insert(pod->addresses.begin(), pod->addresses.end());
 
-  for (const Claim* claim : claims_of(key.ns, digest)) {
-    if (pod != nullptr && claim->is_on_host_network == pod->is_on_host_network && wanted.erase(claim->address) > 0)
+  for (const PodAddress* pod_address : addresses_of(key.ns, digest)) {
+    if (pod != nullptr && pod_address->is_on_host_network == pod->is_on_host_network &&
+        wanted.erase(pod_address->address) > 0)
       continue;
-    by_pod_.erase(hash_of_pod(digest), claim);
-    withdrawn_.push_back(claim);
+    by_pod_.erase(hash_of_pod(digest), pod_address);
+    withdrawn_.push_back(pod_address);
   }
   for (const Address& address : wanted) {
-    Space& space = file_space(key.ns);
-    ++space.claims;
-    unpublished_.push_back(new Claim{&space, digest, address, pod->is_on_host_network});
+    NamespaceEntry& entry = find_or_add_namespace(key.ns);
+    ++entry.references;
+    unpublished_.push_back(new PodAddress{&entry, digest, address, pod->is_on_host_network});
     by_pod_.insert(hash_of_pod(digest), unpublished_.back());
   }
 }
 
 void TenantDirectory::remove_all_pods() {
-  by_pod_.for_each([&](const Claim* claim) { withdrawn_.push_back(claim); });
+  by_pod_.for_each([&](const PodAddress* pod_address) { withdrawn_.push_back(pod_address); });
   by_pod_.clear();
 }
 
 void TenantDirectory::publish_pods(dns::Invalidation& invalidation) {
-  // In this order, an address that changes hands has for a moment two claimants, and so sees less, never more.
-  for (const Claim* claim : std::exchange(unpublished_, {})) {
-    by_address_.insert(hash_of(claim->address.bytes()), claim);
-    strangers_.forget(claim->address);
-    invalidation.add(dns::client_tag(claim->address));
+  // Additions come first. An address that moves to another pod then briefly has two owners, and sees fewer names rather
+  // than more.
+  for (const PodAddress* pod_address : std::exchange(unpublished_, {})) {
+    by_address_.insert(hash_of(pod_address->address.bytes()), pod_address);
+    unidentified_clients_.forget(pod_address->address);
+    invalidation.add(dns::client_tag(pod_address->address));
   }
-  for (const Claim* claim : std::exchange(withdrawn_, {})) {
-    by_address_.erase(hash_of(claim->address.bytes()), claim);
-    invalidation.add(dns::client_tag(claim->address));
-    strangers_.forget(claim->address);
-    --claim->space->claims;
-    drop_if_unused(*claim->space);
-    reclaimer_.retire(std::shared_ptr<const Claim>(claim));
+  for (const PodAddress* pod_address : std::exchange(withdrawn_, {})) {
+    by_address_.erase(hash_of(pod_address->address.bytes()), pod_address);
+    invalidation.add(dns::client_tag(pod_address->address));
+    unidentified_clients_.forget(pod_address->address);
+    --pod_address->entry->references;
+    drop_if_unused(*pod_address->entry);
+    reclaimer_.retire(std::shared_ptr<const PodAddress>(pod_address));
   }
   reclaimer_.collect();
 }
 
 void TenantDirectory::for_each_pod(const std::function<void(const std::string&, uint64_t, watch::Pod)>& visit) const {
-  by_pod_.for_each([&](const Claim* claim) {
-    const std::vector<const Claim*> all = claims_of(claim->space->name, claim->pod);
-    if (claim != all.front()) return;
+  by_pod_.for_each([&](const PodAddress* pod_address) {
+    const std::vector<const PodAddress*> all = addresses_of(pod_address->entry->name, pod_address->pod);
+    if (pod_address != all.front()) return;
     watch::Pod pod;
-    pod.is_on_host_network = claim->is_on_host_network;
-    for (const Claim* each : all) pod.addresses.push_back(each->address);
-    visit(claim->space->name, claim->pod, std::move(pod));
+    pod.is_on_host_network = pod_address->is_on_host_network;
+    for (const PodAddress* each : all) pod.addresses.push_back(each->address);
+    visit(pod_address->entry->name, pod_address->pod, std::move(pod));
   });
 }
 
 std::string TenantDirectory::namespace_at(const Address& address) const {
-  std::vector<const Claim*> claims;
-  for_claims_to(address, [&](const Claim& claim) { claims.push_back(&claim); });
-  return claims.size() == 1 && !claims[0]->is_on_host_network ? claims[0]->space->name : "";
+  std::vector<const PodAddress*> pod_addresses;
+  for_each_pod_at(address, [&](const PodAddress& pod_address) { pod_addresses.push_back(&pod_address); });
+  return pod_addresses.size() == 1 && !pod_addresses[0]->is_on_host_network ? pod_addresses[0]->entry->name : "";
 }
 
 }  // namespace rollcall::zones

@@ -11,23 +11,23 @@
 #include "watch/objects/isolation.hpp"
 #include "watch/objects/objects.hpp"
 #include "zones/catalog/hash_index.hpp"
-#include "zones/isolation/strangers.hpp"
 #include "zones/isolation/tenant.hpp"
+#include "zones/isolation/unidentified_clients.hpp"
 
 namespace rollcall::zones {
 
-/// Which tenant each namespace belongs to, and which namespace each address. One thread writes, and any number of
+/// Maps each namespace to its tenant, and each pod address to its namespace. One thread writes, and any number of
 /// workers read without locking or allocating.
 class TenantDirectory {
  public:
   struct Identity {
-    /// Nothing for a client that sees only shared names.
+    /// Empty for a client that sees only shared names.
     std::optional<Tenant> tenant = {};
     bool is_unrestricted = false;
-    /// If not, an event that is yet to come may show it more: no pod has the address, or several have, or the pod's
-    /// Namespace has not been seen.
-    bool is_settled = false;
-    /// A copy, so that an identity needs no pin.
+    /// False if a later watch event may let the client see more: no pod has its address yet, or several have, or the
+    /// pod's Namespace has not been seen.
+    bool is_final = false;
+    /// The client's namespace. It is copied, so that the identity stays valid without a Reclaimer::Pin.
     std::array<char, 63> ns_bytes{};
     uint8_t ns_size = 0;
 
@@ -41,69 +41,70 @@ class TenantDirectory {
 
   const watch::Isolation& rules() const { return rules_; }
   Identity identify(const Address& client, size_t worker) const;
-  bool has_member(const Tenant& tenant, std::string_view ns, size_t worker) const;
-  Strangers& strangers() const { return strangers_; }
+  bool has_namespace(const Tenant& tenant, std::string_view ns, size_t worker) const;
+  UnidentifiedClients& unidentified_clients() const { return unidentified_clients_; }
 
-  // The rest is for the writer.
+  // Only the writer may call the rest.
 
-  /// Shows at once. `labels` is null if there is no such Namespace. Returns whether its clients' identity has changed.
+  /// Takes effect at once. `labels` is null if there is no such Namespace. Returns whether the identity of the
+  /// namespace's pods has changed.
   bool publish_namespace(const std::string& name, const watch::Labels* labels);
-  /// Nothing of these two shows until publish_pods(). `pod` is null if it is gone.
+  /// These two take effect at the next publish_pods(). `pod` is null if it has been deleted.
   void apply_pod(const watch::Key& key, const watch::Pod* pod);
   void remove_all_pods();
   void publish_pods(dns::Invalidation& invalidation);
 
-  /// A pod's name would double its cost in memory, so only this digest of it is kept.
+  /// Keeping a pod's name would double its cost in memory, so only this digest of it is kept.
   static uint64_t digest_of(const watch::Key& pod) { return std::hash<std::string>()(pod.to_string()); }
   /// Visits each pod with its addresses and `is_on_host_network`.
   void for_each_pod(const std::function<void(const std::string& ns, uint64_t digest, watch::Pod pod)>& visit) const;
-  /// Empty unless exactly one pod has the address.
+  /// The namespace of the pod that has the address. Empty unless exactly one pod has it.
   std::string namespace_at(const Address& address) const;
 
  private:
-  struct Space {
+  struct NamespaceEntry {
     const std::string name;
     const bool is_unrestricted;
     /// The bits of a Tenant, which is not aligned as an atomic must be.
     std::atomic<uint64_t> tenant_bits;
-    /// Its Namespace has been seen.
+    /// The Namespace object has been seen, and not only pods in it.
     std::atomic<bool> is_listed{false};
-    /// Only the writer looks at this.
-    size_t claims = 0;
+    /// The number of PodAddress objects that point here. Only the writer uses it.
+    size_t references = 0;
 
     Tenant tenant() const { return std::bit_cast<Tenant>(tenant_bits.load()); }
   };
-  /// That a pod has an address.
-  struct Claim {
-    Space* space;
+  /// One address of one pod.
+  struct PodAddress {
+    NamespaceEntry* entry;
     uint64_t pod;
     Address address;
     bool is_on_host_network;
   };
 
   static uint32_t hash_of_pod(uint64_t digest) { return std::max(static_cast<uint32_t>(digest), 2U); }
-  /// Calls `visit` with each claim to the address.
+  /// Calls `visit` for each pod that has the address.
   template <typename Visit>
-  void for_claims_to(const Address& address, const Visit& visit) const {
-    by_address_.for_each(hash_of(address.bytes()), [&](const Claim* claim) {
-      if (claim->address == address) visit(*claim);
+  void for_each_pod_at(const Address& address, const Visit& visit) const {
+    by_address_.for_each(hash_of(address.bytes()), [&](const PodAddress* pod_address) {
+      if (pod_address->address == address) visit(*pod_address);
     });
   }
-  Space* find_space(std::string_view name) const;
-  Space& file_space(const std::string& name);
-  void drop_if_unused(Space& space);
-  std::vector<const Claim*> claims_of(std::string_view ns, uint64_t pod) const;
+  NamespaceEntry* find_namespace(std::string_view name) const;
+  NamespaceEntry& find_or_add_namespace(const std::string& name);
+  void drop_if_unused(NamespaceEntry& entry);
+  std::vector<const PodAddress*> addresses_of(std::string_view ns, uint64_t pod) const;
 
   const watch::Isolation rules_;
-  mutable Strangers strangers_;
+  mutable UnidentifiedClients unidentified_clients_;
   Reclaimer reclaimer_;
-  /// Owns them.
-  HashIndex<Space*> spaces_{reclaimer_};
-  HashIndex<const Claim*> by_address_{reclaimer_};
-  /// These two own the claims. Only the writer reads them.
-  HashIndex<const Claim*> by_pod_{reclaimer_};
-  std::vector<const Claim*> withdrawn_;
-  std::vector<const Claim*> unpublished_;
+  /// This index owns the entries.
+  HashIndex<NamespaceEntry*> namespaces_{reclaimer_};
+  HashIndex<const PodAddress*> by_address_{reclaimer_};
+  /// `by_pod_` and `withdrawn_` own the PodAddress objects. Only the writer reads them.
+  HashIndex<const PodAddress*> by_pod_{reclaimer_};
+  std::vector<const PodAddress*> withdrawn_;
+  std::vector<const PodAddress*> unpublished_;
 };
 
 }  // namespace rollcall::zones

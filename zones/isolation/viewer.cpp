@@ -5,7 +5,7 @@
 namespace rollcall::zones {
 namespace {
 
-/// The embedded cluster's pods are on loopback, but none has its first address.
+/// The embedded cluster's pods have loopback addresses, but never 127.0.0.1.
 bool may_be_a_pod(const Address& address) {
   const std::string_view bytes = address.bytes();
   const bool is_link_local = bytes.starts_with(address.is_v4() ? "\xa9\xfe" : "\xfe\x80");
@@ -21,7 +21,7 @@ Viewer::Viewer(const Catalog& home, dns::Exchange& exchange)
 void Viewer::identify() {
   const dns::Request& request = exchange_.request;
   if (request.arrival.is_anonymous) {
-    identity_ = {.is_settled = true};
+    identity_ = {.is_final = true};
     return;
   }
   const Address& client = request.client_address();
@@ -31,9 +31,9 @@ void Viewer::identify() {
     request.depend_on(tag::ns(identity_->ns()));
   }
 
-  // Saved state may lack the pods.
+  // Saved state may have been written without the pods.
   if (!home_.is_ready() || (!home_.knows_pods() && !directory_->rules().is_unrestricted(client))) identity_.emplace();
-  identity_->is_settled |= !may_be_a_pod(client);
+  identity_->is_final |= !may_be_a_pod(client);
 }
 
 void Viewer::note_private() const {
@@ -43,7 +43,8 @@ void Viewer::note_private() const {
 bool Viewer::sees(const ServiceRecords& service) {
   if (service.tenant().is_everyone()) return true;
   const TenantDirectory::Identity& client = identity();
-  // A namespace's pods and Services do not change tenant in one instant, so its name counts too.
+  // A namespace's pods and Services do not move to a new tenant at the same instant, so a pod always sees its own
+  // namespace.
   const bool is_visible = client.tenant == service.tenant() || client.is_unrestricted || client.ns() == service.ns();
   if (is_visible) note_private();
   return is_visible;
@@ -53,14 +54,14 @@ bool Viewer::sees_namespace(std::string_view name) {
   if (directory_->rules().shared_namespaces.contains(name)) return true;
   const TenantDirectory::Identity& client = identity();
   return client.is_unrestricted || client.ns() == name ||
-         (client.tenant && directory_->has_member(*client.tenant, name, exchange_.worker.index));
+         (client.tenant && directory_->has_namespace(*client.tenant, name, exchange_.worker.index));
 }
 
 void Viewer::note_absence_in(std::string_view ns) {
   if (!directory_->rules().shared_namespaces.contains(ns)) identity();
 }
 
-std::optional<dns::Outcome> Viewer::put_off_stranger(std::string_view source) {
+std::optional<dns::Outcome> Viewer::hold_unidentified_client(std::string_view source) {
   dns::Request& request = exchange_.request;
   const auto fail = [&](dns::Rcode rcode) {
     exchange_.reply.fail(rcode, source);
@@ -68,23 +69,22 @@ std::optional<dns::Outcome> Viewer::put_off_stranger(std::string_view source) {
     return dns::Outcome::answered;
   };
   if (!home_.is_ready() || !home_.knows_pods()) return fail(dns::Rcode::server_failure);
-  // No event comes while a watch is broken.
+  // Holding the query is pointless while a watch is broken, because no event can identify the client.
   if (request.was_held || request.is_refresh || !home_.is_current()) return std::nullopt;
 
   const size_t worker = exchange_.worker.index;
   const Address client = request.client_address();
-  const Instant until = directory_->strangers().note_query(client, request.now);
+  const Instant until = directory_->unidentified_clients().note_query(client, request.now);
   if (request.now >= until) return std::nullopt;
-  const Handle place = directory_->strangers().admit(client);
-  if (!place) return fail(dns::Rcode::refused);
-  request.hold = {until, [directory = directory_, client, worker, place] {
-                    return directory->identify(client, worker).is_settled;
-                  }};
+  const Handle permit = directory_->unidentified_clients().admit(client);
+  if (!permit) return fail(dns::Rcode::refused);
+  request.hold = {
+      until, [directory = directory_, client, worker, permit] { return directory->identify(client, worker).is_final; }};
   return dns::Outcome::waiting;
 }
 
 dns::Outcome Viewer::finish(dns::Outcome outcome) const {
-  if (!is_in_doubt() || outcome != dns::Outcome::answered) return outcome;
+  if (!is_unidentified() || outcome != dns::Outcome::answered) return outcome;
   exchange_.request.limit_age(0);
   for (auto* section : exchange_.reply.sections()) {
     for (dns::Record& record : *section) record.ttl = 0;

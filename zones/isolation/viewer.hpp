@@ -12,8 +12,8 @@ class Catalog;
 
 /// What one query's client may see. Without `isolate` that is everything.
 ///
-/// The client is identified only when the answer depends on it, so that a node can share answers about shared names
-/// among its pods. Whether that happens never depends on whether a hidden name exists.
+/// The client is identified only when the answer depends on it, so that a node cache can share answers about shared
+/// names among its pods. Whether the client is identified never depends on whether a hidden name exists.
 class Viewer {
  public:
   /// `home` is the catalog of the cluster that the clients are in.
@@ -21,13 +21,13 @@ class Viewer {
 
   bool is_isolating() const { return directory_ != nullptr; }
 
-  // These need is_isolating().
+  // The following may be called only if is_isolating().
 
   bool sees(const ServiceRecords& service);
   bool sees_namespace(std::string_view name);
-  /// For an answer that would be another if the client could see some Service in this namespace.
+  /// Call this for an answer that would differ if the client could see some Service in this namespace.
   void note_absence_in(std::string_view ns);
-  /// For an answer that shows that this namespace exists.
+  /// Call this for an answer that reveals that this namespace exists.
   void note_presence_of(std::string_view ns) const {
     if (!directory_->rules().shared_namespaces.contains(ns)) note_private();
   }
@@ -35,21 +35,21 @@ class Viewer {
     if (!identity_) identify();
     return *identity_;
   }
-  /// For an answer that shows something that is not shared.
+  /// Call this for an answer that reveals anything that is not shared.
   void note_private() const;
 
-  /// To be called once the reply is made. If it cannot stand since the client is not known yet, this replaces it and
-  /// gives the outcome.
-  std::optional<dns::Outcome> put_off(std::string_view source) {
-    return is_in_doubt() ? put_off_stranger(source) : std::nullopt;
+  /// Call this once the reply is made. If the reply depends on a client that cannot be identified yet, this holds the
+  /// query or fails it, and returns that outcome.
+  std::optional<dns::Outcome> hold_if_unidentified(std::string_view source) {
+    return is_unidentified() ? hold_unidentified_client(source) : std::nullopt;
   }
-  /// To be called last. Nothing that a client is told while it is in doubt may be cached.
+  /// Call this last. It sets the TTLs to 0 for an unidentified client, whose answers must not be cached.
   dns::Outcome finish(dns::Outcome outcome) const;
 
  private:
-  bool is_in_doubt() const { return identity_ && !identity_->is_settled; }
+  bool is_unidentified() const { return identity_ && !identity_->is_final; }
   void identify();
-  std::optional<dns::Outcome> put_off_stranger(std::string_view source);
+  std::optional<dns::Outcome> hold_unidentified_client(std::string_view source);
 
   const Catalog& home_;
   const TenantDirectory* directory_;

@@ -9,8 +9,8 @@
 
 namespace rollcall::zones {
 
-/// Small items in the order of their `name()`, in arrays so short that an insertion moves little. The nodes of a tree
-/// would take as much memory again as the items.
+/// A set of small items sorted by `name()`. It stores them in short arrays, so that an insertion moves little. The
+/// nodes of a tree would double the memory.
 template <typename Item>
 class ChunkedSet {
  public:
@@ -21,7 +21,7 @@ class ChunkedSet {
     for (const Chunk& chunk : chunks_) std::ranges::for_each(chunk, visit);
   }
 
-  /// Null if there is none. It lasts until the next change.
+  /// Returns null if there is no such item. The pointer is valid until the set changes.
   const Item* find(std::string_view name) const {
     if (empty()) return nullptr;
     const Chunk& chunk = chunks_[chunk_for(name)];
@@ -29,17 +29,17 @@ class ChunkedSet {
     return place != chunk.end() && place->name() == name ? &*place : nullptr;
   }
 
-  /// Its name must be new.
+  /// The set must not already have an item of that name.
   void insert(Item item) {
     if (empty()) chunks_.emplace_back();
     const size_t index = chunk_for(item.name());
     Chunk& chunk = chunks_[index];
     const auto place = place_in(chunk, item.name());
     chunk.insert(place, std::move(item));
-    if (chunk.size() < longest_chunk) return;
+    if (chunk.size() < max_chunk_size) return;
 
-    Chunk upper(std::make_move_iterator(chunk.begin() + longest_chunk / 2), std::make_move_iterator(chunk.end()));
-    chunk.resize(longest_chunk / 2);
+    Chunk upper(std::make_move_iterator(chunk.begin() + max_chunk_size / 2), std::make_move_iterator(chunk.end()));
+    chunk.resize(max_chunk_size / 2);
     chunk.shrink_to_fit();
     chunks_.insert(chunks_.begin() + static_cast<ptrdiff_t>(index) + 1, std::move(upper));
   }
@@ -57,7 +57,7 @@ class ChunkedSet {
 
  private:
   using Chunk = std::vector<Item>;
-  static constexpr size_t longest_chunk = 128;
+  static constexpr size_t max_chunk_size = 128;
 
   size_t chunk_for(std::string_view name) const {
     const auto is_before = [&](const Chunk& chunk) { return chunk.back().name() < name; };
@@ -67,7 +67,7 @@ class ChunkedSet {
     return std::partition_point(chunk.begin(), chunk.end(), [&](const Item& item) { return item.name() < name; });
   }
 
-  /// None is empty.
+  /// No chunk is empty.
   std::vector<Chunk> chunks_;
 };
 

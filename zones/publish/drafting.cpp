@@ -23,10 +23,10 @@ class HostGatherer {
         options_(options),
         has_zones_(options.zonal && draft.type == Service::Type::headless) {}
 
-  /// For a member the Pod is the authority, since its slices lag behind it.
+  /// A member's records come from its Pod, because the EndpointSlices lag behind the Pod.
   void add_members(const std::string& service_name) {
     if (!options_.pod_records || !inputs_.members || inputs_.service->selector.empty()) return;
-    pods_count_ = true;
+    uses_pods_ = true;
     const Zones zones = has_zones_ ? zones_of_pods() : Zones();
     inputs_.members->for_each(service_name, [&](const std::string& name, const watch::Pod& pod) {
       if (!watch::selects(*inputs_.service, pod.labels)) return;
@@ -48,7 +48,7 @@ class HostGatherer {
     for (const auto& [name, slice] : inputs_.slices) {
       const uint16_t ports = port_set(slice.ports);
       for (const watch::Endpoint& endpoint : slice.endpoints) {
-        if (pods_count_ && endpoint.pod_scope.empty() &&
+        if (uses_pods_ && endpoint.pod_scope.empty() &&
             (member_names_.contains(std::string(endpoint.pod_name)) || inputs_.members->was_deleted(endpoint)))
           continue;
         if (latest.empty() || !has_identity(endpoint) || latest.at(identity_of(endpoint)).second == endpoint.pod_uid)
@@ -58,10 +58,10 @@ class HostGatherer {
   }
 
  private:
-  /// By pod: a slice's version, and the UID that it lists.
+  /// For each pod name, the version of the newest slice that lists it, and the UID there.
   using Incarnations = boost::unordered_flat_map<std::string, std::pair<uint64_t, watch::UidDigest>>;
 
-  /// By a pod's name and address.
+  /// Topology zones, keyed by pod name and address.
   using Zones = std::map<std::pair<std::string, Address>, std::string_view>;
 
   static std::string identity_of(const watch::Endpoint& endpoint) {
@@ -69,12 +69,12 @@ class HostGatherer {
   }
 
   bool has_identity(const watch::Endpoint& endpoint) const {
-    // Each cluster of a set may have a pod of that name.
+    // Imported endpoints are exempt, because each cluster of a cluster set may have a pod of the same name.
     return !options_.imported && endpoint.pod_uid != 0 && !endpoint.hostname.empty() && !endpoint.pod_name.empty();
   }
 
-  /// While slices are rewritten, two can list different incarnations of one pod. The later slice wins.
-  /// Empty if no pod is listed twice.
+  /// While slices are being rewritten, two of them can list the same pod name with different UIDs. The newer slice
+  /// wins. Returns an empty map if no pod is listed twice.
   Incarnations latest_incarnations() const {
     Incarnations latest;
     size_t listings = 0;
@@ -128,7 +128,7 @@ class HostGatherer {
   const ServiceInputs& inputs_;
   const RecordOptions& options_;
   bool has_zones_;
-  bool pods_count_ = false;
+  bool uses_pods_ = false;
   std::unordered_set<std::string> member_names_;
 };
 

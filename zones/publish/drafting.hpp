@@ -9,22 +9,22 @@
 
 namespace rollcall::zones {
 
-/// The objects that bear on one Service's names. Any of them may arrive first.
+/// The objects that determine one Service's records. They may arrive in any order.
 struct ServiceInputs {
   using Slices = std::map<std::string, watch::EndpointSlice>;
 
   std::optional<watch::Service> service;
   Slices slices;
-  /// Null while there are none, as with most Services.
+  /// Null while the Service has no member pods, which is the usual case.
   std::unique_ptr<MemberPods> members;
 
   bool empty() const { return !service && slices.empty() && !members; }
-  /// These look through the endpoints of the slices.
+  /// These two scan every endpoint of the slices.
   std::unordered_set<watch::UidDigest> listed_pods() const;
   bool lists_any_of(const std::set<Address>& addresses) const;
 };
 
-/// The label that an endpoint answers to.
+/// The first label of an endpoint's DNS name, and where it comes from.
 std::pair<std::string, NameClass> label_of(const watch::Endpoint& endpoint, const RecordOptions& options);
 
 /// `host.cluster`, for a member of an imported Service.
@@ -32,7 +32,7 @@ inline std::string imported_label(const std::string& host, const watch::Endpoint
   return std::string(host).append(".").append(endpoint.locality);
 }
 
-/// The records that `inputs` make, or nothing if the Service has no name.
+/// Works out a Service's records. Returns nothing if the Service has no DNS name.
 std::optional<ServiceDraft> draft_service(const watch::Key& key, const ServiceInputs& inputs,
                                           const RecordOptions& options);
 /// The same for `k8s_external`.

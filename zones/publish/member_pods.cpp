@@ -6,11 +6,11 @@
 namespace rollcall::zones {
 namespace {
 
-// No label value or hostname can be either of these.
+// These placeholders cannot occur in a label value or a hostname.
 constexpr std::string_view name_mark = "\1";
 constexpr std::string_view ordinal_mark = "\2";
 
-// The byte of a member's state has its phase, and these.
+// The layout of a member's byte of state.
 constexpr unsigned phase_bits = 7;
 constexpr unsigned ready_bit = 8;
 constexpr unsigned terminating_bit = 16;
@@ -38,8 +38,8 @@ watch::Labels with_values(const watch::Labels& labels, std::string_view name,
 }  // namespace
 
 void MemberPods::put(const std::string& name, const watch::Pod& pod) {
-  Shape shape{with_values(pod.labels, name, marked), std::string(marked(pod.hostname, name)), pod.ports};
-  if (!latest_shape_ || *latest_shape_ != shape) latest_shape_ = new SharedShape(std::move(shape));
+  Template shape{with_values(pod.labels, name, marked), std::string(marked(pod.hostname, name)), pod.ports};
+  if (!latest_template_ || *latest_template_ != shape) latest_template_ = new SharedTemplate(std::move(shape));
 
   std::string packed(
       1, static_cast<char>(static_cast<unsigned>(pod.phase) | (pod.ready ? ready_bit : 0) |
@@ -51,7 +51,7 @@ void MemberPods::put(const std::string& name, const watch::Pod& pod) {
 
   const watch::UidDigest uid = watch::digest_uid(pod.uid);
   deleted_.erase({name, uid});
-  pods_.insert({latest_shape_, uid, {packed.data(), packed.size()}});
+  pods_.insert({latest_template_, uid, {packed.data(), packed.size()}});
 }
 
 void MemberPods::erase(const std::string& name, bool deleted, WallTime now) {
@@ -82,7 +82,7 @@ void MemberPods::for_each(std::string_view service_name,
   });
 }
 
-bool MemberPods::answer_to_their_names() const {
+bool MemberPods::use_own_names_as_hostnames() const {
   bool all_do = true;
   pods_.for_each([&](const PackedPod& member) {
     all_do &= member.shape->hostname == name_mark && watch::is_dns_label(member.name());

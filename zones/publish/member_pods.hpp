@@ -13,63 +13,68 @@
 
 namespace rollcall::zones {
 
-/// The StatefulSet pods whose `subdomain` names one Service, and the UIDs of those that were deleted.
+/// The *members* of one Service, which are the StatefulSet pods whose `subdomain` names it. Deleted members are
+/// remembered by UID, so that a lagging EndpointSlice cannot bring them back.
 ///
-/// There can be very many, and the pods of a set differ in little but name and address. So they share the rest.
+/// There can be very many members, and those of one StatefulSet differ in little but name and address. So they share
+/// one copy of their other fields.
 class MemberPods {
  public:
-  /// Until when a pod that is deleted `now` is remembered, unless a slice lists it for longer. Whole minutes let one
-  /// pass over the slices serve for many pods.
+  /// When a pod that is deleted `now` can be forgotten, unless a slice still lists it. Rounding to whole minutes lets
+  /// one scan of the slices serve many pods.
   static WallTime expiry(WallTime now) { return std::chrono::ceil<std::chrono::minutes>(now + 10min); }
 
-  /// The API's limit.
-  static constexpr size_t longest_name = 253;
+  /// The longest name that the API allows.
+  static constexpr size_t max_name_size = 253;
 
-  /// An earlier pod of that name must be erased first. If this is the same one, it no longer counts as deleted.
+  /// An earlier pod of that name must be erased first. If the UID is that of a deleted pod, it no longer counts as
+  /// deleted.
   void put(const std::string& name, const watch::Pod& pod);
-  /// `deleted` is false for a pod that lives on, but no longer counts as a member.
+  /// `deleted` is false for a pod that still exists but is no longer a member.
   void erase(const std::string& name, bool deleted, WallTime now);
 
-  /// Visits each pod with as much as the endpoint rules look at.
+  /// Visits each pod. Only the fields that endpoint_of() reads are filled in.
   void for_each(std::string_view service_name,
                 const std::function<void(const std::string& name, const watch::Pod&)>& visit) const;
   bool contains(std::string_view name) const { return pods_.find(name) != nullptr; }
   bool was_deleted(const watch::Endpoint& endpoint) const {
     return !deleted_.empty() && deleted_.contains({std::string(endpoint.pod_name), endpoint.pod_uid});
   }
-  /// Whether every pod's own name is the label that it answers to, as with the pods that a StatefulSet makes.
-  bool answer_to_their_names() const;
-  /// Copies from `whole` what it knows of the pod `name`.
+  /// Whether every pod's hostname is its own name, as with the pods that a StatefulSet creates.
+  bool use_own_names_as_hostnames() const;
+  /// Copies everything that `whole` knows about the pod `name`.
   void take_from(const MemberPods& whole, const std::string& name);
-  /// Returns whether any is kept until expiry(now), since it is still listed.
+  /// Forgets the deleted pods that have expired. Returns whether any is kept until expiry(now) because a slice still
+  /// lists it.
   bool forget_deleted(WallTime now, const std::function<std::unordered_set<watch::UidDigest>()>& find_listed);
   bool empty() const { return pods_.empty() && deleted_.empty(); }
 
  private:
-  struct Shape {
-    /// With marks in place of the pod's name and ordinal, also in `hostname`.
+  struct Template {
+    /// In the labels and the hostname, placeholders stand for the pod's name and ordinal.
     watch::Labels labels;
     std::string hostname;
     std::vector<watch::Port> ports;
 
-    friend bool operator==(const Shape&, const Shape&) = default;
+    friend bool operator==(const Template&, const Template&) = default;
   };
   /// A pointer to this is half the size of a `shared_ptr`, which saves a ninth of a member's memory.
-  struct SharedShape : Shape, boost::intrusive_ref_counter<SharedShape, boost::thread_unsafe_counter> {
-    explicit SharedShape(Shape shape) : Shape(std::move(shape)) {}
+  struct SharedTemplate : Template, boost::intrusive_ref_counter<SharedTemplate, boost::thread_unsafe_counter> {
+    explicit SharedTemplate(Template shape) : Template(std::move(shape)) {}
   };
   struct PackedPod {
-    boost::intrusive_ptr<const SharedShape> shape;
+    boost::intrusive_ptr<const SharedTemplate> shape;
     watch::UidDigest uid;
-    /// A byte of state, and then the name and each address after its size. Most fit in the string's own 22 bytes.
+    /// A byte of state, then the name and each address, each after its length. That usually fits in the 22 bytes that
+    /// the string stores inline.
     boost::container::string packed;
 
     std::string_view name() const { return {&packed[2], static_cast<uint8_t>(packed[1])}; }
   };
 
   ChunkedSet<PackedPod> pods_;
-  boost::intrusive_ptr<const SharedShape> latest_shape_;
-  /// Their expiry, by name and UID.
+  boost::intrusive_ptr<const SharedTemplate> latest_template_;
+  /// When each deleted pod can be forgotten, keyed by name and UID.
   std::map<std::pair<std::string, watch::UidDigest>, WallTime> deleted_;
   WallTime next_expiry_ = WallTime::max();
 };

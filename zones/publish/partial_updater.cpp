@@ -5,18 +5,19 @@
 namespace rollcall::zones {
 namespace {
 
-/// Real changes take one or two. Only a long chain of shared names takes more.
-constexpr int most_rounds = 4;
+/// Finding all linked endpoints normally takes one or two rounds. Only a long chain of shared names takes more.
+constexpr int max_rounds = 4;
 
 }  // namespace
 
 bool PartialUpdater::suits(const ServiceInputs& inputs, const ServiceRecords& published) {
-  return published.endpoint_count() >= least_endpoints && (!inputs.members || inputs.members->answer_to_their_names());
+  return published.endpoint_count() >= min_endpoints &&
+         (!inputs.members || inputs.members->use_own_names_as_hostnames());
 }
 
 PartialUpdater::PartialUpdater(const ServiceInputs& inputs, const ServiceRecords& published,
                                const RecordOptions& options, Reclaimer& reclaimer)
-    : inputs_(inputs), options_(options), slices_by_name_(reclaimer), most_touched_(published.endpoint_count()) {
+    : inputs_(inputs), options_(options), slices_by_name_(reclaimer), max_touched_(published.endpoint_count()) {
   options_.ignore_empty_services = false;
   for (const Slice& slice : inputs.slices) {
     for (const std::string& name : names_in(slice)) slices_by_name_.insert(hash_of(name), &slice);
@@ -53,7 +54,7 @@ LabelSet PartialUpdater::names_in(const Slice& slice) const {
 
 bool PartialUpdater::touch(LabelSet names) {
   touched_.merge(names);
-  return touched_.size() <= most_touched_;
+  return touched_.size() <= max_touched_;
 }
 
 ServiceInputs::Slices PartialUpdater::endpoints_with(LabelSet& names) const {
@@ -80,7 +81,7 @@ std::optional<PartialUpdater::Patch> PartialUpdater::take_patch(const watch::Key
   ServiceInputs linked{inputs_.service};
   int rounds = 0;
   for (size_t known = 0; known < names.size();) {
-    if (++rounds > most_rounds) return std::nullopt;
+    if (++rounds > max_rounds) return std::nullopt;
     known = names.size();
     linked.slices = endpoints_with(names);
   }

@@ -5,37 +5,39 @@
 
 namespace rollcall::zones {
 
-/// Updates a large Service's records without drafting them all again.
+/// Updates a large Service's records without rebuilding them all.
 ///
-/// An endpoint has two names, its label and its pod's, and bears only on endpoints that share one of them. So the
-/// usual rules, run on all that is linked to a change by names, give what a whole draft would have for those names.
+/// An endpoint has two names: its DNS label and its pod's name. It can affect only the endpoints that share one of
+/// those. So running draft_service() on just the endpoints that names link to a change gives the same records for them
+/// as a full rebuild.
 class PartialUpdater {
  public:
-  /// Below this many endpoints, a whole draft takes a fraction of a millisecond.
-  static constexpr size_t least_endpoints = 256;
+  /// Below this many endpoints, a full rebuild takes a fraction of a millisecond.
+  static constexpr size_t min_endpoints = 256;
 
-  /// What ServiceRecords::splice() takes.
+  /// The arguments for ServiceRecords::splice().
   struct Patch {
     LabelSet labels;
     ServiceDraft part;
   };
 
-  /// Whether `published`, which is what `inputs` make, is large, and has endpoints that only names link.
+  /// Whether partial updates are worthwhile and valid for a Service. `published` must be the records of `inputs`.
   static bool suits(const ServiceInputs& inputs, const ServiceRecords& published);
 
-  /// It lasts for as long as the Service and the options stay the same, and must hear of every other change.
+  /// The updater is valid while the Service object and the options stay the same. It must be told of every other
+  /// change.
   PartialUpdater(const ServiceInputs& inputs, const ServiceRecords& published, const RecordOptions& options,
                  Reclaimer& reclaimer);
 
-  /// These three return false once it is of no more use.
+  /// These three return false if a full rebuild is needed, after which the updater must be discarded.
   [[nodiscard]] bool note_added(const ServiceInputs::Slices::value_type& slice);
   [[nodiscard]] bool note_removed(const ServiceInputs::Slices::value_type& slice);
   /// `pod` is null for a member that has gone.
   [[nodiscard]] bool note_member(const std::string& name, const watch::Pod* pod);
 
-  /// Nothing if the change takes a whole draft after all.
+  /// Returns nothing if a full rebuild is needed after all.
   std::optional<Patch> take_patch(const watch::Key& key);
-  void note_size(const ServiceRecords& published) { most_touched_ = published.endpoint_count(); }
+  void note_size(const ServiceRecords& published) { max_touched_ = published.endpoint_count(); }
 
  private:
   using Slice = ServiceInputs::Slices::value_type;
@@ -43,15 +45,15 @@ class PartialUpdater {
   void add_names(const watch::Endpoint& endpoint, LabelSet& names) const;
   LabelSet names_in(const Slice& slice) const;
   bool touch(LabelSet names);
-  /// The endpoints that have one of `names`, to which their other names are added.
+  /// Returns the endpoints that have one of `names`, and adds their other names to `names`.
   ServiceInputs::Slices endpoints_with(LabelSet& names) const;
 
   const ServiceInputs& inputs_;
   RecordOptions options_;
   HashIndex<const Slice*> slices_by_name_;
   LabelSet touched_;
-  /// Beyond this many names, a whole draft is quicker.
-  size_t most_touched_;
+  /// Beyond this many changed names, a full rebuild is quicker.
+  size_t max_touched_;
 };
 
 }  // namespace rollcall::zones

@@ -8,18 +8,19 @@ using watch::Key;
 
 namespace {
 
-/// The slice controller gives a Service that has a selector at least one slice, and copies its labels to each. So those
-/// match together. Nothing is known of the labels on other Services' slices.
+/// Whether a watch with a label selector is sure to have seen the Service's slices. The EndpointSlice controller gives
+/// a Service that has a selector at least one slice, and copies the Service's labels to each. Other Services' slices
+/// may have any labels.
 bool is_whole(const ServiceInputs& inputs) {
   if (!inputs.service) return false;
   return inputs.service->type == watch::Service::Type::external_name ||
          (!inputs.service->selector.empty() && !inputs.slices.empty());
 }
 
-/// Returns false, having changed nothing, if the change takes a whole draft after all.
+/// Returns false, having changed nothing, if a full rebuild is needed after all.
 bool publish_patch(Catalog& catalog, std::shared_ptr<const ServiceRecords>& slot, const PartialUpdater::Patch& patch) {
   auto next = slot->splice(patch.labels, patch.part);
-  // An empty Service may not be served at all.
+  // A Service without endpoints may have to be unpublished, which only a full rebuild decides.
   if (!next || next->endpoint_count() == 0) return false;
   catalog.replace(slot, std::move(next), patch.labels);
   return true;
@@ -120,7 +121,7 @@ void Publisher::apply_pod(const Key& key, const watch::Pod* pod) {
     std::copy_n(pod->addresses.begin(), std::min(pod->addresses.size(), entry.addresses.size()),
                 entry.addresses.begin());
   entry.is_on_host_network = counts && pod->is_on_host_network;
-  // A pod that is ending may have given its address up already.
+  // A terminating pod may have given up its address already.
   entry.has_known_search_path = counts && pod->has_usual_search_path && !pod->deletion;
   if (counts && options_.pod_details) {
     watch::Labels details = pod->labels;
@@ -135,7 +136,7 @@ void Publisher::apply_member(const watch::Change& change, WallTime now) {
   const Key& key = change.ref.key;
   const auto* pod = std::get_if<watch::Pod>(&change.object);
   const bool is_member = pod != nullptr && !pod->subdomain.empty() && pod->labels.find(watch::label::pod_name) &&
-                         key.name.size() <= MemberPods::longest_name;
+                         key.name.size() <= MemberPods::max_name_size;
   const auto note = [&](KeyedService& service, const watch::Pod* member) {
     auto& updater = service.second.updater;
     if (updater && !updater->note_member(key.name, member)) updater.reset();
@@ -146,7 +147,7 @@ void Publisher::apply_member(const watch::Change& change, WallTime now) {
     owner->second.inputs.members->erase(key.name, !lives_on, now);
     objects_.member_owners.erase(JoinedObjects::index_hash(key), owner);
     note(*owner, nullptr);
-    if (pod == nullptr || pod->subdomain != owner->first.name) remind(owner->first, now);
+    if (pod == nullptr || pod->subdomain != owner->first.name) schedule_recheck(owner->first, now);
   }
   if (!is_member || !options_.pod_records) return;
 
@@ -158,9 +159,9 @@ void Publisher::apply_member(const watch::Change& change, WallTime now) {
   note(owner, pod);
 }
 
-void Publisher::remind(const Key& service, WallTime now) {
-  std::pair reminder(MemberPods::expiry(now), service);
-  if (reminders_.empty() || reminders_.back() != reminder) reminders_.push_back(std::move(reminder));
+void Publisher::schedule_recheck(const Key& service, WallTime now) {
+  std::pair recheck(MemberPods::expiry(now), service);
+  if (rechecks_.empty() || rechecks_.back() != recheck) rechecks_.push_back(std::move(recheck));
 }
 
 void Publisher::trust_pods(bool trusted) {
@@ -212,8 +213,8 @@ void Publisher::publish(WallTime now) {
 
 void Publisher::publish_changes(WallTime now) {
   for (const std::string& name : std::exchange(changed_namespaces_, {})) publish_namespace(name);
-  for (; !reminders_.empty() && reminders_.front().first <= now; reminders_.pop_front())
-    mark_for_patch(find_or_add_service(reminders_.front().second));
+  for (; !rechecks_.empty() && rechecks_.front().first <= now; rechecks_.pop_front())
+    mark_for_patch(find_or_add_service(rechecks_.front().second));
   RecordOptions options = options_;
   options.pod_records &= objects_.are_pods_trusted;
   for (KeyedService* service : std::exchange(changed_services_, {})) publish_service(*service, options, now);
@@ -261,7 +262,7 @@ void Publisher::publish_service(KeyedService& service, const RecordOptions& opti
   ServiceInputs& inputs = entry.inputs;
   entry.is_changed = false;
   if (inputs.members) {
-    if (inputs.members->forget_deleted(now, [&] { return inputs.listed_pods(); })) remind(key, now);
+    if (inputs.members->forget_deleted(now, [&] { return inputs.listed_pods(); })) schedule_recheck(key, now);
     if (inputs.members->empty()) inputs.members.reset();
   }
   const bool is_shown = is_served(key.ns) && (!options.only_whole_services || is_whole(inputs));
@@ -283,9 +284,9 @@ void Publisher::publish_service(KeyedService& service, const RecordOptions& opti
 }
 
 void Publisher::publish_hidden_service(const Key& key, const ServiceInputs& inputs, const RecordOptions& options) {
-  const bool is_in_front = !is_served(key.ns) && inputs.lists_any_of(options.own_addresses);
+  const bool selects_this_server = !is_served(key.ns) && inputs.lists_any_of(options.own_addresses);
   const auto publish_in = [&](Catalog& catalog, auto& slots, const auto& make_draft) {
-    auto draft = is_in_front ? make_draft(key, inputs, options) : std::nullopt;
+    auto draft = selects_this_server ? make_draft(key, inputs, options) : std::nullopt;
     if (draft) return catalog.replace_hidden(slots[key], pack(std::move(draft), key, inputs));
     if (const auto old = slots.extract(key)) catalog.replace_hidden(old.mapped(), nullptr);
   };
@@ -299,7 +300,7 @@ void Publisher::publish_external_service(const KeyedService& service, const Serv
   const auto& [key, entry] = service;
   const ServiceInputs& inputs = entry.inputs;
   auto& slot = external_services_[key];
-  // Without external addresses, it is served by its endpoints, and only while some are ready.
+  // A Service without external addresses is served by its endpoints, and only while some are ready.
   if (options.external_headless && entry.published && !entry.published->hosts().empty() &&
       inputs.service->external_addresses.empty()) {
     // A headless Service then has the very same records in both catalogs.

@@ -10,7 +10,7 @@ namespace rollcall::zones {
 /// It owns what is published, so it must outlive the catalog's readers.
 class Publisher {
  public:
-  /// Its `external` and `transferable` cannot change later.
+  /// The options `external` and `transferable` cannot change later.
   explicit Publisher(RecordOptions options);
 
   const Catalog& catalog() const { return catalog_; }
@@ -19,24 +19,25 @@ class Publisher {
   const PodNames& pod_names() const { return pod_names_; }
 
   void set_current(bool current) { catalog_.set_current(current); }
-  /// Null if there is none.
+  /// Returns null if there is no such Service.
   const watch::Service* find_service(const watch::Key& key) const;
 
   void for_each_published(const std::function<void(const ServiceRecords&)>& visit) const;
 
-  /// Nothing of these three shows until publish().
+  /// These three take effect at the next publish().
   void apply(watch::Change change, WallTime now);
   void set_options(RecordOptions options);
   /// Suspends `pod_records` while the Pods that we have may be out of date.
   void trust_pods(bool trusted);
-  /// Has the next publish() raise the serials above any that another configuration may have given out.
+  /// Makes the next publish() raise the SOA serials above any that another configuration may have used.
   void renew_serials() { catalog_.renew_serial(); }
 
   void publish(WallTime now);
-  /// What subscribed caches must forget, of all that has been published since the last call.
+  /// What subscribed node caches must forget, given everything published since the last call.
   dns::Invalidation take_invalidation() { return catalog_.take_invalidation(); }
 
-  /// Serves saved `objects`, and forgets them: the next publish() replaces their records with those of what is applied.
+  /// Publishes the records of saved `objects`, and then forgets the objects. The next publish() replaces those records
+  /// with the records of whatever has been applied since.
   void publish_provisionally(std::vector<watch::Change> objects, WallTime now, bool has_all_pods = true);
 
  private:
@@ -49,15 +50,15 @@ class Publisher {
   void apply_pod(const watch::Key& key, const watch::Pod* pod);
   void apply_member(const watch::Change& change, WallTime now);
   KeyedService& find_or_add_service(const watch::Key& key);
-  /// A patch is for a change that the Service's PartialUpdater has been told of.
+  /// Use mark_for_patch() only for a change that the Service's PartialUpdater has been told of.
   void mark_for_patch(KeyedService& service);
   void mark_for_rebuild(KeyedService& service);
   void mark_namespace_for_rebuild(const std::string& name);
-  void remind(const watch::Key& service, WallTime now);
+  void schedule_recheck(const watch::Key& service, WallTime now);
   bool is_served(const std::string& ns) const;
   const watch::Labels* labels_of(const std::string& ns) const;
   Tenant tenant_of(const std::string& ns, const watch::Labels* labels) const;
-  /// Null for no draft.
+  /// Returns null if there is no draft.
   std::shared_ptr<const ServiceRecords> pack(std::optional<ServiceDraft> draft, const watch::Key& key,
                                              const ServiceInputs& inputs) const;
 
@@ -66,7 +67,7 @@ class Publisher {
   void publish_service(KeyedService& service, const RecordOptions& options, WallTime now);
 
   void publish_hidden_service(const watch::Key& key, const ServiceInputs& inputs, const RecordOptions& options);
-  /// `patch` is what has just turned `before` into the Service's published records.
+  /// `patch` is the partial update, if any, that has just turned `before` into the Service's published records.
   void publish_external_service(const KeyedService& service, const ServiceRecords* before, const RecordOptions& options,
                                 const std::optional<PartialUpdater::Patch>& patch);
   void publish_pod(const watch::Key& key);
@@ -80,8 +81,8 @@ class Publisher {
   std::map<watch::Key, std::shared_ptr<const ServiceRecords>> hidden_services_;
   std::map<watch::Key, std::shared_ptr<const ServiceRecords>> hidden_external_services_;
   std::map<watch::Key, std::shared_ptr<const ServiceRecords>> external_services_;
-  /// Services to look at again when they may forget a deleted member.
-  std::deque<std::pair<WallTime, watch::Key>> reminders_;
+  /// When to revisit each Service, so that it can forget its deleted members.
+  std::deque<std::pair<WallTime, watch::Key>> rechecks_;
 
   std::set<std::string> changed_namespaces_;
   std::vector<KeyedService*> changed_services_;

@@ -17,12 +17,14 @@ struct RecordOptions {
   bool pod_records = false;
   /// If not empty, the only namespaces to serve.
   std::set<std::string> namespaces;
-  /// The Namespace watch has a selector, and what it does not report is not served.
+  /// The Namespace watch has a selector, and only the namespaces that it reports are served.
   bool only_reported_namespaces = false;
-  /// A sidecar's selector may miss a Service's slices. Such a Service is not served, so that its names are forwarded.
+  /// A sidecar's selector may match a Service but not its slices. Such a Service is not served, so that queries for it
+  /// are forwarded.
   bool only_whole_services = false;
 
-  /// Where this server is reached. A Service in front of it names the zone's NS, even if its namespace is not served.
+  /// This server's addresses. A Service that has one as an endpoint supplies the zone's NS record, even if its
+  /// namespace is not served.
   std::set<Address> own_addresses = {};
 
   /// For `k8s_external`: Services' external addresses go in a catalog of their own, and with `external_headless` their
@@ -38,7 +40,8 @@ struct RecordOptions {
   bool transferable = false;
   watch::Isolation isolation = {};
 
-  /// Whether a running Publisher can switch to `next`. These options decide what it keeps, and not only what it shows.
+  /// Whether a running Publisher can switch to `next`. The options compared here decide which data it keeps, so
+  /// changing them takes a new Publisher.
   bool can_change_to(const RecordOptions& next) const {
     return external == next.external && transferable == next.transferable && pod_details == next.pod_details &&
            verified_pods == next.verified_pods && pod_records == next.pod_records && isolation == next.isolation;

@@ -29,7 +29,7 @@ void for_each_pod_to_save(const JoinedObjects& objects, const TenantDirectory* t
     });
   }
   if (tenants == nullptr) return;
-  // The directory does not know its pods' names, so they get ones that no real pod can have.
+  // The tenant directory does not keep pods' names, so its pods are saved under names that no real pod can have.
   tenants->for_each_pod([&](const std::string& ns, uint64_t digest, watch::Pod pod) {
     if (!saved.contains(digest)) visit({{watch::Kind::pod, {ns, fmt::format("_{:x}", digest)}}, std::move(pod)});
   });
