@@ -7,7 +7,7 @@
 #include "cli/commands.hpp"
 
 int main(int argc, char** argv) {
-  // A self-contained program must not load the name-service modules of whatever container it finds itself in.
+  // A statically linked program must not load the NSS modules of whichever container it runs in.
   if (::getauxval(AT_BASE) == 0) __nss_configure_lookup("hosts", "files dns");
   rollcall::restore_default_signals();
   // A write past `ulimit -f` should fail as any other does, and not end the process.

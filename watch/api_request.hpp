@@ -9,7 +9,7 @@ namespace rollcall::watch {
 /// What becomes of a deleted object's dependents.
 enum class Cascade { background, foreground, orphan };
 
-/// These hold a deleted object until the garbage collector has dealt with its dependents.
+/// These finalizers keep a deleted object until the garbage collector has dealt with its dependents.
 constexpr std::string_view foreground_finalizer = "foregroundDeletion";
 constexpr std::string_view orphan_finalizer = "orphan";
 
@@ -22,7 +22,7 @@ struct ApiRequest {
   Ref ref;
   /// The object, or a JSON merge patch. A `uid` or `resourceVersion` in a patch is a precondition.
   Document body = {};
-  /// For a removal or an eviction, the precondition. There is deliberately no way to ask for a forced one.
+  /// The UID precondition of a deletion or an eviction. There is deliberately no way to force a deletion.
   std::string uid = {};
   Cascade cascade = Cascade::background;
   /// The API server gives up on a write after 34 s. Each admission webhook may take 10 s of that, or more.
@@ -36,17 +36,17 @@ struct ApiRequest {
 };
 
 struct ApiResult {
-  /// As in HTTP. With 0 the outcome is unknown.
+  /// The HTTP status, or 0 if the outcome is unknown.
   int code = 0;
-  /// What the cluster holds now, if it said.
+  /// The object as the cluster now has it, if the response included it.
   Document object = {};
   std::string message = {};
 
   bool ok() const { return code >= 200 && code < 300; }
-  /// It certainly had no effect.
+  /// Whether the request certainly had no effect.
   bool was_refused() const { return code >= 400 && code < 500; }
   bool not_found() const { return code == 404; }
-  /// The writer's view was out of date.
+  /// Whether the request was based on an outdated version of the object.
   bool conflict() const { return code == 409; }
 };
 

@@ -5,8 +5,8 @@
 
 namespace rollcall::watch {
 
-/// Shows a cluster set's ServiceImports as Services, and the slices imported for them as theirs (KEP-1645). Each
-/// endpoint's locality is its cluster.
+/// Presents a cluster set's ServiceImports as Services, and the imported EndpointSlices as the slices of those Services
+/// (KEP-1645). Each endpoint's locality is its cluster.
 class ImportSource final : public Source {
  public:
   ImportSource(std::unique_ptr<Source> cluster, Log log) : cluster_(std::move(cluster)), log_(std::move(log)) {}

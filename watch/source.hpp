@@ -5,18 +5,19 @@
 
 namespace rollcall::watch {
 
+/// Which objects to watch, and in what form to report them.
 struct WatchSpec {
   Kind kind;
-  /// Empty for the whole cluster.
+  /// The namespace, or empty for the whole cluster.
   std::string ns = {};
   Selector selector = {};
-  /// Asks for Documents instead of slim views.
+  /// Report whole JSON Documents instead of the slim views in objects.hpp.
   bool unstructured = false;
   Detail detail = Detail::usual;
 };
 
 enum class Health {
-  /// Listed in full, and following changes. Repeated whenever the source confirms it.
+  /// The objects have all been listed, and changes are being reported. It is repeated whenever the source confirms it.
   live,
   failing,
   forbidden,
@@ -27,10 +28,10 @@ class Observer {
   virtual ~Observer() = default;
 
   virtual void on_change(Change change) = 0;
-  /// The changes so far make a state that is fit to act on. A whole list, or relist, is one such batch.
+  /// The changes so far add up to a consistent state, which can be acted on. A whole list or relist is one batch.
   virtual void on_batch_end() = 0;
   virtual void on_health(const WatchSpec& spec, Health health) = 0;
-  /// The kind's history went back to `version`, as when etcd is restored. Higher versions will be given out again.
+  /// The kind's resource version went back to `version`, as when etcd is restored. Higher versions will be used again.
   virtual void on_rewind(Kind /*kind*/, uint64_t /*version*/) {}
 };
 

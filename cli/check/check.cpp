@@ -19,7 +19,7 @@ using diagnosis::Finding;
 using diagnosis::Findings;
 using diagnosis::Snapshot;
 
-/// What the API server would refuse becomes a finding, so that one run reports every error.
+/// An object that the API server would reject becomes a finding, so that one run reports every error.
 Snapshot read_files(const CheckOptions& options, const Environment& environment, Findings& findings) {
   Snapshot others;
   embedded::ParseOptions parsing{.default_namespace = options.ns.empty() ? "default" : options.ns,

@@ -16,7 +16,7 @@ struct CheckOptions {
   diagnosis::PeersRefusal refusal_of_peers;
 };
 
-/// `rollcall check`: finds what would keep names from resolving, before it ships. Returns the exit code.
+/// `rollcall check`: finds mistakes in manifests that would keep names from resolving. Returns the exit code.
 int check(const CheckOptions& options, const Environment& environment);
 
 }  // namespace rollcall::commands

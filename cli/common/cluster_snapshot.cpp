@@ -15,14 +15,14 @@ bool list_into(Snapshot& snapshot, Listing& listing, Kind kind, const std::strin
     if (kind == Kind::kruise_set) change.ref.kind = Kind::stateful_set;
     const auto* document = std::get_if<watch::Document>(&change.object);
     if (document == nullptr) return;
-    // The items of a list do not say what they are.
+    // The items of a list lack `kind` and `apiVersion`.
     watch::Json object = **document;
     object.update({{"kind", info(kind).name}, {"apiVersion", info(kind).api_version}});
     snapshot.objects.emplace(change.ref, std::make_shared<const watch::Json>(std::move(object)));
   });
 }
 
-/// Most clusters lack that kind, so it is asked for only where a pod shows it to be in use.
+/// Most clusters do not have OpenKruise, so its StatefulSets are listed only in namespaces where one owns a pod.
 void list_kruise_sets(Snapshot& snapshot, Listing& listing) {
   std::set<std::string> namespaces;
   for (const Ref& pod : snapshot.all(Kind::pod)) {

@@ -8,7 +8,7 @@ namespace rollcall::diagnosis {
 /// Lists Services in all namespaces if RBAC allows, and the other kinds in `namespaces`, where "" means all.
 Snapshot list_cluster(const watch::kube::Access& access, const std::set<std::string>& namespaces);
 
-/// The Deployments and ConfigMaps of kube-system, among which are those of the cluster's DNS, as far as RBAC allows.
+/// Lists the Deployments and ConfigMaps of kube-system, which include the cluster DNS server's, as far as RBAC allows.
 Snapshot list_dns_settings(const watch::kube::Access& access);
 
 /// Adds the ConfigMaps, NetworkPolicies and disruption budgets of `ns`, as far as RBAC allows.

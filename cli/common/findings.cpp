@@ -27,7 +27,7 @@ std::vector<std::string> report_hidden_kinds(const diagnosis::Snapshot& snapshot
   std::vector<std::string> names;
   for (const watch::Kind kind : snapshot.hidden) names.emplace_back(info(kind).plural);
   if (!names.empty())
-    fmt::print(stderr, "no right to list {}, so this is only what can be seen without them\n", join(names, ", "));
+    fmt::print(stderr, "no permission to list {}, so the result may be incomplete\n", join(names, ", "));
   return names;
 }
 

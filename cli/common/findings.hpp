@@ -3,7 +3,7 @@
 #include "cli/common/terminal.hpp"
 #include "diagnosis/rules.hpp"
 
-// What `check` and `explain` print alike.
+// Output that `check` and `explain` share.
 namespace rollcall::commands {
 
 void print_finding(const diagnosis::Finding& finding, const Style& style);

@@ -23,7 +23,7 @@ void add_variables(Isolation::Options& options, const std::function<std::string(
   }
 }
 
-/// The Corefile's parser is not for this, since it would import files of this machine.
+/// Scans a ConfigMap's Corefile line by line. The real parser would follow `import` to files on this machine.
 void add_lines(Isolation::Options& options, std::string_view corefile) {
   for (const std::string_view line : split(corefile, "\r\n")) {
     const auto words = split(line.substr(0, line.find('#')), " \t\"");

@@ -6,7 +6,7 @@
 namespace rollcall::diagnosis {
 namespace {
 
-/// Takes the first list of a watch.
+/// Collects the first list of a watch, and then stops the event loop.
 struct FirstList final : watch::Observer {
   FirstList(const std::function<void(watch::Change)>& take, EventLoop& on) : on_object(take), loop(on) {}
 
@@ -29,13 +29,13 @@ Listing::Listing(const watch::kube::Access& access)
     : server_(access.server.to_string()),
       source_(std::make_unique<watch::kube::ApiSource>(
           watch::kube::make_http_client(loop_, access), "rollcall", loop_,
-          Log([this](Log::Level, std::string_view line) { complaint_ = line; }))) {}
+          Log([this](Log::Level, std::string_view line) { last_log_line_ = line; }))) {}
 
 bool Listing::list(const watch::WatchSpec& spec, const std::function<void(watch::Change)>& on_object) {
   FirstList first(on_object, loop_);
   const Handle watch = source_->watch(spec, first);
   loop_.run();
-  if (first.outcome == watch::Health::failing) throw std::runtime_error(server_ + ": " + complaint_);
+  if (first.outcome == watch::Health::failing) throw std::runtime_error(server_ + ": " + last_log_line_);
   return first.outcome == watch::Health::live;
 }
 

@@ -6,7 +6,7 @@
 
 namespace rollcall::diagnosis {
 
-/// Lists a cluster's objects once, or sends it a request, and waits for the result. For commands.
+/// A blocking API client for commands. It lists a cluster's objects once, or sends one request.
 class Listing {
  public:
   explicit Listing(const watch::kube::Access& access);
@@ -18,7 +18,7 @@ class Listing {
  private:
   EventLoop loop_;
   std::string server_;
-  std::string complaint_;
+  std::string last_log_line_;
   std::unique_ptr<watch::Source> source_;
 };
 

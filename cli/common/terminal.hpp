@@ -27,7 +27,7 @@ class Style {
 
 using Row = std::vector<std::string>;
 
-/// Aligned columns and a blank line, or nothing if there are no rows.
+/// Formats aligned columns followed by a blank line. Returns "" if there are no rows.
 std::string format_table(const Style& style, const Row& heading, const std::vector<Row>& rows);
 
 }  // namespace rollcall::commands

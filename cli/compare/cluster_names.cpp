@@ -35,7 +35,7 @@ struct NameWalk {
   OnName on_live = on_service;
   OnName on_addresses = on_service;
   OnName on_external_name = on_service;
-  std::function<void(const dns::Name& reverse, const dns::Name& target)> on_pointer = [](auto&&...) {};
+  std::function<void(const dns::Name& reverse, const dns::Name& target)> on_ptr = [](auto&&...) {};
 
   void add_cluster(const std::vector<watch::Change>& objects) const {
     for (const Type type : {Type::soa, Type::ns, Type::a}) on_query({zone, type});
@@ -80,13 +80,13 @@ struct NameWalk {
       add(host, presence, {Type::a, Type::aaaa});
       add_address(host, endpoint.address, presence);
       if (!endpoint.ready) continue;
-      // With `endpoint_pod_names`.
+      // This is the endpoint's name if the server has `endpoint_pod_names`.
       const std::string by_pod_name = fmt::format("{}.{}", endpoint.pod_name, domain);
       if (const auto name = in_zone(by_pod_name); name && endpoint.hostname.empty())
-        on_pointer(dns::reverse_name(endpoint.address), *name);
+        on_ptr(dns::reverse_name(endpoint.address), *name);
       if (!std::exchange(is_first, false)) continue;
 
-      // Questions that are alike for all of a slice's endpoints are asked for only one.
+      // The remaining queries behave alike for all of a slice's endpoints, so they are made only for the first.
       add(host, presence, all_types());
       add(by_pod_name, Presence::absent, {Type::a});
       add(fmt::format("{}.{}.pod", dashed, split(domain, ".")[1]), Presence::absent, {Type::a});
@@ -109,7 +109,7 @@ struct NameWalk {
     const auto name = in_zone(host);
     if (!name || presence == Presence::absent) return;
     on_live(reverse);
-    on_pointer(reverse, *name);
+    on_ptr(reverse, *name);
     on_addresses(*name);
   }
 
@@ -131,17 +131,17 @@ struct NameWalk {
 ClusterNames::ClusterNames(dns::Name zone, std::vector<watch::Change> objects)
     : zone_(std::move(zone)), objects_(std::move(objects)) {
   Digests queries;
-  const NameWalk walk{.zone = zone_,
-                      .on_query = [&](const Query& query) { queries.insert(query.digest()); },
-                      .on_service = [&](const dns::Name& name) { services_.insert(name); },
-                      .on_live =
-                          [&](dns::NameView name) {
-                            while (!name.is_root() && live_.insert(digest_of(name)).second) name = name.parent();
-                          },
-                      .on_addresses = [&](const dns::Name& name) { with_addresses_.insert(digest_of(name)); },
-                      .on_external_name = [&](const dns::Name& name) { external_names_.insert(digest_of(name)); },
-                      .on_pointer = [&](const dns::Name& reverse,
-                                        const dns::Name& target) { pointers_.insert(digest_of(reverse, target)); }};
+  const NameWalk walk{
+      .zone = zone_,
+      .on_query = [&](const Query& query) { queries.insert(query.digest()); },
+      .on_service = [&](const dns::Name& name) { services_.insert(name); },
+      .on_live =
+          [&](dns::NameView name) {
+            while (!name.is_root() && live_.insert(digest_of(name)).second) name = name.parent();
+          },
+      .on_addresses = [&](const dns::Name& name) { with_addresses_.insert(digest_of(name)); },
+      .on_external_name = [&](const dns::Name& name) { external_names_.insert(digest_of(name)); },
+      .on_ptr = [&](const dns::Name& reverse, const dns::Name& target) { ptrs_.insert(digest_of(reverse, target)); }};
   walk.add_cluster(objects_);
   query_count_ = queries.size();
   if (const auto api = walk.in_zone(domain_of("default", "kubernetes")); api && services_.size() > 1)

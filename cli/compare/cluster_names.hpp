@@ -21,19 +21,19 @@ struct Query {
 
 /// The names that a cluster's objects imply, derived independently of the code that serves them.
 ///
-/// `compare` runs inside a DNS pod, and shares its memory limit. So questions are made as they are needed, and of most
-/// names only a digest is kept.
+/// `compare` runs inside a DNS pod, and shares its memory limit. So queries are generated as they are needed, and for
+/// most names only a hash is kept.
 class ClusterNames {
  public:
   /// Uses the Services and EndpointSlices among `objects`.
   ClusterNames(dns::Name zone, std::vector<watch::Change> objects);
 
-  /// For every name, and for near misses. Some come more than once.
+  /// Visits a query for every name, and for near misses. Some are visited more than once.
   void for_each_query(const std::function<void(const Query&)>& visit) const;
-  /// Without repeats.
+  /// The number of distinct queries.
   size_t query_count() const { return query_count_; }
   const dns::Name& zone() const { return zone_; }
-  /// The Services' own names, apart from `kubernetes.default` if there are others. Every cluster has that one.
+  /// The Services' own names. `kubernetes.default` is left out if there are others, since every cluster has it.
   const std::set<dns::Name>& services() const { return services_; }
   /// Whether the name has records, or is an empty non-terminal.
   bool is_live(const dns::Name& name) const { return live_.contains(digest_of(name)); }
@@ -42,7 +42,7 @@ class ClusterNames {
   bool is_external_name(const dns::Name& name) const { return external_names_.contains(digest_of(name)); }
   /// Whether the address that `reverse_name` spells is one of `target`'s.
   bool may_point_to(const dns::Name& reverse_name, const dns::Name& target) const {
-    return pointers_.contains(digest_of(reverse_name, target));
+    return ptrs_.contains(digest_of(reverse_name, target));
   }
 
  private:
@@ -58,7 +58,7 @@ class ClusterNames {
   Digests live_;
   Digests with_addresses_;
   Digests external_names_;
-  Digests pointers_;
+  Digests ptrs_;
 };
 
 }  // namespace rollcall::comparison

@@ -36,7 +36,7 @@ std::vector<watch::Change> read_services_and_slices(const cluster::SourceSetting
   diagnosis::Listing listing(source.access(environment));
   for (const watch::Kind kind : kinds) {
     if (!listing.list({kind}, [&](watch::Change change) { objects.push_back(std::move(change)); }))
-      throw std::runtime_error(fmt::format("there is no right to list {} in all namespaces", info(kind).plural));
+      throw std::runtime_error(fmt::format("no permission to list {} in all namespaces", info(kind).plural));
   }
   return objects;
 }
@@ -59,7 +59,7 @@ bool is_clean(const Report& report) {
   return report.unexplained.count == 0 && report.inconclusive.count == 0;
 }
 
-/// Two servers agree on every name that neither has. Returns whether the comparison shows anything all the same.
+/// Returns whether the comparison proves anything. Two servers also agree when neither of them knows the cluster.
 bool check_coverage(const Report& report, const comparison::ClusterNames& cluster, bool has_other_questions) {
   if (cluster.services().empty()) {
     if (!has_other_questions)

@@ -11,11 +11,11 @@ namespace {
 /// This many keep a server busy without overflowing its socket's buffer.
 constexpr size_t max_in_flight = 64;
 /// The longest that the usual Corefile caches an answer.
-constexpr uint32_t longest_lifetime = 30;
+constexpr uint32_t max_lifetime = 30;
 constexpr int failures_until_unreachable = 2 * max_in_flight;
 constexpr size_t batch_size = 10'000;
 constexpr size_t max_recent_questions = 250'000;
-constexpr size_t max_suspects_memory = 16 << 20;
+constexpr size_t max_mismatches_memory = 16 << 20;
 constexpr size_t max_findings_memory = 2 << 20;
 
 }  // namespace
@@ -62,7 +62,7 @@ void Comparer::add(const Query& query, bool is_configured) {
 
 Report Comparer::finish() {
   ask_batch();
-  settle_suspects();
+  recheck_mismatches();
   for (Findings* findings : {&report_.inconclusive, &report_.unexplained})
     std::ranges::sort(findings->kept, {}, &Difference::query);
   return std::move(report_);
@@ -71,29 +71,29 @@ Report Comparer::finish() {
 void Comparer::ask_batch() {
   while (!pending_.empty()) {
     run_pass(0s);
-    if (suspects_memory_ >= max_suspects_memory) settle_suspects();
+    if (mismatches_memory_ >= max_mismatches_memory) recheck_mismatches();
   }
 }
 
-void Comparer::settle_suspects() {
+void Comparer::recheck_mismatches() {
   std::deque<Difference> unasked = std::exchange(pending_, {});
   is_asking_again_ = true;
   // A name may have changed between the two answers, or one of them may have come from a cache.
   for (const bool outlasts_caches : {false, true}) {
-    if (suspects_.empty()) break;
-    pending_ = std::exchange(suspects_, {});
+    if (mismatches_.empty()) break;
+    pending_ = std::exchange(mismatches_, {});
     uint32_t lifetime = 0;
     for (const Difference& each : pending_)
       lifetime = std::max({lifetime, each.old_answer.lifetime, each.new_answer.lifetime});
-    const uint32_t seconds = 1 + (outlasts_caches ? std::min(lifetime, longest_lifetime) : 0);
+    const uint32_t seconds = 1 + (outlasts_caches ? std::min(lifetime, max_lifetime) : 0);
     options_.show_progress(fmt::format("{} differ or fail; asking again in {} s", pending_.size(), seconds));
     run_pass(1s * seconds);
   }
-  for (Difference& each : std::exchange(suspects_, {})) {
+  for (Difference& each : std::exchange(mismatches_, {})) {
     const bool is_unknown = each.old_answer.has_failed() && each.new_answer.has_failed();
     (is_unknown ? report_.inconclusive : report_.unexplained).add(std::move(each));
   }
-  suspects_memory_ = 0;
+  mismatches_memory_ = 0;
   is_asking_again_ = false;
   pending_ = std::move(unasked);
 }
@@ -106,7 +106,7 @@ void Comparer::run_pass(Duration delay) {
 }
 
 bool Comparer::has_more_to_send() const {
-  return !pending_.empty() && (is_asking_again_ || suspects_memory_ < max_suspects_memory);
+  return !pending_.empty() && (is_asking_again_ || mismatches_memory_ < max_mismatches_memory);
 }
 
 void Comparer::send_more() {
@@ -136,7 +136,7 @@ void Comparer::send_more() {
       ask(side == 0 ? old_ : new_, pair->earlier.query, [this, pair, side](Observation seen) {
         pair->answers.at(side) = std::move(seen);
         if (!pair->answers[0] || !pair->answers[1]) return;
-        judge(std::move(pair->earlier), std::move(*pair->answers[0]), std::move(*pair->answers[1]));
+        classify(std::move(pair->earlier), std::move(*pair->answers[0]), std::move(*pair->answers[1]));
         --in_flight_;
         send_more();
       });
@@ -158,7 +158,7 @@ void Comparer::ask(Server& server, const Query& query, std::function<void(Observ
       });
 }
 
-void Comparer::judge(Difference earlier, Observation old_answer, Observation new_answer) {
+void Comparer::classify(Difference earlier, Observation old_answer, Observation new_answer) {
   const auto has_changed = [](const Observation& before, const Observation& now) {
     return before.rcode && now.rcode && !before.says_the_same_as(now);
   };
@@ -180,8 +180,8 @@ void Comparer::judge(Difference earlier, Observation old_answer, Observation new
              look_like_rotation(now.query, now.old_answer, now.new_answer, has_varied, cluster_)) {
     report_.rotating.add(std::move(now));
   } else {
-    suspects_memory_ += now.memory();
-    suspects_.push_back(std::move(now));
+    mismatches_memory_ += now.memory();
+    mismatches_.push_back(std::move(now));
   }
 }
 

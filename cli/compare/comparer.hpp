@@ -13,10 +13,10 @@ struct Difference {
   Observation new_answer = {};
   /// Either server has changed its answer since it was first asked.
   bool has_varied = false;
-  /// The Corefile makes the name, so addresses that merely overlap are no sign of round-robin DNS.
+  /// The name comes from the Corefile, so addresses that merely overlap are a real difference and not round-robin DNS.
   bool is_configured = false;
 
-  /// Roughly, in bytes.
+  /// The approximate size in bytes.
   size_t memory() const;
 };
 
@@ -39,7 +39,7 @@ struct Report {
   std::map<std::string_view, Rule> on_purpose;
   Findings inconclusive;
   Findings unexplained;
-  /// Those of ClusterNames::services() for which either server has records.
+  /// The Services for which at least one of the servers has records.
   std::set<dns::Name> known_services;
 };
 
@@ -58,7 +58,7 @@ class Comparer {
 
   Comparer(Options options, const ClusterNames& cluster);
 
-  /// Skips a question that was asked recently. Once there is a batch, it asks them before it returns.
+  /// Queues a query, unless it was asked recently. Once a whole batch is queued, this asks it before returning.
   void add(const Query& query, bool is_configured = false);
   Report finish();
 
@@ -69,14 +69,14 @@ class Comparer {
   };
 
   void ask_batch();
-  /// Asks again about `suspects_`, and reports those that remain.
-  void settle_suspects();
-  /// Asks those in `pending_`. A first pass stops early if there is no room for more suspects.
+  /// Asks again about `mismatches_`, and reports those that remain.
+  void recheck_mismatches();
+  /// Asks the queries in `pending_`. A first pass stops early if there is no room for more mismatches.
   void run_pass(Duration delay);
   bool has_more_to_send() const;
   void send_more();
   void ask(Server& server, const Query& query, std::function<void(Observation)> done);
-  void judge(Difference earlier, Observation old_answer, Observation new_answer);
+  void classify(Difference earlier, Observation old_answer, Observation new_answer);
 
   Options options_;
   const ClusterNames& cluster_;
@@ -85,11 +85,11 @@ class Comparer {
   Server new_;
   dns::Reply scratch_;
   Report report_;
-  /// Hashes of questions.
+  /// The hashes of recent queries.
   std::unordered_set<size_t> recent_;
   std::deque<Difference> pending_;
-  std::deque<Difference> suspects_;
-  size_t suspects_memory_ = 0;
+  std::deque<Difference> mismatches_;
+  size_t mismatches_memory_ = 0;
   bool is_asking_again_ = false;
   size_t asked_ = 0;
   size_t in_flight_ = 0;

@@ -8,8 +8,8 @@
 
 namespace rollcall::comparison {
 
-/// The names that a Corefile's `hosts`, `file`, `k8s_external`, `rewrite` and stub zones make. It ignores other
-/// directives, so the file may be one that only CoreDNS can run.
+/// The names that a Corefile's `hosts`, `file`, `k8s_external`, `rewrite` and stub zones define. Other directives are
+/// ignored, so the file may be one that only CoreDNS can run.
 class CorefileNames {
  public:
   /// Reads the files that it names. Throws InputError.
@@ -17,7 +17,7 @@ class CorefileNames {
 
   /// Also visits the names that rules rewrite to those of `cluster`. Some questions may come twice.
   void for_each_query(const ClusterNames& cluster, const std::function<void(const Query&)>& visit) const;
-  /// For the lines whose names are not covered.
+  /// One warning for each line whose names cannot be compared.
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
@@ -27,7 +27,7 @@ class CorefileNames {
   void add_hosts_entry(std::string_view entry);
   void add_zone_file(const std::string& path, const dns::Name& origin);
   void add_rule(const corefile::Directive& line);
-  /// A wildcard stands for a name that it covers.
+  /// A wildcard is replaced by a name that it covers.
   void add(const dns::Name& name, std::initializer_list<dns::Type> types);
 
   std::set<Query> queries_;

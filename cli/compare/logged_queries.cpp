@@ -87,7 +87,7 @@ bool LoggedQueries::refill() {
     if (count < 0 && errno != EINTR) fail();
     has_ended_ = count == 0;
     buffer_.resize(static_cast<size_t>(std::max<ssize_t>(count, 0)));
-    // A log is ASCII, so this reads the UTF-16 that PowerShell saves.
+    // A log is ASCII, so dropping the zero bytes is enough to read the UTF-16 that PowerShell saves.
     if (buffer_.find('\0') != std::string::npos) std::erase(buffer_, '\0');
   }
   return !buffer_.empty();

@@ -5,7 +5,7 @@
 
 namespace rollcall::comparison {
 
-/// The question in one line of a log, in text or in JSON, if it is one to ask again.
+/// Parses the query in one line of a text or JSON log. Returns nothing unless the query can be replayed.
 std::optional<Query> logged_question(std::string_view line);
 
 /// The questions in the output of the `log` directive: its common or combined format, or JSON. Other lines are skipped,
@@ -15,7 +15,7 @@ class LoggedQueries {
   /// `-` is standard input. This and next() throw InputError if the file cannot be read.
   explicit LoggedQueries(std::string path);
 
-  /// Nothing at the log's end.
+  /// Returns nothing at the end of the log.
   std::optional<Query> next();
 
  private:

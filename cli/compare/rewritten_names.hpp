@@ -8,7 +8,7 @@ namespace rollcall::comparison {
 /// Runs a `rewrite` rule backwards, to find the names that it acts on.
 class RewrittenNames {
  public:
-  /// Nothing for a rule that does not look at the question's name. Throws InputError.
+  /// Returns nothing for a rule that does not match on the query's name. Throws InputError.
   static std::optional<RewrittenNames> read(const corefile::Directive& line);
 
   /// Some name that the rule matches, if one can be made up.

@@ -16,11 +16,11 @@ struct Observation {
   std::vector<dns::OwnedRecord> records = {};
   /// The longest TTL: how long the server may keep this cached.
   uint32_t lifetime = 0;
-  /// The reply may have been truncated, so none are kept.
+  /// The reply may have been truncated, so no records are kept.
   bool is_cut = false;
   std::string failure = {};
 
-  /// There was no reply, or an error other than REFUSED, which is the server's policy.
+  /// Whether there was no reply, or an error. REFUSED does not count, since it is the server's policy.
   bool has_failed() const;
   bool says_the_same_as(const Observation& other) const;
   std::vector<std::string> to_lines() const;
@@ -30,7 +30,7 @@ struct Observation {
 std::optional<std::string_view> find_rule(const Query& query, const Observation& coredns, const Observation& rollcall,
                                           const ClusterNames& cluster);
 
-/// Whether the two look like round-robin answers for one external name.
+/// Whether the two replies look like round-robin answers for one external name.
 bool look_like_rotation(const Query& query, const Observation& a, const Observation& b, bool have_varied,
                         const ClusterNames& cluster);
 

@@ -19,7 +19,7 @@ using explanation::Explanation;
 using explanation::OfflineServer;
 using watch::Json;
 
-/// The host in `HOST:PORT` or in a URL, which is how a name is copied from a log or a setting.
+/// Extracts the host from `HOST:PORT` or a URL, since names are often copied from logs and settings in those forms.
 std::string host_in(std::string_view text) {
   if (text.find_first_of(", ") != std::string_view::npos) throw InputError(quote(text) + " is not one name");
   if (Address::parse(text)) return std::string(text);
@@ -52,7 +52,8 @@ Snapshot snapshot_for(ExplainOptions& options, const Environment& environment) {
 
   const watch::kube::Access access = source.access(environment);
   if (options.ns.empty()) options.ns = access.home_namespace;
-  // The namespace is the label before `svc`, or may be the last. A Corefile may lead anywhere.
+  // The name's namespace is the label before `svc`, or may be its last label. With a Corefile, a rewrite may lead to
+  // any namespace.
   const std::string name = to_lower(options.name);
   const auto labels = split(std::string_view(name).substr(0, (name + ".").rfind(".svc.")), ".");
   std::set<std::string> namespaces{""};
@@ -102,7 +103,7 @@ Json compare_servers(const ExplainOptions& options, const Explanation& explanati
   return reports;
 }
 
-bool is_content(const Json& report) {
+bool is_success(const Json& report) {
   return report["verdict"] == "agrees" || report["verdict"] == "resolves";
 }
 
@@ -149,9 +150,9 @@ void print_explanation(const Explanation& explanation, const Json& servers, cons
     const std::string verdict = report["verdict"];
     const std::string line = fmt::format("server {} {}: {}", report["server"].get<std::string>(),
                                          verdict == "stale" ? "is stale" : verdict, join(report["answer"], ", "));
-    fmt::print("{}\n", is_content(report) ? style.good(line) : style.bad(line));
+    fmt::print("{}\n", is_success(report) ? style.good(line) : style.bad(line));
     if (verdict == "stale" && options.corefile.empty())
-      fmt::print("  or else its Corefile changes this name; give --corefile to tell\n");
+      fmt::print("  unless its Corefile changes this name; pass --corefile to find out\n");
   }
 }
 
@@ -211,7 +212,7 @@ int explain(const ExplainOptions& given, const Environment& environment) {
   } else {
     print_explanation(explanation, servers, options, Style(environment));
   }
-  return !explanation.fault && std::all_of(servers.begin(), servers.end(), is_content) ? exit_done : exit_failed;
+  return !explanation.fault && std::all_of(servers.begin(), servers.end(), is_success) ? exit_done : exit_failed;
 }
 
 }  // namespace rollcall::commands

@@ -53,7 +53,7 @@ bool is_meant_for_cluster(const Snapshot& snapshot, const Labels& labels) {
   });
 }
 
-/// For a name whose last label before `svc`, or whose last of all, is a Service's and not a namespace's.
+/// Diagnoses a name that has a Service's name where its namespace should be, which is before `svc` or at the end.
 std::optional<Finding> find_missing_namespace(const Snapshot& snapshot, Labels labels, const std::string& ns,
                                               const std::string& domain) {
   const auto svc = std::find(labels.begin() + 1, labels.end(), "svc");
@@ -64,19 +64,20 @@ std::optional<Finding> find_missing_namespace(const Snapshot& snapshot, Labels l
   const bool may_be_namespace = !snapshot.all(Kind::service, labels.back()).empty() ||
                                 snapshot.find({Kind::namespace_object, {"", labels.back()}}) != nullptr;
   if (labels.size() > 1 && may_be_namespace) return std::nullopt;
-  Labels homes;
+  Labels namespaces;
   for (const Ref& service : snapshot.all(Kind::service)) {
-    if (service.key.name == labels.back()) homes.push_back(service.key.ns);
+    if (service.key.name == labels.back()) namespaces.push_back(service.key.ns);
   }
-  const bool is_own = std::ranges::count(homes, ns) > 0;
-  if (homes.empty() || (is_short && is_own)) return std::nullopt;
-  if (is_own) homes = {ns};
-  std::string fix = fmt::format("ask for {}.{}.svc.{}", join(labels, "."), homes.front(), domain);
-  if (homes.size() > 1) fix += fmt::format(", or the same in another of the {} namespaces that have one", homes.size());
+  const bool is_own = std::ranges::count(namespaces, ns) > 0;
+  if (namespaces.empty() || (is_short && is_own)) return std::nullopt;
+  if (is_own) namespaces = {ns};
+  std::string fix = fmt::format("ask for {}.{}.svc.{}", join(labels, "."), namespaces.front(), domain);
+  if (namespaces.size() > 1)
+    fix += fmt::format(", or the same in another of the {} namespaces that have one", namespaces.size());
   if (!is_short) return Finding{error, "wrong-namespace", "it lacks the namespace, which belongs before svc", fix};
   return Finding{
       error, "missing-service",
-      fmt::format("there is no Service {}/{}, but there is one in namespace {}", ns, labels.back(), homes.front()),
+      fmt::format("there is no Service {}/{}, but there is one in namespace {}", ns, labels.back(), namespaces.front()),
       fix + "; or, if the pod that asks is in that namespace, give -n"};
 }
 
@@ -91,7 +92,7 @@ std::optional<Finding> examine(const Snapshot& snapshot, const dns::Name& given,
 
   if (dns::is_reverse(given))
     return Finding{error, "no-such-address", "no Service or ready endpoint has this address",
-                   "explain the pod's own name to see why"};
+                   "run rollcall explain with the pod's own name to see why"};
   if (const auto pods = dns::Name::parse("pod." + domain); pods && given.view().is_within(*pods)) {
     return Finding{error, "no-such-address", "the Corefile's `pods` option gives no such name",
                    "ask for A-B-C-D.NAMESPACE.pod." + domain +
@@ -121,7 +122,7 @@ std::optional<Finding> examine(const Snapshot& snapshot, const dns::Name& given,
 struct Lookup {
   OfflineServer::Result route;
   bool has_records = false;
-  /// Some are not aliases.
+  /// Some of the records are not CNAMEs.
   bool has_data = false;
   Labels answer;
 
@@ -138,14 +139,14 @@ struct Lookup {
   std::string outcome() const { return route.is_forwarded ? "forwarded" : has_records ? "found" : answer.front(); }
 };
 
-/// The imports' zones are never synced here, so they fail.
+/// Whether the name is in a `multicluster` zone. ServiceImports are not read here, so those zones give SERVFAIL.
 bool is_imported(const OfflineServer::Result& route) {
   return route.scope != nullptr && route.scope->has_imports && route.answer.rcode == dns::Rcode::server_failure;
 }
 
 /// Why the cluster's zone gives NXDOMAIN for `asked`. `fault` is what the objects alone show.
-Finding blame_denial(const Snapshot& snapshot, const Explanation& result, const dns::Name& asked,
-                     std::optional<Finding> fault) {
+Finding diagnose_nxdomain(const Snapshot& snapshot, const Explanation& result, const dns::Name& asked,
+                          std::optional<Finding> fault) {
   const Scope* scope = result.route.scope;
   if (is_imported(result.route))
     return {error, "unknown", "it is in a `multicluster` zone, and ServiceImports are not read",
@@ -155,15 +156,15 @@ Finding blame_denial(const Snapshot& snapshot, const Explanation& result, const 
     if (auto left_out = scope->why_left_out(snapshot, *result.service, of_endpoint)) return *left_out;
   }
   if (!fault) {
-    return {error, "unknown", "no fault shows in what can be read",
-            "try again, or with the right to list Services, Pods and EndpointSlices"};
+    return {error, "unknown", "nothing is wrong with the objects that could be read",
+            "try again, or with permission to list Services, Pods and EndpointSlices"};
   }
   if (scope != nullptr && dns::is_reverse(asked) && scope->leaves_anything_out())
     fault->cause += ", among those that the Corefile serves";
   return *fault;
 }
 
-/// Whether the same block would show more if `isolate` hid nothing.
+/// Whether the same server block would give a fuller answer if `isolate` hid nothing.
 bool is_hidden(const OfflineServer& server, const dns::Name& name, const Lookup& lookup) {
   const Lookup open(server, name, {.address = OfflineServer::unrestricted_client()});
   const auto exists = [](const Lookup& each) {
@@ -175,25 +176,25 @@ bool is_hidden(const OfflineServer& server, const dns::Name& name, const Lookup&
          ((exists(open) && is_denied) || (exists(lookup) && open.has_data && !lookup.has_data));
 }
 
-/// Nothing unless another pod has the asker's address too.
-std::optional<Finding> blame_shared_address(const Snapshot& snapshot, const Asker& asker) {
-  Labels claimants;
+/// Returns nothing unless another pod has the same address as the asking pod.
+std::optional<Finding> diagnose_shared_address(const Snapshot& snapshot, const Asker& asker) {
+  Labels owners;
   for (const Ref& ref : snapshot.all(Kind::pod)) {
     const watch::Pod pod = watch::pod_from_json(*snapshot.find(ref));
     if (pod.holds_addresses() && std::ranges::count(pod.addresses, asker.address) > 0)
-      claimants.push_back(ref.key.to_string());
+      owners.push_back(ref.key.to_string());
   }
-  if (asker.is_on_host_network || claimants.size() < 2) return std::nullopt;
+  if (asker.is_on_host_network || owners.size() < 2) return std::nullopt;
   return Finding{error, "other-tenant",
                  fmt::format("pods {} have the same address, {}, so with `isolate` they see only shared names",
-                             join(claimants, " and "), asker.address.to_string()),
+                             join(owners, " and "), asker.address.to_string()),
                  "delete the one that no longer runs, and remove any finalizer that keeps it"};
 }
 
-/// Why `isolate` hides the name's Service from the asker, or that of its address.
-std::optional<Finding> blame_isolation(const Snapshot& snapshot, const dns::Name& asked, const Explanation& result,
-                                       const Asker& asker) {
-  if (auto finding = blame_shared_address(snapshot, asker)) return finding;
+/// Says why `isolate` hides the Service of the name, or of the reverse name's address, from the asking pod.
+std::optional<Finding> diagnose_isolation(const Snapshot& snapshot, const dns::Name& asked, const Explanation& result,
+                                          const Asker& asker) {
+  if (auto finding = diagnose_shared_address(snapshot, asker)) return finding;
   if (result.service && snapshot.find({Kind::service, *result.service}) != nullptr)
     return diagnosis::why_hidden(snapshot, asker.client(), *result.service);
 
@@ -279,7 +280,7 @@ Explanation explain(const Snapshot& snapshot, const OfflineServer& server, const
 
   const Lookup lookup(server, result.name, asker);
   result.route = lookup.route;
-  // The links are those of the name that the cluster is really asked for.
+  // Check the name that the cluster zone is really asked for, after any rewrite.
   const dns::Name asked = lookup.route.rewritten_name.value_or(result.name);
   if ((is_found || lookup.route.rewritten_name) && lookup.route.directive == "kubernetes") {
     Explanation inner{asked};
@@ -292,7 +293,7 @@ Explanation explain(const Snapshot& snapshot, const OfflineServer& server, const
     result.route.is_forwarded = false;
     if (!lookup.route.is_forwarded) result.answer = lookup.answer;
     result.fault =
-        blame_isolation(snapshot, asked, result, asker)
+        diagnose_isolation(snapshot, asked, result, asker)
             .value_or(
                 Finding{error, "other-tenant",
                         fmt::format("it leads to a name that `isolate` hides from that pod of namespace {}", asker.ns),
@@ -305,17 +306,18 @@ Explanation explain(const Snapshot& snapshot, const OfflineServer& server, const
     return result;
   }
 
-  const bool is_blind = snapshot.hidden.contains(Kind::service) ||
-                        (snapshot.hidden.contains(Kind::endpoint_slice) && snapshot.hidden.contains(Kind::pod));
+  const bool lacks_permissions =
+      snapshot.hidden.contains(Kind::service) ||
+      (snapshot.hidden.contains(Kind::endpoint_slice) && snapshot.hidden.contains(Kind::pod));
   const bool exists = lookup.route.answer.rcode == dns::Rcode::no_error;
-  if (exists || (!is_blind && !is_imported(lookup.route))) result.answer = lookup.answer;
+  if (exists || (!lacks_permissions && !is_imported(lookup.route))) result.answer = lookup.answer;
   if (exists && lookup.has_records && !is_found) {
-    result.fault = {error, "not-searched", "the asker's search list never leads to this name", "ask for it in full"};
+    result.fault = {error, "not-searched", "the client's search list never leads to this name", "ask for it in full"};
   } else if (!exists && lookup.route.directive != "kubernetes" && !lookup.route.rewritten_name) {
     result.fault = {error, "not-answered", "the Corefile gives " + lookup.answer.front(),
                     "see the block and the directive above"};
   } else if (!exists) {
-    result.fault = blame_denial(snapshot, result, asked, std::move(fault));
+    result.fault = diagnose_nxdomain(snapshot, result, asked, std::move(fault));
   }
   return result;
 }

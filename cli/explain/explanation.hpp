@@ -12,7 +12,7 @@ using diagnosis::Snapshot;
 using watch::Kind;
 using watch::Ref;
 
-/// What a server says of a name: its records' data, sorted, or else NXDOMAIN or why it failed.
+/// Summarises a server's answer for a name: the records' data, sorted, or else NXDOMAIN or the reason for the failure.
 std::vector<std::string> describe_name(const dns::Name& name,
                                        const std::function<dns::Answer(dns::NameView, dns::Type)>& ask);
 
@@ -35,15 +35,15 @@ struct Explanation {
 
   /// The fully qualified name that the input is taken to mean.
   dns::Name name;
-  /// The names that the asker tries, up to the one that answers.
+  /// The names that the pod's resolver tries, up to the one that answers.
   std::vector<Step> search = {};
-  /// Where in the Corefile `name` is answered, and what that makes of it.
+  /// Which part of the Corefile answers `name`, and with what result.
   OfflineServer::Result route = {};
   /// The checks that passed on the way from Service to Pod, in order.
   std::vector<std::string> links = {};
-  /// As describe_name() gives it. Empty if we lack the permissions to tell, or an upstream has the answer.
+  /// The answer, as describe_name() gives it. Empty if permissions are lacking, or if an upstream would answer.
   std::vector<std::string> answer = {};
-  /// The first broken link. Set whenever the name is known not to resolve.
+  /// The first check that failed. It is set whenever the name is known not to resolve.
   std::optional<Finding> fault = {};
   Findings remarks = {};
   /// The Service that the name is at or under, if it has that form.

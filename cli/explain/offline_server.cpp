@@ -27,7 +27,7 @@ std::shared_ptr<const zones::Catalog> publish(const diagnosis::Snapshot& snapsho
       if (has_view(ref.kind) && scope.watches(ref, watch::Field(*object)))
         publisher->apply({ref, watch::object_from_json(ref.kind, *object, watch::Detail::full)}, snapshot.now);
     } catch (const watch::FieldError&) {
-      continue;  // As a server would.
+      continue;  // A real server also skips a malformed object.
     }
   }
   if (scope.records.isolation.is_on() && !stand_in.ns.empty()) {
@@ -72,7 +72,7 @@ OfflineServer::OfflineServer(const corefile::Corefile& corefile, const diagnosis
   if (!config.errors.empty()) throw InputError(join(config.errors, "\n"));
   parts_->isolation = commands::isolation_in(config);
   parts_->process.is_offline = true;
-  // The requests are in the blocks' order, and each asks for its own records before its imports.
+  // The cluster requests arrive in the order of the blocks, and each block asks for its own records before its imports.
   std::deque<size_t> positions;
   for (const config::BlockConfig& block : config.blocks) {
     if (block.directives.contains("kubernetes")) positions.push_back(block.options.position);

@@ -14,24 +14,24 @@ class OfflineServer {
     dns::Answer answer;
     /// An upstream would be asked, so the answer is not known.
     bool is_forwarded = false;
-    /// `Corefile:1 (.:53)`, and a directive of that block. Empty if there is none.
+    /// The server block, such as `Corefile:1 (.:53)`, and the directive in it that answered. Either may be empty.
     std::string block = {};
     std::string directive = {};
     std::optional<dns::Name> rewritten_name = {};
-    /// Of that block's `kubernetes`, if it has one. It lasts as long as the server.
+    /// The scope of that block's `kubernetes` directive, or null. It is valid for as long as the server.
     const Scope* scope = nullptr;
   };
 
-  /// Throws InputError if the Corefile cannot be run, or a file that it names is not here. To `isolate`, the address
-  /// 0.0.0.0 is `stand_in`'s.
+  /// Throws InputError if the Corefile cannot be run, or a file that it names is missing. With `isolate`, queries from
+  /// the address 0.0.0.0 count as coming from `stand_in`.
   OfflineServer(const corefile::Corefile& corefile, const diagnosis::Snapshot& snapshot, const Environment& environment,
                 const diagnosis::Client& stand_in = {});
   ~OfflineServer();
 
-  /// With the default options, and all other names forwarded.
+  /// A Corefile with the default options, which forwards all other names.
   static corefile::Corefile usual_corefile(const dns::Name& zone, const watch::Isolation& isolation = {});
 
-  /// Of the first `kubernetes` directive.
+  /// The zone of the first `kubernetes` directive.
   const std::optional<dns::Name>& cluster_zone() const;
   /// The rules of the first `kubernetes` directive that has `isolate`.
   const watch::Isolation& isolation() const;

@@ -6,7 +6,7 @@
 
 namespace rollcall::explanation {
 
-/// What one `kubernetes` directive sees of a cluster, and serves.
+/// Which of a cluster's objects one `kubernetes` directive watches and serves.
 struct Scope {
   cluster::WatchSettings settings;
   zones::RecordOptions records;
@@ -16,8 +16,8 @@ struct Scope {
   /// Whether the directive's watches would report this object.
   bool watches(const watch::Ref& ref, const watch::Field& object) const;
   bool leaves_anything_out() const;
-  /// The option that keeps a Service's names from being served, if one does. `of_endpoint` says that the name is not
-  /// the Service's own.
+  /// Finds the option, if any, that keeps a Service's names from being served. `of_endpoint` means that the name in
+  /// question is an endpoint's and not the Service's own.
   std::optional<diagnosis::Finding> why_left_out(const diagnosis::Snapshot& snapshot, const watch::Key& service,
                                                  bool of_endpoint) const;
 };

@@ -17,7 +17,7 @@ class Walk {
   Walk(const Snapshot& snapshot, const std::string& ns, Explanation& result)
       : snapshot_(snapshot), index_(snapshot, ns), result_(result) {}
 
-  /// `prefix` is what stands before the Service's name. Gives the first broken link.
+  /// `prefix` has the labels before the Service's name. Returns the first check that fails.
   std::optional<Finding> from(const Labels& prefix, const Ref& service) {
     if (snapshot_.find(service) == nullptr && !snapshot_.hidden.contains(Kind::service)) return missing(service.key);
     if (snapshot_.find(service) != nullptr) {
@@ -98,13 +98,13 @@ class Walk {
     const Ref set{Kind::stateful_set, {service.ns, std::string(ordinal ? ordinal->set : "")}};
     if (snapshot_.find(set) != nullptr) {
       to_set(set);
-      if (const std::string_view governor = snapshot_.root(set)["spec"]["serviceName"].text();
-          governor != service.name) {
-        return about(
-            snapshot_, set, "spec.serviceName",
-            {error, "wrong-service-name",
-             fmt::format("its serviceName is {}, so its pods have no names under {}", quote(governor), service.name),
-             fmt::format("ask under its own Service, or recreate it with serviceName: {}", service.name)});
+      if (const std::string_view service_name = snapshot_.root(set)["spec"]["serviceName"].text();
+          service_name != service.name) {
+        return about(snapshot_, set, "spec.serviceName",
+                     {error, "wrong-service-name",
+                      fmt::format("its serviceName is {}, so its pods have no names under {}", quote(service_name),
+                                  service.name),
+                      fmt::format("ask under its own Service, or recreate it with serviceName: {}", service.name)});
       }
     }
 
@@ -126,7 +126,7 @@ class Walk {
     if (snapshot_.find(set) != nullptr && !snapshot_.hidden.contains(Kind::pod))
       return explain_absent_ordinal(snapshot_, set, ordinal->number);
     hostnames.insert(hostnames.end(), slice_hostnames_.begin(), slice_hostnames_.end());
-    // Another ordinal of the same set is another member, never a spelling of this one.
+    // Another ordinal of the same StatefulSet is a different pod, so it is never suggested as a correction.
     const size_t siblings = std::erase_if(hostnames, [&](const std::string& other) {
       const auto theirs = watch::Ordinal::of(other);
       return ordinal && theirs && theirs->set == ordinal->set;
@@ -141,7 +141,7 @@ class Walk {
                    meant.empty() ? "list the members with: rollcall peers" : "did you mean " + meant + "?"};
   }
 
-  /// The ready endpoints in the Service's slices, of one `host` unless that is empty.
+  /// Counts the ready endpoints in the Service's slices, or only those of `host` if that is not empty.
   int count_ready(const Key& service, std::string_view host) {
     int ready = 0;
     for (const Ref& ref : snapshot_.all(Kind::endpoint_slice, service.ns)) {

@@ -18,11 +18,11 @@ struct Instance {
 
   watch::Key pod;
   std::string node;
-  /// `namespace/kind/name` of what made it. Its pods should be alike.
+  /// The `namespace/kind/name` of the pod's workload, whose pods should all have the same configuration.
   std::string workload;
   std::string container;
   std::string image;
-  /// What the image's tag stood for on its node, if the kubelet says.
+  /// The image's digest on the pod's node, if the kubelet reports it.
   std::string image_id;
   std::vector<Address> addresses;
   bool is_on_host_network = false;

@@ -17,7 +17,8 @@
 namespace rollcall::fleet {
 namespace {
 
-/// A swapped image keeps its workload's labels. A selector has no "or" between keys, so each takes a list of its own.
+/// A workload whose image was changed to Rollcall keeps its old labels. A selector cannot express "or" between keys, so
+/// each of these takes a list of its own.
 std::vector<std::string> usual_selectors() {
   return {"app.kubernetes.io/name in (rollcall,coredns,node-local-dns)", "rollcall.dev/instance",
           "k8s-app in (kube-dns,coredns,node-local-dns,nodelocaldns)"};
@@ -99,7 +100,7 @@ std::vector<Instance> find_instances(const SurveyOptions& options, const std::st
       if (options.ns.empty() && search.look_in(ns)) searched.push_back(ns);
     }
     if (searched.empty()) throw std::runtime_error(search.refusal);
-    fmt::print(stderr, "you may not list pods in every namespace, so this is only of {}\n",
+    fmt::print(stderr, "you may not list pods in every namespace, so this covers only {}\n",
                printable(join(searched, " and ")));
   }
   if (search.found.empty()) {

@@ -7,8 +7,9 @@
 
 namespace rollcall::fleet {
 
-/// Lists the pods that may run Rollcall, in order of name, but for those that have ended or are being deleted. Throws
-/// if there are none. `home` is the context's namespace, which is searched if the whole cluster may not be.
+/// Lists the pods that may run Rollcall, sorted by name, without those that have finished or are being deleted. Throws
+/// if there are none. If RBAC forbids listing all namespaces, it searches kube-system and `home`, the context's
+/// namespace.
 std::vector<Instance> find_instances(const SurveyOptions& options, const std::string& home, HttpClient& client,
                                      EventLoop& loop);
 

@@ -25,7 +25,7 @@ Duration read_pod_timeout(const std::string& text) {
   return timeout;
 }
 
-/// runc says so in the outcome, and crun on an output.
+/// Whether the container has no `rollcall`. runc reports that in the exec's status, and crun on an output stream.
 bool lacks_the_program(const ExecResult& result) {
   const std::string text = result.failure + result.errors + result.output;
   const size_t start = text.find("executable file");
@@ -73,7 +73,7 @@ class Round {
   }
 
  private:
-  static constexpr int most_tries = 4;
+  static constexpr int max_tries = 4;
 
   void start_next() {
     while (next_ < instances_.size()) {
@@ -89,13 +89,13 @@ class Round {
     under_way_[&instance] = watch::kube::exec_in_pod(
         client_, {instance.pod, instance.container, std::move(command), timeout_},
         [this, &instance, tries](const ExecResult& result) {
-          if (result.retry_after && tries < most_tries) {
+          if (result.retry_after && tries < max_tries) {
             under_way_[&instance] = loop_.after(std::clamp<Duration>(*result.retry_after, 1s, 10s),
                                                 [this, &instance, tries] { start(instance, tries + 1); });
             return;
           }
           take(instance, result);
-          // This replaces what is not UTF-8, since a terminal may take such a byte for a control.
+          // This replaces invalid UTF-8, since a terminal may take such a byte for a control character.
           instance.failure = watch::Json::parse(dump(instance.failure)).get<std::string>();
           under_way_.erase(&instance);
           start_next();
@@ -111,14 +111,14 @@ class Round {
       return;
     }
     instance.outcome = Instance::Outcome::other_program;
-    // So a stock node-local-dns costs a few calls, and not one for each node.
+    // Remember the image, so that upstream's node-local-dns costs a few calls instead of one for each node.
     if (!instance.image_id.empty()) other_images_.insert(instance.image_id);
   }
 
   void take_reply(Instance& instance, const std::string& output) try {
-    constexpr int deepest = 64;
+    constexpr int max_depth = 64;
     const watch::Json reply = watch::Json::parse(output, [](int depth, watch::Json::parse_event_t, watch::Json&) {
-      if (depth > deepest) throw std::runtime_error("it is nested too deeply");
+      if (depth > max_depth) throw std::runtime_error("it is nested too deeply");
       return true;
     });
     on_reply_(instance, watch::Field(reply));
@@ -157,12 +157,12 @@ void Survey::ask(const CommandFor& command_for, const OnReply& on_reply) {
 }
 
 std::map<Address, std::string> Survey::name_pods(const std::set<Address>& addresses) const {
-  std::map<Address, std::vector<std::string>> claimants;
+  std::map<Address, std::vector<std::string>> owners;
   const auto take = [&](const watch::Change& change) {
     const auto* pod = std::get_if<watch::Pod>(&change.object);
     if (pod == nullptr || pod->has_finished() || pod->is_on_host_network) return;
     for (const Address& address : pod->addresses) {
-      if (addresses.contains(address)) claimants[address].push_back(change.ref.key.to_string());
+      if (addresses.contains(address)) owners[address].push_back(change.ref.key.to_string());
     }
   };
   fmt::print(stderr, "listing pods, for the clients' names\n");
@@ -174,7 +174,7 @@ std::map<Address, std::string> Survey::name_pods(const std::set<Address>& addres
     return {};
   }
   std::map<Address, std::string> names;
-  for (const auto& [address, pods] : claimants) {
+  for (const auto& [address, pods] : owners) {
     if (pods.size() == 1) names.emplace(address, pods.front());
   }
   return names;
@@ -207,10 +207,10 @@ watch::Json Survey::absent_to_json() const {
 
 std::string format_groups(const Style& style, const Row& heading,
                           const std::map<std::string, std::vector<Row>>& groups) {
-  constexpr size_t most_of_a_group = 10;
+  constexpr size_t max_rows_per_group = 10;
   std::vector<Row> rows;
   for (const auto& [key, group] : groups) {
-    const size_t shown = group.size() > most_of_a_group + 1 ? most_of_a_group : group.size();
+    const size_t shown = group.size() > max_rows_per_group + 1 ? max_rows_per_group : group.size();
     rows.insert(rows.end(), group.begin(), group.begin() + static_cast<ptrdiff_t>(shown));
     if (shown < group.size())
       rows.emplace_back(heading.size()).front() = fmt::format("and {} more like it, in --json", group.size() - shown);

@@ -16,10 +16,10 @@ namespace rollcall::fleet {
 using commands::Row;
 using commands::Style;
 
-/// Runs a command of Rollcall's in each of a cluster's DNS pods, through the API server and with the user's own rights.
+/// Runs a Rollcall command in each of a cluster's DNS pods, through the API server and with the user's own permissions.
 class Survey {
  public:
-  /// Gives the words after `rollcall`.
+  /// Returns the arguments that follow `rollcall`.
   using CommandFor = std::function<std::vector<std::string>(const Instance&)>;
   /// Gets the JSON that the command printed. If it throws, the instance counts as not having answered.
   using OnReply = std::function<void(const Instance&, const watch::Field&)>;
@@ -29,7 +29,7 @@ class Survey {
 
   const std::vector<Instance>& instances() const { return instances_; }
   void ask(const CommandFor& command_for, const OnReply& on_reply);
-  /// `namespace/name` of those `addresses` that one pod has to itself. Empty if pods cannot be listed.
+  /// Returns `namespace/name` for each of the addresses that exactly one pod has. Empty if pods cannot be listed.
   std::map<Address, std::string> name_pods(const std::set<Address>& addresses) const;
 
   /// The instances that did not answer, and those that run another program.
@@ -51,7 +51,7 @@ class Survey {
 std::string format_groups(const Style& style, const Row& heading,
                           const std::map<std::string, std::vector<Row>>& groups);
 
-/// What pods have printed need not be UTF-8.
+/// Serialises JSON, replacing any invalid UTF-8 that pods have printed.
 std::string dump(const watch::Json& json);
 
 }  // namespace rollcall::fleet

@@ -15,7 +15,7 @@ struct SurveyOptions {
   /// Empty for the labels of the chart's pods, and of CoreDNS's and node-local-dns's.
   std::string selector;
   size_t parallel = 32;
-  /// For each pod.
+  /// How long to wait for each pod.
   std::string timeout = "15s";
 };
 

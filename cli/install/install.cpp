@@ -21,7 +21,7 @@ int install(const InstallOptions& options, const Environment& /*environment*/) {
   if (FileVersion::of(self) == FileVersion())
     self = reinterpret_cast<const char*>(::getauxval(AT_EXECFN));  // NOLINT(performance-no-int-to-ptr)
 
-  std::error_code ignored;  // Writing the file gives the better message.
+  std::error_code ignored;  // If this fails, writing the file gives a better error message.
   std::filesystem::create_directories(options.folder, ignored);
   const std::string target = std::filesystem::path(options.folder) / "rollcall";
   replace_file(target, read_file(self), 0755);

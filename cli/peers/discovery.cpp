@@ -78,7 +78,7 @@ dns::Answer Discovery::ask(const Name& name, Type type) const {
 }
 
 std::vector<Peer> Discovery::members_of(const Name& service, const dns::Answer& all_ports) {
-  // One port's records may fit where those of all do not.
+  // One port's records may fit in a reply when those of all ports do not.
   const bool picks_port =
       !target_.port_name.empty() && (target_.is_srv_name || all_ports.is_cut || !all_ports.records.empty());
   if (!picks_port) require_conclusive(service, all_ports);
@@ -177,8 +177,8 @@ std::vector<Peer> Discovery::from_addresses(const Name& service) {
     std::string name = address.to_string();
     const Name reverse = dns::reverse_name(address);
     const dns::Answer answer = query(reverse, Type::ptr);
-    // A server that does not serve reverse names leaves us with addresses. But a failure must not cost a member its
-    // name.
+    // If the server does not serve reverse names, the peer is listed by address. Any other failure must not make a
+    // member lose its name.
     if (answer.rcode != dns::Rcode::refused) require_conclusive(reverse, answer);
     for (const dns::OwnedRecord& pointer : answer.records) {
       const Name target = pointer.type == Type::ptr ? Name(dns::NameView(pointer.data)) : Name();

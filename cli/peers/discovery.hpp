@@ -7,27 +7,27 @@
 namespace rollcall::peers {
 
 struct Peer {
-  /// Without the final dot. An address, if that is all that is known.
+  /// The peer's name without the final dot, or its address if no name is known.
   std::string name;
   std::vector<Address> addresses = {};
   std::set<uint16_t> ports = {};
-  /// The ports whose names mark them as for metrics.
+  /// The ports whose names suggest that they serve metrics.
   std::set<uint16_t> metrics_ports = {};
 
   std::string host() const { return Address::parse(name) ? name : name.substr(0, name.find('.')); }
-  /// Nothing unless its first label is a StatefulSet pod's name.
+  /// Returns nothing unless the first label is a StatefulSet pod's name.
   std::optional<int> ordinal() const;
 };
 
 /// The result of one lookup of a headless Service.
 struct Membership {
-  /// Its full name.
+  /// The Service's full name.
   std::string service;
-  /// NXDOMAIN alone does not tell a Service with nobody ready from a misspelt name.
+  /// False after a plain NXDOMAIN, which may mean either a misspelt name or a Service without ready pods.
   bool is_known_to_exist = false;
   /// In ordinal order.
   std::vector<Peer> peers = {};
-  /// Pods whose ordinals are outside the caller's range. They still tell the set's name and ports.
+  /// Pods whose ordinals are outside `--replicas`. They still reveal the StatefulSet's name and ports.
   std::vector<Peer> outside_range = {};
 };
 
@@ -36,15 +36,16 @@ class LookupFailure : public std::runtime_error {
   using runtime_error::runtime_error;
 };
 
-/// What to ask for, and whom.
+/// What to look up, and on which servers.
 struct Target {
   /// A valid name, full or short.
   std::string service;
-  /// Picks that port's SRV records.
+  /// If set, only this port's SRV records are used.
   std::string port_name = {};
-  /// The user gave those records' name. Outside Kubernetes, the Service's own name may have none.
+  /// The user gave the name of the SRV records themselves. Outside Kubernetes, the Service's own name may have none.
   bool is_srv_name = false;
-  /// Here the name is asked as given. If empty, resolv.conf gives the servers and the search list.
+  /// These servers are asked for the name as given. If there are none, resolv.conf supplies the servers and the search
+  /// list.
   std::vector<SocketAddress> servers = {};
 };
 
@@ -54,7 +55,7 @@ class Discovery {
 
   /// Throws LookupFailure, or InputError if the name is not a headless Service's.
   Membership look_up();
-  /// The full name of the Service, if the kubelet has named `host` after it in /etc/hosts.
+  /// Returns the Service's full name if /etc/hosts, which the kubelet writes, has `host` under that Service.
   std::optional<std::string> own_service(const std::string& host) const;
   /// Has look_up() fill in `metrics_ports`, which takes more queries.
   void tell_metrics_ports_apart() { finds_metrics_ports_ = true; }

@@ -17,7 +17,7 @@ struct Format::Layout {
   std::string_view each = {};
   std::string_view separator = "\n";
   std::string_view prefix = {};
-  /// The database's usual port for this purpose, and one that is surely for another.
+  /// The database's default port for this purpose, and a port that is known to serve another purpose.
   uint16_t usual_port = 0;
   uint16_t other_port = 0;
   std::string_view id = "{ordinal}";
@@ -108,7 +108,7 @@ uint16_t Format::port_of(const Peer& peer) const {
   std::set<uint16_t> ports = peer.ports;
   if (layout_ != nullptr && layout_->usual_port != 0 && !options_.port_chosen) {
     for (const uint16_t unsuitable : peer.metrics_ports) ports.erase(unsuitable);
-    // ZooKeeper's own two, and those of the usual exporters for databases.
+    // These are ZooKeeper's quorum and election ports, and the ports of the usual database exporters.
     for (const int unsuitable : {2888, 3888, 5556, 7777, 9100, 9104, 9121, 9141, 9187, 9216, 9308, 9404, 9419})
       ports.erase(static_cast<uint16_t>(unsuitable));
     // Kafka's clients use 9093 too, for TLS.
@@ -167,10 +167,10 @@ std::string Format::as_json(const std::vector<Peer>& peers) const {
 std::string Format::as_mongodb(const std::vector<Peer>& peers) const {
   const std::string host = peers.at(0).host();
   nlohmann::json config{{"_id", options_.replica_set.empty() ? host.substr(0, host.rfind('-')) : options_.replica_set}};
-  constexpr size_t most_voters = 7;
+  constexpr size_t max_voters = 7;
   for (const Peer& peer : peers) {
     nlohmann::json member{{"_id", ordinal_of(peer)}, {"host", fill_in(layout_->each, peer)}};
-    if (config["members"].size() >= most_voters) member.update(nlohmann::json{{"votes", 0}, {"priority", 0}});
+    if (config["members"].size() >= max_voters) member.update(nlohmann::json{{"votes", 0}, {"priority", 0}});
     config["members"].push_back(std::move(member));
   }
   return config.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);

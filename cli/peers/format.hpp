@@ -21,13 +21,13 @@ class Format {
   /// `name` is a built-in format's, or a template with placeholders. Throws InputError.
   Format(std::string name, Options options);
 
-  /// Such a list must never be empty: a bare `gcomm://` bootstraps a new cluster.
+  /// A database's list must never be empty: a bare `gcomm://`, for example, bootstraps a new cluster.
   bool is_for_database() const;
-  /// Such a list must name every member, ready or not: a short one can cause a split brain.
+  /// A quorum's list must name every member, ready or not, because a short list can cause a split brain.
   bool is_for_quorum() const;
-  /// With its final newline. Throws if a peer lacks something that the format needs.
+  /// Returns the list with its final newline. Throws if a peer lacks something that the format needs.
   std::string render(const std::vector<Peer>& peers) const;
-  /// What the format calls this member, such as ZooKeeper's `myid`. For a template, that filled in.
+  /// The member's ID in this format, such as ZooKeeper's `myid`. For a template, it is the filled-in template.
   std::string id_of(const Peer& peer) const;
 
  private:

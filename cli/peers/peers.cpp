@@ -76,9 +76,10 @@ class PeerFinder {
                     *options_.replicas, options_.start, options_.start + *options_.replicas - 1));
   }
 
-  /// For an NXDOMAIN with no Extended DNS Error. A list of ordinals under this pod's own subdomain is right whoever is
-  /// ready, and the first pod of a set may need it in order to become so. Any other list would be a guess.
-  std::string vouch_for(const std::string& service) {
+  /// Handles an NXDOMAIN that has no Extended DNS Error. If the Service is this pod's own subdomain, a list of ordinals
+  /// is right whether or not any pod is ready, and the first pod may need that list to become ready. Any other list
+  /// would be a guess, so this throws.
+  std::string service_from_own_subdomain(const std::string& service) {
     const auto own = options_.replicas || options_.self_id ? discovery_.own_service(self_) : std::nullopt;
     if (!own) {
       throw peers::LookupFailure(service +
@@ -89,13 +90,15 @@ class PeerFinder {
     return *own;
   }
 
-  /// Whether this pod seems to be a client of --set, or a member of another database, and so says nothing of its name.
-  bool is_outsider_to(const std::string& service) const {
+  /// Whether this pod seems to be a client of the --set StatefulSet, or a member of another database. If so, its own
+  /// name cannot be used to check --set.
+  bool is_client_of(const std::string& service) const {
     const bool is_named_after_set = service.starts_with(options_.set + ".") || service.starts_with(options_.set + "-");
     return is_named_after_set && !discovery_.own_service(self_);
   }
 
-  /// A misspelt set has no pods, and nor has one that is not up yet. Other sets' pods tell the two apart.
+  /// Catches a misspelt --set. A StatefulSet that has not started has no pods either, so it is an error only if the
+  /// Service lists the pods of other StatefulSets, or this pod belongs to another.
   void check_set(const Membership& membership) {
     if (options_.set.empty()) return;
     std::set<std::string> listed;
@@ -108,14 +111,14 @@ class PeerFinder {
     const std::string absence = fmt::format("--set {}: {} lists no pod of that set", options_.set, membership.service);
     if (!listed.empty()) throw std::runtime_error(absence + ", only of " + join({listed.begin(), listed.end()}, ", "));
     // The five random characters that end the name of a Deployment's pod may all be digits.
-    if (own && own->number < 10'000 && !is_outsider_to(membership.service))
+    if (own && own->number < 10'000 && !is_client_of(membership.service))
       throw std::runtime_error(fmt::format("{}, and this pod, {}, is of the set {}", absence, self_, own->set));
   }
 
   /// A Service may also select pods that are not members, such as an exporter's.
   Membership look_up() {
     Membership membership = discovery_.look_up();
-    if (!membership.is_known_to_exist) membership.service = vouch_for(membership.service);
+    if (!membership.is_known_to_exist) membership.service = service_from_own_subdomain(membership.service);
     check_set(membership);
     std::vector<Peer>& seen = membership.peers;
     const auto has_ordinal = [](const Peer& peer) { return peer.ordinal().has_value(); };

@@ -35,7 +35,7 @@ struct PeersOptions {
   std::string on_change;
 };
 
-/// `rollcall peers`: lists a headless Service's members, as a database wants them. Returns the exit code.
+/// `rollcall peers`: lists a headless Service's members in a database's own format. Returns the exit code.
 int peers(const PeersOptions& options, const Environment& environment);
 
 }  // namespace rollcall::commands

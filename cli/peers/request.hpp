@@ -5,7 +5,8 @@
 
 namespace rollcall::peers {
 
-/// The options of `rollcall peers`, parsed and checked. This reads no file and asks nobody, so `check` can do it too.
+/// The options of `rollcall peers`, parsed and validated. That reads no file and sends no query, so `check` can use it
+/// too.
 struct Request {
   /// Throws InputError.
   explicit Request(const commands::PeersOptions& options);

@@ -12,7 +12,7 @@
 namespace rollcall::commands {
 namespace {
 
-/// What points kubectl at a cluster here, or "".
+/// Names what would make kubectl use a cluster here, or returns "".
 std::string implied_cluster(const Environment& environment) {
   if (!environment.get("KUBECONFIG").empty()) return "KUBECONFIG";
   if (watch::kube::is_in_cluster(environment)) return "this pod's service account";
@@ -32,7 +32,7 @@ ObjectAccess::ObjectAccess(const RolloutOptions& options, bool writes, const Env
   if (options.is_local) {
     socket_ = control::choose_server(environment, control::ServerKind::embedded);
   } else if (!names_a_cluster) {
-    // A script that sets KUBECONFIG must not be told that a rehearsal is complete.
+    // A script that sets KUBECONFIG means that cluster, and must not be told that a local simulation is complete.
     const std::string cluster = writes || !environment.get("KUBECONFIG").empty() ? implied_cluster(environment) : "";
     if (!cluster.empty() && local_servers > 0)
       throw InputError("a local server is running, and " + cluster +
@@ -66,7 +66,7 @@ watch::Json ObjectAccess::get(watch::Kind kind, const std::string& name, const w
                                                        .timeout = 10s});
   if (result.not_found()) throw InputError(fmt::format("{} in namespace {}", result.message, ns_));
   if (result.was_refused() && result.code != 429) throw std::runtime_error(result.message);
-  if (!result.ok() || !result.object) throw PassingFailure(result.message);
+  if (!result.ok() || !result.object) throw TransientFailure(result.message);
   return *result.object;
 }
 
@@ -87,9 +87,9 @@ std::map<std::string, watch::Pod> ObjectAccess::pods_of(const watch::Field& set)
   try {
     if (remote_->list({watch::Kind::pod, ns_, set["spec"]["selector"].selector()}, take)) return pods;
   } catch (const std::runtime_error& error) {
-    throw PassingFailure(error.what());
+    throw TransientFailure(error.what());
   }
-  throw std::runtime_error("status needs the right to list and watch pods in namespace " + ns_);
+  throw std::runtime_error("status needs permission to list and watch pods in namespace " + ns_);
 }
 
 }  // namespace rollcall::commands

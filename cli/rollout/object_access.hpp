@@ -7,22 +7,22 @@
 namespace rollcall::commands {
 
 /// The API server could not be reached, or was busy.
-struct PassingFailure : std::runtime_error {
+struct TransientFailure : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// One namespace of a cluster, or of the running local server.
+/// Reads and patches objects in one namespace of a cluster, or of the running local server.
 class ObjectAccess {
  public:
-  /// Throws InputError if it is to write, and it is unclear to which of the two.
+  /// Throws InputError if it is unclear whether the cluster or the local server is meant.
   ObjectAccess(const RolloutOptions& options, bool writes, const Environment& environment);
 
   bool is_local() const { return socket_.has_value(); }
   /// Returns the object, after applying `changes` if there are any.
   watch::Json get(watch::Kind kind, const std::string& name, const watch::Json& changes);
-  /// In a cluster, with no exception for a failure.
+  /// Gets an object from a cluster, and returns a failure instead of throwing.
   watch::ApiResult try_get(watch::Kind kind, const std::string& name);
-  /// Those that the set selects, by name.
+  /// The pods that the StatefulSet selects, keyed by name.
   std::map<std::string, watch::Pod> pods_of(const watch::Field& set);
 
  private:

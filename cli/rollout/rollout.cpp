@@ -35,7 +35,7 @@ RolloutStatus read_status(ObjectAccess& access, const std::string& name) {
     if (const Policy policy{Field(set)}; !policy.problems.empty())
       throw std::runtime_error(fmt::format("{} cannot roll: {}", name, policy.problems.front().what()));
     return RolloutStatus::read(access, Field(set));
-  } catch (const PassingFailure& failure) {
+  } catch (const TransientFailure& failure) {
     return {.waiting_for = fmt::format("the API server ({})", failure.what())};
   }
 }
@@ -58,7 +58,7 @@ int follow(ObjectAccess& access, const std::string& name, const RolloutOptions& 
   }
 }
 
-/// The set's own `pause-after` belongs to its manifest, so it is left alone.
+/// This leaves `pause-after` alone, because that annotation belongs to the StatefulSet's manifest.
 int set_paused(ObjectAccess& access, const std::string& name, bool pauses) {
   const Json set = get_assisted_set(access, name);
   const Policy policy{Field(set)};

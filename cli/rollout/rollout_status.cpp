@@ -21,12 +21,12 @@ std::optional<bool> look_for_assist(ObjectAccess& access) {
   return std::chrono::system_clock::now() - renewed < 2 * NamespaceLeases::timing.retry_period;
 }
 
-/// Counts the members, and returns the trouble of the first that is not ready, or "".
+/// Counts the members. Returns what the first one that is not ready is waiting for, or "".
 std::string count_members(const watch::Field& set, const std::map<std::string, watch::Pod>& pods,
                           RolloutStatus& status) {
   std::string trouble;
   const int64_t start = set["spec"]["ordinals"]["start"].count();
-  // One past the pods that there are is enough to find one that is absent.
+  // Going one ordinal past the number of pods is enough to find a missing one.
   for (int64_t i = 0; i < std::min<int64_t>(status.replicas, std::ssize(pods) + 1); ++i) {
     const std::string name = fmt::format("{}-{}", set["metadata"]["name"].text(), start + i);
     const auto pod = pods.find(name);
@@ -66,7 +66,7 @@ RolloutStatus RolloutStatus::read(ObjectAccess& access, const watch::Field& set)
 
   status.state = progress->state;
   status.waiting_for = progress->waiting_for;
-  // The report may be old, and stays `complete` whatever befalls a member afterwards.
+  // Assist's report may be old, and it stays `complete` even if a member fails afterwards.
   const bool is_behind = progress->state == RolloutState::complete && status.updated < status.replicas;
   if (progress->state == RolloutState::complete && !progress->waiting_for.empty()) status.state = RolloutState::rolling;
   if (progress->waiting_for.empty() && (!trouble.empty() || is_behind)) {

@@ -35,15 +35,15 @@ bool read_switch(std::string_view argument, const std::string& value) {
   throw InputError(quote(argument) + " can only be true or false");
 }
 
-/// Go takes `-flag value`, `-flag=value`, and either with two dashes.
 /// Applies the rules that involve several flags.
-Flags settled(Flags flags) {
+Flags check_combinations(Flags flags) {
   if (flags.requires_files && !flags.validate) throw InputError("-requirefiles is only for -validate");
   if (flags.node != node::FlagTexts() && !flags.corefile.empty()) flags.node.corefile = flags.corefile;
   if (flags.corefile.empty()) flags.corefile = flags.node != node::FlagTexts() ? flags.node.corefile : "Corefile";
   return flags;
 }
 
+/// Parses Go's syntax: `-flag value` or `-flag=value`, with one dash or two.
 Flags parse_flags(const std::vector<std::string>& arguments) {
   Flags flags;
   const std::map<std::string_view, std::string*> texts{{"conf", &flags.corefile},
@@ -85,7 +85,7 @@ Flags parse_flags(const std::vector<std::string>& arguments) {
       throw InputError("unknown flag " + quote(argument) + "; see rollcall --help");
     }
   }
-  return settled(std::move(flags));
+  return check_combinations(std::move(flags));
 }
 
 int validate(const daemon::Options& options, const Flags& flags, const Environment& environment) {
@@ -182,7 +182,7 @@ int run_as_coredns(const std::vector<std::string>& arguments, const Environment&
   if (flags.version || flags.plugins) return exit_done;
 
   const Log::Format chosen = choose_log_format(flags.log_format, environment);
-  // What -validate prints is a result, and no log.
+  // -validate prints a result and not a log, so it is always text.
   const Log::Format format = flags.validate ? Log::Format::text : chosen;
   return run_with_log_format(format, [&] { return run_corefile(flags, !arguments.empty(), format, environment); });
 }

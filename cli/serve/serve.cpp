@@ -73,7 +73,7 @@ int run_server(const ServeOptions& options, Log::Format log_format, const Enviro
   if (!zone || !watch::is_dns_subdomain(zone->view().to_host_text())) {
     throw InputError("--zone: " + quote(options.zone) + " is not a domain name");
   }
-  // An unset variable in a pod's arguments must not pass for a choice.
+  // An empty value usually comes from an unset variable in a pod's arguments, so it is an error.
   if (options.selector && trim(*options.selector).empty()) throw InputError("--selector: needs labels, such as app=db");
   if (options.metrics && options.metrics->empty()) throw InputError("--metrics: needs an address, such as :9153");
   const LogQueue log_queue(STDERR_FILENO, log_format);

@@ -23,12 +23,12 @@ void check_watches(const watch::Field& server, std::vector<Oddity>& oddities) {
   if (!broken.empty()) oddities.push_back({Oddity::Kind::stale, fmt::format("{}, for {} s", join(broken, ", "), age)});
 }
 
-/// Returns the states.
+/// Returns the subscriptions' states as one string.
 std::string check_subscriptions(const watch::Field& server, std::vector<Oddity>& oddities) {
   std::vector<std::string> states;
   for (const watch::Field& each : server["subscriptions"].items()) {
     const std::string& state = states.emplace_back(each["state"].text());
-    // The stock DaemonSet has no key, so `anonymous` is as well as it can be.
+    // Upstream's node-local-dns DaemonSet has no shared secret, so `anonymous` counts as healthy.
     if (state == "subscribed" || state == "anonymous") continue;
     oddities.push_back({state == "unreachable" ? Oddity::Kind::stale : Oddity::Kind::unsubscribed,
                         fmt::format("{} ({})", state, each["address"].text())});

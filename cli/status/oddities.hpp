@@ -7,7 +7,7 @@
 
 namespace rollcall::fleet {
 
-/// What sets a server apart. The worst comes first.
+/// A problem with a server, or a way in which it differs from the others. The kinds are in order of severity.
 struct Oddity {
   enum class Kind { stale, not_ready, unsubscribed, reload_failed, upstream_down, version, configuration };
 
@@ -19,7 +19,7 @@ struct Oddity {
 
 /// An instance's reply to `rollcall status`.
 struct InstanceStatus {
-  /// Finds what is odd about the server in itself. Throws watch::FieldError.
+  /// Finds the problems that show without comparing servers. Throws watch::FieldError.
   InstanceStatus(const Instance& of, const watch::Field& server);
 
   const Instance* instance;
@@ -27,15 +27,15 @@ struct InstanceStatus {
   std::string version;
   /// Empty if the server does not say.
   std::string configuration;
-  /// When it last took up a configuration.
+  /// When it last loaded a configuration.
   std::string loaded;
-  /// Its subscription's state, or how many nodes it has.
+  /// A node cache's subscription state, or a cluster DNS server's number of subscribers.
   std::string summary;
   std::vector<Oddity> oddities;
 };
 
-/// Notes those whose version is not the fleet's usual one, or whose configuration is not their workload's, and sorts
-/// the odd ones first. In a tie the newer is the usual one.
+/// Marks the servers whose version differs from the majority's, or whose configuration differs from the majority's in
+/// their workload. The newer value wins a tie. Then sorts the servers with problems first.
 void compare_statuses(std::vector<InstanceStatus>& statuses);
 
 }  // namespace rollcall::fleet

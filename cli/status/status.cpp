@@ -90,7 +90,7 @@ std::string render_embedded(const Field& state, const Style& style) {
   return text + format_table(style, {"WHEN", "WARNING"}, warnings) + "Pods are simulated: no containers run.\n";
 }
 
-/// `columns` are headings, and the fields below them.
+/// Each of `columns` is a heading, and the name of the field to show under it.
 std::string table_of(const Field& list, const std::vector<std::pair<const char*, const char*>>& columns,
                      const Style& style) {
   Row heading;

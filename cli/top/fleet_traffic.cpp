@@ -11,17 +11,18 @@
 namespace rollcall::commands {
 namespace {
 
-/// Of each result, in all nodes' samples together. It bounds the bytes that pass through the API server.
+/// The most queries of each kind of result in all node caches' samples together. It bounds the bytes that pass through
+/// the API server.
 constexpr size_t nodes_sample_limit = 50'000;
-/// Enough for an estimate of what floods one node.
-constexpr size_t least_node_sample = 64;
+/// This is enough to estimate a flood on one node.
+constexpr size_t min_node_sample = 64;
 
 struct ServerSample {
   Traffic traffic;
   bool is_central;
 };
 
-/// Whether the central replica can tell this server's queries from those of an ordinary client.
+/// Whether the cluster DNS server can tell this server's queries from those of an ordinary client.
 bool has_subscription(const watch::Field& server) {
   return std::ranges::any_of(server["subscriptions"].items(), [](const watch::Field& each) {
     const std::string_view state = each["state"].text();
@@ -29,7 +30,8 @@ bool has_subscription(const watch::Field& server) {
   });
 }
 
-/// Servers know only the pods that are endpoints, and a node knows none.
+/// Lists pods to name the clients. Cluster DNS servers know only the pods that are endpoints, and node caches know
+/// none.
 void name_clients(Traffic& traffic, fleet::Survey& survey) {
   std::set<Address> clients;
   for (const Traffic::Query& query : traffic.queries) clients.insert(query.client);
@@ -41,7 +43,7 @@ void name_clients(Traffic& traffic, fleet::Survey& survey) {
 
 FleetTraffic gather_traffic(fleet::Survey& survey) {
   const size_t node_limit =
-      std::clamp(nodes_sample_limit / survey.instances().size(), least_node_sample, control::usual_sample_limit);
+      std::clamp(nodes_sample_limit / survey.instances().size(), min_node_sample, control::usual_sample_limit);
   const auto command_for = [&](const fleet::Instance& instance) -> std::vector<std::string> {
     return {"top", fmt::format("--sample={}", instance.is_on_host_network ? node_limit : control::usual_sample_limit)};
   };

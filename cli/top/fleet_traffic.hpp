@@ -8,9 +8,9 @@ namespace rollcall::commands {
 struct FleetTraffic {
   /// Each query counts once, at the server that its client asked.
   Traffic traffic;
-  /// Those that answered.
+  /// The number of servers that answered.
   size_t servers = 0;
-  /// The queries that are left out of central replicas' samples, since nodes passed them on.
+  /// The number of queries left out of the cluster DNS servers' samples, because a node cache had already counted them.
   int64_t relayed = 0;
 };
 

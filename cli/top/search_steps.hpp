@@ -7,13 +7,14 @@
 
 namespace rollcall::commands {
 
-/// Tells the steps down a search list from missing names that someone really meant. A query does not say which it is,
-/// so this goes by the name's shape.
+/// Distinguishes the NXDOMAINs that a search list causes from missing names that a client really wanted. A query does
+/// not say which it is, so this goes by the shape of the name.
 class SearchSteps {
  public:
   SearchSteps(const std::vector<Traffic::Query>& queries, const std::string& zone);
 
-  /// What the client set out to resolve, if the missing `name` is only a step on the way. Otherwise "".
+  /// If the missing `name` is only a step in a search list, returns the name that the client wanted. Otherwise returns
+  /// "".
   std::string stem_of(const std::string& name) const;
 
  private:

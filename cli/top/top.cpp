@@ -21,7 +21,7 @@ std::string format_share(int64_t queries, int64_t total) {
                      std::llround(100.0 * static_cast<double>(queries) / std::max(1.0, static_cast<double>(total))));
 }
 
-/// QUERIES and SHARE.
+/// Formats the QUERIES and SHARE columns.
 Row format_count(const watch::Field& row, int64_t total) {
   const int64_t queries = row["queries"].integer();
   const int64_t margin = row["margin"].integer();
@@ -84,7 +84,8 @@ int top_of_fleet(const TopOptions& options, const Environment& environment) {
     fmt::print("{} of {} servers answered.\n\n{}", merged.servers, merged.servers + absent.at("unanswered").size(),
                survey.render_absent(style));
     if (merged.relayed > 0)
-      fmt::print("Nodes passed {} queries on to central replicas. Those count at the nodes alone.\n", merged.relayed);
+      fmt::print("Node caches passed {} queries on to cluster DNS servers. They are counted once, at the node.\n",
+                 merged.relayed);
     if (merged.servers > 0) fmt::print("{}", render_top(report, style));
   }
   return merged.servers > 0 && absent.at("unanswered").empty() ? exit_done : exit_failed;

@@ -6,7 +6,7 @@ namespace rollcall::commands {
 
 struct TopOptions {
   bool json = false;
-  /// If not 0, print the sample itself, with about this many queries of each result.
+  /// If not 0, print the raw sample, with about this many queries for each kind of result.
   size_t sample = 0;
   fleet::SurveyOptions fleet;
 };

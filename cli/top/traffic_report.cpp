@@ -29,13 +29,13 @@ struct QueryCount {
   }
   /// Two standard errors.
   double margin() const { return 2 * std::sqrt(variance); }
-  /// It takes 16 sampled queries of like weight. With fewer, the rows on top would be the lucky ones.
+  /// An estimate takes 16 sampled queries of similar weight. With fewer, luck would decide which rows come first.
   bool is_estimable() const { return variance > 0 && 2 * margin() <= estimate; }
   double figure() const { return is_estimable() ? estimate : static_cast<double>(seen); }
-  /// A few entries of a flood outrank many of a quiet server's.
-  double standing() const { return std::max(figure(), estimate - margin()); }
-  /// To be picked once says nothing of how common a row is: something had to be.
-  bool is_chance() const { return seen == 1 && estimate > 1; }
+  /// Ranks by the estimate's lower bound, so that a few samples from a flood outrank many from a quiet server.
+  double rank_score() const { return std::max(figure(), estimate - margin()); }
+  /// A row that was sampled only once says nothing about how common it is.
+  bool is_single_sample() const { return seen == 1 && estimate > 1; }
   /// `is_whole` says that the sample has every query that could have counted here.
   watch::Json to_json(bool is_whole) const {
     return {{"queries", std::llround(figure())},
@@ -150,17 +150,18 @@ class TrafficTables {
     });
   }
 
-  /// With some to spare.
+  /// Returns the top rows in order, with extras because the caller drops some.
   static std::vector<std::string_view> rank(const Counts& counts, Rows kind) {
     std::set<std::string_view> dominated;
     for (const auto& [row, count] : counts) {
       const auto parent = kind == Rows::suffixes ? counts.find(parent_domain(row)) : counts.end();
-      if (parent != counts.end() && !count.is_chance() && count.estimate >= dominant_share * parent->second.estimate)
+      if (parent != counts.end() && !count.is_single_sample() &&
+          count.estimate >= dominant_share * parent->second.estimate)
         dominated.insert(parent->first);
     }
     std::vector<std::pair<double, std::string_view>> rows;
     for (const auto& [row, count] : counts) {
-      if (!count.is_chance() && !dominated.contains(row)) rows.emplace_back(-count.standing(), row);
+      if (!count.is_single_sample() && !dominated.contains(row)) rows.emplace_back(-count.rank_score(), row);
     }
     std::ranges::sort(rows);
     rows.resize(std::min(rows.size(), 16 * top_rows));
@@ -197,7 +198,7 @@ std::string_view namespace_in(std::string_view name, const std::string& zone) {
 watch::Json report_traffic(const Traffic& traffic) {
   using Item = TrafficTables::Item;
   using enum TrafficTables::Rows;
-  // A node's cache is not told the cluster's domain.
+  // A node cache does not know the cluster's domain.
   const std::string zone = traffic.zone.empty() ? "cluster.local" : traffic.zone;
   const TrafficTables tables(traffic, zone);
   const auto asked = [](const Item& item) -> std::string_view { return item.query.name; };

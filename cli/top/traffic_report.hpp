@@ -4,7 +4,8 @@
 
 namespace rollcall::commands {
 
-/// Sums up a sample in tables, with no figure that it does not support. This is what `rollcall top --json` prints.
+/// Summarises a sample in tables, giving only the figures that the sample supports. This is what `rollcall top --json`
+/// prints.
 ///
 /// A row's `queries` is exact if its `margin` is 0, and is an estimate if that is more. If `margin` is null, the row
 /// is too rare for an estimate, and `queries` is how often it is in the sample, which is a lower bound.

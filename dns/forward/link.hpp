@@ -8,15 +8,15 @@
 
 namespace rollcall::dns {
 
-/// A way to one upstream server. It lives on one event loop, and never calls back from within a call to it.
+/// A transport to one upstream server. It lives on one event loop, and never calls back from within a call to it.
 class Link {
  public:
   struct Query {
     /// Its ID is 0. The link replaces that if the protocol needs one.
     std::string message;
-    /// May use the connections that are kept back for when a flood has taken the others.
+    /// The query may use the connections that are reserved for when a flood has taken all the others.
     bool may_use_reserve = false;
-    /// Gets each message that has the query's ID.
+    /// Called with the reply. Over UDP, it is called for every message that has the query's ID.
     std::function<void(std::string_view)> on_reply = {};
     std::function<void(const std::string& cause)> on_error = {};
     /// Keeps it from waiting behind another query on a connection.
@@ -25,13 +25,13 @@ class Link {
 
   virtual ~Link() = default;
 
-  /// The caller keeps the time, and ends the query by dropping the handle, which must not outlive the link.
-  /// Throws if the process is out of descriptors or memory.
+  /// The link has no timeout: the caller ends the query by dropping the handle, which must not outlive the link. Throws
+  /// if the process is out of file descriptors or memory.
   [[nodiscard]] virtual Handle send(Query query) = 0;
 };
 
 struct LinkCounters {
-  /// Queries that went over a socket that had served before, and those that took a new one.
+  /// The queries that were sent on a socket that had been used before, and those that needed a new socket.
   Counter reuses;
   Counter openings;
 };
@@ -40,7 +40,7 @@ struct LinkOptions {
   SocketAddress server;
   /// How long a UDP source port is used, and how long a connection may be idle.
   Duration expire = 10s;
-  /// An older connection is not used again.
+  /// A connection older than this is not used again.
   Duration max_age = Duration::max();
   size_t max_idle_connections = SIZE_MAX;
   std::optional<Address> source = {};
@@ -52,16 +52,17 @@ std::unique_ptr<Link> make_udp_link(EventLoop& loop, LinkOptions options);
 /// DNS over TLS (RFC 7858).
 struct TlsTarget {
   std::shared_ptr<boost::asio::ssl::context> context;
-  /// What the server must prove to be.
+  /// The name that the server's certificate must have.
   std::string server_name;
-  /// Does the cryptography of handshakes, which would hold up every other upstream on the link's own loop.
+  /// The thread that does the cryptography of handshakes, which on the link's own loop would delay every other
+  /// upstream.
   Scheduler* handshakes = nullptr;
   TlsTicket ticket = {};
   /// See TlsSession::offer_protocols().
   std::string_view protocols = {};
 };
 
-/// A pool of TCP or TLS connections.
+/// Makes a pool of connections for DNS over TCP, or over TLS.
 std::unique_ptr<Link> make_stream_link(EventLoop& loop, LinkOptions options, std::optional<TlsTarget> tls = {});
 
 }  // namespace rollcall::dns

@@ -19,8 +19,8 @@ void Notifier::check() {
   attempt_ = secondary_.ask(attempt, [this, serial](const Upstream::Result& result) {
     if (!result.message.empty()) {
       acknowledged_ = serial;
-      complaints_.clear();
-    } else if (complaints_.is_new(result.failure)) {
+      warnings_.clear();
+    } else if (warnings_.is_new(result.failure)) {
       log_.warning("cannot notify {} of a change to {}: {}", secondary_.name(), zone_.to_text(), result.failure);
     }
   });

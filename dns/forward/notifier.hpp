@@ -5,7 +5,8 @@
 
 namespace rollcall::dns {
 
-/// Tells one secondary when a zone's serial has changed (RFC 1996), and goes on until that is acknowledged.
+/// Sends NOTIFY to one secondary server when a zone's serial changes (RFC 1996), and repeats it until it is
+/// acknowledged.
 class Notifier {
  public:
   Notifier(Name zone, std::function<uint32_t()> serial, const LinkOptions& secondary, EventLoop& loop, Log log);
@@ -17,7 +18,7 @@ class Notifier {
   std::function<uint32_t()> serial_;
   Upstream secondary_;
   Log log_;
-  RepeatFilter complaints_;
+  RepeatFilter warnings_;
   uint32_t acknowledged_ = 0;
   Handle attempt_;
   Handle timer_;

@@ -10,7 +10,8 @@ namespace rollcall::dns {
 /// are a *burst*. They share a handshake, a TLS record and its system calls, which saves most of their cost.
 ///
 /// A server that answers in order makes each query of a burst wait for those before it. So until a server has answered
-/// out of order, a burst holds only as many queries as the server usually answers in `max_wait`.
+/// out of order, a burst holds only as many queries as the server usually answers in `max_wait`. Waiting for an
+/// out-of-order reply before pipelining at all would be simpler, but it doubles the CPU time with such a server.
 class Pipelining {
  public:
   /// Up to this many outstanding queries, each has a connection to itself.

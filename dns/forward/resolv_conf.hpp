@@ -12,7 +12,7 @@ struct ResolvConf {
   std::vector<SocketAddress> servers;
   std::vector<Name> search;
 
-  /// Like libc, passes over lines that it cannot use. Throws InputError if the file is unreadable.
+  /// Like libc, this ignores lines that it cannot use. Throws InputError if the file is unreadable.
   static ResolvConf read(const std::string& path);
 };
 

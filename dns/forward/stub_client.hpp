@@ -14,20 +14,20 @@ struct Answer {
   /// Why there was no reply, if there was none.
   std::string failure = {};
 
-  /// A reply that may lack records is a failure, and has none.
+  /// The reply was too large even for TCP. That counts as a failure, and no records are kept.
   bool is_cut = false;
   /// The text of the server's Extended DNS Error, if it gave one.
   std::string remark = {};
 
   static Answer read(const UpstreamResult& result, const Question& question);
-  /// Whether it says anything about the name. A failed lookup is not an absent name.
+  /// Whether the reply says if the name exists. A failed lookup does not mean that the name is absent.
   bool is_conclusive() const { return rcode == Rcode::no_error || rcode == Rcode::name_error; }
 };
 
-/// Asks `servers` in turn, without health checks.
+/// Makes a forwarder that tries `servers` in order, without health checks.
 std::shared_ptr<Forwarder> make_stub_forwarder(const std::vector<SocketAddress>& servers, EventLoop& loop);
 
-/// Asks servers in turn and waits for the answer, for commands. It goes to TCP for large replies.
+/// A blocking DNS client for commands. It tries the servers in order, and retries truncated replies over TCP.
 class StubClient {
  public:
   StubClient(const std::vector<SocketAddress>& servers, Transport transport);
@@ -40,7 +40,7 @@ class StubClient {
   std::shared_ptr<Forwarder> forwarder_;
 };
 
-/// Reads the value of a flag. Throws InputError.
+/// Parses a server's address from the command line. Throws InputError, which names `flag`.
 SocketAddress parse_server(const std::string& text, const std::string& flag = "--server");
 
 }  // namespace rollcall::dns

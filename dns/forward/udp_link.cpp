@@ -16,7 +16,7 @@ namespace {
 
 /// A forger must guess the source port as well as the ID, so a port serves only a few queries.
 constexpr size_t queries_per_port = 16;
-/// A port stays open until its last query ends. With this many open, the newest serves on.
+/// A port stays open until its last query ends. Once this many are open, the newest takes all further queries.
 constexpr size_t max_ports = 32;
 constexpr int port_buffer_size = 1 << 20;
 
@@ -84,7 +84,7 @@ class SourcePort : public std::enable_shared_from_this<SourcePort> {
     return socket;
   }
 
-  /// Queries come in runs, and those of one run go in one system call.
+  /// Sends on a later turn of the event loop, so that queries that arrive together take one system call.
   void flush_soon() {
     boost::asio::post(loop_.context(), [weak = weak_from_this()] {
       if (const auto self = weak.lock()) self->flush();
@@ -105,7 +105,7 @@ class SourcePort : public std::enable_shared_from_this<SourcePort> {
       const int sent =
           ::sendmmsg(socket_.native_handle(), &messages[done], static_cast<unsigned>(messages.size() - done), 0);
       if (sent < 0) {
-        // The kernel reports an earlier datagram's ICMP error here, and then to nobody else.
+        // The kernel may report an earlier datagram's ICMP error here, and it reports that error only once.
         failure_ = loop_.after(0s, [this, cause = errno] { shared_from_this()->fail_all(cause); });
         return;
       }
@@ -113,7 +113,7 @@ class SourcePort : public std::enable_shared_from_this<SourcePort> {
     }
   }
 
-  /// Null if it has ended.
+  /// Returns null if the query has ended.
   Link::Query* find_query(uint16_t id) const {
     const auto found = waiting_.find(id);
     return found != waiting_.end() ? &found->second->query : nullptr;
@@ -127,7 +127,7 @@ class SourcePort : public std::enable_shared_from_this<SourcePort> {
   }
 
   void read_replies() {
-    // Some servers send more than was offered, and what arrives whole is good.
+    // Some servers exceed the EDNS size that was offered. Such a reply is still usable if it arrives whole.
     std::array<char, max_message_size> buffer;
     for (size_t turn = 0; turn < 4 * queries_per_port; ++turn) {
       const ssize_t size = ::recv(socket_.native_handle(), buffer.data(), buffer.size(), 0);
@@ -145,7 +145,7 @@ class SourcePort : public std::enable_shared_from_this<SourcePort> {
 
   void fail_all(int error) {
     const std::string cause = std::generic_category().message(error);
-    // A listener may start and end queries.
+    // A callback may start and end queries, so iterate over a copy.
     std::vector<std::weak_ptr<Waiter>> failed;
     for (const auto& [id, waiter] : waiting_) failed.push_back(waiter->weak_from_this());
     for (const auto& weak : failed) {
@@ -168,7 +168,7 @@ class UdpLink final : public Link {
   UdpLink(EventLoop& loop, LinkOptions options) : loop_(loop), options_(std::move(options)) {}
 
   Handle send(Query query) override {
-    // With many queries waiting, each port takes more of them, so that the ports go on changing evenly.
+    // With many queries outstanding, each port takes more of them, so that the port still changes at an even rate.
     const size_t quota = std::max(queries_per_port, 2 * counts_.queries / max_ports);
     if (!newest_ || (newest_->uses() >= quota && counts_.ports < max_ports)) {
       newest_ = std::make_shared<SourcePort>(loop_, options_, counts_);

@@ -6,8 +6,8 @@ namespace rollcall::dns {
 namespace {
 
 constexpr Duration probe_timeout = 1s;
-/// A reply to another question may be a forgery or a stray, with the true reply close behind. Or it is all that this
-/// server sends, and then the client should not wait long to hear of the failure.
+/// A reply to a different question may be forged or stray, with the real reply close behind. But it may also be all
+/// that this server sends, and then the client should not wait long to hear of the failure.
 constexpr Duration wait_after_unrelated_reply = 100ms;
 
 /// A query and its deadline. Whichever ends first ends the other.

@@ -13,12 +13,12 @@ struct UpstreamCounters {
   std::array<LatencyHistogram, 16> durations;
   Counter timeouts;
   Counter failed_probes;
-  /// Probes that have failed since the last reply to one.
+  /// The health probes that have failed since one was last answered.
   Counter failed_probes_in_a_row;
 };
 
 struct HealthCheck {
-  /// A server is down after more failed probes than this. 0 turns that off.
+  /// A server is marked down once more probes than this have failed. 0 turns health checks off.
   uint32_t max_fails = 2;
   Duration interval = 500ms;
   bool recursion_desired = true;
@@ -26,7 +26,7 @@ struct HealthCheck {
   Transport transport = Transport::udp;
 };
 
-/// One upstream server and its health. An error starts probes, which go on until any reply comes.
+/// One upstream server and its health. An error starts health probes, which continue until one gets any reply.
 class Upstream {
  public:
   struct Links {
@@ -41,7 +41,7 @@ class Upstream {
 
   /// One query, sent once.
   struct Attempt {
-    /// Its name must outlive the attempt.
+    /// The question's name must outlive the attempt.
     Question question;
     uint16_t flags = 0;
     std::optional<Edns> edns;
@@ -52,10 +52,10 @@ class Upstream {
   };
 
   struct Result {
-    /// Empty if nothing came.
+    /// The reply, or empty if none came.
     std::string message = {};
     ResponseSummary summary = {};
-    /// Why nothing came.
+    /// Why no reply came.
     std::string failure = {};
   };
   using Done = std::function<void(Result)>;
@@ -73,7 +73,7 @@ class Upstream {
   /// Unless the handle is dropped, `done` is called within the attempt's timeout.
   [[nodiscard]] Handle ask(const Attempt& attempt, Done done);
 
-  /// Go's words, which `consolidate` patterns look for.
+  /// Go's text for a timeout, which the `consolidate` patterns of existing Corefiles match.
   static constexpr std::string_view timed_out = "i/o timeout";
 
  private:

@@ -7,10 +7,10 @@
 namespace rollcall::dns {
 namespace {
 
-/// Entries of a hosts file have a TTL of 0.
-constexpr Duration least_host_ttl = 1s;
-constexpr Duration most_host_ttl = 1h;
-constexpr Duration most_host_backoff = 8s;
+/// A minimum is needed because entries of a hosts file have a TTL of 0.
+constexpr Duration min_host_ttl = 1s;
+constexpr Duration max_host_ttl = 1h;
+constexpr Duration max_host_backoff = 8s;
 
 }  // namespace
 
@@ -38,11 +38,11 @@ void UpstreamHost::resolve() {
 
 void UpstreamHost::on_resolved(ResolvedHost result) {
   const bool has_failed = result.addresses.empty();
-  if (complaints_.is_new(result.failure))
+  if (warnings_.is_new(result.failure))
     log_.warning("forward: cannot find an address for {}, and will try again: {}", quote(name_), result.failure);
-  backoff_ = has_failed ? std::clamp<Duration>(2 * backoff_, 500ms, most_host_backoff) : 0s;
+  backoff_ = has_failed ? std::clamp<Duration>(2 * backoff_, 500ms, max_host_backoff) : 0s;
   pending_ =
-      loop_.after(has_failed ? backoff_ : std::clamp(result.ttl, least_host_ttl, most_host_ttl), [this] { resolve(); });
+      loop_.after(has_failed ? backoff_ : std::clamp(result.ttl, min_host_ttl, max_host_ttl), [this] { resolve(); });
 
   const std::lock_guard lock(mutex_);
   has_tried_ = true;

@@ -9,17 +9,17 @@
 
 namespace rollcall::dns {
 
-/// The addresses of an upstream's host name, resolved again as their TTL ends. A failed lookup keeps the last ones.
-/// It works on one event loop, and any thread may read it.
+/// The addresses of an upstream's host name, which is resolved again whenever their TTL ends. After a failed lookup,
+/// the previous addresses are kept. Lookups run on one event loop, and any thread may read the result.
 class UpstreamHost {
  public:
-  /// With no `resolvers`, the system's are asked.
+  /// If `resolvers` is empty, those of resolv.conf are used.
   static std::shared_ptr<UpstreamHost> start(std::string name, std::vector<SocketAddress> resolvers, EventLoop& loop,
                                              Log log);
 
   std::vector<Address> addresses() const;
 
-  /// Rises whenever the addresses change.
+  /// Increases whenever the addresses change.
   uint64_t version() const { return version_; }
 
   /// Blocks until the first lookup has ended, or for `timeout`. Returns whether there are addresses.
@@ -36,7 +36,7 @@ class UpstreamHost {
   std::vector<SocketAddress> resolvers_;
   EventLoop& loop_;
   Log log_;
-  RepeatFilter complaints_;
+  RepeatFilter warnings_;
   Duration backoff_{};
   Handle pending_;
 

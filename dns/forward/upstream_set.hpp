@@ -10,7 +10,7 @@ namespace rollcall::dns {
 
 /// One address, or one host name with all of its addresses.
 struct UpstreamTarget {
-  /// With a host, only the port counts.
+  /// If `host` is set, only this address's port is used.
   SocketAddress address;
   std::function<std::unique_ptr<Upstream>(const SocketAddress&)> make_upstream;
   std::shared_ptr<const UpstreamHost> host = {};
@@ -18,10 +18,11 @@ struct UpstreamTarget {
   std::vector<SocketAddress> addresses() const;
 };
 
-/// The upstreams of one `forward`, in order and without repeats. Those of a host name come and go with its addresses.
+/// The upstreams of one `forward`, in order and without duplicates. A host name contributes one for each of its current
+/// addresses.
 class UpstreamSet {
  public:
-  /// One that has left the set lives on for `grace`, which must outlast the lookups that still use it.
+  /// An upstream that has left the set is kept alive for `grace`, which must outlast the lookups that still use it.
   UpstreamSet(std::vector<UpstreamTarget> targets, Duration grace, Scheduler& scheduler);
 
   /// Empty while no host name has been resolved.

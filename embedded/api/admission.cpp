@@ -24,7 +24,7 @@ void admit_metadata(Kind kind, Json& object) {
   watch::meta_from_json(object);
 
   Json& stored = object["metadata"];
-  // These can be most of a dumped object, and mean nothing here.
+  // Managed fields can be most of a dumped object, and mean nothing here.
   stored.erase("managedFields");
   if (kind == Kind::namespace_object) {
     stored.erase("namespace");

@@ -4,8 +4,8 @@
 
 namespace rollcall::embedded {
 
-/// Does what the API server does with a posted object, as far as our answers depend on it: fills in defaults, and
-/// throws FieldError for what it would refuse. Cluster IPs are allocated separately.
+/// Does what the API server does with a new object, as far as DNS answers depend on it: fills in defaults, and throws
+/// FieldError for what the API server would reject. Cluster IPs are allocated separately.
 void admit(Kind kind, Json& object);
 
 /// Sets `object[name]`, unless it has a value.

@@ -73,7 +73,7 @@ ApiResult Api::create(Ref ref, Json object) {
   for (const size_t dash : {8U, 13U, 18U, 23U}) uid[dash] = '-';
   metadata.update(
       Json{{"uid", uid}, {"generation", 1}, {"creationTimestamp", format_timestamp(scheduler_.wall_time())}});
-  // Nothing here would ever remove a finalizer of someone else's.
+  // Finalizers are dropped, because the controllers that would remove them do not run here.
   for (const char* name : {"finalizers", "deletionTimestamp"}) metadata.erase(name);
   return store(ref, std::move(object));
 }

@@ -8,8 +8,8 @@
 
 namespace rollcall::embedded {
 
-/// What an API server does between a request and its storage: identity, versions, preconditions and graceful deletion.
-/// As a Source it shows only what is simulated, so no controller ever touches a dump.
+/// Does what an API server does between a request and storage: UIDs, resource versions, preconditions and graceful
+/// deletion. Its watches leave out dumps (see Store), so no controller ever touches one.
 class Api final : public Source {
  public:
   Api(Store& store, Scheduler& scheduler, Random random, Log log)
@@ -21,7 +21,7 @@ class Api final : public Source {
   ApiResult perform(const ApiRequest& request);
   /// Applies a merge patch with no precondition. Does nothing if the object is gone.
   void patch(const Ref& ref, Json changes);
-  /// The last few, oldest first.
+  /// The latest Events, oldest first.
   const std::deque<Document>& events() const { return events_; }
 
  private:

@@ -11,11 +11,11 @@ namespace {
 struct BudgetCount {
   int pods = 0;
   int healthy = 0;
-  /// The replicas that the pods' workloads ask for, by the workload.
+  /// The replica count of each workload that owns one of the pods.
   std::map<Ref, int> wanted;
 };
 
-/// A Deployment stands for its ReplicaSets.
+/// Finds the outermost workload that controls an object, so a Deployment rather than its ReplicaSet.
 std::optional<Ref> workload_of(const Store& store, const std::string& ns, const Meta& meta) {
   const Owner* owner = meta.controller();
   for (const Kind kind : {Kind::stateful_set, Kind::replica_set, Kind::deployment}) {

@@ -7,8 +7,8 @@ namespace rollcall::embedded {
 /// Throws FieldError.
 void admit_budget(const Json& budget);
 
-/// What the API server and the disruption controller would say to the eviction of a pod that exists, if they refuse.
-/// There is no status: the budget is worked out anew each time.
+/// Returns the response with which a real cluster would refuse to evict this existing pod, or nothing if it would allow
+/// that. PDBs have no status here: each is evaluated when it is needed.
 std::optional<ApiResult> refuse_eviction(const Store& store, const Key& pod);
 
 }  // namespace rollcall::embedded

@@ -45,8 +45,8 @@ void check_external_name(const Field& spec) {
   if (!spec["clusterIP"].text().empty()) spec["clusterIP"].fail("must be empty for an ExternalName Service");
 }
 
-/// Returns the addresses that the Service asks for, with `clusterIP` and `clusterIPs` brought into line.
-std::vector<Address> settle_cluster_ips(Json& service) {
+/// Makes `clusterIP` and `clusterIPs` agree, and returns the addresses that the Service asks for.
+std::vector<Address> normalize_cluster_ips(Json& service) {
   const Field spec = Field(service)["spec"];
   std::vector<Field> fields = spec["clusterIPs"].items();
   const Field primary = spec["clusterIP"];
@@ -68,7 +68,7 @@ std::vector<Address> settle_cluster_ips(Json& service) {
 }
 
 /// The embedded cluster is dual-stack, with IPv4 first.
-void settle_families(Json& service, const std::vector<Address>& addresses) {
+void normalize_families(Json& service, const std::vector<Address>& addresses) {
   const Field spec = Field(service)["spec"];
   std::vector<std::string> families;
   for (const Field& family : spec["ipFamilies"].items()) families.emplace_back(family.choice({"IPv4", "IPv6"}));
@@ -100,7 +100,7 @@ void admit_service(Json& service) {
     check_external_name(spec);
     return admit_service_ports(service, false);
   }
-  settle_families(service, settle_cluster_ips(service));
+  normalize_families(service, normalize_cluster_ips(service));
   const bool headless = spec["clusterIP"].text() == "None";
   if (headless && type != "ClusterIP") spec["clusterIP"].fail("may be None only for type ClusterIP");
   admit_service_ports(service, !headless);

@@ -11,8 +11,8 @@ namespace rollcall::embedded {
 /// All that changes in one turn of the scheduler reaches each observer as one batch.
 class Store {
  public:
-  /// A Service is packed, since there can be very many and they are seldom read. Other kinds are busy, or are trees in
-  /// the controllers' caches anyway.
+  /// Services are stored packed, since there can be very many and they are seldom read. Other kinds are read often, or
+  /// the controllers' caches hold their JSON trees anyway.
   class Stored {
    public:
     Stored(Kind kind, Document object);
@@ -25,10 +25,11 @@ class Store {
 
   explicit Store(Scheduler& scheduler) : scheduler_(scheduler) {}
 
-  /// Null if there is none.
+  /// Returns null if there is no such object.
   Document find(const Ref& ref) const;
   const Objects& all(Kind kind) const { return objects_.at(static_cast<size_t>(kind)); }
-  /// A null `object` removes it. A dump is an object copied from a real cluster, which is only to be served.
+  /// A null `object` removes the entry. A *dump* is an object copied from a real cluster, which is served as it is and
+  /// never simulated.
   void put(const Ref& ref, const Document& object, bool dump = false);
   bool is_dump(const Ref& ref) const { return dumps_.contains(ref); }
 

@@ -30,7 +30,7 @@ void admit_stateful_set(Json& set) {
   const controllers::Unstructured source{{}, std::make_shared<const Json>(set)};
   const controllers::StatefulSet checked({Kind::stateful_set, {}}, source);
   for (const FieldError& problem : checked.problems) {
-    // The API server takes any annotation. The controller reports a bad one in an Event.
+    // The API server accepts any annotation. The controller reports an invalid one in an Event.
     if (!problem.path().starts_with("metadata")) throw problem;
   }
   if (const Field update = checked.spec["updateStrategy"]["rollingUpdate"]; update.present() && !checked.rolling)
@@ -107,7 +107,7 @@ void check_edit(Kind kind, const Json& before, const Json& after) {
     for (const auto* name : {"serviceName", "podManagementPolicy", "volumeClaimTemplates"}) keep(name);
   }
   if (kind == Kind::pod && without_images(before.at("spec")) != without_images(after.at("spec"))) {
-    Field(after)["spec"].fail("is immutable, but for images; remove the Pod from its file, save, and add it again");
+    Field(after)["spec"].fail("is immutable except for images; remove the Pod from its file, save, and add it again");
   }
 }
 

@@ -4,7 +4,7 @@
 
 namespace rollcall::embedded {
 
-/// In one workload, and in all. Each takes a few KiB, and an address on loopback.
+/// The limit for one workload, and for the whole cluster. Each pod takes a few KiB and a loopback address.
 constexpr int max_pods = 20'000;
 
 /// The parts of admit() for Pods, and for the kinds that make them.

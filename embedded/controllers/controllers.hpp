@@ -14,9 +14,9 @@ using controllers::Unstructured;
 Controller replica_set_controller();
 Controller deployment_controller();
 Controller endpoint_slice_controller();
-/// Gives every claim the size that it asks for, at once. There are no volumes.
+/// Binds every PersistentVolumeClaim at once, with the size that it requests. There are no real volumes.
 Controller claim_binder();
-/// One for each kind that can own or be owned.
+/// Makes one garbage collector for each kind that can own or be owned.
 std::vector<Controller> garbage_collectors();
 
 }  // namespace rollcall::embedded

@@ -3,14 +3,14 @@
 #include "watch/objects/endpoint_rules.hpp"
 #include "watch/objects/go_json.hpp"
 
-// For the embedded cluster. As with the stock controller, an endpoint stays in its slice, and new ones fill up those
-// that have room.
+// The embedded cluster's EndpointSlice controller. As with the built-in one, an endpoint stays in its slice, and new
+// endpoints fill the slices that have room.
 namespace rollcall::embedded {
 namespace {
 
 constexpr size_t endpoints_per_slice = 100;
 
-/// By the name of their pod.
+/// Endpoints, keyed by the name of their pod.
 using Endpoints = std::multimap<std::string_view, Json>;
 
 /// The endpoints that have one address type and one set of ports.
@@ -19,7 +19,7 @@ struct Group {
   Endpoints endpoints = {};
 };
 
-/// By the name of the group's first slice.
+/// The result is keyed by the name of each group's first slice.
 std::map<std::string, Group> wanted_groups(const Key& name, const Service& service, const ObjectCache& cache) {
   std::map<std::string, Group> groups;
   if (service.selector.empty()) return groups;
@@ -47,9 +47,9 @@ std::map<std::string, Group> wanted_groups(const Key& name, const Service& servi
   return groups;
 }
 
-/// Shares out a group's endpoints among slices, by their names. `existing` are the Service's slices.
-std::map<std::string, Endpoints> share_out(const std::string& first_name, Endpoints unplaced,
-                                           const std::vector<Key>& existing, const ObjectCache& cache) {
+/// Distributes a group's endpoints among slices, keyed by slice name. `existing` are the Service's present slices.
+std::map<std::string, Endpoints> distribute_endpoints(const std::string& first_name, Endpoints unplaced,
+                                                      const std::vector<Key>& existing, const ObjectCache& cache) {
   std::map<std::string, Endpoints> slices;
   for (const Key& key : existing) {
     if (key.name != first_name && !key.name.starts_with(first_name + "-")) continue;
@@ -92,7 +92,7 @@ Plan reconcile_service(const Ref& ref, const ObjectCache& cache, WallTime /*now*
   std::set<std::string> wanted;
   for (auto& [first_name, group] : wanted_groups(ref.key, view->service, cache)) {
     plan.examined += group.endpoints.size();
-    for (auto& [name, endpoints] : share_out(first_name, std::move(group.endpoints), existing, cache)) {
+    for (auto& [name, endpoints] : distribute_endpoints(first_name, std::move(group.endpoints), existing, cache)) {
       Json slice = group.shape;
       for (auto& [pod, endpoint] : endpoints) slice["endpoints"].push_back(std::move(endpoint));
       write_slice({ref.key.ns, name}, std::move(slice), ref, cache, plan);

@@ -1,8 +1,8 @@
 #include "controllers/ownership.hpp"
 #include "embedded/controllers/controllers.hpp"
 
-// For the embedded cluster, where all watches advance together. Against an API server, an owner that seems absent would
-// have to be confirmed so first.
+// This garbage collector is only valid in the embedded cluster, where all watches advance together. Against an API
+// server, it would have to confirm that an owner is really gone.
 namespace rollcall::embedded {
 namespace {
 
@@ -17,7 +17,7 @@ std::optional<Ref> ref_of(const Owner& owner, const std::string& ns) {
   return std::nullopt;
 }
 
-/// The finalizer that holds an object that is being deleted, or nothing.
+/// The finalizer that is delaying an object's deletion, or "".
 std::string_view finalizer_of(const Ref& ref, const ObjectCache& cache) {
   const Unstructured* object = cache.unstructured(ref);
   if (object == nullptr || !object->deletion) return {};
@@ -25,7 +25,7 @@ std::string_view finalizer_of(const Ref& ref, const ObjectCache& cache) {
   return finalizers.empty() ? "" : finalizers.front().text();
 }
 
-std::vector<Owner> owners_but(const Meta& meta, const std::string& uid) {
+std::vector<Owner> owners_except(const Meta& meta, const std::string& uid) {
   std::vector<Owner> owners = meta.owners;
   std::erase_if(owners, [&](const Owner& owner) { return owner.uid == uid; });
   return owners;
@@ -39,12 +39,13 @@ Plan finish_deletion(const Ref& ref, const Meta& meta, const ObjectCache& cache)
     const Meta& dependent = *cache.meta(each);
     const auto blocks = [&](const Owner& owner) { return owner.uid == meta.uid && owner.blocks_deletion; };
     if (finalizer == watch::orphan_finalizer) {
-      set_owners(plan, each, dependent, owners_but(dependent, meta.uid));
+      set_owners(plan, each, dependent, owners_except(dependent, meta.uid));
     } else if (std::any_of(dependent.owners.begin(), dependent.owners.end(), blocks)) {
       return plan;
     }
   }
-  // The finalizer goes only once nothing is left to orphan: a controller may have been in the middle of making more.
+  // The finalizer is removed only in a pass that finds nothing to orphan, since a controller may just have created more
+  // dependents.
   if (plan.steps.empty()) plan.patch(ref, meta, {{"metadata", {{"finalizers", nullptr}}}});
   return plan;
 }
@@ -53,7 +54,7 @@ Plan reconcile_dependent(const Ref& ref, const ObjectCache& cache, WallTime /*no
   const Meta& meta = *cache.meta(ref);
   if (meta.deletion) return finish_deletion(ref, meta, cache);
 
-  std::vector<Owner> lasting;
+  std::vector<Owner> remaining;
   bool awaited = false;
   for (const Owner& owner : meta.owners) {
     const auto owner_ref = ref_of(owner, ref.key.ns);
@@ -62,16 +63,16 @@ Plan reconcile_dependent(const Ref& ref, const ObjectCache& cache, WallTime /*no
     if (owner_ref && finalizer_of(*owner_ref, cache) == watch::foreground_finalizer) {
       awaited = true;
     } else {
-      lasting.push_back(owner);  // Also one of a kind that we know nothing of.
+      remaining.push_back(owner);  // An owner of an unknown kind is assumed to exist.
     }
   }
 
   Plan plan;
-  if (lasting.size() == meta.owners.size()) return plan;
-  if (lasting.empty()) {
+  if (remaining.size() == meta.owners.size()) return plan;
+  if (remaining.empty()) {
     plan.remove(ref, meta, {}, awaited ? Cascade::foreground : Cascade::background);
   } else {
-    set_owners(plan, ref, meta, lasting);
+    set_owners(plan, ref, meta, remaining);
   }
   return plan;
 }

@@ -20,15 +20,15 @@ void scale(const Ref& ref, const ReplicaTally& tally, const ObjectCache& cache, 
 Plan reconcile_replica_set(const Ref& ref, std::shared_ptr<ReplicaTally> tally, const std::set<Ref>& changed,
                            const ObjectCache& cache, WallTime now) {
   const Unstructured& set = *cache.unstructured(ref);
-  if (!tally || !tally->fits(set, now)) tally = std::make_shared<ReplicaTally>(ref, cache, now);
-  for (const Ref& pod : changed) tally->reopen(pod.key);
+  if (!tally || !tally->is_valid_for(set, now)) tally = std::make_shared<ReplicaTally>(ref, cache, now);
+  for (const Ref& pod : changed) tally->mark_changed(pod.key);
 
   Plan plan;
   plan.resume = std::bind_front(reconcile_replica_set, ref, tally);
   const Selector selector = set.root()["spec"]["selector"].selector();
   const auto belongs = [&](const Key&, const Meta& pod) { return selector.matches(pod.labels); };
-  for (const Key& key : adopt_and_release(cache, ref, Kind::pod, tally->open_pods(cache), belongs, plan))
-    tally->settle(key, *cache.pod(key));
+  for (const Key& key : adopt_and_release(cache, ref, Kind::pod, tally->changed_pods(cache), belongs, plan))
+    tally->count_pod(key, *cache.pod(key));
   if (!plan.steps.empty()) return plan;
 
   plan.wake = tally->advance_to(now);

@@ -2,25 +2,25 @@
 
 namespace rollcall::embedded {
 
-ReplicaTally::Terms::Terms(const Unstructured& set)
+ReplicaTally::Criteria::Criteria(const Unstructured& set)
     : uid(set.uid),
       selector(set.root()["spec"]["selector"].selector()),
       template_labels(set.root()["spec"]["template"]["metadata"]["labels"].labels()),
       min_ready(1s * set.root()["spec"]["minReadySeconds"].count()) {}
 
 ReplicaTally::ReplicaTally(const Ref& ref, const ObjectCache& cache, WallTime now)
-    : terms_(*cache.unstructured(ref)), now_(now) {
-  const std::vector<Key> owned = cache.owned(Kind::pod, ref.key.ns, terms_.uid);
-  open_.insert(owned.begin(), owned.end());
+    : criteria_(*cache.unstructured(ref)), now_(now) {
+  const std::vector<Key> owned = cache.owned(Kind::pod, ref.key.ns, criteria_.uid);
+  changed_.insert(owned.begin(), owned.end());
 }
 
-bool ReplicaTally::fits(const Unstructured& set, WallTime now) const {
+bool ReplicaTally::is_valid_for(const Unstructured& set, WallTime now) const {
   // A clock that is set back can make a pod unavailable again.
-  return now >= now_ && Terms(set) == terms_;
+  return now >= now_ && Criteria(set) == criteria_;
 }
 
-void ReplicaTally::reopen(const Key& key) {
-  open_.insert(key);
+void ReplicaTally::mark_changed(const Key& key) {
+  changed_.insert(key);
   const auto entry = counted_.extract(key);
   if (!entry) return;
   const Counted& pod = entry.mapped();
@@ -32,24 +32,24 @@ void ReplicaTally::reopen(const Key& key) {
   due_.erase({*pod.available_from, key});
 }
 
-std::vector<Key> ReplicaTally::open_pods(const ObjectCache& cache) {
-  std::erase_if(open_, [&](const Key& key) {
+std::vector<Key> ReplicaTally::changed_pods(const ObjectCache& cache) {
+  std::erase_if(changed_, [&](const Key& key) {
     const Pod* pod = cache.pod(key);
-    return pod == nullptr || pod->controller() == nullptr || pod->controller()->uid != terms_.uid;
+    return pod == nullptr || pod->controller() == nullptr || pod->controller()->uid != criteria_.uid;
   });
-  return {open_.begin(), open_.end()};
+  return {changed_.begin(), changed_.end()};
 }
 
-void ReplicaTally::settle(const Key& key, const Pod& pod) {
-  open_.erase(key);
+void ReplicaTally::count_pod(const Key& key, const Pod& pod) {
+  changed_.erase(key);
   // A terminating pod no longer counts, so its replacement overlaps with it.
   if (pod.deletion || pod.has_finished()) return;
 
-  Counted counted{deletion_rank(pod), pod.labels.include(terms_.template_labels), pod.ready, std::nullopt};
-  if (pod.ready && terms_.min_ready == 0s) {
+  Counted counted{deletion_rank(pod), pod.labels.include(criteria_.template_labels), pod.ready, std::nullopt};
+  if (pod.ready && criteria_.min_ready == 0s) {
     counted.available_from = WallTime::min();
   } else if (pod.ready && pod.readiness_changed) {
-    counted.available_from = *pod.readiness_changed + terms_.min_ready;
+    counted.available_from = *pod.readiness_changed + criteria_.min_ready;
   }
   deletion_order_.emplace(counted.rank, key);
   if (counted.is_fully_labelled) ++fully_labelled_;
@@ -74,8 +74,9 @@ std::vector<Key> ReplicaTally::first_to_delete(size_t most) const {
   return keys;
 }
 
-/// The stock order, less what needs nodes or containers. The lowest goes first. Among pods of much the same age the
-/// stock controller takes any. Here it is the newest, so that a rank does not change with time.
+/// The built-in controller's order of deletion, lowest first, without the criteria that need nodes or containers. Among
+/// pods of about the same age the built-in controller picks any. This picks the newest, so that a rank does not change
+/// with time.
 ReplicaTally::Rank ReplicaTally::deletion_rank(const Pod& pod) {
   const int phase = pod.phase == Pod::Phase::pending ? 0 : pod.phase == Pod::Phase::unknown ? 1 : 2;
   const Duration ready_rank =

@@ -4,24 +4,25 @@
 
 namespace rollcall::embedded {
 
-/// What one pass over a ReplicaSet leaves for the next, so that a pass costs what has changed and not what there is.
+/// Counts of a ReplicaSet's pods. They are kept from one pass to the next, so that a pass looks only at the pods that
+/// have changed.
 ///
-/// A pod is *open* until a pass has found that it belongs to the set, and again whenever it changes.
+/// A pod that has changed is not counted until a pass has confirmed that it still belongs to the ReplicaSet.
 class ReplicaTally {
  public:
-  /// Every pod starts open.
+  /// At first, every pod counts as changed.
   ReplicaTally(const Ref& ref, const ObjectCache& cache, WallTime now);
 
-  /// Whether what it knows still holds for this version of the set. A change of size does not matter.
-  bool fits(const Unstructured& set, WallTime now) const;
-  void reopen(const Key& key);
-  /// Those that the set controls.
-  std::vector<Key> open_pods(const ObjectCache& cache);
-  void settle(const Key& key, const Pod& pod);
+  /// Whether the counts still hold for this version of the ReplicaSet. A change of `replicas` does not matter.
+  bool is_valid_for(const Unstructured& set, WallTime now) const;
+  void mark_changed(const Key& key);
+  /// The changed pods that the ReplicaSet controls.
+  std::vector<Key> changed_pods(const ObjectCache& cache);
+  void count_pod(const Key& key, const Pod& pod);
   /// Returns when the next pod is due to be available.
   std::optional<WallTime> advance_to(WallTime now);
 
-  // These are about the settled pods that have neither finished nor begun to terminate.
+  // These cover the counted pods that have neither finished nor begun to terminate.
   size_t size() const { return counted_.size(); }
   size_t fully_labelled() const { return fully_labelled_; }
   size_t ready() const { return ready_; }
@@ -29,16 +30,16 @@ class ReplicaTally {
   std::vector<Key> first_to_delete(size_t most) const;
 
  private:
-  /// The parts of a set that decide how a pod counts.
-  struct Terms {
-    explicit Terms(const Unstructured& set);
+  /// The parts of a ReplicaSet that decide how a pod is counted.
+  struct Criteria {
+    explicit Criteria(const Unstructured& set);
 
     std::string uid;
     Selector selector;
     Labels template_labels;
     Duration min_ready;
 
-    friend bool operator==(const Terms&, const Terms&) = default;
+    friend bool operator==(const Criteria&, const Criteria&) = default;
   };
 
   using Rank = std::tuple<int, bool, int, Duration, Duration, std::string>;
@@ -51,9 +52,9 @@ class ReplicaTally {
 
   static Rank deletion_rank(const Pod& pod);
 
-  Terms terms_;
+  Criteria criteria_;
   WallTime now_;
-  std::set<Key> open_;
+  std::set<Key> changed_;
   std::map<Key, Counted> counted_;
   std::set<std::pair<Rank, Key>> deletion_order_;
   /// The ready pods that are not available yet.

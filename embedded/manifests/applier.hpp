@@ -5,14 +5,14 @@
 
 namespace rollcall::embedded {
 
-/// Does with each version of the manifests what `kubectl apply --prune` would: it changes only what the edit changed.
+/// Applies each version of the manifests as `kubectl apply --prune` would, changing only what the edit changed.
 class Applier {
  public:
   Applier(Api& api, Store& store, Scheduler& scheduler) : api_(api), store_(store), scheduler_(scheduler) {}
 
   /// Throws InputError for an edit that would be refused.
   void check(const ManifestSet& manifests) const;
-  /// For manifests that have passed the check. Deletes nothing unless `complete`.
+  /// The manifests must have passed check(). Nothing is deleted unless `complete` is set.
   void apply(const ManifestSet& manifests, bool complete);
 
  private:
@@ -24,7 +24,7 @@ class Applier {
   Store& store_;
   Scheduler& scheduler_;
   std::map<Ref, PackedDocument> applied_;
-  /// To be created, some only when their namesake has finished being deleted.
+  /// Objects to create. Some must wait until an older object of the same name has been deleted.
   std::set<Ref> pending_;
   Handle retry_;
 };

@@ -30,14 +30,14 @@ Address free_address(const Manifest& service, bool v4, const Owners& owners) {
   service.fail(FieldError("spec.clusterIP", "the range of cluster IPs is full"));
 }
 
-struct Need {
+struct MissingIp {
   Manifest* service;
   bool v4;
   std::optional<Address> address = {};
 };
 
-/// Claims the addresses that `service` names, and notes those that it lacks.
-void survey(Manifest& service, Owners& owners, std::vector<Need>& needs) {
+/// Records the addresses that `service` specifies, and adds those that it lacks to `needs`.
+void register_addresses(Manifest& service, Owners& owners, std::vector<MissingIp>& needs) {
   const Json object = service.object.unpack();
   const Field spec = Field(object)["spec"];
   if (spec["type"].text() == "ExternalName" || spec["clusterIP"].text() == "None") return;
@@ -57,19 +57,19 @@ void survey(Manifest& service, Owners& owners, std::vector<Need>& needs) {
 
 void ClusterIps::assign(ManifestSet& manifests) {
   Owners owners;
-  std::vector<Need> needs;
+  std::vector<MissingIp> needs;
   for (auto& [ref, manifest] : manifests) {
-    if (ref.kind == Kind::service) survey(manifest, owners, needs);
+    if (ref.kind == Kind::service) register_addresses(manifest, owners, needs);
   }
   // Earlier allocations come before new ones, so that adding a Service never moves another.
-  for (Need& need : needs) {
+  for (MissingIp& need : needs) {
     const auto earlier = allocated_.find({need.service->ref.key, need.v4});
     if (earlier != allocated_.end() && owners.emplace(earlier->second, need.service).second)
       need.address = earlier->second;
   }
 
   allocated_.clear();
-  for (const Need& need : needs) {
+  for (const MissingIp& need : needs) {
     const Address address = need.address ? *need.address : free_address(*need.service, need.v4, owners);
     owners.emplace(address, need.service);
     allocated_[{need.service->ref.key, need.v4}] = address;

@@ -16,7 +16,7 @@ class ClusterIps {
   void assign(ManifestSet& manifests);
 
  private:
-  /// By Service, and whether it is IPv4.
+  /// Keyed by the Service, and by whether the address is IPv4.
   std::map<std::pair<Key, bool>, Address> allocated_;
 };
 

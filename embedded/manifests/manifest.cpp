@@ -13,7 +13,8 @@
 namespace rollcall::embedded {
 namespace {
 
-/// Nothing for another group's kind of the same name, such as Knative's Service.
+/// Returns nothing for a kind that is not used, including another API group's kind of the same name, such as Knative's
+/// Service.
 std::optional<Kind> kind_of(const Field& object) {
   const Field kind = object["kind"];
   if (kind.text().empty()) kind.fail("is required; is this a Kubernetes manifest?");
@@ -22,7 +23,8 @@ std::optional<Kind> kind_of(const Field& object) {
     const std::string_view version = object["apiVersion"].required().text();
     const std::string_view group = watch::group_of(version);
     if (group != known.group() && group.find('.') != std::string_view::npos) continue;
-    // Clusters no longer serve its beta version either, but that need not stop the rest from being served.
+    // A beta PodDisruptionBudget is ignored. Clusters reject it too, but it is no reason not to serve the other
+    // objects.
     if (known.kind == Kind::disruption_budget && version == "policy/v1beta1") continue;
     kind.choice({known.name});
     object["apiVersion"].choice({known.api_version});

@@ -7,7 +7,7 @@
 
 namespace rollcall::embedded {
 
-/// Where in its file an object stands.
+/// Where an object is in its file.
 struct Origin {
   std::string file;
   std::shared_ptr<const watch::LineIndex> lines;
@@ -27,14 +27,15 @@ struct Manifest {
 };
 
 struct ParseOptions {
-  /// Hears of each workload of a kind that we do not run, such as a DaemonSet.
+  /// Called for each workload of a kind that is not simulated, such as a DaemonSet.
   std::function<void(std::string_view kind, const Place&)> on_unrun = [](std::string_view, const Place&) {};
-  /// If set, hears of each object that the API server would refuse, which is then left out. If not, that throws.
+  /// If set, it is called for each object that the API server would reject, and the object is left out. Otherwise such
+  /// an object throws InputError.
   std::function<void(const Place&, const std::string& cause)> on_refused = {};
   std::string default_namespace = "default";
-  /// Hears of each object of a kind that we do not use.
+  /// Called for each object of a kind that is not used.
   std::function<void(const Document&, const Origin&)> on_other = [](const Document&, const Origin&) {};
-  /// Takes OpenKruise's StatefulSets for plain ones, whose pods have the same names. They keep their `apiVersion`.
+  /// Treats OpenKruise's StatefulSets as plain ones, whose pods have the same names. They keep their `apiVersion`.
   bool reads_kruise_sets = false;
 };
 
@@ -42,7 +43,7 @@ bool is_kruise_set(const Json& object);
 /// Reads `path`, or with `-` standard input.
 std::vector<Manifest> read_manifests(const std::string& path, const ParseOptions& options);
 
-/// The objects in `text`, less those of kinds that we do not use. Throws InputError, naming `file` and the line.
+/// Returns the objects in `text`, without the kinds that are not used. Throws InputError, naming `file` and the line.
 std::vector<Manifest> parse_manifests(const std::string& text, const std::string& file,
                                       const ParseOptions& options = {});
 

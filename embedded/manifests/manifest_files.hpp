@@ -10,9 +10,9 @@ namespace rollcall::embedded {
 
 using FileVersions = std::map<std::string, FileVersion>;
 
-/// Each path that is a file, and the .yaml, .yml and .json files at any depth in each that is a folder.
-/// Hidden entries are passed over: editors' drafts, `.git`, and the `..data` behind a mounted ConfigMap's links.
-/// Throws InputError if a path does not exist or cannot be listed.
+/// Returns each path that is a file, and the .yaml, .yml and .json files at any depth in each folder. Hidden entries
+/// are skipped, such as editors' drafts, `.git`, and the `..data` behind a mounted ConfigMap's links. Throws InputError
+/// if a path does not exist or cannot be listed.
 FileVersions find_manifest_files(const std::vector<std::string>& paths);
 
 }  // namespace rollcall::embedded

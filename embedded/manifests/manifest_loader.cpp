@@ -21,7 +21,7 @@ void imply_namespaces(ManifestSet& manifests) {
   }
 }
 
-/// The kind of ours that an object's is likely a misspelling of, or "".
+/// Returns the supported kind that the object's kind is probably a misspelling of, or "".
 std::string kind_meant_by(const Field& object) {
   const Json version = object.json().value("apiVersion", Json());
   std::vector<std::string> kinds;

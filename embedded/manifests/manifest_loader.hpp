@@ -14,14 +14,14 @@ class ManifestLoader {
     ManifestSet manifests;
     /// `file:line: cause` for each bad file. Its last good objects are among the manifests.
     std::vector<std::string> faults;
-    /// One for each kind of workload that we do not run, the first time that it is seen, and for Endpoints that are not
-    /// used.
+    /// Warnings about misspelt kinds, Endpoints that are not used, and the first workload of each kind that is not
+    /// simulated.
     std::vector<std::string> warnings;
   };
 
   explicit ManifestLoader(ParseOptions options = {}) : options_(std::move(options)) {}
 
-  /// Throws InputError if files that are each good contradict one another.
+  /// Throws InputError if files that are each valid contradict one another.
   Result load(const FileVersions& files);
 
  private:

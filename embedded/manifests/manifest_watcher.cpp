@@ -8,8 +8,8 @@ namespace {
 constexpr Duration poll_interval = 200ms;
 /// While nothing changes, a large folder is looked at less often, so that polling takes about 2% of a core at most.
 constexpr size_t files_per_interval = 1000;
-/// A change counts once it has stood for one poll, so that a half-written file is not served. Files that never rest
-/// are read after this many polls all the same.
+/// A change is loaded once the files have stayed the same for one poll, so that a half-written file is not served.
+/// Files that keep changing are loaded after this many polls.
 constexpr int max_unsettled_polls = 3;
 
 }  // namespace
@@ -31,7 +31,7 @@ ManifestWatcher::ManifestWatcher(std::vector<std::string> paths, ParseOptions op
     try {
       poll();
     } catch (const InputError& error) {
-      complain(error.what());
+      log_fault(error.what());
     }
   });
 }
@@ -49,16 +49,16 @@ void ManifestWatcher::poll() {
 }
 
 void ManifestWatcher::reload() {
-  complaints_.clear();
+  fault_filter_.clear();
   const ManifestLoader::Result result = loader_.load(loaded_);
-  for (const std::string& fault : result.faults) complain(fault);
+  for (const std::string& fault : result.faults) log_fault(fault);
   for (const std::string& warning : result.warnings) log_.warning("{}", warning);
   apply_(result.manifests, result.faults.empty());
   if (result.faults.empty()) log_.info("manifests reloaded: {} objects", result.manifests.size());
 }
 
-void ManifestWatcher::complain(const std::string& fault) {
-  if (complaints_.is_new(fault)) log_.error("{} (keeping the last good state)", fault);
+void ManifestWatcher::log_fault(const std::string& fault) {
+  if (fault_filter_.is_new(fault)) log_.error("{} (keeping the last good state)", fault);
 }
 
 }  // namespace rollcall::embedded

@@ -6,13 +6,13 @@
 
 namespace rollcall::embedded {
 
-/// Follows manifests on disk.
+/// Watches manifests on disk.
 ///
 /// It polls, which unlike inotify treats renames, swapped links, network file systems and container mounts all alike.
 class ManifestWatcher {
  public:
-  /// Takes all the objects that the files ask for. While a file is bad the set is not `complete`: what is missing from
-  /// it may have been moved into that file. May throw InputError to refuse the set.
+  /// Called with all the objects in the files. While a file is invalid, `complete` is false, because a missing object
+  /// may have been moved into that file. It may throw InputError to reject the change.
   using Apply = std::function<void(const ManifestSet& manifests, bool complete)>;
 
   /// Applies the files once, and throws InputError if any is bad. Later faults are logged.
@@ -21,7 +21,7 @@ class ManifestWatcher {
  private:
   void poll();
   void reload();
-  void complain(const std::string& fault);
+  void log_fault(const std::string& fault);
 
   std::vector<std::string> paths_;
   Apply apply_;
@@ -32,7 +32,7 @@ class ManifestWatcher {
   FileVersions last_seen_;
   int unsettled_polls_ = 0;
   size_t idle_intervals_ = 0;
-  RepeatFilter complaints_;
+  RepeatFilter fault_filter_;
   Handle timer_;
 };
 

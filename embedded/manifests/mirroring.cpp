@@ -35,7 +35,7 @@ std::vector<Json> mirrored_slices(const Json& object) {
   if (root["kind"].text() != "Endpoints" || root["apiVersion"].text() != "v1" ||
       metadata["labels"]["endpointslice.kubernetes.io/skip-mirror"].text() == "true")
     return {};
-  // A dump has the cluster's own slices beside it.
+  // Endpoints dumped from a cluster are not mirrored, since the dump includes the cluster's own slices.
   if (!metadata["uid"].text().empty()) return {};
 
   const std::string_view name = metadata["name"].required().text();

@@ -10,8 +10,9 @@ namespace {
 
 /// Long enough for a terminating pod to be seen as such.
 constexpr Duration shutdown_time = 100ms;
-/// An unready pod is probed this often, whatever its period, so that a start by hand shows at once.
-constexpr Duration eager_period = 200ms;
+/// An unready pod is probed this often, whatever its probe's period, so that a program started by hand is noticed at
+/// once.
+constexpr Duration unready_probe_period = 200ms;
 
 Json ready_condition(bool ready, WallTime now) {
   return Json::array(
@@ -54,7 +55,7 @@ void Kubelet::on_change(Change change) {
 Address Kubelet::choose_address(const Key& key) {
   uint64_t number = incarnations_++;
   if (simulation_.probes) {
-    // A set's pods get neighbouring addresses, the last byte being the ordinal plus one.
+    // A StatefulSet's pods get consecutive addresses, whose last byte is the ordinal plus one.
     const watch::Ordinal ordinal = watch::Ordinal::of(key.name).value_or(watch::Ordinal{key.name, 0});
     number = (watch::digest_uid(key.ns + "/" + std::string(ordinal.set)) >> 20) * 254 +
              static_cast<uint64_t>(ordinal.number);
@@ -95,7 +96,7 @@ void Kubelet::run_check(Running& pod, Check& check, Duration delay) {
         set_ready(pod,
                   std::all_of(pod.checks.begin(), pod.checks.end(), [](const Check& each) { return each.passing; }));
       }
-      run_check(pod, check, check.passing || check.streak > 0 ? check.probe.period : eager_period);
+      run_check(pod, check, check.passing || check.streak > 0 ? check.probe.period : unready_probe_period);
     });
   });
 }
@@ -134,7 +135,8 @@ void Kubelet::lose(const Key& key) {
   Running& pod = find(key);
   pod.stopping = true;
   pod.ending.reset();
-  // In a cluster, eviction and its grace period take over five minutes. Here they are already over.
+  // In a cluster, the eviction and its grace period take over five minutes. The timestamp is in the past to skip that
+  // wait.
   api_.patch({Kind::pod, key},
              {{"metadata", {{"deletionTimestamp", format_timestamp(scheduler_.wall_time() - 1min)}}}});
 }

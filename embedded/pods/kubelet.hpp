@@ -9,15 +9,15 @@
 
 namespace rollcall::embedded {
 
-/// Takes the embedded cluster's pods through their lives: an address on loopback, readiness, and a graceful end.
+/// Simulates the life cycle of the embedded cluster's pods: a loopback address, readiness, and graceful termination.
 class Kubelet final : public Observer {
  public:
   Kubelet(Simulation simulation, Prober prober, Api& api, Store& store, Scheduler& scheduler, Log log);
 
-  // Trouble, for watching what follows. These throw InputError unless the pod is a simulated one.
-  /// Overrides its probes from now on.
+  // Fault injection, for `rollcall pod`. These throw InputError unless the pod is simulated.
+  /// Sets the pod's readiness, and stops its probes.
   void force_readiness(const Key& key, bool ready);
-  /// As if its node had died and it had been evicted: it turns unready, and never finishes terminating.
+  /// Acts as if the pod's node had died and the pod had been evicted: it turns unready, and never finishes terminating.
   void lose(const Key& key);
   void force_delete(const Key& key);
 

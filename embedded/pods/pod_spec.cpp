@@ -15,7 +15,7 @@ std::vector<Field> running_containers(const Field& spec) {
   return containers;
 }
 
-/// 0 for a name that the container lacks. As with a kubelet, such a probe just fails.
+/// Returns 0 for a port name that the container lacks. As with a kubelet, such a probe just fails.
 uint16_t port_of(const Field& port, const Field& container) {
   if (!port.required().is_text()) return port.port();
   for (const Field& named : container["ports"].items()) {

@@ -19,7 +19,7 @@ struct Probe {
   int failures = 3;
 };
 
-/// Of containers and sidecars. Probes of other types cannot be run, and are left out.
+/// The probes of the containers and sidecars. Other types of probe cannot be run, and are left out.
 std::vector<Probe> readiness_probes(const Field& pod_spec);
 
 /// The longest `preStop` that is a sleep, whether the native action or the command.

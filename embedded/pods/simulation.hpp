@@ -12,7 +12,7 @@ struct Simulation {
   Duration startup = 200ms;
   /// Gives each pod a fixed address, and runs its readiness probes against that.
   bool probes = false;
-  /// Of objects that name none.
+  /// The namespace of objects that specify none.
   std::string default_namespace = "default";
   /// Runs OpenKruise's StatefulSets as plain ones, which gives their names but not their rollouts.
   bool runs_kruise_sets = false;

@@ -222,7 +222,7 @@ def test_it_has_only_the_users_own_rights(plane, kubelet, ns):
     wait_for(lambda: says('cannot get resource "pods/exec"', 1))
     grant("get", "pods/exec")
     grant("create", "pods/exec")
-    wait_for(lambda: says(f"this is only of {ns}", 0))
+    wait_for(lambda: says(f"this covers only {ns}", 0))
 
 
 def test_bad_usage_is_refused(survey):

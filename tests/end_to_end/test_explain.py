@@ -51,7 +51,7 @@ def test_a_corefile_says_who_answers_and_its_rewrite_is_not_stale(run_corefile, 
     def ask(name, *options):
         return run("explain", name, "-n", "data", "--manifests", path, f"--server=127.0.0.1:{server.port}", *options)
 
-    assert "give --corefile" in ask("old").stdout
+    assert "pass --corefile" in ask("old").stdout
     result = ask("old", "--corefile", server.corefile)
     assert (
         result.returncode == 0 and "rewritten to db.data.svc.cluster.local\n  answered by kubernetes" in result.stdout

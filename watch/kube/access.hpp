@@ -9,7 +9,7 @@
 
 namespace rollcall::watch::kube {
 
-/// A secret or a certificate, given in place or in a file that may be replaced while we run.
+/// A secret or a certificate, given inline or in a file that may be replaced while the process runs.
 struct InlineOrFile {
   std::string inline_text = {};
   std::string file = {};
@@ -18,7 +18,7 @@ struct InlineOrFile {
   friend bool operator==(const InlineOrFile&, const InlineOrFile&) = default;
 };
 
-/// A program that prints credentials.
+/// A kubeconfig's credential plugin: a program that prints credentials.
 struct ExecPlugin {
   std::string api_version;
   std::vector<std::string> arguments;
@@ -46,13 +46,13 @@ struct Access {
   friend bool operator==(const Access&, const Access&) = default;
 };
 
-/// All of these throw InputError.
 bool is_in_cluster(const Environment& environment);
+/// This and the following functions throw InputError.
 Access access_in_cluster(const Environment& environment);
 /// Merges `files` as kubectl does: the first to define a name wins. An empty `context` is the current one.
 Access access_from_kubeconfigs(const std::vector<std::string>& files, const std::string& context,
                                const Environment& environment);
-/// From `kubeconfig` if given, else `KUBECONFIG`, else the pod's service account, else `~/.kube/config`.
+/// Uses `kubeconfig` if it is given, else `KUBECONFIG`, else the pod's service account, else `~/.kube/config`.
 Access find_access(const std::string& kubeconfig, const std::string& context, const Environment& environment);
 
 }  // namespace rollcall::watch::kube

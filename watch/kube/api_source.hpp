@@ -9,7 +9,7 @@ namespace rollcall::watch::kube {
 /// A real cluster, through its API server.
 class ApiSource final : public Source {
  public:
-  /// Writes are recorded in objects' `managedFields` under the name `writer`.
+  /// `writer` is the field manager under which writes are recorded in `managedFields`.
   ApiSource(std::unique_ptr<HttpClient> client, std::string writer, Scheduler& scheduler, Log log)
       : client_(std::move(client)), writer_(std::move(writer)), scheduler_(scheduler), log_(std::move(log)) {}
 

@@ -139,7 +139,7 @@ class JsonCodec final : public Codec {
       item.key = key_from_json(object);
       item.resource_version = Field(object)["metadata"]["resourceVersion"].text();
       for (const auto& [name, value] : object.get_ref<const Json::object_t&>()) {
-        // A list's items lack these two.
+        // These two are left out, because the items of a list lack them.
         if (name != "kind" && name != "apiVersion") item.digest = item.digest * 31 + std::hash<Json>()(value);
       }
       item.object = std::make_shared<const Json>(std::move(object));
@@ -158,7 +158,7 @@ Status read_status(int http_status, std::string_view body) {
     status = body.starts_with(protobuf_magic) ? status_from_protobuf(unwrap(body))
                                               : status_from_json(Field(Json::parse(body)));
   } catch (const std::exception&) {
-    status.message = trim(body.substr(0, 200));  // A proxy's own words.
+    status.message = trim(body.substr(0, 200));  // The response may be a proxy's, in plain text.
   }
   status.code = http_status;
   return status;

@@ -7,13 +7,13 @@
 
 namespace rollcall::watch::kube {
 
-/// The API's account of an error.
+/// The API's description of an error.
 struct Status {
   int code = 0;
   std::string reason = {};
   std::string message = {};
 
-  /// The resource version asked for is no use, and only a new list helps.
+  /// Whether the requested resource version is unusable, so that only a new list can help.
   bool demands_relist() const { return code == 410 || message.find("Too large resource version") != std::string::npos; }
 };
 
@@ -25,9 +25,10 @@ struct Item {
   std::string resource_version;
   /// This is Gone if the object could not be read.
   Object object;
-  /// Why the object, or else a part of it, could not be read.
+  /// Why the object, or a part of it, could not be read.
   std::string fault;
-  /// Of the whole object. Its version would not do, since a restored etcd gives versions out again.
+  /// A hash of the whole object, to detect changes. The resource version would not do, since a restored etcd reuses
+  /// versions.
   uint64_t digest = 0;
 };
 
@@ -45,7 +46,8 @@ struct Event {
   Status status;
 };
 
-/// A wire format of the API. An odd object becomes an Item with a fault, while damage around it throws.
+/// A wire format of the API. A malformed object becomes an Item with a fault. Damage to the list or the stream around
+/// it throws.
 class Codec {
  public:
   using OnMore = std::function<void(std::string_view continuation)>;
@@ -53,12 +55,12 @@ class Codec {
   /// etcd stores objects of at most 1.5 MiB, unless told otherwise.
   static constexpr size_t max_event_size = size_t{16} << 20;
 
-  /// Protobuf for slim views, since JSON costs the API server four times as much. JSON for whole objects.
+  /// Chooses protobuf for slim views, since JSON costs the API server four times as much, and JSON for whole objects.
   static std::unique_ptr<Codec> for_watch(const WatchSpec& spec);
   virtual ~Codec() = default;
 
   virtual std::string_view media_type() const = 0;
-  /// If the list goes on, `on_more` hears so before the items are read.
+  /// If another page follows, `on_more` is called before the items are read.
   virtual Page read_page(std::string_view body, const OnMore& on_more) const = 0;
   /// Takes the first event off `stream`, if it is complete.
   virtual std::optional<Event> take_event(std::string_view& stream) const = 0;

@@ -38,7 +38,7 @@ const Credentials::Current* Credentials::get() {
   if (!access_.plugin) return &current_.emplace(load(""));
 
   if (!plugin_output_.valid()) {
-    // The thread shares nothing with us, so that nobody need wait for a plugin that hangs.
+    // The thread shares no state with this object, so nothing has to wait for a plugin that hangs.
     std::packaged_task<std::string()> task([plugin = *access_.plugin] { return run_plugin(plugin); });
     plugin_output_ = task.get_future();
     std::thread(std::move(task)).detach();

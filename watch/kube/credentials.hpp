@@ -8,7 +8,7 @@
 
 namespace rollcall::watch::kube {
 
-/// The secrets that an Access leads to, kept fresh.
+/// Loads the token and certificates that an Access refers to, and refreshes them.
 class Credentials final : public HttpCredentials {
  public:
   Credentials(Access access, const Scheduler& clock) : access_(std::move(access)), clock_(clock) {}
@@ -16,7 +16,7 @@ class Credentials final : public HttpCredentials {
   /// Rereads files every minute, and reruns the plugin when its credentials expire. Throws if there are none to use.
   /// Returns null while the plugin runs, which it does on a thread of its own.
   const Current* get() override;
-  /// To be called when the server has refused the credentials.
+  /// Call this when the server has rejected the credentials.
   void invalidate() override { current_.reset(); }
 
  private:

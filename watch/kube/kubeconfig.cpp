@@ -18,7 +18,7 @@ struct ConfigFile {
   Document tree;
   std::shared_ptr<const LineIndex> lines;
 
-  /// Runs `read`, and gives any complaint about a field its file and line.
+  /// Runs `read`, and adds the file and line to any error about a field.
   template <typename Read>
   auto reading(const Read& read) const {
     try {
@@ -39,7 +39,7 @@ std::string path_in(const Field& field, const std::string& config_path) {
   return field.text().empty() ? "" : std::filesystem::absolute(path_beside(config_path, field.string())).string();
 }
 
-/// `name-data`, or else the file `name`.
+/// Reads the field `NAME-data`, or else the file that the field `NAME` refers to.
 InlineOrFile read_inline_or_file(const Field& parent, const std::string& name, const std::string& config_path) {
   if (const Field data = parent[name + "-data"]; !data.text().empty()) return {decode_base64(data)};
   InlineOrFile material{"", path_in(parent[name], config_path)};
@@ -89,7 +89,8 @@ ExecPlugin read_plugin(const Field& exec, const Access& access, const std::strin
                        Environment environment) {
   const std::string api_version(exec["apiVersion"].required().choice(
       {"client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"}));
-  if (exec["interactiveMode"].text() == "Always") exec["interactiveMode"].fail("a server has no terminal to offer");
+  if (exec["interactiveMode"].text() == "Always")
+    exec["interactiveMode"].fail("Always is not supported, because a server has no terminal");
 
   // A bare name is looked up in PATH.
   const Field command = exec["command"].required();
@@ -113,7 +114,7 @@ void read_user(Access& access, const Field& user, const std::string& config_path
   access.certificate = read_inline_or_file(user, "client-certificate", config_path);
   access.key = read_inline_or_file(user, "client-key", config_path);
   if ((access.certificate == InlineOrFile{}) != (access.key == InlineOrFile{})) {
-    user.fail("client-certificate and client-key go together");
+    user.fail("client-certificate and client-key must be given together");
   }
   if (user["exec"].present()) access.plugin = read_plugin(user["exec"], access, config_path, environment);
 }

@@ -9,16 +9,17 @@
 namespace rollcall::watch::kube {
 namespace {
 
-constexpr int largest_page_size = 32'000;
+constexpr int max_page_size = 32'000;
 constexpr int page_size_factor = 4;
 /// This is just past the API server's own limit for a request.
-constexpr Duration longest_silence = 65s;
+constexpr Duration max_silence_timeout = 65s;
 constexpr Duration page_timeout = 5min;
 
 }  // namespace
 
 void Lister::request_page(std::string_view continuation) {
-  // No resourceVersion: anything else may come from a cache that is older than what we have already served.
+  // The request has no resourceVersion. With one, the list could come from a cache that is older than what has already
+  // been served.
   std::string parameters = fmt::format("limit={}", page_size_);
   if (!continuation.empty()) parameters += "&continue=" + url_escape(continuation);
   pending_ = client_.send({.target = target_(parameters),
@@ -48,11 +49,11 @@ void Lister::on_page(HttpResponse response) {
 
 void Lister::fail(const HttpResponse& response, const Status& status) {
   pending_.reset();
-  // An expired continuation calls for fewer pages. Any other failure may mean that they have grown too large.
-  page_size_ = status.code == 410 ? std::min(page_size_ * page_size_factor, largest_page_size)
+  // An expired continue token calls for fewer, larger pages. Any other failure may mean that the pages are too large.
+  page_size_ = status.code == 410 ? std::min(page_size_ * page_size_factor, max_page_size)
                                   : std::max(page_size_ / page_size_factor, usual_page_size);
-  // The server may be slow and not lost, so the next try waits for as long as it can take.
-  if (response.failure == HttpResponse::timed_out) silence_timeout_ = longest_silence;
+  // The server may be slow rather than unreachable, so the next attempt waits as long as the server can take.
+  if (response.failure == HttpResponse::timed_out) silence_timeout_ = max_silence_timeout;
   callbacks_.on_failure(response, status);
 }
 

@@ -5,7 +5,7 @@
 
 namespace rollcall::watch::kube {
 
-/// Lists one collection page by page. What a failed list shows about the server shapes the next.
+/// Lists one collection page by page. After a failure, it adapts the page size and the timeout for the next attempt.
 class Lister {
  public:
   struct Callbacks {
@@ -19,13 +19,13 @@ class Lister {
          Callbacks callbacks)
       : client_(client), codec_(codec), target_(std::move(target)), callbacks_(std::move(callbacks)) {}
 
-  /// Abandons a list that is under way.
+  /// Starts from the first page, abandoning any list that is under way.
   void start() { request_page(""); }
   void cancel() { pending_.reset(); }
 
  private:
   static constexpr int usual_page_size = 500;
-  /// A connection that has gone silent must not cost more than a watch does.
+  /// A dead connection should be noticed as soon during a list as during a watch.
   static constexpr Duration usual_silence_timeout = 30s;
 
   void request_page(std::string_view continuation);

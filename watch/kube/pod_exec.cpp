@@ -21,12 +21,12 @@ struct WebSocketFrame {
   std::string_view payload;
 };
 
-/// Takes one off the front of `bytes`, if it is complete.
+/// Takes one frame off the front of `bytes`, if it is complete.
 std::optional<WebSocketFrame> take_websocket_frame(std::string_view& bytes) {
   if (bytes.size() < 2) return std::nullopt;
   const auto first = static_cast<uint8_t>(bytes[0]);
   uint64_t size = static_cast<uint8_t>(bytes[1]);
-  // No extension was offered, and a server masks nothing.
+  // The reserved bits and the mask bit must be clear: no extension was offered, and servers do not mask frames.
   if ((first & 0x70) != 0 || size > 127) throw std::runtime_error("the stream is not one of WebSocket frames");
   const size_t header_size = size == 127 ? 10 : size == 126 ? 4 : 2;
   if (bytes.size() < header_size) return std::nullopt;
@@ -46,7 +46,8 @@ bool ExecStream::receive(std::string_view bytes) {
   std::string_view rest = input_.append(bytes);
   while (const auto frame = take_websocket_frame(rest)) {
     if (frame->opcode == WebSocketFrame::close) throw std::runtime_error("the stream ended before the command did");
-    if (frame->opcode > WebSocketFrame::close) continue;  // A command is over before anyone misses a pong.
+    // Pings are ignored, since the command ends before the server would miss a pong.
+    if (frame->opcode > WebSocketFrame::close) continue;
     message_ += frame->payload;
     if (frame->is_final && take_message(std::exchange(message_, {}))) return true;
   }
@@ -55,7 +56,7 @@ bool ExecStream::receive(std::string_view bytes) {
 }
 
 bool ExecStream::take_message(std::string_view message) {
-  // The runtime opens with an empty message.
+  // The container runtime starts by sending an empty message.
   if (message.size() < 2) return false;
   const std::string_view data = message.substr(1);
   if (message[0] == 1) result_.output += data;

@@ -22,8 +22,8 @@ struct ExecResult {
   std::optional<Duration> retry_after = {};
 };
 
-/// Reads the server's side of an exec: WebSocket frames (RFC 6455 section 5.2), in whose messages the first byte names
-/// a stream.
+/// Parses the server's side of an exec. It consists of WebSocket frames (RFC 6455 section 5.2), and the first byte of
+/// each message names a stream.
 class ExecStream {
  public:
   static constexpr size_t max_size = 16 << 20;

@@ -24,8 +24,8 @@ class LimitedClient final : public HttpClient {
   struct Call {
     HttpRequest request;
     Done done;
-    /// Its place among those in flight.
-    Handle place = {};
+    /// Counts the call as in flight for as long as it lives.
+    Handle slot = {};
     Handle exchange = {};
   };
 
@@ -45,16 +45,16 @@ class LimitedClient final : public HttpClient {
       const Duration wait = full_at_ - now - interval_ * static_cast<int64_t>(std::max<size_t>(limits_.burst, 1) - 1);
       if (wait > 0s) return release_after(wait);
       full_at_ += interval_;
-      if (counts) call->place = take_place();
+      if (counts) call->slot = take_slot();
       call->exchange = inner_->send(std::move(call->request), [weak = std::weak_ptr(call)](HttpResponse response) {
         const auto finished = weak.lock();
-        finished->place.reset();
+        finished->slot.reset();
         finished->done(std::move(response));
       });
     }
   }
 
-  Handle take_place() {
+  Handle take_slot() {
     ++in_flight_;
     return {this, [this](void*) {
               --in_flight_;

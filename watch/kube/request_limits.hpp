@@ -4,7 +4,7 @@
 
 namespace rollcall::watch::kube {
 
-/// A watch counts for the rate, but not as in flight. For each, 0 is no limit.
+/// Limits on requests to the API server, where 0 means no limit. A watch counts towards the rate, but not as in flight.
 struct RequestLimits {
   double per_second = 0;
   size_t burst = 10;
@@ -13,7 +13,7 @@ struct RequestLimits {
   friend bool operator==(const RequestLimits&, const RequestLimits&) = default;
 };
 
-/// Holds requests back, in order, to keep to `limits`.
+/// Wraps a client so that it delays requests, in order, to stay within `limits`.
 std::unique_ptr<HttpClient> limit_requests(std::unique_ptr<HttpClient> client, RequestLimits limits,
                                            Scheduler& scheduler);
 

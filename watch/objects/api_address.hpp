@@ -7,7 +7,7 @@
 
 namespace rollcall::watch {
 
-/// Reads an address as Kubernetes does: leading zeros mean nothing, and an IPv4-mapped address is IPv4.
+/// Parses an address as Kubernetes does: leading zeros are ignored, and an IPv4-mapped address is IPv4.
 std::optional<Address> parse_api_address(std::string_view text);
 
 }  // namespace rollcall::watch

@@ -29,7 +29,7 @@ std::string scope_of_target(std::string_view kind, std::string_view ns, std::str
 }
 
 void EndpointList::push_back(const Endpoint& endpoint) {
-  // By its place, since appending may move it.
+  // Remember the first name by its offset, since appending may reallocate the string.
   const std::string_view first_name = begin().first_name_.value_or(packed_);
   const auto model_offset = static_cast<size_t>(first_name.data() - packed_.data());
   const size_t model_size = first_name.size();
@@ -39,7 +39,7 @@ void EndpointList::push_back(const Endpoint& endpoint) {
     packed_ += text;
   };
   const auto append_name = [&](std::string_view name) {
-    name = name.substr(0, longest_name);
+    name = name.substr(0, max_name_size);
     const std::string_view model = std::string_view(packed_).substr(model_offset, model_size);
     const auto shared = static_cast<size_t>(std::ranges::mismatch(name, model).in1 - name.begin());
     packed_ += static_cast<char>(shared);
@@ -55,8 +55,8 @@ void EndpointList::push_back(const Endpoint& endpoint) {
   if (endpoint.pod_uid != 0) packed_.append(reinterpret_cast<const char*>(&endpoint.pod_uid), sizeof(UidDigest));
   append_name(endpoint.hostname);
   if (!same_name) append_name(endpoint.pod_name);
-  if (!endpoint.locality.empty()) append_text(endpoint.locality.substr(0, longest_name));
-  if (!endpoint.pod_scope.empty()) append_text(endpoint.pod_scope.substr(0, longest_name));
+  if (!endpoint.locality.empty()) append_text(endpoint.locality.substr(0, max_name_size));
+  if (!endpoint.pod_scope.empty()) append_text(endpoint.pod_scope.substr(0, max_name_size));
 }
 
 EndpointList::Iterator& EndpointList::Iterator::operator++() {

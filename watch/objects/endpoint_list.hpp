@@ -7,7 +7,8 @@
 
 namespace rollcall::watch {
 
-/// Stands for a UID where many are kept. It is the same in every build, since it is saved. 0 is no UID.
+/// A hash that replaces a UID where many are kept. It is saved to disk, so it must be the same in every build. 0 means
+/// no UID.
 using UidDigest = uint64_t;
 UidDigest digest_uid(std::string_view uid);
 
@@ -22,7 +23,7 @@ struct Endpoint {
   bool terminating = false;
   /// Its topology zone, or in an imported slice its cluster.
   std::string_view locality = {};
-  /// What sets `pod_name` apart from a pod of that name in the slice's namespace; see scope_of_target().
+  /// Distinguishes the target from a Pod of the same name in the slice's namespace; see scope_of_target().
   std::string_view pod_scope = {};
 };
 
@@ -38,10 +39,10 @@ std::string scope_of_target(std::string_view kind, std::string_view ns, std::str
 /// shares with the first endpoint's, and the rest.
 class EndpointList {
  public:
-  /// This is more than the API allows. Longer names are cut.
-  static constexpr size_t longest_name = 255;
+  /// This is more than the API allows. Longer names are truncated.
+  static constexpr size_t max_name_size = 255;
 
-  /// An endpoint's names last only until the iterator moves on.
+  /// An endpoint's names are valid only until the iterator advances.
   class Iterator {
    public:
     explicit Iterator(std::string_view packed) : rest_(packed) { ++*this; }
@@ -55,7 +56,7 @@ class EndpointList {
 
    private:
     friend class EndpointList;
-    using NameBuffer = std::array<char, longest_name>;
+    using NameBuffer = std::array<char, max_name_size>;
 
     std::string_view take(size_t size);
     std::string_view take_text();

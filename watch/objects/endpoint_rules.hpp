@@ -2,13 +2,13 @@
 
 #include "watch/objects/objects.hpp"
 
-// How the EndpointSlice controller turns a Pod into an endpoint, less its rule that the pod's Node must exist.
+// How the EndpointSlice controller turns a Pod into an endpoint, without its rule that the pod's Node must exist.
 namespace rollcall::watch {
 
 bool selects(const Service& service, const Labels& pod_labels);
 
 struct PodEndpoint {
-  /// Those of the Service's families.
+  /// The pod's addresses in the Service's IP families.
   std::vector<Address> addresses;
   std::vector<Port> ports;
   std::string hostname;
@@ -17,7 +17,7 @@ struct PodEndpoint {
   bool terminating = false;
 };
 
-/// For a pod that the Service selects. It has no addresses if the pod is not to be listed at all.
+/// The Service must select the pod. The result has no addresses if the pod is not to be listed at all.
 PodEndpoint endpoint_of(const Pod& pod, const Service& service, std::string_view service_name);
 
 /// `web-2` is ordinal 2 of `web`.

@@ -18,7 +18,8 @@ Field Field::operator[](std::string_view name) const {
   if (!value_->is_object()) fail_type("a mapping");
   if (const auto found = value_->find(name); found != value_->end()) return {&*found, prefix + std::string(name)};
 
-  // Unknown fields must pass, for they may be newer than we are. But `clusterIp: None` is surely a slip.
+  // Unknown fields are allowed, since they may be newer than this program. But one that differs only in case, such as
+  // `clusterIp`, is surely a mistake.
   for (const auto& [key, value] : value_->get_ref<const Json::object_t&>()) {
     if (key.size() == name.size() && to_lower(key) == to_lower(name)) {
       throw FieldError(prefix + key, "unknown field; did you mean " + quote(name) + "?");

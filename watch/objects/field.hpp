@@ -9,7 +9,8 @@
 
 namespace rollcall::watch {
 
-/// Something is wrong at `path` (`spec.ports[0].port`) in an object. Who knows the object's file can tell the line.
+/// An error at `path`, such as `spec.ports[0].port`, in an object. A caller that knows the object's file can look up
+/// the line.
 class FieldError : public std::runtime_error {
  public:
   FieldError(const std::string& path, const std::string& cause)
@@ -20,7 +21,7 @@ class FieldError : public std::runtime_error {
   std::string path_;
 };
 
-/// Reads untrusted JSON. What is absent or null reads as its default, and what has the wrong type throws FieldError.
+/// Reads untrusted JSON. An absent or null field reads as its default, and a field of the wrong type throws FieldError.
 class Field {
  public:
   explicit Field(const Json& root);
@@ -49,7 +50,7 @@ class Field {
   std::optional<WallTime> time() const;
   Labels labels() const;
   Selector selector() const;
-  /// One of `choices`, and the first if absent.
+  /// Returns the value, which must be one of `choices`. The first choice is the default.
   std::string_view choice(std::initializer_list<std::string_view> choices) const;
 
   [[noreturn]] void fail(const std::string& cause) const { throw FieldError(path_, cause); }

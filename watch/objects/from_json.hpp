@@ -4,10 +4,10 @@
 
 namespace rollcall::watch {
 
-/// A bad address, port or endpoint is left out, or else makes the whole object odd.
+/// Whether an invalid address, port or endpoint is left out, or makes the whole object invalid.
 enum class BadParts { skip, refuse };
 
-/// These read an object that has the API server's defaults, and throw FieldError if it is odd.
+/// These read an object that already has the API server's defaults, and throw FieldError if it is malformed.
 Key key_from_json(const Json& object);
 Meta meta_from_json(const Json& object);
 Service service_from_json(const Json& object, Detail detail = Detail::usual, BadParts bad = BadParts::skip);

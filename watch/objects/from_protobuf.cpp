@@ -17,7 +17,7 @@ std::optional<Address> read_address(std::string_view text, std::string& fault) {
 }
 
 template <typename T>
-void add_if_sound(std::vector<T>& parts, std::optional<T> part) {
+void add_if_valid(std::vector<T>& parts, std::optional<T> part) {
   if (part) parts.push_back(std::move(*part));
 }
 
@@ -29,7 +29,7 @@ uint16_t read_port_number(int64_t number) {
   return number > 0 && number <= 65535 ? static_cast<uint16_t>(number) : 0;
 }
 
-/// Service, slice and container ports differ only in where the protocol stands.
+/// The ports of Services, slices and containers differ only in the field number of the protocol.
 std::optional<Port> read_port(std::string_view message, uint32_t protocol_field, std::string& fault) {
   const std::string_view protocol_name = Fields::bytes_of(message, protocol_field);
   const auto protocol = parse_protocol(protocol_name);
@@ -88,7 +88,7 @@ Service read_service(std::string_view message, Detail detail, std::string& fault
   std::string_view primary_ip;
   std::vector<std::string_view> ips;
   for (Fields field(Fields::bytes_of(message, tag::object::spec)); field.next();) {
-    if (field.is(tag::service_spec::ports)) add_if_sound(service.ports, read_service_port(field.bytes(), fault));
+    if (field.is(tag::service_spec::ports)) add_if_valid(service.ports, read_service_port(field.bytes(), fault));
     if (field.is(tag::service_spec::selector)) add_label(service.selector, field.bytes());
     if (field.is(tag::service_spec::cluster_ip)) primary_ip = field.bytes();
     if (field.is(tag::service_spec::type)) type = field.bytes();
@@ -104,7 +104,7 @@ Service read_service(std::string_view message, Detail detail, std::string& fault
     service.type = Service::Type::headless;
   } else {
     if (ips.empty()) ips.push_back(primary_ip);
-    for (const std::string_view ip : ips) add_if_sound(service.cluster_ips, read_address(ip, fault));
+    for (const std::string_view ip : ips) add_if_valid(service.cluster_ips, read_address(ip, fault));
   }
   return service;
 }
@@ -174,9 +174,9 @@ EndpointSlice read_slice(std::string_view message, Detail detail, std::string& f
     if (field.is(tag::endpoint_slice::endpoints) && has_addresses)
       add_endpoint(slice.endpoints, field.bytes(), ns, cluster, detail, fault);
     if (field.is(tag::endpoint_slice::ports))
-      add_if_sound(slice.ports, read_port(field.bytes(), tag::port::protocol, fault));
+      add_if_valid(slice.ports, read_port(field.bytes(), tag::port::protocol, fault));
   }
-  // A port without a number means all ports, which no SRV record can say.
+  // A port without a number means all ports, which an SRV record cannot express.
   std::erase_if(slice.ports, [](const Port& port) { return port.number == 0; });
   slice.endpoints.shrink_to_fit();
   return slice;
@@ -186,7 +186,7 @@ void add_container_ports(Pod& pod, std::string_view container, Detail detail, st
   for (Fields field(container); field.next();) {
     if (field.is(tag::container::ports) &&
         (detail == Detail::full || !Fields::bytes_of(field.bytes(), tag::port::name).empty()))
-      add_if_sound(pod.ports, read_port(field.bytes(), tag::container_port::protocol, fault));
+      add_if_valid(pod.ports, read_port(field.bytes(), tag::container_port::protocol, fault));
   }
 }
 
@@ -238,7 +238,7 @@ void read_pod_status(Pod& pod, std::string_view status, std::string& fault) {
     }
     if (field.is(tag::pod_status::start_time)) pod.started = read_time(field.bytes());
     if (field.is(tag::pod_status::pod_ips))
-      add_if_sound(pod.addresses, read_address(Fields::bytes_of(field.bytes(), tag::pod_ip::ip), fault));
+      add_if_valid(pod.addresses, read_address(Fields::bytes_of(field.bytes(), tag::pod_ip::ip), fault));
   }
 }
 
@@ -263,8 +263,8 @@ Identity identity_from_protobuf(std::string_view message) {
 }
 
 Object object_from_protobuf(Kind kind, std::string_view message, Detail detail, std::string* fault) {
-  std::string unheard;
-  std::string& first_fault = fault != nullptr ? *fault : unheard;
+  std::string ignored_fault;
+  std::string& first_fault = fault != nullptr ? *fault : ignored_fault;
   switch (kind) {
     case Kind::namespace_object:
       return read_namespace(message);

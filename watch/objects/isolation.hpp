@@ -11,7 +11,7 @@
 
 namespace rollcall::watch {
 
-/// With the value `true`, it shows a Service to every tenant.
+/// With the value `true`, this annotation makes a Service visible to every tenant.
 constexpr std::string_view shared_annotation = "rollcall.dev/shared";
 
 /// How a cluster is divided into tenants.
@@ -19,7 +19,7 @@ struct Isolation {
   using Options = std::map<std::string, std::vector<std::string>>;
   static constexpr std::array option_names{"isolate", "shared_namespaces", "unrestricted"};
 
-  /// Namespaces with one value of it are a tenant. Empty if tenants are not kept apart.
+  /// Namespaces that have the same value of this label form a tenant. Empty if isolation is off.
   std::string label = {};
   std::set<std::string, std::less<>> shared_namespaces{"default", "kube-system"};
   /// The clients that see everything.
@@ -28,12 +28,12 @@ struct Isolation {
 
   /// Takes one of `option_names`. Throws InputError.
   void set_option(std::string_view name, const std::vector<std::string>& args);
-  /// What set_option() would take to make this.
+  /// The options that would produce these rules through set_option().
   Options options() const;
 
   bool is_on() const { return !label.empty(); }
   bool is_unrestricted(const Address& client) const;
-  /// `LABEL=VALUE`, or for a namespace that is a tenant alone, its name.
+  /// Returns `LABEL=VALUE`. A namespace without the label is a tenant by itself, and gets its own name.
   std::string tenant_of(std::string_view ns, const Labels& labels) const;
 
   friend bool operator==(const Isolation&, const Isolation&) = default;

@@ -63,11 +63,11 @@ std::string_view group_of(std::string_view api_version);
 constexpr bool is_workload(Kind kind) {
   return kind == Kind::stateful_set || kind == Kind::replica_set || kind == Kind::deployment;
 }
-/// Whether the embedded cluster takes it from manifests.
+/// Whether the embedded cluster reads this kind from manifests.
 constexpr bool is_embedded(Kind kind) {
   return kind < Kind::event || kind == Kind::disruption_budget;
 }
-/// Whether objects.hpp has a slim view of it.
+/// Whether objects.hpp has a slim view of this kind.
 constexpr bool has_view(Kind kind) {
   return kind <= Kind::pod;
 }

@@ -7,8 +7,8 @@
 
 namespace rollcall::watch {
 
-/// Narrows down which objects a selector may match, or which selectors an object. The caller has the last word.
-/// One index holds either objects or selectors.
+/// Finds the objects that a selector may match, or the selectors that may match an object. The results are only
+/// candidates, which the caller must check. One index holds either objects or selectors.
 template <typename Item>
 class LabelIndex {
  public:
@@ -20,7 +20,7 @@ class LabelIndex {
   }
   const Items& objects_for(const std::string& ns, const Labels& selector) const { return at(rarest(ns, selector)); }
 
-  /// It is filed under just one of its labels, since a match has them all.
+  /// A selector is indexed under just one of its labels, since a matching object has them all.
   void add_selector(const std::string& ns, const Labels& selector, const Item& item) {
     if (!selector.empty()) items_[rarest(ns, selector)].insert(item);
   }

@@ -25,7 +25,7 @@ class Labels {
   Labels() = default;
   Labels(std::initializer_list<Pair> pairs);
 
-  /// `key` must be new.
+  /// There must be no label with this key yet.
   void add(std::string_view key, std::string_view value);
   std::optional<std::string_view> find(std::string_view key) const;
   std::vector<Pair> pairs() const;
@@ -61,7 +61,7 @@ class Selector {
   void require(Requirement requirement) { requirements_.push_back(std::move(requirement)); }
   bool matches(const Labels& labels) const;
   bool empty() const { return requirements_.empty(); }
-  /// Those that every match must have.
+  /// The labels that every matching object must have.
   Labels required_labels() const;
   std::string to_string() const;
 

@@ -14,8 +14,8 @@
 // Slim views of API objects: the fields that we use, and no others.
 namespace rollcall::watch {
 
-/// Whether a view has the fields that few need: external addresses, endpoints' zones, and what limits probes of a pod.
-/// `imported` reads a slice as one of a ServiceImport, and only from protobuf.
+/// `full` adds the fields that are seldom needed: external addresses, endpoints' zones, and pods' unnamed ports.
+/// `imported` reads a slice as belonging to a ServiceImport, and works only with protobuf.
 enum class Detail { usual, full, imported };
 
 enum class Protocol : uint8_t { tcp, udp, sctp };
@@ -60,7 +60,7 @@ struct Service {
   Labels selector;
   /// Its `externalIPs`, then its load balancers' addresses or host names.
   std::vector<std::string> external_addresses;
-  /// Its annotation shows it to every tenant.
+  /// It has the annotation that makes it visible to every tenant.
   bool is_shared = false;
 
   friend bool operator==(const Service&, const Service&) = default;
@@ -71,7 +71,7 @@ struct EndpointSlice {
   std::string service;
   std::vector<Port> ports;
   EndpointList endpoints;
-  /// When the change happened that led to this version, if the slice's controller says.
+  /// When the change that led to this version happened, if the slice's controller has recorded that.
   std::optional<WallTime> triggered;
   uint64_t version = 0;
 
@@ -99,10 +99,10 @@ struct Meta {
   Labels labels;
   std::vector<Owner> owners;
   WallTime created;
-  /// When it is due to be gone. Set while it is being deleted.
+  /// The `deletionTimestamp`, which is set while the object is being deleted.
   std::optional<WallTime> deletion;
 
-  /// Null if it has none.
+  /// Returns the owner that is its controller, or null.
   const Owner* controller() const;
 
   friend bool operator==(const Meta&, const Meta&) = default;
@@ -112,9 +112,9 @@ struct Pod : Meta {
   enum class Phase : uint8_t { pending, running, succeeded, failed, unknown };
   std::string hostname;
   std::string subdomain;
-  /// The primary one first.
+  /// The primary address comes first.
   std::vector<Address> addresses;
-  /// Of containers and then of sidecars. Only Detail::full has those without names.
+  /// The ports of the containers, then of the sidecars. Unnamed ports are included only with Detail::full.
   std::vector<Port> ports;
   Phase phase = Phase::pending;
   bool ready = false;
@@ -127,7 +127,7 @@ struct Pod : Meta {
   int deletion_cost = 0;
 
   bool has_finished() const { return phase == Phase::succeeded || phase == Phase::failed; }
-  /// Whether its addresses are still its own.
+  /// Whether its addresses are still its own. A finished pod's may have been given to another.
   bool holds_addresses() const { return !addresses.empty() && !has_finished() && phase != Phase::unknown; }
 
   friend bool operator==(const Pod&, const Pod&) = default;
@@ -136,7 +136,7 @@ struct Pod : Meta {
 Pod::Phase parse_phase(std::string_view text);
 
 using Json = nlohmann::json;
-/// A whole object, for those who must keep fields that they do not know.
+/// A whole object, for code that must preserve fields that it does not know.
 using Document = std::shared_ptr<const Json>;
 
 struct Gone {

@@ -6,13 +6,13 @@
 
 namespace rollcall::watch {
 
-/// A Document at rest, as CBOR, which takes a tenth of a tree's memory. Copies share the bytes.
+/// A Document stored as CBOR, which takes a tenth of the memory of a JSON tree. Copies share the bytes.
 class PackedDocument {
  public:
   PackedDocument() = default;
   explicit PackedDocument(const Json& tree);
 
-  /// These two need it to hold something.
+  /// These two require a non-empty document.
   Json unpack() const;
   Document share() const;
 

@@ -6,7 +6,7 @@
 #include "watch/objects/protobuf_fields.hpp"
 #include "watch/saved/state_tags.hpp"
 
-// The numbers of the enumerations that are written are part of the format.
+// The numeric values of the enumerations written here are part of the file format, and must not change.
 namespace rollcall::watch::saved {
 namespace {
 
@@ -159,7 +159,7 @@ Namespace get_namespace(std::string_view message) {
 
 Pod get_pod(std::string_view message) {
   Pod pod;
-  // Unless the file says otherwise, the address may be a node's, which must not pass for a tenant's.
+  // Unless the file says otherwise, assume that the address is a node's, so that it does not identify a tenant.
   pod.is_on_host_network = Fields::number_of(message, tag::pod::has_own_network) == 0;
   for (Fields field(message); field.next();) {
     if (field.is(tag::pod::labels)) add_label(pod.labels, field.bytes());

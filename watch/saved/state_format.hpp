@@ -8,8 +8,8 @@
 //
 //     "RCST" | version (4 bytes, big-endian) | SHA-256 of the rest | protobuf: source, contact time, objects
 //
-// Version 2 adds Services' external addresses and endpoints' zones. Only version 2 is written. What `isolate` needs is
-// in fields that a reader may skip. A file without them shows only shared names.
+// Version 2 adds Services' external addresses and endpoints' zones. Only version 2 is written. The fields that
+// `isolate` needs are optional, and if a file lacks them, clients see only shared names until the first sync.
 namespace rollcall::watch::saved {
 
 using Visit = std::function<void(Change)>;
@@ -22,13 +22,13 @@ struct State {
   std::vector<Change> objects = {};
 };
 
-/// `for_each_object` offers the objects one by one, so that there is never a second copy of them all.
+/// `for_each_object` supplies the objects one by one, so that there is never a second copy of them all.
 std::string encode_state(const std::string& source, WallTime contact,
                          const std::function<void(const Visit&)>& for_each_object);
 
 /// These throw std::exception, saying what is wrong.
 State decode_state(std::string_view file);
-/// What follows the checksum.
+/// Decodes the part of the file that follows the checksum.
 State decode_state_body(std::string_view body);
 
 }  // namespace rollcall::watch::saved

@@ -2,7 +2,8 @@
 
 #include "watch/objects/protobuf_tags.hpp"
 
-// The field numbers of the state file. Those of a Service, slice or Pod follow those of `object` in the same message.
+// The protobuf field numbers of the state file. The fields of a Service, slice or Pod share a message with those of
+// `object`, so their numbers start at 4.
 namespace rollcall::watch::saved::tag {
 
 namespace map_entry = watch::tag::map_entry;

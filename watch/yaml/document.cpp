@@ -55,7 +55,7 @@ class YamlEvents final : public YAML::EventHandler {
   explicit YamlEvents(TreeBuilder& tree) : tree_(tree) {}
 
   void OnDocumentStart(const YAML::Mark& mark) override {
-    // yaml-cpp 0.7 reports empty documents without end at a token that it cannot place, such as a stray comma.
+    // At an unexpected token, such as a stray comma, yaml-cpp 0.7 would report empty documents forever.
     if (std::exchange(last_start_, mark.pos) == mark.pos) tree_.fail(mark.line + 1, "unexpected punctuation");
   }
   void OnDocumentEnd() override {}
@@ -88,7 +88,7 @@ std::string_view line_at(std::string_view text, const YAML::Mark& mark) {
   return text.substr(start, text.find('\n', start) - start);
 }
 
-/// The slips that editors and pasting from web pages make, which yaml-cpp's messages do not name.
+/// Names the mistakes that come from editors and from pasting web pages, for which yaml-cpp's messages are no help.
 std::optional<std::string> likely_cause(std::string_view text, std::string_view line) {
   if (line.find('\t') < line.find_first_not_of(" \t")) return "YAML is indented with spaces, not tabs";
   if (trim(line).starts_with("\u00a0")) return std::string(TreeBuilder::no_break_indentation);

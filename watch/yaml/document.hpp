@@ -9,11 +9,11 @@
 
 namespace rollcall::watch {
 
-/// The line on which each field of a document stands, by the hash of its path: eight bytes a field.
+/// The line number of each field of a document, keyed by the hash of the field's path. That takes eight bytes a field.
 class LineIndex {
  public:
   void add(std::string_view path, int line);
-  /// For a field that is absent, the line of its nearest ancestor that is there.
+  /// For an absent field, returns the line of its nearest ancestor that is present.
   int line_of(std::string_view path) const;
 
   /// Keys that a mapping has more than once. The last value is the one that counts.

@@ -51,7 +51,7 @@ std::string TreeBuilder::next_path() const {
   if (open_.empty()) return "";
   const Open& parent = open_.back();
   if (parent.node.is_array()) return fmt::format("{}[{}]", parent.path, parent.node.size());
-  // No field that we report on has a longer name, and each level below would copy it.
+  // The key is truncated because every level below copies the path. No field that is reported on has a longer name.
   const std::string key = parent.key.value_or("").substr(0, 320);
   return parent.path.empty() ? key : parent.path + "." + key;
 }
@@ -95,7 +95,8 @@ void TreeBuilder::add_key(const Json& key, int line) {
   parent.key = key.is_string() ? key.get<std::string>() : key.dump();
   if (parent.key->starts_with("\u00a0")) fail(line, std::string(no_break_indentation));
   if (parent.node.contains(*parent.key) && !parent.has_merged) lines_.repeated_paths.push_back(next_path());
-  // Of repeated keys the last wins, as with Helm, whose charts often repeat a label. But that must not lose an object.
+  // The last of repeated keys wins, because Helm charts often repeat a label. But a repeated `kind` or `metadata` would
+  // silently lose a whole object.
   if (open_.size() == 1 && (parent.key == "kind" || parent.key == "metadata") &&
       !top_keys_.insert(*parent.key).second) {
     fail(line, quote(*parent.key) + " appears twice; is a --- missing between two objects?");

@@ -8,7 +8,7 @@
 
 namespace rollcall::watch {
 
-/// Builds documents from a parser's events, within limits that a hostile file cannot get round.
+/// Builds documents from a parser's events, and limits the depth and memory that a hostile file can use.
 class TreeBuilder {
  public:
   /// CRD schemas, the deepest manifests in real use, nest about 40 levels.
@@ -21,7 +21,7 @@ class TreeBuilder {
 
   TreeBuilder(std::string file, size_t file_size);
 
-  /// Each of these is on `line`. An `anchor` other than 0 makes the node available to alias().
+  /// These take one event each, which occurred on `line`. An `anchor` other than 0 makes the node available to alias().
   void begin(Json::value_t container, int line, size_t anchor = 0);
   void end();
   void value(Json scalar, int line, size_t anchor = 0);
@@ -47,7 +47,7 @@ class TreeBuilder {
     std::optional<std::string> key = {};
     size_t weight = 0;
     size_t height = 0;
-    /// Keys that came by `<<` are there to be overridden.
+    /// A `<<` has been merged in. Overriding its keys is normal, and does not count as repeating them.
     bool has_merged = false;
   };
 

@@ -10,7 +10,7 @@
 namespace rollcall::dns {
 namespace {
 
-/// For a server that offers no HTTP/2. It carries one query at a time.
+/// The session for a server that does not offer HTTP/2. It carries one query at a time.
 class Http1Session final : public DohSession {
  public:
   explicit Http1Session(DohOptions options) : options_(std::move(options)) {}
@@ -65,7 +65,7 @@ class Http1Session final : public DohSession {
     } else if (parser_->is_done()) {
       finish_response();
     } else if (parser_->is_header_done() && parser_->need_eof()) {
-      // A body that ends with the connection could lose records unnoticed.
+      // If only the end of the connection marked the end of the body, truncation could go unnoticed.
       give_up(fmt::format("HTTP status {} without a Content-Length", parser_->get().result_int()));
     }
     return used;

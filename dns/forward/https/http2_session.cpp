@@ -87,10 +87,11 @@ class Http2Session final : public DohSession {
   }
 
  private:
-  /// One lost packet holds up all of a connection's streams.
+  /// One lost packet delays all of a connection's streams, so their number is limited.
   static constexpr uint32_t max_streams = 256;
 
-  /// It counts against the limit until it is closed. So a server that does not read cannot make us queue without end.
+  /// A stream counts against the limit until it is closed, so a server that does not read cannot make the output grow
+  /// without bound.
   struct Stream {
     std::string unsent;
     Response response;
@@ -109,7 +110,7 @@ class Http2Session final : public DohSession {
     return {reinterpret_cast<const char*>(bytes), size};
   }
 
-  /// nghttp2 copies both, and changes neither.
+  /// The casts are safe: nghttp2 copies the name and the value, and changes neither.
   static nghttp2_nv header(std::string_view name, std::string_view value) {
     const auto bytes = [](std::string_view text) { return reinterpret_cast<uint8_t*>(const_cast<char*>(text.data())); };
     return {bytes(name), bytes(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE};
@@ -179,7 +180,7 @@ class Http2Session final : public DohSession {
     return 0;
   }
 
-  /// Streams that a GOAWAY leaves out are closed as refused too.
+  /// nghttp2 also reports the streams that a GOAWAY excludes as refused.
   static int on_stream_closed(nghttp2_session* /*session*/, StreamId id, uint32_t code, void* context) {
     const int result = on_stream(context, id, [&](Http2Session& self, Stream&) {
       self.report({.stream = id,

@@ -9,7 +9,8 @@
 namespace rollcall::dns {
 namespace {
 
-/// RFC 8484 section 5.1. Whoever reads the message later finds what is malformed in it.
+/// Subtracts the time spent in HTTP caches from the TTLs (RFC 8484 section 5.1). A malformed message is left for the
+/// next reader to reject.
 void shorten_ttls(std::string& message, uint32_t seconds) {
   Reader reader(message, 4);
   const unsigned questions = reader.u16();

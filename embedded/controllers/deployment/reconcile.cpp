@@ -10,8 +10,8 @@ namespace {
 
 using Set = Rollout::Set;
 
-/// Terminating ones too: under Recreate, two versions never run at once. One is proof enough, so the sets' pods are
-/// listed again only when none of those `listed` last time is left.
+/// Whether any pod of an old ReplicaSet remains, even a terminating one, since under Recreate two versions never run at
+/// once. One such pod is enough, so the pods are listed again only when none of those `listed` last time is left.
 bool old_pods_remain(const Rollout& rollout, const ObjectCache& cache, std::vector<Key>& listed) {
   const auto is_old_set = [&](const Owner& owner) {
     return std::ranges::any_of(rollout.sets,
@@ -39,7 +39,8 @@ Json size_annotations(const Rollout& rollout) {
 }
 
 void create_set(const Ref& ref, const Rollout& rollout, int size, const ObjectCache& cache, Plan& plan) {
-  // The stock hash covers a dump of Go structs, so ours differs. Nothing depends on it: sets are matched by template.
+  // The built-in controller hashes a dump of Go structs, so this hash differs. That is harmless, because ReplicaSets
+  // are matched by template.
   Json pod_template = rollout.spec["template"].json();
   std::string hash;
   Key key{ref.key.ns, ""};
@@ -69,7 +70,7 @@ void create_set(const Ref& ref, const Rollout& rollout, int size, const ObjectCa
 
 void update_set(const Rollout& rollout, const Set& set, Plan& plan) {
   Json changes;
-  if (set.wanted != set.replicas || (set.replicas > 0 && set.desired_then != rollout.replicas)) {
+  if (set.wanted != set.replicas || (set.replicas > 0 && set.desired_when_scaled != rollout.replicas)) {
     changes = {{"spec", {{"replicas", set.wanted}}}, {"metadata", {{"annotations", size_annotations(rollout)}}}};
   }
   if (set.is_new && set.revision <= rollout.highest_old_revision()) {  // A rollback.
@@ -103,11 +104,11 @@ Plan reconcile(const Ref& ref, const std::shared_ptr<std::vector<Key>>& old_pods
 
   Rollout rollout(deployment, owned, cache);
   if (!deployment.deletion) {
-    const bool lingering = !rollout.rolling && old_pods_remain(rollout, cache, *old_pods);
-    if (lingering) plan.resume = std::bind_front(reconcile, ref, old_pods);
-    const bool under_way = choose_sizes(rollout, lingering);
+    const bool has_old_pods = !rollout.rolling && old_pods_remain(rollout, cache, *old_pods);
+    if (has_old_pods) plan.resume = std::bind_front(reconcile, ref, old_pods);
+    const bool under_way = choose_sizes(rollout, has_old_pods);
     for (const Set& set : rollout.sets) update_set(rollout, set, plan);
-    if (const auto size = first_size(rollout, lingering); under_way && size && rollout.new_set() == nullptr)
+    if (const auto size = first_size(rollout, has_old_pods); under_way && size && rollout.new_set() == nullptr)
       create_set(ref, rollout, *size, cache, plan);
     if (plan.steps.empty() && (rollout.paused || rollout.is_complete())) prune_history(rollout, plan);
   }
@@ -123,7 +124,7 @@ Plan reconcile(const Ref& ref, const std::shared_ptr<std::vector<Key>>& old_pods
 
 std::vector<Key> affected_by(const Ref& ref, const Meta& meta, const ObjectCache& cache) {
   if (ref.kind == Kind::replica_set) return possible_owners(cache, Kind::deployment, ref, meta);
-  // A pod matters only by going, which Recreate waits for and no ReplicaSet's status shows.
+  // Only a pod's removal matters. Recreate waits for it, and no ReplicaSet's status shows it.
   if (meta.controller() == nullptr || !meta.controller()->is(Kind::replica_set)) return {};
   if (!meta.deletion && !cache.pod(ref.key)->has_finished()) return {};
   const Ref set{Kind::replica_set, {ref.key.ns, meta.controller()->name}};

@@ -7,21 +7,21 @@ namespace rollcall::embedded {
 
 namespace annotation {
 constexpr std::string_view revision = "deployment.kubernetes.io/revision";
-/// What the Deployment's replicas, and those plus its surge, were when the ReplicaSet was last scaled.
+/// These record the Deployment's replicas, and its replicas plus surge, when the ReplicaSet was last scaled.
 constexpr std::string_view desired_replicas = "deployment.kubernetes.io/desired-replicas";
 constexpr std::string_view max_replicas = "deployment.kubernetes.io/max-replicas";
 }  // namespace annotation
 
 constexpr std::string_view template_hash_label = "pod-template-hash";
 
-/// A Deployment and its ReplicaSets, as the numbers that a rollout is about.
+/// A Deployment and its ReplicaSets, reduced to the numbers that a rollout needs.
 struct Rollout {
   struct Set {
     Key key;
     const Unstructured* object;
     int revision;
-    int desired_then;
-    int max_then;
+    int desired_when_scaled;
+    int max_when_scaled;
     /// `replicas` is the size that was observed, and `wanted` the size that is planned.
     int replicas;
     int wanted;
@@ -33,7 +33,7 @@ struct Rollout {
 
   Rollout(const Unstructured& source, const std::vector<Key>& owned, const ObjectCache& cache);
 
-  /// The one with the Deployment's template, or null.
+  /// The ReplicaSet that has the Deployment's template, or null.
   const Set* new_set() const;
   int total(int Set::*count) const;
   int highest_old_revision() const;
@@ -50,10 +50,10 @@ struct Rollout {
   std::vector<Set> sets;
 };
 
-/// Sets each ReplicaSet's `wanted` to its next size. Returns false if the Deployment is paused or was just scaled, so
-/// that the rollout itself stands still.
+/// Sets each ReplicaSet's `wanted` to its next size. Returns false if the rollout must not advance, because the
+/// Deployment is paused or was just scaled.
 bool choose_sizes(Rollout& rollout, bool old_pods_remain);
-/// The size that a new ReplicaSet starts with. Nothing while it must not be made.
+/// The size that a new ReplicaSet starts with, or nothing while it must not be created.
 std::optional<int> first_size(const Rollout& rollout, bool old_pods_remain);
 
 /// The Deployment's status. `plan` is told to wake at the progress deadline.

@@ -9,21 +9,22 @@ using Set = Rollout::Set;
 
 bool was_scaled(const Rollout& rollout) {
   return std::any_of(rollout.sets.begin(), rollout.sets.end(),
-                     [&](const Set& set) { return set.replicas > 0 && set.desired_then != rollout.replicas; });
+                     [&](const Set& set) { return set.replicas > 0 && set.desired_when_scaled != rollout.replicas; });
 }
 
-/// A change of replicas in mid-rollout is spread over the sets by their sizes, so that it favours neither version.
+/// Scaling during a rollout is spread over the ReplicaSets in proportion to their sizes, so that it favours neither
+/// version.
 void scale_in_proportion(const Rollout& rollout, std::vector<Set*> active) {
   const int allowed = rollout.replicas > 0 ? rollout.replicas + rollout.max_surge : 0;
   int left = allowed - rollout.total(&Set::replicas);
   const bool growing = left > 0;
-  // Larger sets are scaled first. Among equal ones, the newer gains pods and the older loses them.
+  // Larger ReplicaSets are scaled first. Among equal ones, the newer gains pods and the older loses them.
   if (growing) std::reverse(active.begin(), active.end());
   std::stable_sort(active.begin(), active.end(), [](const Set* a, const Set* b) { return a->replicas > b->replicas; });
 
   for (Set* set : active) {
     if (left == 0) break;
-    const int before = set->max_then > 0 ? set->max_then : rollout.total(&Set::replicas);
+    const int before = set->max_when_scaled > 0 ? set->max_when_scaled : rollout.total(&Set::replicas);
     const int share =
         static_cast<int>(std::lround(static_cast<double>(set->replicas) * allowed / before)) - set->replicas;
     const int change = growing ? std::min(share, left) : std::max(share, left);
@@ -42,7 +43,7 @@ void scale_only(Rollout& rollout) {
   }
   if (latest == nullptr) return;
   const bool saturated = latest->is_new && latest->replicas == rollout.replicas &&
-                         latest->desired_then == rollout.replicas && latest->available == rollout.replicas;
+                         latest->desired_when_scaled == rollout.replicas && latest->available == rollout.replicas;
   if (active.size() <= 1) {
     (active.empty() ? latest : active.front())->wanted = rollout.replicas;
   } else if (saturated) {
@@ -52,7 +53,7 @@ void scale_only(Rollout& rollout) {
   }
 }
 
-/// Terminating pods do not count against the surge. But those that a set has yet to delete do.
+/// Terminating pods do not count against the surge, but pods that a ReplicaSet has yet to delete do.
 int room_to_surge(const Rollout& rollout) {
   int pods = 0;
   for (const Set& set : rollout.sets) pods += std::max(set.replicas, set.current);
@@ -63,7 +64,7 @@ void roll(Rollout& rollout, Set& fresh) {
   fresh.wanted = std::min(rollout.replicas, fresh.replicas + room_to_surge(rollout));
   if (fresh.wanted != fresh.replicas) return;
 
-  // A set's status lags behind its size, so it may count pods that are about to go.
+  // A ReplicaSet's status lags behind its spec, so it may count pods that are about to be deleted.
   const auto available = [](const Set& set) { return std::min(set.available, set.replicas); };
   const int floor = rollout.replicas - rollout.max_unavailable;
   int removable = rollout.total(&Set::replicas) - floor - (fresh.replicas - available(fresh));
@@ -76,7 +77,8 @@ void roll(Rollout& rollout, Set& fresh) {
     removable -= count;
     return count;
   };
-  for (Set& set : rollout.sets) shrink(set, set.replicas - available(set));  // Unhealthy ones first: they cost nothing.
+  // Unavailable pods are removed first, since that does not reduce availability.
+  for (Set& set : rollout.sets) shrink(set, set.replicas - available(set));
   for (Set& set : rollout.sets) spare -= shrink(set, spare);
 }
 

@@ -12,7 +12,7 @@ Json find_condition(const Field& status, std::string_view type) {
   return Json::object();
 }
 
-/// `old`, unless the verdict has changed or it is to be `renewed`.
+/// Returns the condition `old` unchanged, unless its status or reason differs or `renewed` is set.
 Json revise(Json old, std::string_view type, std::string_view verdict, std::string_view reason, WallTime now,
             bool renewed = false) {
   if (old["status"] == verdict && old["reason"] == reason && !renewed) return old;
@@ -52,7 +52,7 @@ Json progressing(const Rollout& rollout, const Field& after, WallTime now, Plan&
                      (reason != "ReplicaSetUpdated" && reason != "ProgressDeadlineExceeded");
   if (!fresh && reason == "ProgressDeadlineExceeded") return old;
   Json condition = say("True", "ReplicaSetUpdated", fresh);
-  // The timestamp is cut to whole seconds, hence the extra one.
+  // The timestamp is truncated to whole seconds, so one second is added.
   const WallTime deadline = Field(condition)["lastUpdateTime"].time().value_or(now) +
                             1s * rollout.spec["progressDeadlineSeconds"].count(600) + 1s;
   if (now < deadline) {
