@@ -19,7 +19,7 @@ struct ServerOptions {
   size_t workers = 1;
   /// Whether to join another process that shares the port, as CoreDNS does, or to call that an error.
   PortSharing sharing = PortSharing::exclusive;
-  TcpLimits tcp;
+  ConnectionLimits tcp;
 
   /// Spreads the process's allowance of descriptors and memory over the workers.
   static ServerOptions for_workers(size_t workers, PortSharing sharing);

@@ -1,126 +1,81 @@
 #include "dns/server/subscription_server.hpp"
 
-#include <boost/asio/generic/stream_protocol.hpp>
-#include <boost/asio/io_context.hpp>
+#include <array>
+#include <utility>
+
+#include "dns/wire/framing.hpp"
 
 namespace rollcall::dns {
+
 namespace {
 
-/// A node pings more than once a second.
-constexpr Duration longest_silence = 30s;
+/// A healthy node cache pings more than once a second.
+constexpr Duration subscriber_idle_timeout = 30s;
 
 }  // namespace
 
-class SubscriptionServer::Connection : public std::enable_shared_from_this<Connection> {
+/// Moves bytes between a socket and a Subscribers::Session.
+class SubscriptionServer::Connection final : public AcceptedConnection {
  public:
-  Connection(SubscriptionServer& server, FileDescriptor socket)
-      : server_(server), socket_(server.loop_.context(), {AF_INET, IPPROTO_TCP}, socket.get()) {
-    socket.release();
-  }
+  using AcceptedConnection::AcceptedConnection;
 
-  void start(const SocketAddress& node, Greeting greeting, std::shared_ptr<const Route> route) {
-    session_ =
-        server_.subscribers_.add(node, std::move(greeting), std::move(route), [this] { shared_from_this()->flush(); });
-    place_ = server_.connections_.insert(server_.connections_.end(), shared_from_this());
-    read();
+  void start(Subscribers& subscribers, const SocketAddress& node, Greeting greeting,
+             std::shared_ptr<const Route> route) {
+    session_ = subscribers.add(node, std::move(greeting), std::move(route), [this] { flush(); });
+    read(input_);
   }
-
-  void close() {
-    if (!session_) return;
-    const auto self = shared_from_this();
-    boost::system::error_code ignored;
-    socket_.close(ignored);
-    session_.reset();
-    recount();
-    server_.connections_.erase(place_);
-  }
-
-  const Subscribers::Session& session() const { return *session_; }
-  size_t unsent_bytes() const { return counted_; }
 
  private:
-  void read() {
-    // A node that does not read is not read from either, so its pings fail and it moves.
-    if (!session_ || !unsent_.empty() || std::exchange(is_reading_, true)) return;
-    socket_.async_read_some(boost::asio::buffer(input_),
-                            [self = shared_from_this()](boost::system::error_code error, size_t size) {
-                              self->is_reading_ = false;
-                              if (!self->session_) return;
-                              if (error || !self->session_->receive({self->input_.data(), size})) return self->close();
-                              self->flush();
-                              self->read();
-                            });
+  void on_read(size_t size, bool is_end_of_input) override {
+    const Instant last_heard = session_->last_heard();
+    if (is_end_of_input || !session_->receive({input_.data(), size})) return close();
+    if (is_open() && session_->last_heard() != last_heard) mark_active();
+    flush_and_read();
   }
+
+  void on_drained() override { flush_and_read(); }
+  void on_closed() override { session_.reset(); }
+  bool is_authenticated() const override { return session_->is_keyed(); }
 
   void flush() {
-    if (unsent_.empty()) {
-      unsent_ = session_->take_output();
-      write();
-    }
-    recount();
-    server_.enforce_unsent_limit();
+    const auto self = shared_from_this();
+    if (is_open() && !has_unsent()) send(session_->take_output());
+    if (is_open()) set_held_bytes(session_->output_size());
   }
 
-  void write() {
-    if (unsent_.empty()) return;
-    const ssize_t written =
-        ::send(socket_.native_handle(), unsent_.data(), unsent_.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
-    if (written < 0 && errno != EAGAIN && errno != EINTR) return close();
-    unsent_.substr(static_cast<size_t>(std::max<ssize_t>(written, 0))).swap(unsent_);
-    if (unsent_.empty()) return;
-    socket_.async_wait(boost::asio::socket_base::wait_write, [self = shared_from_this()](boost::system::error_code) {
-      if (self->session_) self->write();
-      if (self->session_) self->flush();
-      self->read();
-    });
+  void flush_and_read() {
+    flush();
+    // We stop reading from a node cache that does not read. Its pings then fail, and it moves to another replica.
+    if (is_open() && !has_unsent() && !is_reading()) read(input_);
   }
 
-  void recount() {
-    server_.unsent_bytes_ -= counted_;
-    counted_ = session_ ? unsent_.size() + session_->output_size() : 0;
-    server_.unsent_bytes_ += counted_;
-  }
-
-  SubscriptionServer& server_;
-  boost::asio::generic::stream_protocol::socket socket_;
-  /// Null once it is closed.
+  /// Null once the connection is closed.
   std::shared_ptr<Subscribers::Session> session_;
-  std::list<std::shared_ptr<Connection>>::iterator place_;
-  std::string unsent_;
-  size_t counted_ = 0;
-  bool is_reading_ = false;
-  /// Small, since there are thousands, and nearly all that they get is pings.
+  /// This is small because there are thousands of connections, and they receive little besides pings.
   std::array<char, 1024> input_;
 };
 
+bool SubscriptionServer::Handshake::answer(std::string_view message, AcceptedConnection& connection,
+                                           const SocketAddress& node, const std::shared_ptr<const Route>& route) {
+  // The handshake must be the connection's first two messages, so that no query is under way when the socket moves.
+  SubscriptionServer& server = *server_;
+  const bool is_first = greeting_.challenge.empty();
+  const std::string response = greeting_.answer(message, node.address, server.hub_);
+  if (!is_first || greeting_.challenge.empty()) server_ = nullptr;
+  if (response.empty()) return false;
+
+  connection.send(framed(response));
+  if (!greeting_.place || !connection.is_open() || connection.has_unsent()) return true;
+  const auto subscriber = std::make_shared<Connection>(server.connections_, connection.release_socket(), node.address);
+  server.connections_.add(subscriber);
+  subscriber->start(server.subscribers_, node, std::move(greeting_), route);
+  return true;
+}
+
 SubscriptionServer::SubscriptionServer(EventLoop& loop, Responder& responder, SubscriptionHub& hub, size_t workers,
                                        size_t max_unsent_bytes)
-    : loop_(loop), hub_(hub), max_unsent_bytes_(max_unsent_bytes), subscribers_(hub, responder, loop, workers) {}
-
-SubscriptionServer::~SubscriptionServer() {
-  while (!connections_.empty()) connections_.front()->close();
-}
-
-void SubscriptionServer::adopt(FileDescriptor socket, const SocketAddress& node, Greeting greeting,
-                               std::shared_ptr<const Route> route) {
-  std::make_shared<Connection>(*this, std::move(socket))->start(node, std::move(greeting), std::move(route));
-  if (!sweep_) close_silent();
-}
-
-void SubscriptionServer::close_silent() {
-  const Instant now = loop_.now();
-  for (auto next = connections_.begin(); next != connections_.end();) {
-    Connection& connection = **next++;
-    if (now - connection.session().last_heard() > longest_silence) connection.close();
-  }
-  sweep_ = connections_.empty() ? nullptr : loop_.after(longest_silence / 3, [this] { close_silent(); });
-}
-
-void SubscriptionServer::enforce_unsent_limit() {
-  const auto rank = [](const auto& each) {
-    return std::pair(each->unsent_bytes() > 0 && !each->session().is_keyed(), each->unsent_bytes());
-  };
-  while (unsent_bytes_ > max_unsent_bytes_) (*std::ranges::max_element(connections_, {}, rank))->close();
-}
+    : hub_(hub),
+      subscribers_(hub, responder, loop, workers),
+      connections_(loop, {.unsent_bytes = max_unsent_bytes, .idle_timeout = subscriber_idle_timeout}) {}
 
 }  // namespace rollcall::dns

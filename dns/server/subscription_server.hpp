@@ -1,42 +1,51 @@
 #pragma once
 
-#include <list>
+#include <memory>
 
-#include "base/loop/event_loop.hpp"
-#include "base/os/file_descriptor.hpp"
+#include "base/net/accepted_connection.hpp"
 #include "dns/subscription/subscribers.hpp"
 
 namespace rollcall::dns {
 
-/// One worker's connections from subscribed caches. They are apart from other TCP connections, which can then neither
-/// evict them nor use up their memory.
+/// One worker's connections from subscribed node caches. They have a ConnectionTable of their own, so that ordinary
+/// TCP clients can neither evict them nor use up their memory.
 class SubscriptionServer {
  public:
-  /// Past `max_unsent_bytes` in all, the slowest reader is cut off, and one without the key first.
+  /// Watches the first messages of an ordinary TCP connection for a subscription's handshake.
+  class Handshake {
+   public:
+    /// `server` is null if the connection may not subscribe.
+    explicit Handshake(SubscriptionServer* server) : server_(server) {}
+
+    /// Returns whether `message` was part of a handshake, and if so answers it. Once the handshake has succeeded, the
+    /// SubscriptionServer takes the socket, and `connection` is closed.
+    bool handle(std::string_view message, AcceptedConnection& connection, const SocketAddress& node,
+                const std::shared_ptr<const Route>& route) {
+      return server_ != nullptr && answer(message, connection, node, route);
+    }
+
+   private:
+    bool answer(std::string_view message, AcceptedConnection& connection, const SocketAddress& node,
+                const std::shared_ptr<const Route>& route);
+
+    /// Null once no handshake can follow.
+    SubscriptionServer* server_;
+    Greeting greeting_;
+  };
+
+  /// Beyond `max_unsent_bytes` in total, the slowest readers are disconnected, starting with those that lack the shared
+  /// secret.
   SubscriptionServer(EventLoop& loop, Responder& responder, SubscriptionHub& hub, size_t workers,
                      size_t max_unsent_bytes);
-  ~SubscriptionServer();
-
-  SubscriptionHub& hub() const { return hub_; }
-
-  /// Takes over a connection whose greeting has ended in a place.
-  void adopt(FileDescriptor socket, const SocketAddress& node, Greeting greeting, std::shared_ptr<const Route> route);
 
   void invalidate(const Invalidation& invalidation) { subscribers_.invalidate(invalidation); }
 
  private:
   class Connection;
 
-  void close_silent();
-  void enforce_unsent_limit();
-
-  EventLoop& loop_;
   SubscriptionHub& hub_;
-  size_t max_unsent_bytes_;
   Subscribers subscribers_;
-  std::list<std::shared_ptr<Connection>> connections_;
-  size_t unsent_bytes_ = 0;
-  Handle sweep_;
+  ConnectionTable connections_;
 };
 
 }  // namespace rollcall::dns

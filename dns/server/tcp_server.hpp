@@ -1,73 +1,46 @@
 #pragma once
 
-#include <list>
 #include <memory>
 
-#include "base/limits/client_shares.hpp"
 #include "base/limits/fair_queue.hpp"
-#include "base/loop/event_loop.hpp"
-#include "base/metrics/counter.hpp"
 #include "base/net/acceptor.hpp"
+#include "base/net/connection_table.hpp"
 #include "dns/pipeline/responder.hpp"
 #include "dns/server/route.hpp"
 #include "dns/server/subscription_server.hpp"
 
 namespace rollcall::dns {
 
-/// Each worker has these limits to itself.
-struct TcpLimits {
-  /// At the limit, a new connection displaces the idlest one of the client that has most. One that waits for an
-  /// upstream goes only if that client has no other.
-  size_t connections = 1024;
-  /// How many of those may be for TLS, and how many of these in the midst of a handshake. Room is made in the same way.
-  size_t tls_connections = 512;
-  size_t handshakes = 64;
-  /// Replies that slow readers have not taken yet, and the state of their transfers. Past the limit, those of the
-  /// client that holds most are cut off.
-  size_t unsent_bytes = 4 << 20;
-  /// Only a whole query resets this, so a client cannot hold on by trickling bytes.
-  Duration idle_timeout = 10s;
-};
+/// Without this bound the kernel would queue megabytes, charged to our cgroup, for each client that never reads.
+constexpr int tcp_send_buffer_size = 64 << 10;
 
-/// One worker's TCP listeners and connections (RFC 7766), plain or with TLS. Queries may be pipelined, and replies may
-/// overtake.
+/// One worker's TCP listeners and connections (RFC 7766), with or without TLS. Clients may pipeline queries, and
+/// replies may be sent out of order.
 class TcpServer {
  public:
-  /// A connection that subscribes goes to `subscriptions`, if there are any.
-  TcpServer(EventLoop& loop, Responder& responder, TcpLimits limits, SubscriptionServer* subscriptions = nullptr);
-  ~TcpServer();
+  /// A connection on which a node cache subscribes is handed to `subscriptions`, unless that is null.
+  TcpServer(EventLoop& loop, Responder& responder, const ConnectionLimits& limits,
+            SubscriptionServer* subscriptions = nullptr);
 
-  /// Accepts on a listening socket while the handle lives.
+  /// Accepts connections on a listening socket until the result is dropped.
   [[nodiscard]] std::shared_ptr<Listener> listen(FileDescriptor socket, std::shared_ptr<const Route> route);
 
-  size_t unsent_bytes() const { return unsent_bytes_.total(); }
+  size_t unsent_bytes() const { return connections_.buffered_bytes(); }
   /// Any thread may call this.
-  size_t connections() const { return connection_count_.get(); }
+  size_t connections() const { return connections_.size(); }
 
  private:
   class Connection;
 
-  void admit(FileDescriptor socket, const SocketAddress& client, std::shared_ptr<const Route> route);
-  /// Closes one of the connections that `shares` counts.
-  bool make_room(const ClientShares& shares);
-  void close_idle();
-  void enforce_unsent_limit();
+  void admit(FileDescriptor socket, const SocketAddress& client, const std::shared_ptr<const Route>& route);
 
   EventLoop& loop_;
   Responder& responder_;
-  TcpLimits limits_;
   SubscriptionServer* subscriptions_;
-  /// The longest idle comes first, so one timer serves them all.
-  std::list<std::shared_ptr<Connection>> connections_;
-  Counter connection_count_;
-  ClientShares places_;
-  ClientShares tls_places_;
-  ClientShares handshakes_;
   FairQueue handshake_queue_{loop_};
-  ClientShares unsent_bytes_;
-  Handle idle_timer_;
-  /// Where the replies to one read's queries gather, to leave in one write.
+  /// The replies to the queries of one read are collected here, so that they leave in one write.
   std::unique_ptr<char[]> replies_;
+  ConnectionTable connections_;
 };
 
 }  // namespace rollcall::dns

@@ -91,7 +91,10 @@ Handle listen(EventLoop& loop, const Environment& environment, ServerKind kind,
            });
     return true;
   };
-  const Handle server = monitoring::serve_requests(loop, std::move(socket), respond, peer_is_this_user);
+  const Handle server =
+      monitoring::serve_requests(loop, std::move(socket), [respond](int client, const Address& /*peer*/) {
+        return peer_is_this_user(client) ? monitoring::ConnectionHandler{respond} : monitoring::ConnectionHandler{};
+      });
   return {server.get(), [server, path](void*) { ::unlink(path.c_str()); }};
 }
 

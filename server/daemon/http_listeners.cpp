@@ -17,14 +17,14 @@ void HttpListeners::serve(config::HttpPaths paths, monitoring::WebConfigs web_co
   std::erase_if(listeners_, [&](const auto& entry) { return !paths_.contains(entry.first); });
   for (auto& entry : sockets) {
     const auto guard = std::make_shared<monitoring::WebGuard>(process_.main_loop, process_.loader_loop);
-    listeners_[entry.first] = monitoring::serve_receptions(
+    listeners_[entry.first] = monitoring::serve_requests(
         process_.main_loop, std::move(entry.second),
-        [this, here = entry.first, guard](const Address& peer) { return receive(here, peer, *guard); });
+        [this, here = entry.first, guard](int /*socket*/, const Address& peer) { return receive(here, peer, *guard); });
   }
 }
 
-monitoring::Reception HttpListeners::receive(const SocketAddress& here, const Address& peer,
-                                             monitoring::WebGuard& guard) {
+monitoring::ConnectionHandler HttpListeners::receive(const SocketAddress& here, const Address& peer,
+                                                     monitoring::WebGuard& guard) {
   using namespace monitoring;
   const auto web = web_configs_.contains(here) ? web_configs_.at(here)() : std::make_shared<const WebConfig>();
   const auto serve_page = [this, here, peer, web, &guard, judging = std::make_shared<Handle>()](

@@ -25,7 +25,7 @@ class HttpListeners {
   }
 
  private:
-  monitoring::Reception receive(const SocketAddress& here, const Address& peer, monitoring::WebGuard& guard);
+  monitoring::ConnectionHandler receive(const SocketAddress& here, const Address& peer, monitoring::WebGuard& guard);
   monitoring::Page page_at(const SocketAddress& here, std::string_view path) const;
 
   config::Process& process_;

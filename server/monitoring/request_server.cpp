@@ -1,147 +1,68 @@
 #include "server/monitoring/request_server.hpp"
 
-#include <sys/socket.h>
-
-#include <algorithm>
-#include <deque>
-#include <map>
+#include <array>
 #include <span>
 
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/posix/stream_descriptor.hpp>
-#include <boost/asio/write.hpp>
-
-#include "base/net/acceptor.hpp"
+#include "base/net/accepted_connection.hpp"
 
 namespace rollcall::monitoring {
+
 namespace {
 
-namespace asio = boost::asio;
-using boost::system::error_code;
+/// A client has this long for its whole request and the reply, since its connection is never marked active.
+constexpr ConnectionLimits request_limits{.connections = 64, .idle_timeout = 5s};
 
-constexpr size_t max_clients = 64;
-constexpr Duration client_timeout = 5s;
-
-class Client : public std::enable_shared_from_this<Client> {
+/// Reads one request, sends its reply, and closes.
+class RequestConnection final : public AcceptedConnection {
  public:
-  Client(EventLoop& loop, FileDescriptor socket, Reception reception)
-      : socket_(loop.context(), socket.release()),
-        respond_(std::move(reception.respond)),
-        tls_(std::move(reception.tls)),
-        deadline_(loop.after(client_timeout, [this] { close(); })) {}
+  RequestConnection(ConnectionTable& table, FileDescriptor socket, const Address& peer, ConnectionHandler handler)
+      : AcceptedConnection(table, std::move(socket), peer, std::move(handler.tls)),
+        respond_(std::move(handler.respond)) {}
 
-  void read() {
-    const std::span<char> room = tls_ ? tls_->buffer() : std::span(request_).subspan(size_);
-    socket_.async_read_some(asio::buffer(room.data(), room.size()),
-                            [self = shared_from_this()](error_code error, size_t size) {
-                              if (error || size == 0 || !self->socket_.is_open()) return;
-                              if (!self->tls_) return self->on_data(size);
-                              self->tls_->receive(size, [self] { self->on_decrypted(); });
-                            });
-  }
-
-  void close() {
-    // Work that is under way for this client may be all that holds it.
-    const auto self = shared_from_this();
-    error_code ignored;
-    socket_.close(ignored);
-    respond_ = nullptr;
-    if (tls_) tls_->finish();
+  void read_more() {
+    if (size_ == request_.size()) return close();
+    read(std::span(request_).subspan(size_));
   }
 
  private:
-  void on_decrypted() {
-    reply_ = tls_->take_output();
-    asio::async_write(socket_, asio::buffer(reply_), [self = shared_from_this()](error_code error, size_t) {
-      if (error || !self->socket_.is_open() || self->tls_->has_ended() || self->size_ == self->request_.size()) return;
-      if (!self->tls_->has_plaintext()) return self->read();
-      self->on_data(self->tls_->take_plaintext(std::span(self->request_).subspan(self->size_)));
-    });
-  }
-
-  void on_data(size_t size) {
+  void on_read(size_t size, bool is_end_of_input) override {
     size_ += size;
-    const auto send_reply = [self = shared_from_this()](std::string reply) { self->send(std::move(reply)); };
-    if (!respond_({request_.data(), size_}, send_reply)) read();
+    const auto send_reply = [this, self = shared_from_this()](const std::string& reply) {
+      has_replied_ = true;
+      send(reply);
+      if (!has_unsent()) close();
+    };
+    // It is copied because replying closes the connection, which drops `respond_`.
+    if (const Respond respond = respond_; size > 0 && respond({request_.data(), size_}, send_reply)) return;
+    is_end_of_input ? close() : read_more();
   }
 
-  void send(std::string reply) {
-    reply_ = tls_ ? tls_->encrypt(reply) : std::move(reply);
-    if (tls_) reply_ += tls_->finish();
-    asio::async_write(socket_, asio::buffer(reply_),
-                      [self = shared_from_this()](error_code, size_t) { self->close(); });
+  void on_drained() override {
+    if (has_replied_) close();
   }
 
-  asio::posix::stream_descriptor socket_;
+  void on_closed() override { respond_ = nullptr; }
+
   Respond respond_;
-  std::unique_ptr<TlsServerStream> tls_;
-  Handle deadline_;
-  std::array<char, 8192> request_{};
+  bool has_replied_ = false;
   size_t size_ = 0;
-  std::string reply_;
-};
-
-class RequestServer final : public Listener {
- public:
-  RequestServer(EventLoop& loop, FileDescriptor listener, Receive receive, Admit admits)
-      : loop_(loop),
-        receive_(std::move(receive)),
-        admits_(std::move(admits)),
-        acceptor_(accept_connections(
-            loop, std::move(listener),
-            [this](FileDescriptor socket, const SocketAddress& peer) { admit(std::move(socket), peer.address); },
-            [this] { return make_room(); })) {}
-  RequestServer(const RequestServer&) = delete;
-  RequestServer& operator=(const RequestServer&) = delete;
-  ~RequestServer() override {
-    while (make_room()) {
-    }
-  }
-
-  void step_aside() override { acceptor_->step_aside(); }
-
- private:
-  struct Visit {
-    Address peer;
-    std::weak_ptr<Client> client;
-  };
-
-  void admit(FileDescriptor socket, const Address& peer) {
-    if (admits_ && !admits_(socket.get())) return;
-    std::erase_if(clients_, [](const Visit& visit) { return visit.client.expired(); });
-    if (clients_.size() == max_clients) make_room();
-    const auto client = std::make_shared<Client>(loop_, std::move(socket), receive_(peer));
-    client->read();
-    clients_.push_back({peer, client});
-  }
-
-  /// Closes the oldest connection of the address that has most, so that no pod can cut off a kubelet's probe.
-  bool make_room() {
-    if (clients_.empty()) return false;
-    std::map<Address, size_t> counts;
-    for (const Visit& visit : clients_) ++counts[visit.peer];
-    const auto victim = std::ranges::max_element(clients_, {}, [&](const Visit& visit) { return counts[visit.peer]; });
-    if (const auto client = victim->client.lock()) client->close();
-    clients_.erase(victim);
-    return true;
-  }
-
-  EventLoop& loop_;
-  Receive receive_;
-  Admit admits_;
-  std::deque<Visit> clients_;
-  std::shared_ptr<Listener> acceptor_;
+  std::array<char, 8192> request_{};
 };
 
 }  // namespace
 
-std::shared_ptr<Listener> serve_requests(EventLoop& loop, FileDescriptor listener, Respond respond, Admit admits) {
-  const auto receive = [respond = std::move(respond)](const Address&) { return Reception{respond}; };
-  return std::make_shared<RequestServer>(loop, std::move(listener), receive, std::move(admits));
-}
-
-std::shared_ptr<Listener> serve_receptions(EventLoop& loop, FileDescriptor listener, Receive receive) {
-  return std::make_shared<RequestServer>(loop, std::move(listener), std::move(receive), nullptr);
+std::shared_ptr<Listener> serve_requests(EventLoop& loop, FileDescriptor listener, MakeHandler make_handler) {
+  // The listener owns the table through these closures, so dropping it closes the connections.
+  const auto table = std::make_shared<ConnectionTable>(loop, request_limits);
+  const auto admit = [table, make_handler = std::move(make_handler)](FileDescriptor socket, const SocketAddress& peer) {
+    ConnectionHandler handler = make_handler(socket.get(), peer.address);
+    if (!handler.respond) return;
+    const auto connection =
+        std::make_shared<RequestConnection>(*table, std::move(socket), peer.address, std::move(handler));
+    table->add(connection);
+    connection->read_more();
+  };
+  return accept_connections(loop, std::move(listener), admit, [table] { return table->close_one(); });
 }
 
 }  // namespace rollcall::monitoring

@@ -12,7 +12,7 @@ using namespace rollcall::test;
 namespace {
 
 struct TcpRig {
-  explicit TcpRig(dns::TcpLimits limits) : server(loop, responder, limits) {
+  explicit TcpRig(ConnectionLimits limits) : server(loop, responder, limits) {
     FileDescriptor socket = bind_socket(SOCK_STREAM, {ip("127.0.0.1"), 0}, PortSharing::exclusive);
     address = to_native(local_address(socket.get()));
     listener = server.listen(std::move(socket), std::make_shared<dns::Route>(dns::Route{chain()}));
