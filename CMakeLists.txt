@@ -18,19 +18,24 @@ rollcall_layer(embedded embedded controllers)
 rollcall_layer(load tools/load dns)
 rollcall_layer(diagnosis diagnosis embedded)
 rollcall_layer(server server zones diagnosis PkgConfig::crypt)
-rollcall_layer(plugins plugins server PkgConfig::re2)
+# The plugins' handlers are compiled for speed, and their Corefile parsing for size. Both are compiled in batches, so that
+# an edit to one plugin rebuilds quickly. Smaller batches would lengthen a cold build, since each parses the same headers.
+rollcall_layer(handlers plugins EXCEPT "/(setup|list|certificates)\\.cpp$" server PkgConfig::re2)
+rollcall_layer(plugins plugins handlers)
+set_target_properties(handlers PROPERTIES UNITY_BUILD_BATCH_SIZE 14)
+set_target_properties(plugins PROPERTIES UNITY_BUILD_BATCH_SIZE 11)
 rollcall_layer(cli cli plugins CLI11::CLI11)
 
 # The program's own pages are a third of a server's memory, and no query runs the code of these layers.
 if(NOT ROLLCALL_SANITIZE)
-  foreach(layer diagnosis server cli)
+  foreach(layer diagnosis server plugins cli)
     target_compile_options(${layer} PRIVATE $<$<CONFIG:Release>:-Os>)
   endforeach()
 endif()
 
 # Of an inline function's copies the linker keeps the first, so the layers that are optimised for speed go first.
 add_executable(rollcall cli/main.cpp)
-foreach(layer dns zones objects watch base controllers embedded plugins)
+foreach(layer dns zones handlers objects watch base controllers embedded)
   target_sources(rollcall PRIVATE $<TARGET_OBJECTS:${layer}>)
 endforeach()
 target_link_libraries(rollcall PRIVATE cli)

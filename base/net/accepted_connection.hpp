@@ -36,7 +36,10 @@ class AcceptedConnection : public std::enable_shared_from_this<AcceptedConnectio
 
   bool is_open() const { return is_open_; }
   bool has_unsent() const { return !unsent_.empty(); }
+  size_t unsent_size() const { return unsent_.size() - written_; }
   bool uses_tls() const { return tls_ != nullptr; }
+  /// Nothing can be sent until the TLS handshake is complete.
+  bool is_handshaking() const { return tls_ && !tls_->is_established(); }
   const Address& client() const { return client_; }
   Instant last_active() const { return last_active_; }
 
@@ -56,7 +59,7 @@ class AcceptedConnection : public std::enable_shared_from_this<AcceptedConnectio
   /// Called each time the kernel's send buffer is full and output must wait.
   virtual void on_write_blocked() {}
   /// Called when all buffered output has been written.
-  virtual void on_drained() = 0;
+  virtual void on_drained() {}
   virtual void on_closed() {}
 
   /// Whether the client is waiting for the server. If so, the connection is not idle, and others are evicted first.

@@ -8,18 +8,16 @@
 #include <span>
 #include <utility>
 
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/posix/stream_descriptor.hpp>
 
 #include "base/error.hpp"
 #include "base/net/sockets.hpp"
 #include "base/tls/server_stream.hpp"
+#include "base/net/accepted_connection.hpp"
 
 namespace rollcall::dns {
 namespace {
 
-constexpr size_t max_tap_readers = 16;
-constexpr Duration tap_greeting_timeout = 5s;
+constexpr size_t max_collectors = 16;
 
 FileDescriptor listen_at_path(const std::string& path) {
   sockaddr_un native{AF_UNIX, {}};
@@ -41,87 +39,40 @@ FileDescriptor listen_at_path(const std::string& path) {
 }  // namespace
 
 /// One collector's connection.
-class FrameListener::Reader : public std::enable_shared_from_this<Reader> {
+class FrameListener::Collector final : public AcceptedConnection {
  public:
-  Reader(EventLoop& loop, FileDescriptor socket, std::unique_ptr<TlsServerStream> tls)
-      : socket_(loop.context(), socket.release()),
-        tls_(std::move(tls)),
-        deadline_(loop.after(tap_greeting_timeout, [this] { close(); })) {}
+  using AcceptedConnection::AcceptedConnection;
 
-  /// Goes on with the greeting, and then only listens for the end.
+  /// Continues the Frame Streams handshake. After that, it reads only to notice that the collector has gone.
   void advance() {
-    if (phase_ == Phase::connecting && (!tls_ || tls_->is_established())) {
+    if (phase_ == Phase::connecting && !is_handshaking()) {
       phase_ = Phase::offering;
       send(control_frame(FrameControl::ready));
     }
     if (phase_ == Phase::offering && received_.size() >= control_frame_head_size) {
       if (!is_accept_frame(received_)) return close();
-      phase_ = Phase::reading;
-      deadline_.reset();
+      phase_ = Phase::streaming;
       send(control_frame(FrameControl::start));
     }
-    if (is_reading()) received_.clear();
-    if (is_open()) read();
+    if (is_streaming()) received_.clear();
+    if (is_open()) read(chunk_);
   }
 
-  void send(std::string_view bytes) {
-    unsent_ += tls_ ? std::string_view(tls_->encrypt(bytes)) : bytes;
-    flush();
-  }
-
-  void close() {
-    boost::system::error_code ignored;
-    socket_.close(ignored);
-    if (tls_) tls_->finish();
-  }
-
-  bool is_open() const { return socket_.is_open(); }
-  bool is_reading() const { return phase_ == Phase::reading; }
-  size_t backlog() const { return unsent_.size(); }
+  bool is_streaming() const { return phase_ == Phase::streaming; }
 
  private:
-  enum class Phase { connecting, offering, reading };
+  enum class Phase { connecting, offering, streaming };
 
-  void read() {
-    const std::span<char> room = tls_ ? tls_->buffer() : std::span<char>(chunk_);
-    socket_.async_read_some(boost::asio::buffer(room.data(), room.size()),
-                            [self = shared_from_this()](boost::system::error_code error, size_t size) {
-                              if (error || !self->is_open()) return self->close();
-                              if (self->tls_)
-                                return self->tls_->receive(size, [raw = self.get()] { raw->on_decrypted(); });
-                              self->received_.append(self->chunk_.data(), size);
-                              self->advance();
-                            });
+  void on_read(size_t size, bool is_end_of_input) override {
+    received_.append(chunk_.data(), size);
+    is_end_of_input ? close() : advance();
   }
 
-  void on_decrypted() {
-    while (tls_->has_plaintext()) received_.append(chunk_.data(), tls_->take_plaintext(chunk_));
-    unsent_ += tls_->take_output();
-    flush();
-    tls_->has_ended() ? close() : advance();
-  }
+  /// The table's idle timeout limits only the handshake.
+  bool has_own_timeouts() const override { return is_streaming(); }
 
-  void flush() {
-    if (unsent_.empty() || awaits_room_ || !is_open()) return;
-    const ssize_t sent = ::send(socket_.native_handle(), unsent_.data(), unsent_.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
-    if (sent < 0 && errno != EAGAIN && errno != EINTR) return close();
-    unsent_.erase(0, static_cast<size_t>(std::max<ssize_t>(sent, 0)));
-    awaits_room_ = !unsent_.empty();
-    if (!awaits_room_) return;
-    socket_.async_wait(boost::asio::posix::descriptor_base::wait_write,
-                       [self = shared_from_this()](boost::system::error_code) {
-                         self->awaits_room_ = false;
-                         self->flush();
-                       });
-  }
-
-  boost::asio::posix::stream_descriptor socket_;
-  std::unique_ptr<TlsServerStream> tls_;
-  Handle deadline_;
   Phase phase_ = Phase::connecting;
-  bool awaits_room_ = false;
   std::string received_;
-  std::string unsent_;
   std::array<char, 512> chunk_{};
 };
 
@@ -131,9 +82,9 @@ FrameListener::FrameListener(TapEndpoint endpoint, std::unique_ptr<FrameQueue> q
 FrameListener::~FrameListener() {
   loop_.stop();
   distribute();
-  for (const auto& reader : readers_) {
-    if (reader->is_reading()) reader->send(control_frame(FrameControl::stop));
-    reader->close();
+  for (const auto& collector : collectors_) {
+    if (collector->is_streaming()) collector->send(control_frame(FrameControl::stop));
+    collector->close();
   }
   if (acceptor_ && endpoint_.is_local()) ::unlink(endpoint_.address.c_str());
 }
@@ -155,36 +106,39 @@ void FrameListener::listen() try {
       endpoint_.is_local() ? listen_at_path(endpoint_.address)
                            : bind_socket(SOCK_STREAM, {dual_stack(host.address), host.port}, PortSharing::exclusive),
       [this](FileDescriptor socket, const SocketAddress& peer) { admit(std::move(socket), peer.address); },
-      [this] { return displace_newcomer(); });
+      [this] { return evict_unfinished_handshake(); });
 } catch (const std::exception& error) {
   if (complaints_.is_new(error.what())) log_.warning("dnstap: {}: {}; trying again", endpoint_.address, error.what());
   retry_ = loop_.after(1s, [this] { listen(); });
 }
 
 void FrameListener::admit(FileDescriptor socket, const Address& peer) {
-  if (readers_.size() >= max_tap_readers && !displace_newcomer()) return;
+  if (collectors_.size() >= max_collectors && !evict_unfinished_handshake()) return;
   // A collector that vanished would otherwise keep its place for as long as there is nothing to send.
   set_option(socket.get(), SOL_SOCKET, SO_KEEPALIVE, 1);
   auto tls = tls_ ? std::make_unique<TlsServerStream>(tls_(), peer, handshakes_, loop_) : nullptr;
-  readers_.emplace_back(std::make_shared<Reader>(loop_, std::move(socket), std::move(tls)))->advance();
+  const auto collector = std::make_shared<Collector>(connections_, std::move(socket), peer, std::move(tls));
+  connections_.add(collector);
+  collectors_.push_back(collector);
+  collector->advance();
 }
 
-bool FrameListener::displace_newcomer() {
+bool FrameListener::evict_unfinished_handshake() {
   const auto victim =
-      std::ranges::find_if(readers_, [](const auto& reader) { return !reader->is_reading() || !reader->is_open(); });
-  if (victim == readers_.end()) return false;
+      std::ranges::find_if(collectors_, [](const auto& collector) { return !collector->is_streaming() || !collector->is_open(); });
+  if (victim == collectors_.end()) return false;
   (*victim)->close();
-  readers_.erase(victim);
+  collectors_.erase(victim);
   return true;
 }
 
 void FrameListener::distribute() {
-  std::erase_if(readers_, [](const auto& reader) { return !reader->is_open(); });
+  std::erase_if(collectors_, [](const auto& collector) { return !collector->is_open(); });
   const uint64_t frames = queue_->take(batch_);
-  for (const auto& reader : readers_) {
-    if (frames == 0 || !reader->is_reading()) continue;
-    if (reader->backlog() < queue_->capacity()) {
-      reader->send(batch_);
+  for (const auto& collector : collectors_) {
+    if (frames == 0 || !collector->is_streaming()) continue;
+    if (collector->unsent_size() < queue_->capacity()) {
+      collector->send(batch_);
     } else {
       queue_->count_dropped(frames);
     }

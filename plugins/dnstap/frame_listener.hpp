@@ -9,6 +9,7 @@
 #include "base/net/acceptor.hpp"
 #include "base/tls/server.hpp"
 #include "plugins/dnstap/frame_streams.hpp"
+#include "base/net/connection_table.hpp"
 
 namespace rollcall::dns {
 
@@ -24,11 +25,11 @@ class FrameListener {
   FrameQueue& queue() { return *queue_; }
 
  private:
-  class Reader;
+  class Collector;
 
   void listen();
   void admit(FileDescriptor socket, const Address& peer);
-  bool displace_newcomer();
+  bool evict_unfinished_handshake();
   void distribute();
 
   TapEndpoint endpoint_;
@@ -39,7 +40,8 @@ class FrameListener {
   FairQueue handshakes_{loop_};
   TlsServerSource tls_;
   RepeatFilter complaints_;
-  std::list<std::shared_ptr<Reader>> readers_;
+  ConnectionTable connections_{loop_, {.idle_timeout = 5s}};
+  std::list<std::shared_ptr<Collector>> collectors_;
   std::string batch_;
   std::shared_ptr<Listener> acceptor_;
   Handle retry_;
