@@ -8,7 +8,7 @@
 
 namespace rollcall {
 
-/// A line of a file that a user wrote. Line 0 stands for the whole file.
+/// A line in a file that a user wrote. Line 0 refers to the file as a whole.
 struct Place {
   std::string file;
   int line = 0;
@@ -16,18 +16,18 @@ struct Place {
   std::string to_string() const { return line == 0 ? file : file + ":" + std::to_string(line); }
 };
 
-/// Something is wrong with what a user gave us. Commands exit with 2.
+/// An error in the user's input, such as a flag or a file. A command that catches it exits with status 2.
 class InputError : public std::runtime_error {
  public:
   explicit InputError(const std::string& cause) : std::runtime_error(cause) {}
   InputError(const Place& place, const std::string& cause)
       : std::runtime_error(place.to_string() + ": " + cause), place_(std::make_shared<Place>(place)) {}
 
-  /// Null if it names none.
+  /// Returns null if the error has no location.
   const Place* place() const { return place_.get(); }
 
  private:
-  /// Shared, since copying an exception must not throw.
+  /// This is a shared pointer because copying an exception must not throw.
   std::shared_ptr<const Place> place_;
 };
 

@@ -8,7 +8,7 @@
 
 namespace rollcall {
 
-/// A quick generator (SplitMix64) for shuffles and jitter. Never for anything that must not be guessed.
+/// A fast generator (SplitMix64) for shuffling and jitter. Do not use it for anything that must be unpredictable.
 class Random {
  public:
   explicit Random(uint64_t seed) : state_(seed) {}
@@ -30,10 +30,10 @@ class Random {
   uint64_t state_;
 };
 
-/// From the kernel's generator.
+/// Returns a cryptographically secure random number from the kernel.
 uint64_t unpredictable_number();
 
-/// The same, for one thread that needs many small ones. It asks the kernel for several at a time.
+/// A source of cryptographically secure 16-bit IDs for one thread. It fetches several from the kernel at a time.
 class UnpredictableIds {
  public:
   uint16_t next();

@@ -31,7 +31,8 @@ void copy_in_lower_case(std::string_view text, std::span<char> out) {
     return;
   }
 
-  // Eight bytes at a time, since every query's name comes through here. The sums carry into each byte's top bit.
+  // Every query's name passes through here, so we convert eight bytes at a time. Each addition sets a byte's top bit if
+  // that byte is at least 'A', or greater than 'Z'.
   const auto fold_word = [&](size_t at) {
     constexpr uint64_t each = 0x0101010101010101;
     uint64_t word = 0;

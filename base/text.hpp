@@ -22,22 +22,22 @@ std::string to_lower(std::string_view text);
 std::string to_upper(std::string_view text);
 std::string_view trim(std::string_view text);
 
-/// The non-empty pieces between any of the `separators`.
+/// Splits `text` at any of the characters in `separators`, and drops empty pieces.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);
 
-/// Spells out control characters, so that a user's text cannot forge a log line or drive a terminal.
+/// Escapes control characters, so that a user's text cannot forge a log line or control a terminal.
 std::string printable(std::string_view text);
-/// `text` in double quotes, shortened if it would swamp a message.
+/// Puts `text` in double quotes for a message, and shortens it if it is very long.
 std::string quote(std::string_view text);
 
-/// Orders as people do: `web-2` before `web-10`.
+/// Compares numbers within the strings by value, so that `web-2` comes before `web-10`.
 bool natural_less(const std::string& a, const std::string& b);
 
-/// The one of `names` that `name` is likely a misspelling of, or "".
+/// Returns the entry of `names` that `name` is probably a misspelling of, or "".
 std::string nearest(std::string_view name, const std::vector<std::string>& names);
 
-/// The whole of `text` as a number, if it is one and fits.
+/// Parses all of `text` as an integer. Returns nothing if it is not one, or is out of range.
 template <typename Integer>
 std::optional<Integer> parse_integer(std::string_view text, int base = 10) {
   Integer value{};

@@ -10,16 +10,16 @@ namespace rollcall {
 using namespace std::chrono_literals;
 
 using Duration = std::chrono::nanoseconds;
-/// A time for measuring intervals. It never jumps.
+/// A monotonic time, for measuring intervals.
 using Instant = std::chrono::steady_clock::time_point;
-/// A time of day, as the timestamps of objects and files give it.
+/// A wall-clock time, as in the timestamps of objects and files.
 using WallTime = std::chrono::system_clock::time_point;
 
 /// Reads a non-negative duration in Go's notation: `2s`, `1m30s`, `1.5h`, `0`.
 std::optional<Duration> parse_duration(std::string_view text);
 std::string format_duration(Duration duration);
 
-/// Clamped to what a WallTime can hold.
+/// The result is clamped to the range of a WallTime.
 WallTime time_from_unix(int64_t seconds);
 /// Reads RFC 3339.
 std::optional<WallTime> parse_timestamp(std::string_view text);

@@ -4,7 +4,7 @@
 
 namespace rollcall::plugins {
 
-/// Every directive, in the order in which they act.
+/// Returns every plugin, in the order in which their handlers run.
 std::vector<config::Plugin> all();
 
 }  // namespace rollcall::plugins

@@ -36,16 +36,16 @@ using asio::use_awaitable;
 using asio::ip::tcp;
 using boost::system::error_code;
 
-/// This applies to each address of the server, and again to the handshake.
+/// This timeout applies separately to each of the server's addresses, and to the TLS handshake.
 constexpr Duration connect_timeout = 4s;
-/// Load balancers forget quiet connections without a word, the hastiest after about a minute.
+/// Load balancers drop idle connections without notice, some after only a minute.
 constexpr Duration max_idle_time = 30s;
-constexpr Duration plugin_poll_interval = 10ms;
+constexpr Duration credentials_poll_interval = 10ms;
 constexpr size_t max_idle_connections = 16;
 constexpr size_t read_size = 16 << 10;
-/// Room that stays untouched costs nothing, while each doubling of a large string faults in fresh pages.
+/// A large body is given this capacity at once, which is enough for a page of 500 API objects. Untouched memory costs
+/// nothing, whereas each doubling of a string would fault in new pages.
 constexpr size_t usual_page_size = 4 << 20;
-/// A page of 500 objects. Even Pods with huge annotations stay far below this.
 
 struct Connection {
   Connection(asio::io_context& io, std::shared_ptr<asio::ssl::context> tls_context)
@@ -54,7 +54,7 @@ struct Connection {
   tcp::socket& socket() { return stream.next_layer(); }
 
   /// An idle connection has nothing to read, unless the server has closed it.
-  bool is_quiet() {
+  bool is_reusable() {
     char byte = 0;
     return ::recv(socket().native_handle(), &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN;
   }
@@ -64,7 +64,7 @@ struct Connection {
   Instant idle_since;
 };
 
-/// Notices a dead peer in about 20 s, if the path does not answer for it.
+/// Detects a dead peer in about 20 s, unless a proxy in between answers the keepalive probes.
 void enable_keepalive(int socket) {
   set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
   set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
@@ -80,7 +80,7 @@ class Pool {
   Pool(EventLoop& event_loop, HttpOrigin destination, std::unique_ptr<HttpCredentials> source)
       : loop(event_loop), origin(std::move(destination)), credentials(std::move(source)) {}
 
-  /// An idle connection, or else one that is yet to connect.
+  /// Returns an idle connection if there is one, and otherwise a new one that is not connected yet.
   std::unique_ptr<Connection> take(const TlsSettings& settings) {
     if (!context_ || settings != settings_) {
       context_ = make_tls_client_context(origin.server.secure ? settings : TlsSettings{.verify = false});
@@ -90,7 +90,7 @@ class Pool {
       auto connection = std::move(idle_.back());
       idle_.pop_back();
       const bool fresh = connection->context == context_ && loop.now() - connection->idle_since < max_idle_time;
-      if (fresh && connection->is_quiet()) return connection;
+      if (fresh && connection->is_reusable()) return connection;
     }
     return std::make_unique<Connection>(loop.context(), context_);
   }
@@ -102,7 +102,7 @@ class Pool {
 
   bool verifies_server() const { return settings_.verify; }
 
-  /// What broke one connection has likely broken the others.
+  /// Called after a failure, since whatever broke one connection has probably broken the others.
   void drop_idle() { idle_.clear(); }
 
   EventLoop& loop;
@@ -156,7 +156,7 @@ class Call {
     });
     const HttpCredentials::Current* credentials = nullptr;
     for (asio::steady_timer pause(pool_->loop.context()); (credentials = pool_->credentials->get()) == nullptr;) {
-      pause.expires_after(plugin_poll_interval);
+      pause.expires_after(credentials_poll_interval);
       co_await pause.async_wait(use_awaitable);
       throw_if_ended();
     }
@@ -191,7 +191,7 @@ class Call {
                            1s * retry_after.value_or(0)};
   }
 
-  /// It reads a byte at a time, since what follows the proxy's response is the server's.
+  /// Reads one byte at a time, because whatever follows the proxy's response belongs to the server.
   awaitable<void> open_tunnel(const Proxy& proxy) {
     limit_step(connect_timeout);
     std::string received;
@@ -251,7 +251,7 @@ class Call {
     co_await connection_->stream.async_handshake(asio::ssl::stream_base::client, use_awaitable);
   }
 
-  /// `buffer` has what came with the response's header.
+  /// `buffer` holds the bytes that arrived together with the response's header.
   awaitable<void> read_upgraded(boost::beast::flat_buffer& buffer) {
     while (!request_.on_upgraded_data({static_cast<const char*>(buffer.data().data()), buffer.size()})) {
       buffer.clear();

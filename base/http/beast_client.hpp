@@ -9,7 +9,7 @@
 
 namespace rollcall {
 
-/// The one server that a client talks to, and the way to it.
+/// The server that an HttpClient talks to, and how to reach it.
 struct HttpOrigin {
   Url server;
   std::optional<Proxy> proxy = {};

@@ -20,28 +20,29 @@ struct HttpRequest {
   /// Limits each wait for more of the response.
   std::optional<Duration> silence_timeout = {};
 
-  /// Of a body that is not handed to `on_data`.
+  /// Limits the size of a response body that is not streamed to `on_data`.
   size_t max_body_mib = 256;
 
-  /// If set, gets a 200 response's body piece by piece, starting with an empty piece when the header arrives.
-  /// What it throws ends the request as a failure.
+  /// If set, this receives the body of a 200 response in chunks, starting with an empty chunk when the header arrives.
+  /// If it throws, the request fails.
   std::function<void(std::string_view)> on_data = {};
-  /// If set, gets what follows a 101 response piece by piece, until it returns true. It too may throw.
+  /// If set, this receives the bytes that follow a 101 response, until it returns true. If it throws, the request
+  /// fails.
   std::function<bool(std::string_view)> on_upgraded_data = {};
 };
 
 struct HttpResponse {
   static constexpr std::string_view timed_out = "timed out";
 
-  /// 0 if the exchange broke off.
+  /// The status is 0 if no complete response arrived.
   int status = 0;
-  /// Why the exchange broke off.
+  /// Says why no complete response arrived.
   std::string failure = {};
   std::string body = {};
   Duration retry_after = {};
 };
 
-/// Requests to one API server.
+/// Sends requests to one HTTP server.
 class HttpClient {
  public:
   using Done = std::function<void(HttpResponse)>;

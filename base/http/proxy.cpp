@@ -55,7 +55,7 @@ std::optional<Proxy> Proxy::from_environment(const Url& server, const Environmen
 std::string Proxy::reply_to(std::string_view received, const Url& server) const {
   if (protocol == Protocol::http && !received.empty()) return "";
   if (protocol == Protocol::socks5) {
-    // RFC 1928: an offer of no authentication, and once that is taken, CONNECT by name.
+    // We first offer "no authentication". Once the proxy accepts that, we send CONNECT with the host name (RFC 1928).
     if (received.size() != 2) return received.empty() ? std::string("\5\1\0", 3) : "";
     return std::string("\5\1\0\3", 4) + static_cast<char>(server.host.size()) + server.host +
            static_cast<char>(server.port >> 8) + static_cast<char>(server.port);
@@ -72,8 +72,8 @@ std::string Proxy::reply_to(std::string_view received, const Url& server) const 
 bool Proxy::has_connected(std::string_view received) const {
   constexpr size_t longest = 16 << 10;
   if (protocol == Protocol::socks5) {
-    // Its choice of a method takes two bytes. Then come a version, a result, a zero, and an address of some type with a
-    // port.
+    // The proxy's choice of method takes two bytes. Its reply to CONNECT follows: the version, a status, a zero, an
+    // address type, the address and the port.
     if ((received.size() > 1 && received[1] != 0) || (received.size() > 3 && received[3] != 0))
       throw std::runtime_error("the proxy refused to connect");
     if (received.size() < 7) return false;

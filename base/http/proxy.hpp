@@ -7,18 +7,19 @@
 
 namespace rollcall {
 
-/// A proxy that makes a tunnel to the API server.
+/// An HTTP or SOCKS5 proxy that tunnels a connection to a server.
 struct Proxy {
   enum class Protocol { http, socks5 };
 
-  /// Throws InputError, which never shows the URL, since that may hold a password.
+  /// Throws InputError. The message never includes the URL, which may contain a password.
   static Proxy parse(std::string_view url);
-  /// By Go's rules for HTTPS_PROXY, HTTP_PROXY and NO_PROXY.
+  /// Chooses the proxy for `server` by Go's rules for HTTPS_PROXY, HTTP_PROXY and NO_PROXY.
   static std::optional<Proxy> from_environment(const Url& server, const Environment& environment);
 
-  /// What to send next to have it connect to `server`, given all that it has sent so far. May be empty.
+  /// Returns the next bytes to send to make the proxy connect to `server`, which may be none. `received` is everything
+  /// that the proxy has sent so far.
   std::string reply_to(std::string_view received, const Url& server) const;
-  /// Whether `received` is its whole response. Throws if that is a refusal.
+  /// Returns whether `received` is the proxy's complete response. Throws if the proxy has refused.
   bool has_connected(std::string_view received) const;
 
   Protocol protocol;

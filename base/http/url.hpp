@@ -6,12 +6,12 @@
 
 namespace rollcall {
 
-/// Where an API server is.
+/// The base URL of an HTTP server, such as the API server.
 struct Url {
   bool secure = true;
   std::string host;
   uint16_t port = 443;
-  /// What a gateway such as Rancher's puts before `/api`. It has no final slash.
+  /// The path that a gateway such as Rancher puts before `/api`, without a trailing slash.
   std::string prefix;
 
   /// Without a scheme, `https` is assumed. Throws InputError.

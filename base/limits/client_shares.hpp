@@ -9,36 +9,38 @@
 
 namespace rollcall {
 
-/// How much of something scarce each client holds, and who holds most. A client that holds nothing takes no memory.
+/// Tracks how much of a limited resource each client holds, so that the heaviest user can be found quickly. A client
+/// that holds nothing takes no memory.
 class ClientShares {
  public:
   void add(const Address& client, size_t amount) {
     if (amount == 0) return;
     total_ += amount;
-    const auto [place, is_new] = places_.try_emplace(client);
+    const auto [place, is_new] = positions_.try_emplace(client);
     place->second = is_new ? ranking_.emplace(amount, client) : move(place->second, place->second->first + amount);
   }
 
-  /// The client must hold that much.
+  /// The client must hold at least `amount`.
   void remove(const Address& client, size_t amount) {
     if (amount == 0) return;
     total_ -= amount;
-    const auto place = places_.find(client);
+    const auto place = positions_.find(client);
     if (place->second->first > amount) {
       place->second = move(place->second, place->second->first - amount);
       return;
     }
     ranking_.erase(place->second);
-    places_.erase(place);
+    positions_.erase(place);
   }
 
   size_t total() const { return total_; }
   size_t of(const Address& client) const {
-    const auto place = places_.find(client);
-    return place == places_.end() ? 0 : place->second->first;
+    const auto place = positions_.find(client);
+    return place == positions_.end() ? 0 : place->second->first;
   }
   size_t largest() const { return ranking_.empty() ? 0 : ranking_.begin()->first; }
-  /// There must be one. Of equals, it is the one whose share has stood longest.
+  /// Returns the client that holds the most, of which there must be one. In a tie, it is the client whose share has
+  /// been unchanged longest.
   const Address& heaviest() const { return ranking_.begin()->second; }
 
  private:
@@ -51,7 +53,7 @@ class ClientShares {
   }
 
   Ranking ranking_;
-  std::map<Address, Ranking::iterator> places_;
+  std::map<Address, Ranking::iterator> positions_;
   size_t total_ = 0;
 };
 

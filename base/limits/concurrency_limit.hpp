@@ -9,15 +9,16 @@
 
 namespace rollcall {
 
-/// `max_concurrent`: bounds the queries that wait for upstreams. Any thread may use it.
+/// Limits how many operations are in progress at once, for example the queries that wait for upstreams under
+/// `max_concurrent`. Any thread may use it.
 ///
-/// One client's flood reaches the limit at once. So 25% extra is reserved for light clients, and half of that is also
-/// for a busy one that has less than half of the limit.
+/// One flooding client could take the whole limit. So an extra 25% is reserved for clients with few operations in
+/// progress. Half of that reserve is also open to any client that holds less than half of the limit.
 class ConcurrencyLimit {
  public:
   struct Permit {
     std::array<uint16_t, 2> buckets = {};
-    /// The client had few queries waiting when it got this.
+    /// True if the client had few operations in progress when it got this permit.
     bool may_use_reserve = false;
   };
 
@@ -45,7 +46,8 @@ class ConcurrencyLimit {
 
   size_t limit_;
   std::atomic<size_t> total_{0};
-  /// A count-min sketch of two rows, so memory is fixed, and one client in four million is mistaken for a flooder.
+  /// A count-min sketch with two rows. Its size is fixed, and it mistakes about one client in four million for a
+  /// flooding one.
   std::array<std::atomic<uint16_t>, 2 * row_size> held_{};
 };
 

@@ -9,17 +9,17 @@
 
 namespace rollcall {
 
-/// Has other threads do costly work for clients, one job at a time. Clients take turns, so a flood from one delays each
-/// job of another by only one of its own. It belongs to the thread of `home`.
+/// Runs expensive jobs for clients on other threads, one job at a time. Clients take turns, so a flooding client delays
+/// another's job by at most one job of its own. Only the thread of `home` may use the queue.
 class FairQueue {
  public:
   struct Job {
     Scheduler& thread;
-    /// Runs on `thread`, perhaps after the handle is dropped, so it must own what it uses.
+    /// Runs on `thread`. It may still run after the handle has been dropped, so it must own everything that it uses.
     Scheduler::Task work;
-    /// Runs at home.
+    /// Runs on the queue's own thread once `work` has finished.
     Scheduler::Task done;
-    /// Goes before the same client's other jobs.
+    /// An urgent job runs before the same client's other jobs.
     bool is_urgent = false;
   };
 
@@ -35,7 +35,7 @@ class FairQueue {
 
   Scheduler& home_;
   std::map<Address, std::deque<std::weak_ptr<Job>>> waiting_;
-  /// Each key of `waiting_`, once.
+  /// The clients that have jobs waiting, in the order of their turns.
   std::deque<Address> turns_;
   bool is_busy_ = false;
   Handle lifetime_ = std::make_shared<char>();

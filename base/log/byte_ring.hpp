@@ -10,12 +10,12 @@
 
 namespace rollcall {
 
-/// A bounded queue of bytes from one thread to one other, without locks.
+/// A bounded, lock-free queue of bytes with one producer thread and one consumer thread.
 class ByteRing {
  public:
   static constexpr size_t capacity = 1 << 20;
 
-  /// For the producer. Adds all of `bytes`, which must not be empty, or returns false.
+  /// Called by the producer. Adds all of `bytes`, which must not be empty, or returns false if they do not fit.
   bool push(std::string_view bytes) {
     const uint64_t end = end_.load(std::memory_order_relaxed);
     if (end + bytes.size() - known_start_ > capacity) {
@@ -25,12 +25,13 @@ class ByteRing {
     const size_t first = std::min<size_t>(bytes.size(), capacity - end % capacity);
     std::memcpy(&bytes_[end % capacity], bytes.data(), first);
     if (first < bytes.size()) std::memcpy(bytes_.get(), bytes.data() + first, bytes.size() - first);
-    // Sequentially consistent, so that a consumer that is about to sleep either sees this or is seen.
+    // This store is sequentially consistent. A consumer that is about to sleep then either sees the new bytes, or is
+    // seen as idle by the producer.
     end_.store(end + bytes.size());
     return true;
   }
 
-  /// For the consumer. All that has been pushed, in two parts, since it may wrap around.
+  /// Called by the consumer. Returns the queued bytes in two parts, because they may wrap around.
   std::array<std::string_view, 2> peek() const {
     const uint64_t start = start_.load(std::memory_order_relaxed);
     const size_t size = end_.load() - start;
@@ -41,7 +42,7 @@ class ByteRing {
 
  private:
   alignas(64) std::atomic<uint64_t> end_{0};
-  /// Spares the producer the consumer's cache line.
+  /// The producer's cached copy of `start_`, which saves it from reading the consumer's cache line on every push.
   uint64_t known_start_ = 0;
   std::unique_ptr<char[]> bytes_ = std::make_unique_for_overwrite<char[]>(capacity);
   alignas(64) std::atomic<uint64_t> start_{0};

@@ -12,7 +12,8 @@ constexpr auto stands_for_itself_in_json = [] {
   return table;
 }();
 
-/// The size of the character beyond ASCII with which `text` begins, or 0 if it is ill-formed (RFC 3629 section 4).
+/// Returns the size of the multi-byte UTF-8 character at the start of `text`, or 0 if it is ill-formed (RFC 3629
+/// section 4).
 size_t multibyte_size(std::string_view text) {
   const auto lead = static_cast<uint8_t>(text[0]);
   const size_t size = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
@@ -57,7 +58,8 @@ void LineBuffer::add_address(const Address& address) {
 
 void LineBuffer::add_ipv6(std::string_view bytes) {
   std::array<unsigned, 8> groups{};
-  // The first of the longest runs of zeros is left out, if it has two groups or more.
+  // The longest run of two or more zero groups is written as "::". In a tie, the first run is chosen (RFC 5952 section
+  // 4.2).
   size_t gap_start = groups.size();
   size_t gap_size = 1;
   for (size_t i = 0, run = 0; i < groups.size(); ++i) {

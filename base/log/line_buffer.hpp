@@ -12,10 +12,10 @@
 
 namespace rollcall {
 
-/// A line of the log while it is put together. It is made for the query path, and allocates only beyond 4 KiB.
+/// Builds one log line. It is used on the query path, so it allocates only if the line exceeds 4 KiB.
 class LineBuffer {
  public:
-  /// Not defaulted, so that nothing clears the array.
+  /// This is not `= default`, because value-initialisation would then zero the array.
   LineBuffer() {}
   LineBuffer(const LineBuffer&) = delete;
   LineBuffer& operator=(const LineBuffer&) = delete;
@@ -34,19 +34,19 @@ class LineBuffer {
     char* const out = room(max_digits);
     end_at(std::to_chars(out, out + max_digits, number).ptr);
   }
-  /// IPv6 as in RFC 5952, without brackets.
+  /// Writes an IPv6 address in the form of RFC 5952, without brackets.
   void add_address(const Address& address);
-  /// With nine decimals.
+  /// Writes seconds with nine decimal places.
   void add_seconds(Duration duration);
-  /// RFC 3339 in UTC, with nine decimals.
+  /// Writes an RFC 3339 time in UTC, with nine decimal places.
   void add_timestamp(WallTime time);
-  /// As the inside of a JSON string. A byte that is not UTF-8 becomes U+FFFD.
+  /// Escapes `text` for use inside a JSON string. A byte that is not valid UTF-8 becomes U+FFFD.
   void add_escaped(std::string_view text);
 
   std::string_view view() const { return {data_, size_}; }
 
  private:
-  /// Where the next `size` bytes go.
+  /// Makes room for `size` more bytes, and returns where they go.
   char* room(size_t size) {
     if (size > capacity_ - size_) grow(size);
     return data_ + size_;

@@ -11,7 +11,7 @@
 
 namespace rollcall {
 
-/// Where a part reports what happens. Cheap to copy, and safe to use from any thread.
+/// A handle to the log. It is cheap to copy, and any thread may use it.
 class Log {
  public:
   enum class Level { debug, info, warning, error };
@@ -19,11 +19,11 @@ class Log {
 
   enum class Format { text, json };
 
-  /// One thread's way into the log, for lines that come too often to take a lock for each.
+  /// A lock-free channel from one thread to the log, for frequent lines such as those of the query log.
   class Lane {
    public:
     virtual ~Lane() = default;
-    /// `line` is a whole record in the log's format, with its line feed.
+    /// `line` must be a complete record in the log's format, including its line feed.
     virtual void push(std::string_view line) = 0;
   };
   using OpenLane = std::function<std::shared_ptr<Lane>(size_t index)>;
@@ -34,11 +34,11 @@ class Log {
     return Log([](Level, std::string_view) {});
   }
 
-  /// Always one line: control characters are spelled out.
+  /// Writes exactly one line. Control characters in `message` are escaped.
   void write(Level level, std::string_view message) const;
 
   Format format() const { return format_; }
-  /// An index always gives the same lane, which only one thread may use. Null if this log has no lanes.
+  /// Returns the lane with this index, which only one thread may use. Returns null if this log has no lanes.
   std::shared_ptr<Lane> lane(size_t index) const { return open_lane_ ? open_lane_(index) : nullptr; }
 
   template <typename... Args>
@@ -60,12 +60,12 @@ class Log {
   OpenLane open_lane_;
 };
 
-/// Keeps a lasting fault from being logged at every retry.
+/// Prevents a persistent error from being logged again at every retry.
 class RepeatFilter {
  public:
-  /// True unless `message` is empty, or is the same as the last one.
+  /// Returns true unless `message` is empty or is the same as the previous one.
   bool is_new(const std::string& message) { return std::exchange(last_, message) != message && !message.empty(); }
-  /// Notes that the fault is over. Returns whether there was one.
+  /// Records that the error is over. Returns whether there had been one.
   bool clear() { return !std::exchange(last_, {}).empty(); }
 
  private:

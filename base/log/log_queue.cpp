@@ -20,12 +20,12 @@
 namespace rollcall {
 namespace {
 
-/// For the lines that do not come through a lane. The writer may have as much again in hand.
+/// Limits the queued lines that do not come through a lane. The writer thread may hold as much again while it writes.
 constexpr size_t max_queued_bytes = 1 << 20;
-/// A write blocks until all of it is taken, so small ones are needed to tell a slow reader from a stuck one.
+/// A write blocks until the reader has taken all of it. Small writes let us tell a slow reader from a stuck one.
 constexpr size_t max_write_size = 32 << 10;
 constexpr Duration flush_timeout = 1s;
-/// After a write, lines gather for this long. Waking the writer costs more than a query.
+/// After each write the writer waits this long for more lines, because waking it costs more than answering a query.
 constexpr Duration gathering_time = 5ms;
 
 }  // namespace
@@ -66,10 +66,10 @@ class LogQueue::State {
       while (rings.size() < lanes_.size()) rings.push_back(&lanes_[rings.size()].ring);
       lock.unlock();
 
-      const bool is_pressed = write_round(lines, rings) > ByteRing::capacity / 2;
+      const bool is_falling_behind = write_round(lines, rings) > ByteRing::capacity / 2;
       lines.clear();
       lock.lock();
-      if (!is_pressed) changed_.wait_for(lock, gathering_time, [this] { return closed_; });
+      if (!is_falling_behind) changed_.wait_for(lock, gathering_time, [this] { return closed_; });
       finished_ = is_last_round;
     }
     changed_.notify_all();
@@ -106,7 +106,7 @@ class LogQueue::State {
     ++unreported_drops_;
   }
 
-  /// While lines keep coming the writer is never idle, and this is one load.
+  /// Under load the writer is never idle, so this costs only one atomic load.
   void wake_writer() {
     if (!is_writer_idle_) return;
     {
@@ -121,7 +121,7 @@ class LogQueue::State {
            std::ranges::any_of(lanes_, [](const RingLane& each) { return !each.ring.peek()[0].empty(); });
   }
 
-  /// Returns the most that any ring held.
+  /// Returns the number of bytes that the fullest ring held.
   size_t write_round(std::string_view lines, const std::vector<ByteRing*>& rings) {
     write_all(lines);
     size_t most = 0;

@@ -7,14 +7,14 @@
 
 namespace rollcall {
 
-/// Writes CoreDNS's `[LEVEL] text` lines, or its JSON records, to a descriptor, from a thread of its own, so that
-/// nobody waits for a slow reader. The queue is bounded. Lines that do not fit are dropped and counted.
+/// Writes log records in CoreDNS's text or JSON format to a file descriptor. It has its own thread, so a slow reader
+/// blocks no caller. The queue is bounded: lines that do not fit are dropped and counted.
 class LogQueue {
  public:
   LogQueue(int descriptor, Log::Format format);
   LogQueue(const LogQueue&) = delete;
   LogQueue& operator=(const LogQueue&) = delete;
-  /// Writes what is left, but gives up on a reader that takes nothing for a second.
+  /// Writes the remaining lines, but gives up if the reader takes nothing for a second.
   ~LogQueue();
 
   /// The result may outlive the queue.

@@ -12,7 +12,7 @@ std::string format_log_record(Log::Format format, Log::Level level, std::string_
   const auto index = static_cast<size_t>(level);
   if (format == Log::Format::text) return fmt::format("[{}] {}\n", text_levels.at(index), message);
 
-  // In JSON, the directive that speaks has a field of its own.
+  // In JSON, the name of the plugin goes in a separate field.
   constexpr std::string_view prefix = "plugin/";
   std::string_view plugin;
   if (const size_t colon = message.find(": "); message.starts_with(prefix) && colon != std::string_view::npos) {

@@ -9,10 +9,10 @@
 
 namespace rollcall {
 
-/// A whole line of the log, with its line feed, as CoreDNS would write it.
+/// Formats a complete log line as CoreDNS would, including its line feed.
 std::string format_log_record(Log::Format format, Log::Level level, std::string_view message, WallTime time);
 
-/// Adds the fields with which every JSON record begins. The caller adds its own, and the closing brace.
+/// Writes the fields that begin every JSON record. The caller adds any others, and the closing brace.
 void open_json_record(LineBuffer& line, std::string_view level, std::string_view message, WallTime time);
 
 }  // namespace rollcall

@@ -6,11 +6,11 @@
 
 namespace rollcall {
 
-/// Time limits that are mostly of one length, and mostly cancelled. They share one timer, so setting and cancelling one
-/// allocates nothing.
+/// A queue of timeouts that share one timer, so setting or cancelling one allocates nothing. It is efficient when most
+/// timeouts have the same length and are cancelled before they expire.
 class DeadlineQueue {
  public:
-  /// Destroying it cancels it.
+  /// Destroying a Deadline cancels it.
   class Deadline : public boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
    public:
     void cancel() { unlink(); }
@@ -23,7 +23,7 @@ class DeadlineQueue {
 
   explicit DeadlineQueue(Scheduler& scheduler) : scheduler_(scheduler) {}
 
-  /// Replaces what `deadline` was set to. The task may destroy the deadline, and the queue.
+  /// Sets `deadline`, cancelling its earlier setting. `task` may destroy both the deadline and the queue.
   void set(Deadline& deadline, Duration delay, Scheduler::Task task);
 
  private:
@@ -31,7 +31,7 @@ class DeadlineQueue {
   void on_timer();
 
   Scheduler& scheduler_;
-  /// The earliest is first.
+  /// Sorted with the earliest first.
   boost::intrusive::list<Deadline, boost::intrusive::constant_time_size<false>> deadlines_;
   Handle timer_;
   Instant timer_due_ = Instant::max();

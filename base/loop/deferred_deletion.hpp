@@ -5,12 +5,12 @@
 
 namespace rollcall {
 
-/// Holds large objects that workers may still be using, so that none of them is left to free one.
+/// Keeps a reference to large objects that workers may still be using, so that a worker never pays for freeing one.
 class DeferredDeletion {
  public:
-  /// No new reference to `object` may be made from now on, except by copying one that exists.
+  /// From now on, a new reference to `object` may be made only by copying an existing one.
   void add(std::shared_ptr<const void> object) { objects_.push_back(std::move(object)); }
-  /// Frees, on the calling thread, those that nobody else holds.
+  /// Frees, on the calling thread, the objects that nothing else refers to.
   void sweep() {
     std::erase_if(objects_, [](const auto& object) { return object.use_count() == 1; });
   }

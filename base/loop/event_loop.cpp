@@ -21,7 +21,7 @@ namespace rollcall {
 
 namespace asio = boost::asio;
 
-/// Wakes a loop, with one system call however often it is rung before the loop answers.
+/// Wakes a loop through an eventfd. Any number of calls to ring() before the loop wakes cost one system call.
 class EventLoop::Doorbell {
  public:
   Doorbell() : event_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
@@ -39,7 +39,7 @@ class EventLoop::Doorbell {
   std::atomic<bool> is_ringing_ = false;
 };
 
-/// Takes tasks from other threads, so that the context itself needs no locks.
+/// Receives tasks from other threads, so that the Asio context itself needs no locks.
 class EventLoop::Inbox {
  public:
   explicit Inbox(asio::io_context& context) : watch_(context, doorbell_->descriptor()) { await_tasks(); }
@@ -54,7 +54,7 @@ class EventLoop::Inbox {
     tasks_.push_back(std::move(task));
   }
 
-  /// Destroying a task may post another, as with objects that destroy_on() has tied to the loop.
+  /// This loops because destroying a task may post another, for example through destroy_on().
   void discard_tasks() {
     while (!tasks_.empty()) std::exchange(tasks_, {}).clear();
   }
@@ -83,7 +83,7 @@ class EventLoop::Inbox {
   eventfd_t rings_ = 0;
   std::mutex mutex_;
   std::vector<Task> tasks_;
-  /// Empty, and kept for its capacity.
+  /// An empty vector that is kept for its capacity.
   std::vector<Task> spare_;
 };
 
@@ -105,7 +105,7 @@ WallTime EventLoop::wall_time() const {
 }
 
 void EventLoop::post(Task task) {
-  // Once the task is in, it may run and lead to this loop's end.
+  // We keep our own reference, because once the task is queued it may run and destroy this loop.
   const std::shared_ptr<Doorbell> doorbell = inbox_->doorbell();
   inbox_->add(std::move(task));
   doorbell->ring();
@@ -135,7 +135,7 @@ void EventLoop::ring_soon(const std::shared_ptr<Doorbell>& doorbell) {
 
 Handle EventLoop::after(Duration delay, Task task) {
   auto timer = std::make_shared<asio::steady_timer>(*context_, delay);
-  // Cancelling cannot recall a timer that has already fired, so what counts is whether the handle still lives.
+  // Asio cannot cancel a timer that has already fired, so the callback checks whether the handle still exists.
   timer->async_wait([handle = std::weak_ptr(timer), task = std::move(task)](boost::system::error_code) {
     if (!handle.expired()) task();
   });
@@ -148,7 +148,8 @@ void EventLoop::run() {
     ~Running() { current() = outer; }
   };
   const Running running{std::exchange(current(), this)};
-  // The loop whose task this is gets no turn until this one stops, so it must wake the others now.
+  // When loops are nested, the outer one cannot run until this one stops. So the wake-ups that it has deferred are sent
+  // now.
   if (running.outer != nullptr) {
     for (const auto& doorbell : running.outer->to_ring_) doorbell->ring();
   }

@@ -12,10 +12,10 @@ class io_context;
 
 namespace rollcall {
 
-/// The real Scheduler: an Asio context that one thread runs.
+/// The production Scheduler: an Asio context that is run by one thread.
 class EventLoop final : public Scheduler {
  public:
-  /// Asio's own locks are needed only for its signal sets. Query workers do without.
+  /// Asio's internal locks are needed only for signal sets, so query workers turn them off.
   enum class Locking { on, off };
 
   explicit EventLoop(Locking locking = Locking::on);
@@ -29,27 +29,26 @@ class EventLoop final : public Scheduler {
 
   boost::asio::io_context& context() { return *context_; }
 
-  /// Runs on the calling thread until stop().
+  /// Runs the loop on the calling thread until stop() is called.
   void run();
-  /// Runs on a thread of its own until stop().
+  /// Runs the loop on a new thread until stop() is called.
   void start(const std::string& thread_name);
-  /// Also waits for the loop's own thread, if it has one. The owner of objects that the loop calls into stops it
-  /// before destroying them.
+  /// Stops the loop, and joins its thread if it has one. Call this before destroying objects that the loop's tasks use.
   void stop();
-  /// From another thread: runs `task` on the loop, waits for it, and rethrows what it throws.
+  /// Runs `task` on the loop, waits for it, and rethrows its exception. It must be called from another thread.
   void call(const Task& task);
 
  private:
   class Doorbell;
   class Inbox;
 
-  /// The loop that the calling thread is running, if any.
+  /// Returns the loop that the calling thread is running, or null.
   static EventLoop*& current();
   void ring_soon(const std::shared_ptr<Doorbell>& doorbell);
 
   std::unique_ptr<boost::asio::io_context> context_;
   std::unique_ptr<Inbox> inbox_;
-  /// Those of the loops that this one has given tasks, and has yet to wake.
+  /// The doorbells of the loops that this one has posted tasks to, but has not woken yet.
   std::vector<std::shared_ptr<Doorbell>> to_ring_;
   std::thread thread_;
 };

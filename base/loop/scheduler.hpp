@@ -7,10 +7,10 @@
 
 namespace rollcall {
 
-/// Keeps something going: a timer, a request, a watch. Once it is dropped no callback of that thing runs.
+/// Keeps a timer, request or watch alive. Dropping the handle cancels it, and none of its callbacks runs afterwards.
 using Handle = std::shared_ptr<void>;
 
-/// Time, and one thread's queue of work. Tests substitute a simulated one.
+/// A clock and one thread's task queue. Tests use SimulatedScheduler instead of the real one.
 class Scheduler {
  public:
   using Task = std::function<void()>;
@@ -21,8 +21,8 @@ class Scheduler {
   virtual WallTime wall_time() const = 0;
   /// Runs `task` soon. Any thread may call this.
   virtual void post(Task task) = 0;
-  /// The same, for tasks that come in runs. The thread may be woken only once the caller has done the work at hand,
-  /// since waking it for each would cost more than the tasks.
+  /// Like post(), for tasks that come in bursts. The target thread may not be woken until the caller has finished its
+  /// current work, because waking it for each task would cost more than the tasks themselves.
   virtual void post_in_batch(Task task) { post(std::move(task)); }
   [[nodiscard]] virtual Handle after(Duration delay, Task task) = 0;
 
@@ -42,7 +42,8 @@ class Scheduler {
   }
 };
 
-/// The same object, but whichever thread drops it last, it is destroyed on `scheduler`, which must outlive it.
+/// Returns a pointer to `object` that destroys it on `scheduler`, whichever thread drops the last reference. The
+/// scheduler must outlive the object.
 template <typename T>
 std::shared_ptr<T> destroy_on(Scheduler& scheduler, std::shared_ptr<T> object) {
   T* const pointer = object.get();

@@ -23,7 +23,7 @@ class SimulatedScheduler final : public Scheduler {
     return handle;
   }
 
-  /// Runs all that falls due within `span`.
+  /// Moves the clock forward by `span`, and runs every task that becomes due.
   void advance(Duration span = {}) {
     const Duration end = elapsed_ + span;
     while (!queue_.empty() && queue_.begin()->first <= end) {

@@ -8,7 +8,8 @@
 
 namespace rollcall {
 
-/// Counts of values by bucket, which one thread writes. `bounds` are the inclusive upper ends, ascending.
+/// A histogram that one thread writes and any thread reads. `bounds` are the buckets' inclusive upper bounds, in
+/// ascending order.
 template <auto bounds>
 struct Histogram {
   static constexpr auto upper_bounds = bounds;
@@ -22,7 +23,7 @@ struct Histogram {
   void record(Duration duration) { record(static_cast<uint64_t>(std::max(duration, Duration()).count())); }
 
   Counter sum;
-  /// The last is for values beyond every bound.
+  /// The last bucket counts the values above every bound.
   std::array<Counter, bounds.size() + 1> counts;
 };
 
@@ -33,7 +34,7 @@ constexpr std::array<uint64_t, count> doubling_from(Duration first) {
   return bounds;
 }
 
-/// In nanoseconds, with CoreDNS's buckets.
+/// A histogram of nanoseconds with CoreDNS's buckets.
 using LatencyHistogram = Histogram<doubling_from<16>(250us)>;
 
 }  // namespace rollcall

@@ -10,7 +10,7 @@
 namespace rollcall {
 namespace {
 
-/// A limit keeps a storm of connections from starving the loop's other work.
+/// This limit keeps a flood of connections from starving the loop's other work.
 constexpr int accepts_per_turn = 16;
 constexpr Duration accept_retry_delay = 50ms;
 
@@ -31,7 +31,7 @@ class Acceptor final : public Listener, public std::enable_shared_from_this<Acce
   }
 
   void step_aside() override {
-    // Closing resets the connections that wait in the queue.
+    // Closing the socket would reset the connections in its accept queue, so they are accepted first.
     while (accept()) {
     }
     spare_ = FileDescriptor();
@@ -41,7 +41,8 @@ class Acceptor final : public Listener, public std::enable_shared_from_this<Acce
  private:
   void take_turn() {
     if (!listener_.is_open()) return;
-    // The kernel reports a lack of descriptors even if nobody waits, so that is believed only of the first accept.
+    // accept4() reports a lack of file descriptors even when no client is waiting. Only on the first call do we know
+    // that one is.
     if (!accept() && errno != EAGAIN && errno != ECONNABORTED && !accept_when_starved()) {
       retry_ = loop_.after(accept_retry_delay, [this] { await_clients(); });
       return;
@@ -59,7 +60,7 @@ class Acceptor final : public Listener, public std::enable_shared_from_this<Acce
     return true;
   }
 
-  /// Frees more than this one client needs, so that upstreams, watches and probes get some too.
+  /// Frees more file descriptors than this client needs, so that upstreams, watches and probes can get some too.
   bool accept_when_starved() {
     for (int count = 0; count < accepts_per_turn && close_one_();) ++count;
     if (accept()) return true;
@@ -71,7 +72,7 @@ class Acceptor final : public Listener, public std::enable_shared_from_this<Acce
   boost::asio::posix::stream_descriptor listener_;
   OnConnection on_connection_;
   CloseOne close_one_;
-  /// Giving this up lets a client in even when other listeners have taken every descriptor.
+  /// A reserved file descriptor. Closing it lets a client in even when other listeners have used up all the rest.
   FileDescriptor spare_;
   Handle retry_;
 };

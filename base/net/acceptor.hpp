@@ -7,18 +7,20 @@
 namespace rollcall {
 
 using OnConnection = std::function<void(FileDescriptor socket, const SocketAddress& peer)>;
-/// Closes one connection, because the process has no descriptor left. Returns false if there is none to close.
+/// Is called to close one connection when the process has run out of file descriptors. Returns false if there is none
+/// to close.
 using CloseOne = std::function<bool()>;
 
-/// A socket that is served for as long as this lives.
+/// A listening socket, which is served until this object is destroyed.
 class Listener {
  public:
   virtual ~Listener() = default;
-  /// Leaves new clients to the other sockets that share the port. Those that have come so far are still served.
+  /// Stops taking new clients, which then go to the other sockets that share the port. Clients that have already
+  /// arrived are still served.
   virtual void step_aside() = 0;
 };
 
-/// Accepts connections on a listening socket, also when descriptors run out.
+/// Accepts connections on a listening socket, and keeps doing so when file descriptors run out.
 [[nodiscard]] std::shared_ptr<Listener> accept_connections(EventLoop& loop, FileDescriptor listener,
                                                            OnConnection on_connection, CloseOne close_one);
 

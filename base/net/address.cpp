@@ -49,7 +49,7 @@ Address Address::unmapped() const {
 }
 
 std::string Address::to_string() const {
-  // This is several times as quick as inet_ntop, and every line of the query log has an address.
+  // This is several times faster than inet_ntop.
   if (is_v4()) return fmt::format(FMT_COMPILE("{}.{}.{}.{}"), bytes_[0], bytes_[1], bytes_[2], bytes_[3]);
   std::array<char, INET6_ADDRSTRLEN> text{};
   inet_ntop(AF_INET6, bytes_.data(), text.data(), text.size());

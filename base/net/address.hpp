@@ -9,7 +9,8 @@
 
 namespace rollcall {
 
-/// An IPv4 or IPv6 address. Unlike Asio's it is 17 unaligned bytes, since a cluster holds very many.
+/// An IPv4 or IPv6 address. It takes only 17 unaligned bytes, fewer than Asio's, because a cluster has very many
+/// addresses.
 class Address {
  public:
   /// Makes 0.0.0.0.
@@ -17,13 +18,13 @@ class Address {
   static Address any_v6();
   /// Allocates nothing.
   static std::optional<Address> parse(std::string_view text);
-  /// From 4 or 16 bytes in network order.
+  /// `bytes` are 4 or 16 bytes in network order.
   static Address from_bytes(std::string_view bytes);
 
   bool is_v4() const { return size_ == 4; }
   bool is_unspecified() const { return bytes_ == decltype(bytes_){}; }
   bool is_loopback() const;
-  /// 1.2.3.4 for ::ffff:1.2.3.4, which is how a dual-stack socket shows an IPv4 peer.
+  /// Turns ::ffff:1.2.3.4, which is how a dual-stack socket reports an IPv4 peer, into 1.2.3.4.
   Address unmapped() const;
   std::string_view bytes() const { return {reinterpret_cast<const char*>(bytes_.data()), size_}; }
   std::string to_string() const;
@@ -35,12 +36,12 @@ class Address {
   std::array<uint8_t, 16> bytes_{};
 };
 
-/// The address to listen on. As in Go, 0.0.0.0 takes in IPv6 too.
+/// Returns the address to listen on. As in Go, 0.0.0.0 means all IPv4 and IPv6 addresses.
 inline Address dual_stack(const Address& address) {
   return address.is_unspecified() ? Address::any_v6() : address;
 }
 
-/// As a host name: `10-1-2-3` or `fd00--5`.
+/// Formats an address as a DNS label, such as `10-1-2-3` or `fd00--5`.
 std::string to_dashed(const Address& address);
 
 struct SocketAddress {
@@ -61,7 +62,7 @@ struct Subnet {
   Address address;
   unsigned bits = 0;
 
-  /// Reads CIDR notation, or a bare address as a subnet of one.
+  /// Reads CIDR notation. An address without a prefix length is a subnet of just that address.
   static std::optional<Subnet> parse(std::string_view text);
   bool contains(const Address& other) const;
   bool is_single() const { return bits == address.bytes().size() * 8; }

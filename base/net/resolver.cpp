@@ -19,7 +19,7 @@
 namespace rollcall {
 namespace {
 
-/// The second try waits twice as long, so a silent server costs 3 s.
+/// The second try waits twice as long, so an unresponsive server costs 3 s.
 constexpr int first_try_milliseconds = 1000;
 constexpr int tries_per_server = 2;
 constexpr int edns_size = 1232;
@@ -52,7 +52,7 @@ class Channel {
 
   ares_channel get() const { return channel_.get(); }
 
-  /// To be called after each call into c-ares.
+  /// Must be called after each call into c-ares.
   void await_events() {
     for (const auto& [number, socket] : sockets_) {
       await(socket, Direction::wait_read, &Socket::read);
@@ -72,7 +72,8 @@ class Channel {
     bool is_awaited = false;
   };
 
-  /// Borrows a descriptor that c-ares owns. Numbers are reused, so a wait belongs to this object and not to the number.
+  /// Wraps a file descriptor that c-ares owns. Descriptor numbers are reused, so a pending wait is tied to this object
+  /// rather than to the number.
   struct Socket {
     Socket(EventLoop& loop, int number) : descriptor(loop.context(), number) {}
     ~Socket() { descriptor.release(); }
@@ -117,7 +118,7 @@ class Channel {
   EventLoop& loop_;
   std::map<int, std::shared_ptr<Socket>> sockets_;
   Handle timer_;
-  /// Last, since destroying it calls watch().
+  /// This is the last member because its destructor calls watch().
   std::unique_ptr<std::remove_pointer_t<ares_channel>, void (*)(ares_channel)> channel_{nullptr, ares_destroy};
 };
 
@@ -175,7 +176,7 @@ void on_message(void* call, int status, int /*timeouts*/, unsigned char* message
                                                                    : QueryResult{.failure = ares_strerror(status)});
 }
 
-/// Runs a loop until the call that `start` makes has ended.
+/// Runs a temporary event loop until the call that `start` makes has completed.
 template <typename Result, typename Start>
 Result run_call(const Start& start) {
   EventLoop loop;
@@ -216,14 +217,14 @@ QueryResult query_blocking(const std::string& name, uint16_t type, const std::ve
                         });
     });
   };
-  // c-ares moves on from a server that says SERVFAIL or REFUSED, and in the end keeps no reply. It does if it is told
-  // not to move on.
+  // When a server answers SERVFAIL or REFUSED, c-ares tries the next one, and finally returns no reply at all. To get
+  // that reply, we ask again with ARES_FLAG_NOCHECKRESP.
   QueryResult result = ask(0);
   return result.message.empty() && result.failure != ares_strerror(ARES_ETIMEOUT) ? ask(ARES_FLAG_NOCHECKRESP) : result;
 }
 
 std::vector<std::string> search_domains() {
-  // c-ares 1.34 does not give out the list that it has read, so libc is asked.
+  // c-ares 1.34 does not expose the search list that it has read, so we ask libc.
   struct __res_state state {};
   if (res_ninit(&state) != 0) throw std::runtime_error("cannot read /etc/resolv.conf");
   std::vector<std::string> domains(std::begin(state.dnsrch), std::ranges::find(state.dnsrch, nullptr));

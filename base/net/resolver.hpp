@@ -7,8 +7,8 @@
 #include "base/loop/event_loop.hpp"
 #include "base/net/address.hpp"
 
-// Name resolution with c-ares, on an event loop. Each lookup reads resolv.conf and the hosts file anew, and nothing is
-// cached. Dropping the handle cancels it, and `done` is never called from within the call that starts it.
+// Name resolution with c-ares, on an event loop. Each lookup reads resolv.conf and the hosts file again, and nothing is
+// cached. Dropping the handle cancels the lookup. `done` is never called from within the function that starts it.
 
 namespace rollcall {
 
@@ -19,23 +19,25 @@ struct ResolvedHost {
   std::string failure = {};
 };
 
-/// Asks `servers` for exactly this name. Without any, it does what libc would: the hosts file, then the search list.
+/// Asks `servers` for exactly this name. If `servers` is empty, it resolves as libc would: first the hosts file, then
+/// DNS with the search list.
 [[nodiscard]] Handle resolve_host(EventLoop& loop, const std::string& name, const std::vector<SocketAddress>& servers,
                                   std::function<void(ResolvedHost)> done);
 
-/// The same with the system's servers, for a thread that may block.
+/// A blocking resolve_host() that uses the system's servers.
 ResolvedHost resolve_host_blocking(const std::string& name);
 
 struct QueryResult {
-  /// The reply, whatever its code. Empty if there was none.
+  /// The reply, with any response code. It is empty if no reply arrived.
   std::string message = {};
   std::string failure = {};
 };
 
-/// Asks `servers`, or else the system's, for exactly this name, with EDNS and if need be over TCP. It blocks.
+/// Asks `servers`, or the system's servers if that is empty, for exactly this name. It uses EDNS, falls back to TCP,
+/// and blocks.
 QueryResult query_blocking(const std::string& name, uint16_t type, const std::vector<SocketAddress>& servers);
 
-/// The system's search list, of which libc gives the first six domains.
+/// Returns the system's search list, which libc limits to six domains.
 std::vector<std::string> search_domains();
 
 }  // namespace rollcall

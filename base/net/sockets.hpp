@@ -11,7 +11,7 @@
 
 namespace rollcall {
 
-/// A socket address as the kernel takes it.
+/// A socket address in the kernel's format.
 union NativeAddress {
   sockaddr any;
   sockaddr_in v4;
@@ -26,8 +26,8 @@ SocketAddress from_native(const NativeAddress& native);
 /// Whether other sockets may bind the same port, for the kernel to spread traffic over them.
 enum class PortSharing { exclusive, shared };
 
-/// A non-blocking socket of `type`, bound, and listening if it is a stream.
-/// `[::]` stands for every address of both families, or of IPv4 on a host without IPv6.
+/// Returns a bound, non-blocking socket of `type`. A stream socket is also listening. `[::]` means every IPv4 and IPv6
+/// address, or every IPv4 address on a host without IPv6.
 FileDescriptor bind_socket(int type, SocketAddress address, PortSharing sharing);
 SocketAddress local_address(int socket);
 void set_option(int socket, int level, int name, int value);
@@ -41,7 +41,8 @@ struct InterfaceAddress {
   uint32_t scope = 0;
 };
 
-/// This host's addresses. The link-local IPv6 ones mean nothing without their scope, so they must be asked for.
+/// Returns this host's addresses. Link-local IPv6 addresses are left out by default, because they are unusable without
+/// their scope.
 std::vector<InterfaceAddress> interface_addresses(bool with_link_local = false);
 
 }  // namespace rollcall

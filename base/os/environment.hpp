@@ -5,7 +5,7 @@
 
 namespace rollcall {
 
-/// Environment variables, as a value that can be handed to those who need them.
+/// A set of environment variables. It is passed around as a value, so that tests can supply their own.
 class Environment {
  public:
   using Variables = std::map<std::string, std::string>;
@@ -13,7 +13,7 @@ class Environment {
   explicit Environment(Variables variables = {}) : variables_(std::move(variables)) {}
   static Environment of_this_process();
 
-  /// The value, or "" if it is unset.
+  /// Returns "" if the variable is unset.
   std::string get(const std::string& name) const;
   void set(const std::string& name, const std::string& value) { variables_[name] = value; }
   const Variables& variables() const { return variables_; }

@@ -20,7 +20,8 @@ namespace {
 
 namespace conv = boost::locale::conv;
 
-/// Recodes to UTF-8 with `\n` line ends. It goes by lines, since Boost.Locale does not say where a fault is.
+/// Converts text to UTF-8 with `\n` line ends. It converts line by line, because Boost.Locale does not report where an
+/// error is.
 template <typename Unit>
 std::string recode(std::basic_string_view<Unit> rest, const std::string& path, bool keep_invalid = false) {
   std::string text;
@@ -34,7 +35,7 @@ std::string recode(std::basic_string_view<Unit> rest, const std::string& path, b
     } catch (const conv::conversion_error&) {
       throw InputError({path, number}, "this is not UTF-8 or UTF-16 text; save the file as UTF-8");
     }
-    // Byte-order marks also turn up at the starts of later lines, where files were concatenated.
+    // Concatenated files have byte-order marks at the start of later lines too.
     std::string_view content = line;
     while (content.starts_with("\xef\xbb\xbf")) content.remove_prefix(3);
     text += content;
@@ -46,7 +47,7 @@ std::string recode(std::basic_string_view<Unit> rest, const std::string& path, b
   return text;
 }
 
-/// iconv would read the byte-order mark itself, but it loads UTF-16 from a module, which the image does not have.
+/// We detect UTF-16 ourselves. iconv could, but it loads UTF-16 support from a module that the image does not have.
 std::string decode(const std::string& bytes, const std::string& path, bool keep_invalid) {
   if (!bytes.starts_with("\xfe\xff") && !bytes.starts_with("\xff\xfe")) return recode<char>(bytes, path, keep_invalid);
   std::u16string units(bytes.size() / 2, 0);
@@ -90,12 +91,12 @@ std::string read_byte_lines(const std::string& path, size_t limit) {
 }
 
 void replace_file(const std::string& path, std::string_view content, mode_t mode) {
-  std::string draft = path + ".XXXXXX";
-  const FileDescriptor file(::mkostemp(draft.data(), O_CLOEXEC));
+  std::string temporary = path + ".XXXXXX";
+  const FileDescriptor file(::mkostemp(temporary.data(), O_CLOEXEC));
   if (!file) throw_errno("cannot write " + path);
   const auto give_up = [&] {
     const int cause = errno;
-    ::unlink(draft.c_str());
+    ::unlink(temporary.c_str());
     throw std::system_error(cause, std::generic_category(), "cannot write " + path);
   };
   while (!content.empty()) {
@@ -103,7 +104,7 @@ void replace_file(const std::string& path, std::string_view content, mode_t mode
     if (count < 0 && errno != EINTR) give_up();
     if (count > 0) content.remove_prefix(static_cast<size_t>(count));
   }
-  if (::fchmod(file.get(), mode) != 0 || ::fsync(file.get()) != 0 || ::rename(draft.c_str(), path.c_str()) != 0) {
+  if (::fchmod(file.get(), mode) != 0 || ::fsync(file.get()) != 0 || ::rename(temporary.c_str(), path.c_str()) != 0) {
     give_up();
   }
 }

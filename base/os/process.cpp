@@ -15,7 +15,7 @@
 namespace rollcall {
 namespace {
 
-/// Files in memory stand in for pipes, so that neither side can block on the other.
+/// In-memory files are used instead of pipes, so that neither process can block on the other.
 FileDescriptor memory_file(std::string_view content) {
   FileDescriptor file(::memfd_create("rollcall", MFD_CLOEXEC));
   if (!file || ::pwrite(file.get(), content.data(), content.size(), 0) != static_cast<ssize_t>(content.size())) {
@@ -46,7 +46,7 @@ sigset_t set_of(std::initializer_list<int> numbers) {
   return signals;
 }
 
-/// Holds signals back from this thread while it lives.
+/// Blocks signals on this thread until it is destroyed.
 class BlockedSignals {
  public:
   explicit BlockedSignals(const sigset_t& signals) { ::pthread_sigmask(SIG_BLOCK, &signals, &before_); }
@@ -62,7 +62,7 @@ void exit_as_if_killed(int number) {
   ::_exit(128 + number);
 }
 
-/// Its exit code, if it has ended.
+/// Returns the child's exit code if it has ended.
 std::optional<int> collect(pid_t child, int options) {
   int status = 0;
   const pid_t ended = ::waitpid(child, &status, options);
@@ -80,7 +80,7 @@ pid_t spawn(const Command& command, const FileDescriptor& input, const FileDescr
   ::posix_spawn_file_actions_init(&actions);
   ::posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
   if (command.capture_output) ::posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
-  // The signals that we block or ignore for our own reasons would stay so in the program.
+  // Without this, the child would inherit the signals that we block or ignore.
   const sigset_t none = set_of({});
   const sigset_t ignored = set_of({SIGPIPE, SIGXFSZ});
   posix_spawnattr_t attributes;
@@ -141,9 +141,9 @@ void reap_orphans() {
 }
 
 void restore_default_signals() {
-  // While this is ignored, the kernel discards children's exit codes.
+  // While SIGCHLD is ignored, the kernel discards children's exit codes.
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
-  // PID 1 gets no signal that it has no handler for.
+  // PID 1 receives only the signals that it has a handler for.
   if (::getpid() == 1) {
     for (const int number : {SIGTERM, SIGINT, SIGQUIT, SIGPIPE})
       static_cast<void>(std::signal(number, exit_as_if_killed));

@@ -14,28 +14,29 @@ struct Command {
   std::vector<std::string> arguments;
   Environment environment;
   std::string input = {};
-  /// Whether to return its standard output. If not, it shares ours.
+  /// Whether to return the program's standard output. If not, the program writes to ours.
   bool capture_output = true;
   std::optional<Duration> timeout = {};
 };
 
 struct CommandResult {
-  /// As a shell reports it: 128 plus the signal's number, if one ended the program.
+  /// If a signal ended the program, this is 128 plus the signal's number, as in a shell.
   int exit_code = 0;
   std::string output;
 };
 
-/// Waits for the program. Throws if it cannot be started, and kills it and throws if it outlasts its timeout.
+/// Runs the program and waits for it. Throws if it cannot be started. If it exceeds its timeout, kills it and throws.
 CommandResult run_command(const Command& command);
 
-/// For a process with one thread. Waits for the program without a timeout, and returns its exit code. SIGTERM and
-/// SIGINT are passed on to it, and take effect here once it has ended.
+/// Runs the program without a timeout, and returns its exit code. SIGTERM and SIGINT are forwarded to it, and are
+/// raised in this process once it has ended. Only a single-threaded process may call this.
 int run_in_foreground(const Command& command);
 
-/// Collects children that have ended. PID 1 inherits whatever a command leaves running.
+/// Reaps children that have ended. This matters as PID 1, which inherits whatever a command leaves running.
 void reap_orphans();
 
-/// Undoes what this process may have inherited, or lacks as PID 1, so that it can be stopped and can wait for children.
+/// Resets inherited signal settings, and installs the handlers that PID 1 lacks, so that this process can be stopped
+/// and can wait for its children.
 void restore_default_signals();
 
 }  // namespace rollcall

@@ -13,7 +13,7 @@ namespace asio = boost::asio;
 std::shared_ptr<asio::ssl::context> make_tls_client_context(const TlsSettings& settings) {
   auto context = std::make_shared<asio::ssl::context>(asio::ssl::context::tls_client);
   SSL_CTX_set_min_proto_version(context->native_handle(), TLS1_2_VERSION);
-  // As in Go, any certificate that the user lists is trusted, root or not.
+  // As in Go, any certificate that the user lists is trusted, even if it is not a root.
   X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context->native_handle()), X509_V_FLAG_PARTIAL_CHAIN);
   context->set_verify_mode(settings.verify ? asio::ssl::verify_peer : asio::ssl::verify_none);
   // Without this, OpenSSL would ask on the terminal for an encrypted key's pass phrase.
@@ -25,7 +25,8 @@ std::shared_ptr<asio::ssl::context> make_tls_client_context(const TlsSettings& s
   };
   if (settings.authorities.empty() && settings.verify) {
     context->set_default_verify_paths(error);
-    // OpenSSL ignores its own variables in a program that has a file capability, as ours has in the image.
+    // OpenSSL ignores these environment variables in a program that has a file capability, as ours has in the container
+    // image.
     const Environment environment = Environment::of_this_process();
     if (const std::string file = environment.get("SSL_CERT_FILE"); !file.empty())
       SSL_CTX_load_verify_file(context->native_handle(), file.c_str());

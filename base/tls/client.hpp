@@ -10,9 +10,9 @@ class context;
 
 namespace rollcall {
 
-/// Certificates and keys are in PEM.
+/// A TLS client's settings. Certificates and keys are in PEM format.
 struct TlsSettings {
-  /// Empty for the system's roots.
+  /// The trusted CA certificates. If this is empty, the system's roots are used.
   std::string authorities;
   std::string certificate = {};
   std::string key = {};
@@ -24,10 +24,11 @@ struct TlsSettings {
 /// Throws InputError if a certificate or the key is unusable.
 std::shared_ptr<boost::asio::ssl::context> make_tls_client_context(const TlsSettings& settings);
 
-/// Has the handshake announce `name`, a host name or an IP address, and insist on a certificate for it.
+/// Makes the handshake require a certificate for `name`, which is a host name or an IP address. A host name is also
+/// sent as SNI.
 void expect_server_name(ssl_st* connection, const std::string& name);
 
-/// ": " and why the peer's certificate was rejected, or "" if it was not.
+/// Returns ": " followed by the reason why the peer's certificate was rejected, or "" if it was not rejected.
 std::string verification_failure(const ssl_st* connection);
 
 }  // namespace rollcall

@@ -20,7 +20,7 @@ namespace {
 template <typename T>
 using OpenSslOwner = std::unique_ptr<T, void (*)(T*)>;
 
-/// It bounds what a client can make a handshake hold.
+/// This bounds the memory that a client can make us hold during a handshake.
 constexpr long max_client_chain_size = 32 << 10;
 
 void expect_usable(bool is_usable, const std::string& what) {
@@ -33,7 +33,7 @@ OpenSslOwner<BIO> pem_reader(std::string_view pem) {
   return {BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free_all};
 }
 
-/// Without this, OpenSSL would ask on the terminal.
+/// Without this callback, OpenSSL would ask on the terminal for an encrypted key's pass phrase.
 int no_pass_phrase(char* /*buffer*/, int /*size*/, int /*is_writing*/, void* /*data*/) {
   return -1;
 }
@@ -67,12 +67,15 @@ void choose_algorithms(SSL_CTX* context, const TlsServerSettings& settings) {
   for (const std::string& name : settings.cipher_suites)
     (name.find("_WITH_") == std::string::npos ? newer : older).emplace_back(OPENSSL_cipher_name(name.c_str()));
   const TlsVersion least = older.empty() ? TlsVersion::v1_3 : settings.min_version;
-  if (least > settings.max_version) throw InputError("no version of TLS is left to use");
+  if (least > settings.max_version)
+    throw InputError(
+        "no TLS version satisfies the minimum version, the maximum version and the cipher suites together");
   SSL_CTX_set_min_proto_version(context, static_cast<int>(least));
   SSL_CTX_set_max_proto_version(context, static_cast<int>(settings.max_version));
   expect_usable(older.empty() || SSL_CTX_set_cipher_list(context, join(older, ":").c_str()) == 1, "cipher suites");
   expect_usable(newer.empty() || SSL_CTX_set_ciphersuites(context, join(newer, ":").c_str()) == 1, "cipher suites");
-  // OpenSSL's own list has finite-field groups, with which a client could make one handshake cost as much as hundreds.
+  // OpenSSL's default list includes finite-field groups, which would let a client make one handshake cost as much as
+  // hundreds.
   std::string curves = settings.curves.empty() ? "X25519:P-256:P-384:P-521" : join(settings.curves, ":");
   expect_usable(SSL_CTX_set1_groups_list(context, curves.data()) == 1, "curves");
   if (settings.prefers_own_suites) SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE);
@@ -101,10 +104,10 @@ bool has_alternative_name(const X509* certificate, const std::vector<std::string
 TlsServerContext::TlsServerContext(const TlsServerSettings& settings)
     : context_(SSL_CTX_new(TLS_server_method()), SSL_CTX_free) {
   if (!context_) throw std::bad_alloc();
-  // A renegotiation would be a handshake on the thread that reads.
+  // A renegotiation would run an expensive handshake on the worker's thread.
   SSL_CTX_set_options(native(), SSL_OP_NO_RENEGOTIATION);
   SSL_CTX_set_mode(native(), SSL_MODE_RELEASE_BUFFERS);
-  // Sessions are resumed by tickets alone, which cost us no memory and end with this context.
+  // Sessions are resumed only from tickets, which need no memory on the server and expire with this context.
   SSL_CTX_set_session_cache_mode(native(), SSL_SESS_CACHE_OFF);
   SSL_CTX_set_num_tickets(native(), 1);
   const unsigned char session_scope = 1;
@@ -147,7 +150,7 @@ void TlsServerContext::agree_to(const std::string& protocol) {
   policy_->protocol = protocol;
   const auto choose = [](SSL*, const unsigned char** chosen, unsigned char* size, const unsigned char* offers,
                          unsigned offers_size, void* data) {
-    // Each name follows a byte with its length. OpenSSL has checked those.
+    // Each protocol name is preceded by a length byte, which OpenSSL has already validated.
     for (size_t at = 0; at < offers_size; at += 1U + offers[at]) {
       const std::string_view name(reinterpret_cast<const char*>(offers + at + 1), offers[at]);
       if (name != static_cast<const Policy*>(data)->protocol) continue;
@@ -188,7 +191,8 @@ bool is_usable_cipher_suite(const std::string& name) {
   const auto has = [&](std::string_view part) { return name.find(part) != std::string::npos; };
   const bool has_known_exchange = !has("_WITH_") || name.starts_with("TLS_ECDHE_RSA_") ||
                                   name.starts_with("TLS_ECDHE_ECDSA_") || name.starts_with("TLS_RSA_WITH_");
-  // OpenSSL sorts its table of suites when it starts, which must not come between two look-ups.
+  // OpenSSL sorts its table of cipher suites when it initialises. That must not happen between two lookups, so we
+  // initialise it first.
   OPENSSL_init_ssl(0, nullptr);
   return has_known_exchange && (has("_AES_") || has("_CHACHA20_")) && name.find('\0') == std::string::npos &&
          std::string_view(OPENSSL_cipher_name(name.c_str())) != "(NONE)";

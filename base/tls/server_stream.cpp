@@ -7,10 +7,10 @@
 
 namespace rollcall {
 
-/// What goes to the other thread.
+/// The state that is shared with the handshake thread.
 struct TlsServerStream::State {
   std::shared_ptr<const TlsServerContext> context;
-  /// Made by the first step, so that a connection that is silent or waits its turn holds little.
+  /// The first handshake step creates this, so that an idle or queued connection uses little memory.
   std::optional<TlsSession> session;
   std::string plaintext;
   bool has_ended = false;
@@ -38,7 +38,7 @@ void TlsServerStream::receive(size_t size, Scheduler::Task done) {
     is_established_ = state_->session->is_established();
     done();
   };
-  // Finishing a handshake comes before beginning another, so that a burst leaves few half open.
+  // Handshakes in progress go ahead of new ones, so that a burst of connections leaves few of them half open.
   step_ = queue_.add(client_, {handshakes_, work, resume, state_->session.has_value()});
 }
 

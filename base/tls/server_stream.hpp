@@ -11,30 +11,30 @@
 
 namespace rollcall {
 
-/// The server's side of one TLS connection, without the socket. The steps of its handshake wait their turn in a queue,
-/// and run on another thread.
+/// The server's side of one TLS connection, without the socket. Its handshake steps wait in a FairQueue, and run on
+/// another thread.
 class TlsServerStream {
  public:
   TlsServerStream(std::shared_ptr<const TlsServerContext> context, const Address& client, FairQueue& queue,
                   Scheduler& handshakes);
 
-  /// Where to put the bytes from the client.
+  /// The caller reads the client's bytes into this buffer.
   std::span<char> buffer() { return buffer_; }
-  /// Takes `size` bytes from buffer(). `done` is called at once if the handshake is over, and otherwise later. Until
-  /// then only finish() may be called.
+  /// Processes `size` bytes from buffer(). `done` is called at once if the handshake is complete, and otherwise later.
+  /// Until then, only finish() may be called.
   void receive(size_t size, Scheduler::Task done);
 
   bool is_established() const { return is_established_; }
   bool has_plaintext() const;
-  /// Moves what fits to `out`, and returns how much that was.
+  /// Moves as much decrypted input as fits into `out`, and returns its size.
   size_t take_plaintext(std::span<char> out);
-  /// The client has closed the stream or broken it, and all that it said has been taken.
+  /// Returns whether the client has closed or broken the stream, and all of its input has been taken.
   bool has_ended() const;
 
-  /// These three return the bytes that are now due to the client.
+  /// The next three functions return bytes that the caller must send to the client.
   std::string take_output();
   std::string encrypt(std::string_view plaintext);
-  /// Also cancels a step of the handshake.
+  /// Produces the close_notify alert, and cancels any pending handshake step.
   std::string finish();
 
  private:

@@ -9,7 +9,7 @@
 namespace rollcall {
 namespace {
 
-/// OpenSSL marks a session as spent when a connection that uses it ends, so each holder has its own copy.
+/// OpenSSL marks a session as not resumable when a connection that uses it ends, so each holder needs its own copy.
 std::shared_ptr<SSL_SESSION> copy_of(const SSL_SESSION* session) {
   return {SSL_SESSION_dup(session), SSL_SESSION_free};
 }
@@ -63,7 +63,8 @@ std::string TlsSession::take_output() {
   BIO* const output = SSL_get_wbio(ssl_.get());
   std::string bytes(BIO_ctrl_pending(output), '\0');
   BIO_read(output, bytes.data(), static_cast<int>(bytes.size()));
-  // The buffer never shrinks, so one large message would be paid for as long as the connection lasts.
+  // A memory BIO never shrinks, so we replace it. Otherwise one large message would hold memory until the connection
+  // closes.
   if (bytes.size() > 4096 && is_established()) {
     if (BIO* const fresh = BIO_new(BIO_s_mem())) SSL_set0_wbio(ssl_.get(), fresh);
   }

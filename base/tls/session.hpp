@@ -12,40 +12,41 @@ namespace rollcall {
 
 class TlsServerContext;
 
-/// What lets a later connection to the same server skip the certificates (RFC 8446 section 2.2).
+/// A session ticket, which lets a later connection to the same server skip the certificate exchange (RFC 8446 section
+/// 2.2).
 using TlsTicket = std::shared_ptr<const ssl_session_st>;
 
-/// One side of a TLS connection, without the socket: bytes go in and bytes come out. So the costly steps
-/// of a handshake can run on another thread. One thread may use it at a time.
+/// One side of a TLS connection that works on bytes instead of a socket, so that expensive handshake steps can run on
+/// another thread. Only one thread may use it at a time.
 class TlsSession {
  public:
-  /// `ticket` may be null.
+  /// Creates the client's side. `ticket` may be null.
   TlsSession(boost::asio::ssl::context& context, const std::string& server_name, const TlsTicket& ticket);
 
-  /// The server's side. `context` must outlive it.
+  /// Creates the server's side. `context` must outlive it.
   explicit TlsSession(const TlsServerContext& context);
 
   bool is_established() const;
 
-  /// Takes bytes from the peer, goes on with the handshake, and appends what it can decrypt to `plaintext`.
-  /// Returns why the connection is over, or "" while it is not.
+  /// Processes bytes from the peer, continuing the handshake if necessary, and appends decrypted data to `plaintext`.
+  /// Returns the reason why the connection has ended, or "" if it is still open.
   std::string receive(std::string_view ciphertext, std::string& plaintext);
 
-  /// It must be established.
+  /// The handshake must be complete.
   void send(std::string_view plaintext);
 
-  /// Tells the peer that nothing more will come.
+  /// Queues a close_notify alert for the peer.
   void shut_down();
 
-  /// The bytes that are now due to the peer.
+  /// Returns the bytes that the caller must now send to the peer.
   std::string take_output();
 
-  /// Before the handshake: the application protocols to offer, each after a byte with its length (RFC 7301).
+  /// Sets the ALPN protocols to offer, each preceded by a length byte (RFC 7301). Call it before the handshake.
   void offer_protocols(std::string_view list);
-  /// The one that the server chose, or "".
+  /// Returns the ALPN protocol that the server chose, or "".
   std::string_view protocol() const;
 
-  /// Null unless the server has offered resumption.
+  /// Returns null unless the server has offered resumption.
   TlsTicket ticket() const;
 
  private:

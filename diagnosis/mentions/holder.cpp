@@ -105,7 +105,7 @@ std::string Variables::expand(std::string_view text) const {
     const std::string_view name = text.substr(open + 2, close - open - 2);
     const auto value = values_.find(name);
     const bool is_escaped = text.substr(0, open).ends_with('$');
-    // A pod's own bare name is in its hosts file, and says nothing of DNS.
+    // A pod's own short name is resolved from its hosts file, so it tells us nothing about DNS.
     const bool is_own_host = own_names_.contains(name) && !text.substr(close + 1).starts_with('.');
     if (value == values_.end() || is_escaped || is_own_host) {
       result += text.substr(0, close + 1);

@@ -4,37 +4,37 @@
 
 namespace rollcall::diagnosis {
 
-/// An object that holds pods' configuration: a Pod, whatever has a pod template, or a ConfigMap.
+/// An object that contains configuration for pods: a Pod, any object with a pod template, or a ConfigMap.
 struct Holder {
   Field root;
-  /// Null if it is not from a file.
+  /// Null if the object was not read from a file.
   const embedded::Origin* origin = nullptr;
 
   static Holder of(const Snapshot& snapshot, const Ref& ref);
-  /// The top-level ones: those that no controller created.
+  /// Returns the holders that no controller created, and all StatefulSets.
   static std::vector<Holder> all(const Snapshot& snapshot);
 
   Key key() const;
   bool is(Kind kind) const { return root["kind"].text() == info(kind).name; }
-  /// Nothing unless it is a Pod or a workload of ours.
+  /// Returns nothing unless the object is a Pod, StatefulSet, Deployment or ReplicaSet.
   std::optional<Ref> workload() const;
   Field pod_template() const;
-  /// Init containers first.
+  /// Returns the init containers, followed by the others.
   std::vector<Field> containers() const;
-  /// The ConfigMaps here that its pods use.
+  /// Returns the ConfigMaps in the snapshot that the pods use.
   std::vector<Holder> config_maps(const Snapshot& snapshot) const;
   /// Attaches this object to `finding`, with the location of its field at `path`.
   Finding about(std::string_view path, Finding finding) const;
 };
 
-/// A container's variables, as far as the manifest tells their values.
+/// A container's environment variables, as far as their values are known from the manifest.
 class Variables {
  public:
   Variables(const Holder& holder, const Field& container);
 
-  /// Fills in `$(NAME)`, as the kubelet does. For a StatefulSet, the pod's name is that of its first ordinal.
+  /// Substitutes `$(NAME)` as the kubelet does. For a StatefulSet, the pod name is that of its first pod.
   std::string expand(std::string_view text) const;
-  /// Each variable that has a `value`, and that value expanded.
+  /// Returns each variable that has a `value` field, with that value expanded.
   const std::vector<std::pair<Field, std::string>>& written() const { return written_; }
 
  private:

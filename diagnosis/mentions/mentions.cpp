@@ -7,8 +7,8 @@
 namespace rollcall::diagnosis {
 namespace {
 
-/// Whether a setting's name implies host names. Many settings, such as `initial_master_nodes`, rightly list bare pod
-/// names.
+/// Returns whether a setting's name suggests that it contains host names. Many other settings, such as
+/// `initial_master_nodes`, correctly list short pod names.
 bool is_for_hosts(std::string_view setting) {
   constexpr std::array words{"peers", "seeds",     "hosts",   "servers", "brokers",
                              "join",  "endpoints", "address", "addr",    "addresses"};
@@ -29,7 +29,7 @@ void scan_line(std::string_view line, bool lists_hosts, const std::string& path,
     const std::string_view before(line.data(), word.data());
     const std::string_view after = line.substr(before.size() + word.size());
     if (word.starts_with('-') && word.size() > 1) lists_hosts = false;
-    // In `db-0=http://db-0.db`, the first is only a key.
+    // In `db-0=http://db-0.db`, the first `db-0` is a key rather than a host name.
     const bool is_key = after.starts_with('=');
     Mention::Host is_host = lists_hosts && !is_key ? Mention::Host::perhaps : Mention::Host::no;
     if (before.ends_with("://") || starts_with_port(after)) is_host = Mention::Host::surely;
@@ -37,7 +37,7 @@ void scan_line(std::string_view line, bool lists_hosts, const std::string& path,
     if (is_key || after.starts_with(": ") || word.starts_with("--")) lists_hosts = is_for_hosts(word);
 
     const auto labels = split(word, ".");
-    // A leading dot or dash shows that the word goes on from a quoted variable.
+    // A leading dot or dash means that the word continues a quoted variable, as in `"$POD".db`.
     const bool is_templated =
         word.find_first_of("${}()%*<>+") != std::string_view::npos || word.find_first_of(".-") == 0;
     if (!labels.empty()) mentions.push_back({path, {labels.begin(), labels.end()}, is_templated, is_host});

@@ -11,7 +11,7 @@
 namespace rollcall::diagnosis {
 namespace {
 
-/// One way to read a name: `[HOST.]SERVICE[.TAIL]`, for a Service that exists.
+/// One interpretation of a name as `[HOST.]SERVICE[.TAIL]`, where the Service exists.
 struct NameReading {
   std::string host;
   Key service;
@@ -23,7 +23,8 @@ std::string with_dashes(std::string label) {
   return label;
 }
 
-/// The member that `host` is, or is a misspelling of such as `db0`, `db_0` or `db-00`. Otherwise "".
+/// Returns the StatefulSet pod that `host` names, allowing for misspellings such as `db0`, `db_0` or `db-00`. Returns
+/// "" if there is none.
 std::string member_meant(const SnapshotIndex& index, const Key& service, const std::string& host) {
   const std::string dashed = with_dashes(host);
   for (const std::string& set : index.governed_by(service)) {
@@ -35,7 +36,8 @@ std::string member_meant(const SnapshotIndex& index, const Key& service, const s
   return "";
 }
 
-/// Other pods, and endpoints that are written by hand, may have any host name.
+/// Returns whether the Service selects only StatefulSets. Other pods, and manually written endpoints, may have any host
+/// name.
 bool has_only_members(const SnapshotIndex& index, const Key& key) {
   const watch::Service service = watch::service_from_json(*index.snapshot().find({Kind::service, key}));
   return !service.selector.empty() && std::ranges::all_of(index.selected_by(key.ns, service), [](const Ref& each) {
@@ -43,14 +45,15 @@ bool has_only_members(const SnapshotIndex& index, const Key& key) {
   });
 }
 
-/// Names such as `cluster2.local` are common for other clusters.
+/// Names such as `cluster2.local` do not count, because they commonly belong to other clusters.
 bool is_misspelt_zone(const std::string& zone) {
   constexpr std::string_view usual = "cluster.local";
   const bool is_variant = zone.size() > usual.size() && zone.starts_with("cluster") && zone.ends_with(".local");
   return !is_variant && !nearest(zone, {std::string(usual)}).empty();
 }
 
-/// What is wrong after the Service's name: "" if nothing is, and nothing if the name may not be this Service's at all.
+/// Describes the mistake in the part after the Service's name. Returns "" if it is correct, and nothing if the name may
+/// not refer to this Service at all.
 std::optional<std::string> typo_in_tail(const SnapshotIndex& index, const NameReading& name,
                                         const std::string& own_ns) {
   const auto& [ns, service] = name.service;
@@ -58,7 +61,7 @@ std::optional<std::string> typo_in_tail(const SnapshotIndex& index, const NameRe
   const bool is_member = !name.host.empty();
   if (tail.empty()) return ns == own_ns ? std::optional<std::string>("") : std::nullopt;
   if (tail == ns || tail == ns + ".svc" || tail == ns + ".svc.cluster.local") return "";
-  // Many namespaces are named after their Service, and NAMESPACE.svc.cluster.local is a sound suffix.
+  // Many namespaces have the same name as their Service, and NAMESPACE.svc.cluster.local is a valid search domain.
   if (tail == "svc.cluster.local" || (is_member && (tail == "svc" || tail == "cluster.local")))
     return index.has_services(service) ? std::nullopt : std::optional<std::string>("it lacks the namespace");
   if (tail == "svc." + ns + ".cluster.local" || (is_member && tail == "svc." + ns))
@@ -76,7 +79,7 @@ std::optional<std::string> typo_in_tail(const SnapshotIndex& index, const NameRe
   return std::nullopt;
 }
 
-/// `at` is the position of the Service's label, which is spelt as `service`'s name apart from underscores.
+/// `at` is the index of the label that equals the Service's name, apart from underscores in place of dashes.
 std::string typo_as_name_of(const SnapshotIndex& index, const Mention& mention, size_t at, const Key& service,
                             const std::string& own_ns) {
   const std::vector<std::string>& labels = mention.labels;
@@ -92,7 +95,7 @@ std::string typo_as_name_of(const SnapshotIndex& index, const Mention& mention, 
   }
   std::optional<std::string> typo = typo_in_tail(index, name, own_ns);
   if (!typo) return "";
-  // A short one may be a setting's name, or a file's.
+  // A short dotted word may be the name of a setting or a file rather than a host.
   const bool is_host = mention.is_host == Mention::Host::surely || std::ranges::count(labels, "svc") > 0;
   if (is_swapped && is_host) typo = "the member's name belongs before the Service's";
   if (labels[at] != service.name && (is_host || (at == 1 && labels[0] == name.host))) typo = "it has _ where - belongs";
@@ -107,7 +110,7 @@ std::string typo_as_name_of(const SnapshotIndex& index, const Mention& mention, 
 
 std::string typo_in(const SnapshotIndex& index, const Mention& mention, const std::string& own_ns) {
   const std::vector<std::string>& labels = mention.labels;
-  // One label alone may be a user's in a URL, or a proxy's name for its upstreams.
+  // A single label may be a user name in a URL, or a proxy's name for a group of upstreams.
   if (labels.size() < 2) return "";
   // A Service may have a name such as `db-0` or `db0`.
   if (index.namespaces_of(labels[0]).contains(labels[1]) && (labels.size() == 2 || labels[2] == "svc"))

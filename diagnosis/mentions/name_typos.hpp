@@ -4,7 +4,8 @@
 
 namespace rollcall::diagnosis {
 
-/// What is wrong with the form of a name that is plainly meant for a Service or a member here, or "".
+/// Describes the mistake in a name that is clearly meant for a Service or pod in the snapshot. Returns "" if there is
+/// none.
 std::string typo_in(const SnapshotIndex& index, const Mention& mention, const std::string& own_ns);
 
 }  // namespace rollcall::diagnosis

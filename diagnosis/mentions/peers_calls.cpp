@@ -18,7 +18,7 @@ constexpr std::array peers_options{"--server",          "--port",     "--format"
                                    "--bootstrapped-if", "--timeout",  "--self",   "--interval", "--output",
                                    "--on-start",        "--on-change"};
 
-/// Takes `/tools/rollcall`, and a shell's `$ROLLCALL` and `${X:-/tools/rollcall}` too.
+/// Matches paths such as `/tools/rollcall`, and shell expansions such as `$ROLLCALL` and `${X:-/tools/rollcall}`.
 bool is_our_program(std::string_view word) {
   if (word.ends_with('}')) word.remove_suffix(1);
   return to_lower(word.substr(word.find_last_of("/${") + 1)) == "rollcall";
@@ -55,7 +55,8 @@ bool is_filled_in_later(std::string_view word) {
   return word.find_first_of("$`") != std::string_view::npos || word.find("{{") != std::string_view::npos;
 }
 
-/// Leaves out an option whose value is not known, unless others depend on it.
+/// An option whose value is known only at run time is left out. If other options depend on it, it gets a placeholder
+/// value instead.
 void add_option(const std::string& option, Arguments written, Arguments& arguments) {
   if (is_filled_in_later(written.back())) {
     written.clear();
@@ -65,7 +66,8 @@ void add_option(const std::string& option, Arguments written, Arguments& argumen
   arguments.insert(arguments.end(), written.begin(), written.end());
 }
 
-/// Stops at a word that may stand for anything. In a script, that includes a stray one, which may be prose.
+/// Returns the arguments up to the first word that could expand to anything. In a script it also stops at an unexpected
+/// word, which may be prose.
 Arguments known_arguments(std::span<const std::string> words, bool is_script) {
   Arguments arguments;
   bool has_name = false;
@@ -129,20 +131,21 @@ class ScriptReader {
     if (mark == '`') append("$");  // Marks the word as incomplete.
     // The 2 of `2>file` is no argument.
     if ((mark == '>' || mark == '<') && last.size() == 1 && is_digit(last[0])) commands_.back().pop_back();
-    // A command that is kept in an array may get more arguments where it is run.
+    // A command that is stored in a shell array may get more arguments where it is run.
     if (in_array_) commands_.back().emplace_back("$");
     in_array_ = mark == '(' && last.ends_with('=');
     in_word_ = false;
     commands_.emplace_back();
   }
 
-  /// A quote that spans lines or holds a command is read as plain text, so that a stray one cannot hide later commands.
+  /// A quoted string that spans lines or contains a command substitution is read as unquoted text, so that an
+  /// unbalanced quote cannot hide later commands.
   void read_quoted(char mark) {
     size_t end = 0;
     while (end < rest_.size() && rest_[end] != mark) end += mark == '"' && rest_[end] == '\\' ? 2U : 1U;
     const std::string_view inside = rest_.substr(0, end);
     if (inside.find('\n') != std::string_view::npos || inside.find("$(") != std::string_view::npos) {
-      // What follows is no longer sure to be split rightly.
+      // We can no longer be sure how the rest splits into words, so it is marked as unknown.
       if (!in_word_ || commands_.back().back().ends_with('=')) {
         append("$");
         commands_.back().emplace_back("$");
@@ -176,13 +179,14 @@ bool precedes_program(std::string_view word) {
   return std::ranges::count(keywords, word) > 0 || word.find('=') != std::string_view::npos;
 }
 
-/// `call` says where the command stands.
+/// `call` gives the command's location.
 void find_in_command(const Arguments& words, PeersCall call, bool is_script, std::vector<PeersCall>& calls) {
   auto program = std::ranges::adjacent_find(words, [](const std::string& first, const std::string& next) {
     return next == "peers" && is_our_program(first);
   });
   if (program == words.end()) {
-    // Elsewhere in a command, the word may be a user's name or a folder's.
+    // A misspelt subcommand is reported only at the start of a command. Elsewhere, `rollcall` may be the name of a user
+    // or a directory.
     program = std::ranges::find_if_not(words, precedes_program);
     if (words.end() - program < 2 || !is_our_program(*program) || nearest(program[1], {"peers"}).empty()) return;
     call.misspelt_command = program[1];
@@ -207,7 +211,7 @@ void find_in_container(const Holder& pods, const Field& container, std::vector<P
   using enum PeersCall::Blocks;
 
   Arguments words;
-  // The image's entry point is the program.
+  // Our image's entry point is `rollcall`.
   if (container["command"].items().empty() && container["image"].text().find("rollcall") != std::string_view::npos)
     words.emplace_back("rollcall");
   for (const char* list : {"command", "args"}) {

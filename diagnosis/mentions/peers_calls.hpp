@@ -6,22 +6,23 @@ namespace rollcall::diagnosis {
 
 /// An invocation of `rollcall peers` in a workload's pods.
 struct PeersCall {
-  /// Whether the pod cannot turn ready until it returns.
+  /// Whether the pod's readiness waits for the command to return.
   enum class Blocks { no, perhaps, yes };
 
-  /// Where it is written, which may be a ConfigMap.
+  /// The object that contains the command, which may be a ConfigMap.
   Holder holder;
   std::string path;
   Blocks blocks = Blocks::no;
-  /// Empty if it is not known statically.
+  /// The name that the command looks up. It is empty if that is known only at run time.
   std::string name = {};
-  /// A flag's value is empty, as is one that is filled in later.
+  /// The value is empty for a flag, and for an option whose value is known only at run time.
   std::map<std::string, std::string, std::less<>> options = {};
-  /// Each unknown option that is close to a known one, and that one.
+  /// Pairs of an unknown option and the known option that it resembles.
   std::vector<std::pair<std::string, std::string>> misspelt = {};
-  /// The word that stands for `peers`, if that is misspelt.
+  /// The misspelt subcommand, if the word is not exactly `peers`.
   std::string misspelt_command = {};
-  /// Arguments that the command refuses only if it must refuse the real ones. What is not known has a stand-in.
+  /// The arguments, with placeholders for values that are known only at run time. If the command rejects these, it
+  /// would also reject the real ones.
   std::vector<std::string> arguments = {};
 
   bool has(std::string_view option) const { return options.contains(option); }

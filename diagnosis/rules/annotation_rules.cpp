@@ -1,4 +1,4 @@
-// Faults in the annotations that ask for assist.
+// Mistakes in the annotations that configure assist.
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -13,7 +13,7 @@
 namespace rollcall::diagnosis {
 namespace {
 
-/// Annotations that have no effect, although they do not stop assist.
+/// Finds annotations that have no effect, but do not stop assist.
 std::vector<watch::FieldError> ineffective_annotations(const Field& set, const controllers::assist::Policy& policy) {
   std::vector<watch::FieldError> problems;
   const Field annotations = set["metadata"]["annotations"];
@@ -35,7 +35,7 @@ std::vector<watch::FieldError> ineffective_annotations(const Field& set, const c
   return problems;
 }
 
-/// Probes and hooks that assist would refuse to send.
+/// Finds probes and hooks that assist would refuse to send.
 std::vector<watch::FieldError> refused_calls(const Field& set, const controllers::assist::Policy& policy) {
   std::vector<watch::FieldError> problems;
   const watch::Pod pod = watch::pod_from_json(set["spec"]["template"].json(), watch::Detail::full);
@@ -66,7 +66,8 @@ Findings check_annotations(const Snapshot& snapshot, const Ref& set) {
 
   for (const watch::FieldError& problem : refused_calls(root, policy)) add(problem.path(), problem.what());
 
-  // The controller never sees these, since it reads only its own prefix, and only on the set itself.
+  // Assist cannot report the following mistakes itself, because it reads only annotations with its own prefix, and only
+  // on the StatefulSet.
   const std::vector<std::string> known = controllers::assist::known_annotations();
   const Field annotations = root["metadata"]["annotations"];
   for (const auto& [key, value] : annotations.members()) {

@@ -1,4 +1,4 @@
-// Disruption budgets under which no pod can be evicted, so that drains and assisted rollouts never end.
+// PodDisruptionBudgets that allow no eviction, so that drains and assisted rollouts never finish.
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -12,7 +12,8 @@ namespace {
 
 using enum Finding::Severity;
 
-/// Why the budget allows no eviction while all of its pods are healthy, or "". The disruption controller rounds up.
+/// Returns why the PodDisruptionBudget allows no eviction even when all of its pods are healthy, or "". Percentages
+/// round up, as in the disruption controller.
 std::string why_no_eviction(const SnapshotIndex& index, const Field& spec, const std::vector<Ref>& covered) {
   int64_t total = 0;
   bool is_fixed = true;
@@ -22,7 +23,7 @@ std::string why_no_eviction(const SnapshotIndex& index, const Field& spec, const
     total += size.value_or(1);
   }
   if (total == 0) return "";
-  // Only 100% stays out of reach however far an autoscaler goes.
+  // With an autoscaler the size is unknown, and only 100% is sure to block evictions at every size.
   const int pods = is_fixed ? static_cast<int>(std::min<int64_t>(total, INT32_MAX)) : INT32_MAX;
   if (const Field most = spec["maxUnavailable"]; most.present())
     return controllers::scaled_count(most, pods, true, 0) == 0 ? "maxUnavailable is 0" : "";
@@ -38,7 +39,7 @@ void check_budget(const SnapshotIndex& index, const Ref& budget, std::map<Ref, R
   const Field spec = snapshot.root(budget)["spec"];
   if (!spec["selector"].present()) return;
   const watch::Selector selector = spec["selector"].selector();
-  // Templates do not show which pods such a selector leaves out.
+  // A pod template does not show which pods a selector on per-pod labels excludes.
   if (std::ranges::any_of(spec["selector"]["matchExpressions"].items(),
                           [](const Field& term) { return is_member_label(term["key"].text()); }))
     return;

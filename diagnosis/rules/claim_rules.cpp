@@ -1,4 +1,4 @@
-// Members that would be given the same claim, volume or name.
+// StatefulSet pods that would be given the same PersistentVolumeClaim, volume or name.
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -20,7 +20,7 @@ struct OrdinalRange {
   int64_t end;
 };
 
-/// By namespace and `TEMPLATE-SET`, which is a claim's name less its ordinal.
+/// The key is the namespace and `TEMPLATE-STATEFULSET`, which is a PersistentVolumeClaim's name without its ordinal.
 using ClaimOwners = std::map<Key, std::vector<Ref>>;
 
 Finding collision(const Snapshot& snapshot, const Ref& set, const Ref& other, const std::string& stem) {
@@ -78,7 +78,7 @@ void check_shared_claims(const Snapshot& snapshot, const Ref& set, Findings& fin
   }
 }
 
-/// A set adopts a Pod of the right name only if its selector matches.
+/// A StatefulSet adopts an existing Pod with the right name only if its selector matches that Pod.
 void check_pod_name(const SnapshotIndex& index, const Ref& pod, Findings& findings) {
   const Snapshot& snapshot = index.snapshot();
   const auto ordinal = watch::Ordinal::of(pod.key.name);

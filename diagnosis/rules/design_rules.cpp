@@ -1,4 +1,4 @@
-// Faults in the specs of Services and workloads.
+// Mistakes in the specs of Services and workloads.
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -15,7 +15,7 @@ namespace {
 using enum Finding::Severity;
 using watch::Service;
 
-/// Longer, and `NAME-HASH` may not fit in the 63 characters of the revision label.
+/// With a longer name, `NAME-HASH` may not fit in the 63 characters of the revision label.
 constexpr size_t longest_set_name = 52;
 
 void check_overlaps(const SnapshotIndex& index, const Ref& ref, Findings& findings) {
@@ -51,7 +51,7 @@ bool has_port(const Snapshot& snapshot, const Ref& ref, const watch::ServicePort
   });
 }
 
-/// The API server takes any name, and the kubelet looks for it only among that container's own ports.
+/// The API server accepts any port name in a probe, but the kubelet looks for it only among that container's own ports.
 void check_probe_ports(const Snapshot& snapshot, const Ref& ref, const Field& container, Findings& findings) {
   std::vector<std::string> names;
   for (const Field& port : container["ports"].items()) names.push_back(port["name"].string());
@@ -69,7 +69,8 @@ void check_probe_ports(const Snapshot& snapshot, const Ref& ref, const Field& co
   }
 }
 
-/// In a live cluster or a dump, pods have a state too. It is transient, so its faults are warnings.
+/// Checks the run-time state of pods in a live cluster or a dump. That state is transient, so the findings are
+/// warnings.
 Findings check_live_pods(const Snapshot& snapshot) {
   Findings findings;
   for (const Ref& ref : snapshot.all(Kind::pod)) {
@@ -84,7 +85,7 @@ Findings check_live_pods(const Snapshot& snapshot) {
   return findings;
 }
 
-/// Two rules may report one fault. This keeps one finding, and prefers an error to a warning.
+/// Two rules may report the same mistake. This keeps one finding, and prefers an error to a warning.
 void drop_repeats(Findings& findings) {
   std::set<std::pair<std::string, std::string_view>> sure;
   for (const Finding& finding : findings) {
@@ -215,7 +216,7 @@ Findings check_everything(const Snapshot& snapshot, const PeersRefusal& refusal)
     try {
       add(check_workload(index, ref));
     } catch (const watch::FieldError& fault) {
-      // The finding about a malformed field is already there, unless the object is of a kind that has no schema here.
+      // check_validity() has already reported the malformed field, unless we have no schema for the object's kind.
       if (!std::exchange(has_invalid, true))
         add({about(snapshot, ref, fault.path(), {error, "invalid", fault.what(), "correct it"})});
     }

@@ -1,4 +1,4 @@
-// Faults in a workload's governing Service: the one under which its pods get their names.
+// Mistakes in a workload's governing Service, under which its pods get their DNS names.
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -19,7 +19,7 @@ bool tells_role(const watch::Labels::Pair& label) {
                              [&](const char* word) { return text.find(word) != std::string::npos; });
 }
 
-/// Whether anything suggests that a set's pods look each other up.
+/// Returns whether anything suggests that a StatefulSet's pods look each other up.
 bool seeks_peers(const Snapshot& snapshot, const Ref& set, const std::string& service) {
   const auto names_service = [&](const Mention& mention) {
     return std::ranges::count(mention.labels, service) > 0 && (mention.labels.size() > 1 || service != set.key.name);
@@ -28,7 +28,7 @@ bool seeks_peers(const Snapshot& snapshot, const Ref& set, const std::string& se
          std::ranges::any_of(mentions_of_workload(snapshot, set), names_service);
 }
 
-/// Whether its pods' configuration has a name such as `db-0.SERVICE`.
+/// Returns whether the pods' configuration contains a name such as `db-0.SERVICE`.
 bool names_members(const Snapshot& snapshot, const Ref& workload, const std::string& service) {
   return std::ranges::any_of(mentions_of_workload(snapshot, workload), [&](const Mention& mention) {
     return mention.labels.size() > 1 && mention.labels[1] == service &&
@@ -36,7 +36,7 @@ bool names_members(const Snapshot& snapshot, const Ref& workload, const std::str
   });
 }
 
-/// A Service that selects only the leader is valid, unless the members need names under it.
+/// A Service that selects only the database's leader is valid, unless the other pods need names under it.
 std::optional<Finding> check_leader_service(const SnapshotIndex& index, const Ref& workload, const Key& key,
                                             const watch::Service& service) {
   const bool needs_names = names_members(index.snapshot(), workload, key.name);
@@ -77,7 +77,7 @@ bool is_leader_service(const watch::Service& service, const watch::Labels& label
   for (const watch::Labels::Pair& pair : service.selector.pairs()) {
     const auto own = labels.find(pair.first);
     if (own == pair.second) continue;
-    // A template lacks the label. A running replica may have it, with another value.
+    // A role label is absent from a pod template, whereas a running replica may have it with another value.
     if (!tells_role(pair) || (own && !is_member)) return false;
     picks_role = true;
   }

@@ -1,4 +1,4 @@
-// Names that `isolate` hides from the pods that want them.
+// Names that `isolate` hides from the pods that use them.
 
 #include <algorithm>
 
@@ -13,7 +13,8 @@
 namespace rollcall::diagnosis {
 namespace {
 
-/// The Service that a name lies at or under. Without `svc`, only one that is among the objects counts.
+/// Returns the Service that a name belongs to. A name without the label `svc` counts only if that Service is in the
+/// snapshot.
 std::optional<Key> service_named(const Snapshot& snapshot, std::vector<std::string> labels, const std::string& own_ns) {
   const auto svc = std::ranges::find(labels, "svc");
   const bool is_full = svc != labels.end();

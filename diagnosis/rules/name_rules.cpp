@@ -1,5 +1,5 @@
-// Faults in the cluster names that objects mention. A name may belong to something outside the snapshot, so it counts
-// as wrong only if it is close to one inside.
+// Mistakes in the cluster names that objects mention. A name may belong to something outside the snapshot, so it is
+// reported only if it resembles a name inside.
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -18,7 +18,7 @@ struct ClusterName {
   /// Empty for the Service's own name.
   std::string host;
   Key service;
-  /// It has the label `svc`, so it is surely meant for the cluster.
+  /// True if the name has the label `svc`, so that it is certainly meant for the cluster.
   bool is_full;
 };
 
@@ -30,13 +30,13 @@ std::optional<ClusterName> as_cluster_name(const std::vector<std::string>& label
     if (labels.size() < 2 || labels.size() > 3 || !watch::Ordinal::of(labels[0])) return std::nullopt;
     return ClusterName{labels[0], {labels.size() == 3 ? labels[2] : own_ns, labels[1]}, false};
   }
-  // Another zone may be another cluster's.
+  // A name in another zone may belong to another cluster.
   const std::string zone = join({svc + 1, labels.end()}, ".");
   if (before < 2 || before > 3 || (!zone.empty() && zone != "cluster.local")) return std::nullopt;
   return ClusterName{before == 3 ? labels[0] : "", {*(svc - 1), *(svc - 2)}, true};
 }
 
-/// Whether such a pod can resolve a member's bare name, by its own search list or hosts file.
+/// Returns whether these pods can resolve a StatefulSet pod's short name, through their search list or hosts file.
 bool resolves_bare_name(const Holder& pods, const std::string& host, const Field& set) {
   const Field spec = pods.pod_template()["spec"];
   const auto searches_service = [&](const Field& domain) {
@@ -91,7 +91,7 @@ class NameCheck {
              "correct the name. If it is of something outside these objects, waive this; if they are bound for "
              "another namespace, give -n");
     }
-    // One bare name may be the pod's own, which is in its hosts file. Two cannot both be.
+    // One short name may be the pod's own, which its hosts file resolves. If there are two, at least one fails.
     const bool is_used = !holder.is(Kind::config_map) || users_.contains(holder.key());
     for (Finding& finding : bare) {
       if (sure_hosts > 1 && is_used) finding.severity = Finding::Severity::error;
@@ -100,7 +100,8 @@ class NameCheck {
   }
 
  private:
-  /// Why `MEMBER` or `MEMBER.NAMESPACE` is wrong, or "". It is right where each member has a Service of its own.
+  /// Returns why `POD` or `POD.NAMESPACE` does not resolve, or "". Such a name is valid if the pod has a Service of its
+  /// own.
   std::string fault_in_host(const Holder& holder, const std::vector<std::string>& labels) const {
     const std::string own_ns = holder.key().ns;
     const Key name{labels.size() == 2 ? labels[1] : own_ns, labels[0]};
@@ -115,7 +116,7 @@ class NameCheck {
 
   bool has_service(const Key& key) const { return snapshot_.objects.contains({Kind::service, key}); }
 
-  /// Why the name is wrong, or "".
+  /// Returns why the name is wrong, or "".
   std::string fault_in(const Mention& mention, const std::string& own_ns) const {
     if (std::string typo = typo_in(index_, mention, own_ns); !typo.empty()) return typo;
     const auto name = as_cluster_name(mention.labels, own_ns);
@@ -141,7 +142,7 @@ class NameCheck {
     return meant.empty() || !name.is_full ? "" : "there is no such Service, but there is " + meant;
   }
 
-  /// The spec of the set that `host` would be a pod of.
+  /// Returns the spec of the StatefulSet that has a pod named `host`.
   std::optional<Field> set_of(const std::string& host, const std::string& ns) const {
     const auto ordinal = watch::Ordinal::of(host);
     const watch::Json* set = ordinal ? snapshot_.find({Kind::stateful_set, {ns, std::string(ordinal->set)}}) : nullptr;
@@ -168,7 +169,7 @@ class NameCheck {
 
   const SnapshotIndex& index_;
   const Snapshot& snapshot_;
-  /// Of each ConfigMap.
+  /// The workloads that use each ConfigMap.
   std::map<Key, std::vector<Holder>> users_;
 };
 

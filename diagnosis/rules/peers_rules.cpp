@@ -16,11 +16,11 @@ using enum Finding::Severity;
 
 struct AskedName {
   std::vector<std::string> labels;
-  /// From `_PORT._tcp.SERVICE`.
+  /// The port name, if the name has the form `_PORT._tcp.SERVICE`.
   std::string port = {};
 };
 
-/// It has no labels if another server is asked.
+/// The result has no labels if the command asks another server with --server.
 AskedName name_asked_for(const PeersCall& call) {
   const std::string text = call.has("--server") ? "" : to_lower(call.name);
   const auto parts = split(text, ".");
@@ -29,7 +29,7 @@ AskedName name_asked_for(const PeersCall& call) {
   return {{parts.begin(), parts.end()}};
 }
 
-/// Nothing if the name is not one of this cluster's Services, or may not be.
+/// Returns nothing unless the name has the form of a Service in this cluster.
 std::optional<Key> service_named(std::span<const std::string> labels, const Holder& pods) {
   if (labels.empty()) return std::nullopt;
   if (labels.size() == 1) return Key{pods.key().ns, labels[0]};
@@ -71,7 +71,7 @@ class PeersCheck {
 
   std::optional<int> number(std::string_view option) const { return parse_integer<int>(call_.value(option)); }
 
-  /// A running set may have bootstrapped already, and --min then blocks only the first start.
+  /// A running StatefulSet may have bootstrapped already. With --bootstrapped-if, --min blocks only the first start.
   bool may_be_bootstrapped() const { return call_.has("--bootstrapped-if") && pods_.root["metadata"]["uid"].present(); }
 
   void check_options(const PeersRefusal& refusal) {
@@ -92,7 +92,7 @@ class PeersCheck {
       add(error, "bad-peers", "would refuse its arguments: " + cause, "correct them; see rollcall peers --help");
   }
 
-  /// Returns whether it is one.
+  /// Reports a name that belongs to one pod instead of a Service, and returns whether it did.
   bool report_member_name(std::span<const std::string> labels) {
     const auto ordinal = labels.empty() ? std::nullopt : watch::Ordinal::of(labels[0]);
     const auto service = ordinal ? service_named(labels.subspan(1), pods_) : std::nullopt;
@@ -125,7 +125,7 @@ class PeersCheck {
         "give the name of one of its ports, or a number");
   }
 
-  /// Returns whether any member is left.
+  /// Applies --set to `members_`, and returns whether any workload remains.
   bool keep_chosen_set() {
     if (!call_.has("--set")) return true;
     const std::string set = call_.value("--set");

@@ -1,4 +1,4 @@
-// Faults in pods' run-time state.
+// Problems in the run-time state of pods.
 #include <fmt/format.h>
 
 #include "controllers/stateful_set/spec.hpp"
@@ -11,7 +11,7 @@ namespace {
 
 using enum Finding::Severity;
 
-/// The labels that a pod shares with its siblings, in every revision.
+/// Returns the labels that a pod shares with the workload's other pods, in every revision.
 watch::Labels lasting_labels(const watch::Pod& pod) {
   watch::Labels labels;
   for (const auto& [key, value] : pod.labels.pairs()) {
@@ -22,7 +22,8 @@ watch::Labels lasting_labels(const watch::Pod& pod) {
   return labels;
 }
 
-/// The stock controller waits for a pod to be ready before it replaces it, even after its template has been reverted.
+/// The built-in controller waits for a pod to be ready before it replaces it, even after the template has been
+/// reverted.
 bool is_on_abandoned_revision(const Snapshot& snapshot, const Ref& ref, const watch::Pod& pod) {
   const watch::Owner* owner = pod.controller();
   const watch::Json* set = owner != nullptr && owner->is(Kind::stateful_set)

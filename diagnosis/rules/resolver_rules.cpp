@@ -1,4 +1,4 @@
-// Faults that keep pods from finding each other although every record is correct.
+// Mistakes that keep pods from finding each other although every DNS record is correct.
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -30,7 +30,7 @@ bool allows_dns(const Field& egress_rule, const std::string& ns) {
          (peers.empty() || std::ranges::any_of(peers, may_be_dns));
 }
 
-/// An egress NetworkPolicy that selects these pods, if none of those that do allows DNS.
+/// If egress NetworkPolicies select these pods and none of them allows DNS, returns one of them.
 std::optional<Ref> find_blocking_policy(const SnapshotIndex& index, const Ref& workload) {
   const watch::Labels labels = index.labels_of(workload);
   std::optional<Ref> blocking;
@@ -68,7 +68,7 @@ std::optional<Finding> check_dns_policy(const Field& pod_spec) {
       "in dnsConfig, name the cluster's DNS, and search NAMESPACE.svc.cluster.local"};
 }
 
-/// A later member whose name is in the first member's configuration.
+/// Returns a pod with a higher ordinal that the first pod's configuration names, or "".
 std::string find_later_member(const Ref& set, const Field& spec, const std::vector<Mention>& mentions) {
   for (const Mention& mention : mentions) {
     const auto ordinal = watch::Ordinal::of(mention.labels[0]);

@@ -9,7 +9,7 @@
 namespace rollcall::diagnosis {
 namespace {
 
-/// Enough for every timer of a start, and for a few thousand pods to start in order.
+/// This much simulated time lets every start-up timer fire, and a few thousand pods start in order.
 constexpr Duration settling_time = 10min;
 
 }  // namespace

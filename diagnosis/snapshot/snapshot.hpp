@@ -13,7 +13,7 @@ using watch::Key;
 using watch::Kind;
 using watch::Ref;
 
-/// A manifest stays packed until a rule looks at it, since there can be very many and most rules look at few.
+/// An object that stays packed until a rule reads it. There can be very many objects, and most rules read few.
 class LazyDocument {
  public:
   LazyDocument() = default;
@@ -21,7 +21,7 @@ class LazyDocument {
   explicit LazyDocument(watch::PackedDocument packed) : packed_(std::move(packed)) {}
 
   const watch::Json& operator*() const { return *(tree_ = borrow()); }
-  /// For a pass over all objects: a tree that is unpacked for this is not kept.
+  /// Returns the object without caching the unpacked form. Use this in a pass over all objects.
   watch::Document borrow() const { return tree_ ? tree_ : packed_.share(); }
 
  private:
@@ -34,28 +34,28 @@ struct Snapshot {
   std::map<Ref, LazyDocument> objects;
   /// The file and lines of each object that comes from a file.
   std::map<Ref, embedded::Origin> origins = {};
-  /// Kinds that RBAC forbids us to list. Nothing may be concluded from their absence.
+  /// The kinds that RBAC forbids us to list. Rules must not conclude that such objects do not exist.
   std::set<Kind> hidden = {};
   WallTime now = {};
-  /// From files: objects of kinds that have no Kind, such as Jobs.
+  /// Objects from files whose kind is not in watch::Kind, such as Jobs.
   std::vector<std::pair<watch::Document, embedded::Origin>> others = {};
 
-  /// How the cluster's DNS keeps tenants apart, if it is known to.
+  /// The cluster DNS server's tenant isolation settings, if they are known.
   watch::Isolation isolation = {};
 
-  /// Takes an object from a file that the embedded cluster has no use for.
+  /// Adds an object from a file that the embedded cluster does not use.
   void add_other(const watch::Document& document, const embedded::Origin& origin);
-  /// Null if there is none.
+  /// Returns null if the object does not exist.
   const watch::Json* find(const Ref& ref) const;
-  /// In every namespace, if `ns` is empty.
+  /// Returns the objects of this kind in `ns`, or in every namespace if `ns` is empty.
   std::vector<Ref> all(Kind kind, const std::string& ns = "") const;
   Field root(const Ref& ref) const { return Field(*objects.at(ref)); }
 
-  /// The objects as they are written.
+  /// Makes a snapshot of the manifests as they are written, without running any controller.
   static Snapshot of_manifests(const embedded::ManifestSet& manifests);
-  /// The embedded cluster's objects, once it has run these manifests to a steady state.
+  /// Runs the manifests in an embedded cluster until it is steady, and makes a snapshot of its objects.
   static Snapshot by_simulating(const std::vector<std::string>& paths, const std::string& default_namespace);
-  /// From a reply of the running server.
+  /// Makes a snapshot from a list of objects that a running server has sent.
   static Snapshot of_list(const Field& objects);
 };
 

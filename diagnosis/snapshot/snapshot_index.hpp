@@ -14,7 +14,7 @@ class SnapshotIndex {
   explicit SnapshotIndex(const Snapshot& snapshot, const std::string& ns = "");
 
   const Snapshot& snapshot() const { return snapshot_; }
-  /// The top-level workloads and Pods: those that no controller created.
+  /// Returns the workloads and Pods that no controller created.
   const std::vector<Ref>& workloads() const { return workloads_; }
   /// The labels of a workload's pods. Throws FieldError if they are malformed.
   watch::Labels labels_of(const Ref& workload) const;
@@ -24,19 +24,19 @@ class SnapshotIndex {
   bool may_select_any_at_run_time(const std::string& ns, const watch::Service& service) const;
   /// Whether the namespace has workloads, and no Pods that could have come from elsewhere.
   bool has_only_templates(const std::string& ns) const;
-  /// How many pods it has, unless an autoscaler decides that.
+  /// Returns the workload's number of replicas, or nothing if an autoscaler controls it.
   std::optional<int> size_of(const Ref& workload) const;
 
   bool has_services(const std::string& ns) const { return services_in_.contains(ns); }
   /// The namespaces that have a Service of this name.
   const Dictionary& namespaces_of(const std::string& service) const;
-  /// The Service that this one is likely a misspelling of, or "".
+  /// Returns the existing Service that `service` is probably a misspelling of, or "".
   std::string nearest_service(const Key& service) const;
-  /// The names of the sets whose `serviceName` this is.
+  /// Returns the names of the StatefulSets that have this Service as their `serviceName`.
   const Dictionary& governed_by(const Key& service) const;
-  /// Whether there are Endpoints or slices for it.
+  /// Returns whether the Service has an Endpoints object or EndpointSlices.
   bool has_endpoints(const Key& service) const { return with_endpoints_.contains(service); }
-  /// The NetworkPolicies that may select such pods, in order.
+  /// Returns the NetworkPolicies that may select pods with these labels, sorted.
   std::vector<Ref> policies_for(const std::string& ns, const watch::Labels& labels) const;
 
  private:
@@ -48,25 +48,25 @@ class SnapshotIndex {
   std::vector<Ref> workloads_;
   std::map<Ref, watch::Labels> labels_;
   watch::LabelIndex<Ref> by_labels_;
-  /// By namespace and label key: the lists of keys that templates with that key have.
+  /// For each namespace and label key, the sets of label keys of the pod templates that have that key.
   std::map<Key, std::set<std::vector<std::string>>> key_lists_;
   std::set<std::string> with_templates_;
   std::set<std::string> with_pods_;
-  /// As Ref::to_string() gives them.
+  /// The workloads that an autoscaler controls, in the format of Ref::to_string().
   std::set<std::string> autoscaled_;
   std::map<std::string, Dictionary> services_in_;
   std::map<std::string, Dictionary> namespaces_of_;
   std::map<Key, Dictionary> governed_;
   std::set<Key> with_endpoints_;
   watch::LabelIndex<Ref> policies_;
-  /// By namespace: those that require no label, which the index cannot hold.
+  /// For each namespace, the NetworkPolicies that require no label, which `policies_` cannot index.
   std::map<std::string, std::vector<Ref>> broad_policies_;
   Dictionary none_;
 };
 
 /// Whether the StatefulSet controller sets this label on each pod, such as the pod's name.
 bool is_member_label(std::string_view key);
-/// `labels` are those of the template of a workload of this kind.
+/// Returns whether the Service selects the pods of a workload of this kind whose template has `labels`.
 bool selects_pods_of(const watch::Service& service, watch::Labels labels, Kind kind);
 /// Whether the selector picks some of these pods by a label that they get at run time, such as `role: leader`.
 bool may_select_at_run_time(const watch::Service& service, const watch::Labels& labels);

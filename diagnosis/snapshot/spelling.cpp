@@ -19,7 +19,8 @@ Distances after_letter(const Distances& before, char letter, std::string_view na
 
 }  // namespace
 
-// The sorted names are walked as a trie, so a prefix that is already too far off rules out all that have it.
+// The sorted names are walked like a trie. A prefix that is already too distant rules out every name that begins with
+// it.
 std::string nearest_in(const Dictionary& names, std::string_view name) {
   std::string best;
   size_t least = name.size() < 5 ? 2 : 3;

@@ -8,7 +8,7 @@ namespace rollcall::diagnosis {
 
 using Dictionary = std::set<std::string, std::less<>>;
 
-/// What nearest() gives, without a pass over all the names.
+/// Returns the same as nearest(), but without examining every name.
 std::string nearest_in(const Dictionary& names, std::string_view name);
 
 }  // namespace rollcall::diagnosis

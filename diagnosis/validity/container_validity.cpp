@@ -9,7 +9,7 @@
 namespace rollcall::diagnosis {
 namespace {
 
-/// Of a probe or a hook.
+/// Checks the action of a probe or a lifecycle hook.
 void check_handler(const Field& owner, std::initializer_list<const char*> kinds, Faults& faults) {
   if (!owner.present()) return;
   if (std::ranges::count_if(kinds, [&](const char* kind) { return owner[kind].present(); }) != 1)
@@ -59,7 +59,7 @@ void check_variables(const Field& container, Faults& faults) {
     require(variable["name"], faults);
     check_value_source(variable["valueFrom"], faults);
     if (!variable["value"].text().empty() && variable["valueFrom"].present())
-      faults.push_back({variable["valueFrom"].path(), "may not stand beside value"});
+      faults.push_back({variable["valueFrom"].path(), "cannot be set together with value"});
   }
   for (const Field& source : container["envFrom"].items()) {
     const bool is_secret = source["secretRef"].present();
@@ -102,7 +102,7 @@ void check_container_ports(const Field& container, Faults& faults) {
 bool is_more(const Field& amount, const Field& limit) {
   if (!amount_of(amount) || !amount_of(limit)) return false;
   if (amount_of(amount) != amount_of(limit)) return amount_of(amount) > amount_of(limit);
-  // Amounts are rounded up to whole numbers, which hides 500m against 200m.
+  // amount_of() rounds up to whole numbers, so it cannot tell 500m from 200m.
   const auto millis = [](const Field& field) {
     return field.is_text() && field.text().ends_with('m')
                ? parse_integer<int64_t>(field.text().substr(0, field.text().size() - 1))

@@ -1,4 +1,5 @@
-// What the API server would refuse in a pod or a claim. For a StatefulSet's, it does so only at their creation.
+// What the API server would reject in a pod or a PersistentVolumeClaim. For a StatefulSet, that happens only when the
+// controller creates them.
 #include <algorithm>
 
 #include <nlohmann/json.hpp>
@@ -9,7 +10,7 @@
 namespace rollcall::diagnosis {
 namespace {
 
-/// Adds the name to `taken`.
+/// Checks that the name is a DNS label that is not in `taken`, and adds it.
 void check_unique_label(const Field& name, std::set<std::string_view>& taken, Faults& faults) {
   if (!watch::is_dns_label(name.text())) {
     faults.push_back({name.path(), "needs a name of at most 63 lower-case letters and digits, with - between them"});
@@ -116,7 +117,7 @@ void check_host_ports(const Field& spec, Faults& faults) {
       if (is_on_host && outer != inner)
         faults.push_back({port["hostPort"].path(), "must be the containerPort, with hostNetwork"});
       if (outer != 0 && !taken.emplace(outer, port["protocol"].text("TCP"), port["hostIP"].text()).second)
-        faults.push_back({port.path(), "takes a port of the node's that another has"});
+        faults.push_back({port.path(), "uses the same host port as another entry"});
     }
   }
 }
@@ -169,7 +170,7 @@ void check_claim(const Field& claim, Faults& faults) {
   std::set<std::string_view> modes;
   for (const Field& mode : spec["accessModes"].items()) modes.insert(mode.text());
   if (modes.size() > 1 && modes.contains("ReadWriteOncePod"))
-    faults.push_back({spec["accessModes"].path(), "may not have ReadWriteOncePod beside another mode"});
+    faults.push_back({spec["accessModes"].path(), "cannot combine ReadWriteOncePod with another mode"});
   const Field storage = spec["resources"]["requests"]["storage"];
   require(storage, faults);
   if (storage.present() && (amount_of(storage) == 0 || (storage.json().is_number() && storage.json() < 0)))

@@ -15,7 +15,7 @@ constexpr std::string_view api_schema =
 #include "diagnosis/validity/api_schema.txt"
     ;
 
-/// Why `value` is not of the scalar `type`, or "".
+/// Returns why `value` does not have the scalar type `type`, or "".
 std::string mismatch(const watch::Json& value, std::string_view type) {
   const bool is_whole = value.is_number() && value.get<double>() == std::floor(value.get<double>());
   if (type == "boolean") return value.is_boolean() ? "" : "must be true or false, without quotes";
@@ -32,7 +32,7 @@ std::string mismatch(const watch::Json& value, std::string_view type) {
   return fmt::format("{} is not one of {}", quote(text), join({choices.begin(), choices.end()}, ", "));
 }
 
-/// The key that `name` is a misspelling of, or "".
+/// Returns the field that `name` is probably a misspelling of, or "".
 std::string meant_by(const std::string& name, const std::map<std::string_view, std::string_view>& fields) {
   std::vector<std::string> names;
   for (const auto& [known, type] : fields) {

@@ -13,13 +13,13 @@ class Schema {
   struct Fault {
     std::string path;
     std::string cause;
-    /// A later release may have added this field.
+    /// True if the field may be valid in a later release of Kubernetes.
     bool is_unsure = false;
   };
 
   Schema();
 
-  /// Nothing for a kind that it does not know, unless its group has no such kind.
+  /// Objects of unknown API groups pass unchecked. An unknown kind in a known group is reported.
   std::vector<Fault> check(const watch::Json& object) const;
 
  private:

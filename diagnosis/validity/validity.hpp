@@ -4,7 +4,8 @@
 
 #include "diagnosis/validity/schema.hpp"
 
-// The API server's rules beyond fields' types. Each adds what it would refuse to `faults`.
+// The API server's validation rules, beyond the types of fields. Each function adds what the API server would reject to
+// `faults`.
 namespace rollcall::diagnosis {
 
 using watch::Field;
@@ -12,7 +13,7 @@ using Faults = std::vector<Schema::Fault>;
 
 void require(const Field& field, Faults& faults);
 void check_label_key(const Field& key, Faults& faults);
-/// Of an entry in a ConfigMap or a Secret.
+/// Checks the key of an entry in a ConfigMap or a Secret.
 void check_data_key(const Field& key, Faults& faults);
 
 // These accept an absent field.
@@ -23,14 +24,14 @@ void check_relative_path(const Field& path, Faults& faults);
 void check_label_value(const Field& value, Faults& faults);
 void check_labels(const Field& labels, Faults& faults);
 void check_label_selector(const Field& selector, Faults& faults);
-/// Of labels and annotations.
+/// Checks labels and annotations.
 void check_metadata(const Field& metadata, Faults& faults);
-/// Nothing if the quantity is absent or malformed.
+/// Returns nothing if the quantity is absent or malformed.
 std::optional<int64_t> amount_of(const Field& quantity);
 
-/// `volumes` are all that it may mount.
+/// `volumes` are the names of the volumes that the container may mount.
 void check_container(const Field& container, const std::set<std::string_view>& volumes, Faults& faults);
-/// `claims` are a set's volumeClaimTemplates, which give its pods more volumes.
+/// `claims` are a StatefulSet's volumeClaimTemplates, which give its pods additional volumes.
 void check_pod_template(const Field& pod, const std::vector<Field>& claims, Faults& faults);
 void check_claim(const Field& claim, Faults& faults);
 

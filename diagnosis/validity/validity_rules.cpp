@@ -39,7 +39,7 @@ void check_service_ports(const Field& spec, Faults& faults) {
 
 void check_budget_spec(const Field& spec, Faults& faults) {
   if (spec["minAvailable"].present() && spec["maxUnavailable"].present())
-    faults.push_back({spec["maxUnavailable"].path(), "may not stand beside minAvailable"});
+    faults.push_back({spec["maxUnavailable"].path(), "cannot be set together with minAvailable"});
   for (const Field& bound : {spec["minAvailable"], spec["maxUnavailable"]}) {
     if (controllers::scaled_count(bound, 100, true, 0) > 100 && bound.is_text())
       faults.push_back({bound.path(), "may not be more than 100%"});
@@ -64,7 +64,7 @@ void check_rules(const Field& object, Faults& faults) {
   if (kind == "PodDisruptionBudget") check_budget_spec(object["spec"], faults);
 }
 
-/// The API server takes `20` for 20 bytes, and `512m` for half of one.
+/// Warns of a missing unit. The API server reads `20` as 20 bytes, and `512m` as about half a byte.
 void check_units(const Holder& holder, Findings& findings) {
   constexpr int64_t mebibyte = int64_t{1024} * 1024;
   std::vector<Field> sizes;

@@ -24,7 +24,7 @@ bool HostsTable::add_line(std::string_view line) {
 void HostsTable::add(const Name& name, const Address& address) {
   auto& addresses = (address.is_v4() ? ipv4_ : ipv6_)[std::string(name.view().wire())];
   std::vector<Name>& names = (name.view().is_root() || name.view().first_label() != "*" ? names_ : wildcards_)[address];
-  // A name may have very many addresses, or an address very many names, and either list shows a repeat.
+  // A duplicate appears in both lists, so we search the shorter. Either list can be very long.
   if (addresses.size() < names.size() ? std::ranges::count(addresses, address) > 0
                                       : std::ranges::count(names, name) > 0)
     return;

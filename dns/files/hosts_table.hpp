@@ -15,11 +15,11 @@ class HostsTable {
   /// Returns false if the line is neither blank nor an address followed by names.
   bool add_line(std::string_view line);
 
-  /// `type` is A or AAAA. As in CoreDNS, `*.example` stands for exactly one more label.
+  /// `type` must be A or AAAA. As in CoreDNS, the `*` in `*.example` matches exactly one label.
   std::span<const Address> addresses_of(NameView name, Type type) const;
-  /// Null if there are none.
+  /// Returns null if the address has no names.
   const std::vector<Name>* names_of(const Address& address) const;
-  /// The number of pairs of a name and an address.
+  /// Returns the number of name and address pairs.
   size_t size() const { return size_; }
 
  private:

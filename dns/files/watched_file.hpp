@@ -12,7 +12,7 @@
 
 namespace rollcall::dns {
 
-/// The files that went into something, each with the version that it had before it was read.
+/// The files that something was loaded from, each with the version that it had just before it was read.
 class FileDependencies {
  public:
   /// Returns whether the file exists.
@@ -20,7 +20,7 @@ class FileDependencies {
     return versions_.emplace(path, FileVersion::of(path)).first->second != FileVersion();
   }
 
-  /// As read_byte_lines().
+  /// Records the file as a dependency, and returns it as read_byte_lines() does.
   std::string read(const std::string& path) {
     add(path);
     return read_byte_lines(path);
@@ -37,21 +37,21 @@ class FileDependencies {
   std::map<std::string, FileVersion> versions_;
 };
 
-/// What a file and those that it includes hold, kept current. Each worker has its own reference, and takes a lock only
-/// to renew it after a change.
+/// The parsed content of a file and of the files that it includes, reloaded when they change. Each worker keeps its own
+/// reference to the content, and takes a lock only to renew it after a change.
 template <typename Content>
 class WatchedFile {
  public:
   using Load = std::function<Content(FileDependencies&)>;
 
-  /// What `load` throws is at first passed on. Later it is logged, and the last good content stays.
+  /// If the first `load` throws, so does this constructor. Later errors are logged, and the last good content is kept.
   WatchedFile(Load load, size_t workers, Log log)
       : load_(std::move(load)),
         log_(std::move(log)),
         latest_(std::make_shared<const Content>(load_(files_))),
         views_(workers) {}
 
-  /// Valid until that worker's next call, so what goes into a reply must be copied.
+  /// The result is valid only until the same worker's next call, so anything that goes into a reply must be copied.
   const Content& get(size_t worker) const {
     View& view = views_[worker];
     if (view.generation != generation_.load(std::memory_order_acquire)) {
@@ -61,14 +61,14 @@ class WatchedFile {
     return *view.content;
   }
 
-  /// For whoever must keep it. This takes the lock.
+  /// Returns a reference that the caller may keep. This takes the lock.
   std::shared_ptr<const Content> latest() const {
     const std::lock_guard lock(mutex_);
     return latest_;
   }
 
-  /// Only one thread may call this. A failed load is always tried again, since its cause may lie outside the files.
-  /// Returns whether there is new content.
+  /// Reloads the content if a file has changed, and returns whether there is new content. A failed load is always
+  /// retried, because its cause may lie outside the files. Only one thread may call this.
   bool refresh() {
     replaced_.sweep();
     if (!has_failed_ && !files_.have_changed()) return false;
@@ -76,13 +76,13 @@ class WatchedFile {
       files_ = {};
       auto content = std::make_shared<const Content>(load_(files_));
       has_failed_ = false;
-      complaints_.clear();
+      logged_errors_.clear();
       const std::lock_guard lock(mutex_);
       replaced_.add(std::exchange(latest_, std::move(content)));
       ++generation_;
     } catch (const std::exception& error) {
       has_failed_ = true;
-      if (complaints_.is_new(error.what())) log_.error("{} (keeping the last good content)", error.what());
+      if (logged_errors_.is_new(error.what())) log_.error("{} (keeping the last good content)", error.what());
     }
     return !has_failed_;
   }
@@ -97,7 +97,7 @@ class WatchedFile {
   Log log_;
   FileDependencies files_;
   bool has_failed_ = false;
-  RepeatFilter complaints_;
+  RepeatFilter logged_errors_;
   mutable std::mutex mutex_;
   std::shared_ptr<const Content> latest_;
   DeferredDeletion replaced_;

@@ -12,7 +12,7 @@
 
 namespace rollcall::dns {
 
-/// Counts something that a handler does, once for a query however often that is replayed.
+/// Counts an event in a handler. A query is counted once, however often it is replayed.
 class EventCounter {
  public:
   using Labels = std::map<std::string_view, std::string>;
@@ -22,7 +22,7 @@ class EventCounter {
   void count(const Exchange& exchange) {
     if (is_new(exchange)) by_worker_[exchange.worker.index].plain.add();
   }
-  /// This allocates and takes the worker's own lock, so it is not for ordinary queries.
+  /// This overload allocates and takes a per-worker lock, so do not use it for ordinary queries.
   void count(const Exchange& exchange, const Labels& labels) {
     if (!is_new(exchange)) return;
     Slot& slot = by_worker_[exchange.worker.index];
@@ -30,7 +30,7 @@ class EventCounter {
     ++slot.labelled[labels];
   }
 
-  /// What was counted without labels is under the empty set.
+  /// Events that were counted without labels appear under the empty set of labels.
   std::map<Labels, uint64_t> totals() const {
     std::map<Labels, uint64_t> result;
     for (const Slot& slot : by_worker_) {

@@ -8,12 +8,13 @@ namespace rollcall::dns {
 
 class Router;
 
-/// Bounds the tables that have a slot for each worker.
+/// This bounds the size of the tables that have a slot for each worker.
 constexpr size_t max_workers = 256;
-/// Queries read at once. Twice this saves too little in system calls to measure, while the first waits longer.
+/// How many UDP queries are read at once. Doubling it saves no measurable time in system calls, and delays the first
+/// query of each batch.
 constexpr size_t batch_size = 32;
 
-/// What a worker lends to every query that it serves.
+/// The per-worker resources that are available while a query is served.
 struct WorkerContext {
   size_t index = 0;
   Scheduler& scheduler;
@@ -28,13 +29,13 @@ struct Exchange {
   WorkerContext& worker;
   Reply& reply;
 
-  /// The aliases that are being followed, innermost first.
+  /// A linked list of the CNAMEs that are being followed, innermost first.
   struct Alias {
     NameView name;
     const Alias* outer;
   };
   const Alias* aliases = nullptr;
-  /// The question as it reached this block's `rewrite`, or null if there is none.
+  /// The question before this server block's `rewrite` changed it, or null if the block has no `rewrite`.
   const Question* before_rewrite = nullptr;
 };
 

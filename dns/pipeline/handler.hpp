@@ -7,22 +7,22 @@ namespace rollcall::dns {
 enum class Outcome {
   /// The exchange's reply is filled in.
   answered,
-  /// See PendingLookups.
+  /// The query must wait, and will be replayed. See PendingLookups.
   waiting,
-  /// The client gets nothing.
+  /// No reply is sent.
   dropped,
-  /// The reply takes many messages, which the arrival's stream now makes.
+  /// The reply is a zone transfer, whose messages come from Arrival::stream.
   streaming,
 };
 
-/// One link of a chain. It answers, or passes the question on and may then edit the reply.
-/// All workers share each handler, and may run a query through it more than once.
+/// One step in a server block's chain. It either answers, or passes the question on and may then edit the reply. All
+/// workers share each handler, and a query may pass through it more than once.
 class Handler {
  public:
   virtual ~Handler() = default;
   virtual Outcome serve(const Question& question, Exchange& exchange) const = 0;
-  /// A hint that these names, as clients spelled them, are about to be asked. Memory that is fetched for all of them
-  /// now arrives side by side, instead of stalling each query in turn.
+  /// A hint that these names, in the clients' letter case, are about to be asked. Prefetching the records of a whole
+  /// batch lets the CPU cache misses overlap.
   virtual void prefetch(std::span<const NameView> /*names*/, const WorkerContext& /*worker*/) const {}
 
  protected:
@@ -34,7 +34,7 @@ class Handler {
     return Outcome::answered;
   }
 
-  /// The same, but past the next handler, which there must be.
+  /// Like pass_on(), but skips the next handler, which must exist.
   Outcome skip_next(const Question& question, Exchange& exchange) const { return next_->pass_on(question, exchange); }
 
  private:
@@ -42,18 +42,18 @@ class Handler {
   const Handler* next_ = nullptr;
 };
 
-/// Hears of each event in a query's life exactly once, however often the query is replayed through the handlers.
-/// So this is the place for side effects. All workers share each hook.
+/// Is notified of each event in a query's life exactly once, however often the query is replayed. Side effects such as
+/// logging therefore belong in a hook. All workers share each hook.
 class Hook {
  public:
   virtual ~Hook() = default;
 
-  /// Before the first handler runs. It may fill in the request's options and metadata.
+  /// Called before the first handler runs. It may fill in the request's options and metadata.
   virtual void on_query(Exchange& /*exchange*/) const {}
-  /// When a lookup at an upstream has ended, before the handlers see its result.
+  /// Called when an upstream lookup has finished, before the handlers see its result.
   virtual void on_upstream_result(const Exchange& /*exchange*/, const Question& /*question*/,
                                   const UpstreamResult& /*result*/) const {}
-  /// As the reply leaves.
+  /// Called when the reply has been encoded for sending.
   virtual void on_reply(const Exchange& /*exchange*/, std::string_view /*sent*/) const {}
 };
 

@@ -15,30 +15,30 @@ namespace rollcall::dns {
 
 struct RelayedAnswer;
 
-/// What came of asking other servers a question.
+/// The result of asking upstream servers a question.
 struct UpstreamResult {
   /// The reply, or empty if there was none.
   std::string message;
-  /// If there was no reply: what to tell the client, and what to log.
+  /// If there was no reply, these are the response code for the client and the reason for the log.
   Rcode rcode = Rcode::server_failure;
   std::string failure = {};
-  /// Why each attempt that failed did, including those before one that succeeded.
+  /// The reason for each failed attempt, even if a later attempt succeeded.
   std::vector<std::string> failed_attempts = {};
   /// The address of the last upstream that was asked.
   std::string upstream = {};
   bool went_over_tcp = false;
   Duration took = {};
-  /// Set if a central server has answered over a subscription.
+  /// Set if a cluster DNS server answered over a subscription.
   std::shared_ptr<const RelayedAnswer> relayed = {};
 };
 
-/// Lets handlers be plain functions although some answers must be waited for.
+/// The upstream lookups of one query. They let handlers be plain functions, although some answers take time.
 ///
-/// A handler that needs another server adds a lookup here and returns `Outcome::waiting`. When the result is in, the
-/// query is replayed through the handlers from the top, and this time the handler finds it.
+/// A handler that needs another server adds a lookup here and returns `Outcome::waiting`. When the result arrives, the
+/// query is replayed from the first handler, and this time the handler finds the result.
 class PendingLookups {
  public:
-  /// Called once, from any thread.
+  /// Is called once, from any thread.
   using Done = std::function<void(std::shared_ptr<const UpstreamResult>)>;
   using Start = std::function<void(Done)>;
 
@@ -53,7 +53,7 @@ class PendingLookups {
     Question question() const { return {name, type, klass}; }
   };
 
-  /// Null if `asker` has yet to ask this.
+  /// Returns null if `asker` has not asked this question yet.
   const UpstreamResult* find(const void* asker, const Question& question) {
     for (const Lookup& lookup : lookups_) {
       if (lookup.asker != asker || lookup.question() != question) continue;
@@ -72,11 +72,11 @@ class PendingLookups {
     lookups_.push_back({asker, Name(question.name), question.type, question.klass, std::move(start), nullptr});
   }
 
-  /// True while a replay goes over steps that an earlier pass took, that is, until it finds the newest result. What a
-  /// handler counts or stores, it skips during that time.
+  /// True while a replay repeats the steps of an earlier pass, that is, until it reaches the newest result. Handlers
+  /// must not count or store anything during that time.
   bool is_retracing() const { return retracing_; }
 
-  // The Responder calls these, on the newest lookup.
+  // Only the Responder calls these. They act on the newest lookup.
   void start(Done done) { std::exchange(lookups_.back().start, nullptr)(std::move(done)); }
   void retrace() { retracing_ = !lookups_.empty(); }
   const Lookup& complete(std::shared_ptr<const UpstreamResult> result) {

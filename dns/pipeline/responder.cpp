@@ -7,7 +7,8 @@ namespace rollcall::dns {
 
 namespace {
 
-/// Returns false, having filled in the reply, if the query's signature is checked and is not valid.
+/// If the server block verifies this query's TSIG signature and it is invalid, fills in the error reply and returns
+/// false.
 bool check_signature(const Block& block, Exchange& exchange) {
   Request& request = exchange.request;
   if (block.tsig() == nullptr || !block.tsig()->covers(exchange.query.question().name)) return true;
@@ -23,7 +24,8 @@ bool check_signature(const Block& block, Exchange& exchange) {
   return request.signer->is_valid();
 }
 
-/// Whether it is a message other than a query, which no handler sees, and lacks a signature that is required.
+/// Returns whether the message has an opcode other than QUERY, such as UPDATE, and lacks a required signature. No
+/// handler sees such messages, so they are checked here.
 bool is_unsigned_operation(const Block* block, const Exchange& exchange) {
   return exchange.query.opcode() != 0 && block != nullptr && block->tsig() != nullptr &&
          block->tsig()->refuses(exchange.query.question(), exchange);
@@ -70,11 +72,12 @@ Encoded Responder::encode_for_client(const Exchange& exchange, Outcome outcome, 
   const Query& query = exchange.query;
   const Arrival& arrival = exchange.request.arrival;
   TsigSigner* const signer = exchange.request.signer.get();
-  // A subscribed cache gets all that fits in a message, and TC if there is more. But it cannot cut what is signed.
+  // A subscribed node cache gets the largest possible message, with TC if records are still missing, and truncates it
+  // for its own client. It cannot truncate a signed reply, so we do that.
   const bool is_for_cache = arrival.validity != nullptr && signer == nullptr;
   const Transport transport = is_for_cache ? Transport::udp : arrival.transport;
   const size_t limit = is_for_cache ? max_message_size : reply_size_limit(query, transport, reply_.udp_size);
-  // The hooks hear of a stream's first message.
+  // Only the first message of a zone transfer is returned here, and so seen by the hooks.
   if (outcome == Outcome::streaming) return {arrival.stream->next().copy(out.data(), limit)};
   if (const std::string_view message = reply_.signed_message; !message.empty()) {
     const bool fits = message.size() <= reply_size_limit(query, arrival.transport);
@@ -162,19 +165,20 @@ void Responder::start_lookup(Ticket ticket) {
   Scheduler& scheduler = worker_.scheduler;
   const auto timeout = std::exchange(ticket->request.lookup_timeout, std::nullopt);
   if (!timeout) {
-    // Closures this small are not allocated.
+    // std::function stores a closure of this size without allocating.
     return ticket->request.lookups.start([this, ticket](Result result) {
       ticket->result = std::move(result);
       worker_.scheduler.post_in_batch([this, ticket] { complete(ticket, std::move(ticket->result)); });
     });
   }
 
-  // The refresh joins the lookup that is still under way, and stores its result.
+  // On a timeout the client gets a stale answer. The refresh then joins the lookup that is still in progress, and
+  // caches its result.
   ticket->timer = scheduler.after(*timeout, [this, ticket] {
     ticket->request.wants_refresh = true;
     complete(ticket, std::make_shared<UpstreamResult>(UpstreamResult{.failure = "i/o timeout"}));
   });
-  // Only the worker may own its timer, so the other thread gets a weak reference.
+  // The timer must be destroyed on the worker's thread, so the other thread gets only a weak reference.
   ticket->request.lookups.start([this, &scheduler, ticket, deadline = std::weak_ptr(ticket->timer)](Result result) {
     scheduler.post_in_batch([this, ticket, deadline, result = std::move(result)] {
       if (!deadline.expired()) complete(ticket, result);

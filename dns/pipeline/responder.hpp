@@ -12,22 +12,23 @@
 namespace rollcall::dns {
 
 struct ResponderCounters {
-  /// Replies over TCP that lost records to the limit of 65,535 bytes.
+  /// Counts replies over TCP that lost records because of the limit of 65,535 bytes.
   Counter oversized_replies;
-  /// Exceptions that escaped a handler.
+  /// Counts exceptions that escaped from a handler.
   Counter panics;
 };
 
-/// Turns a query's bytes into its reply's bytes, and knows nothing of sockets. Each worker has one.
+/// Turns a query's bytes into the reply's bytes, independently of any socket. Each worker has one.
 class Responder {
  public:
-  /// Takes a reply that had to be waited for. An empty one means that the client gets nothing.
+  /// Receives a reply that was not ready at once. An empty reply means that nothing is to be sent.
   using Deliver = std::function<void(std::string_view)>;
 
   Responder(WorkerContext worker, Log log);
 
-  /// Writes the reply to `out`, which has room for the largest that the transport allows, and returns its size.
-  /// Returns 0 if there is no reply, or none yet. In the latter case it calls `defer`, to get a Deliver.
+  /// Writes the reply to `out` and returns its size. `out` must have room for the largest reply that the transport
+  /// allows. Returns 0 if there is no reply, or if the query must wait. In the latter case it calls `defer` to obtain a
+  /// Deliver.
   template <typename Defer>
   size_t respond(const std::shared_ptr<const Router>& router, std::string_view packet, const Arrival& arrival,
                  std::span<char> out, const Defer& defer) {
@@ -41,10 +42,10 @@ class Responder {
     return size.value_or(0);
   }
 
-  /// Makes respond() quicker for `packets`, of which there are at most `batch_size`.
+  /// Prefetches the records that respond() will need for `packets`, of which there may be at most `batch_size`.
   void prefetch(const Router& router, std::span<const std::string_view> packets) const;
 
-  /// How many queries await another server.
+  /// Returns how many queries are waiting, for example for an upstream.
   size_t waiting() const { return parked_.size(); }
   const ResponderCounters& counters() const { return counters_; }
   const TrafficSample& traffic() const { return *traffic_; }
@@ -56,14 +57,14 @@ class Responder {
     Request request;
     Deliver deliver;
     Handle timer = {};
-    /// Where another thread leaves the lookup's result, before it wakes the worker.
+    /// The upstream thread stores the lookup's result here before it wakes the worker.
     std::shared_ptr<const UpstreamResult> result = {};
   };
   using Lookup = PendingLookups::Lookup;
   using Ticket = std::list<Parked>::iterator;
 
-  /// Returns the reply's size, or nothing if the query must wait.
-  /// `completed` is the lookup that led to this replay, or null on the first pass and after a hold.
+  /// Returns the reply's size, or nothing if the query must wait. `completed` is the lookup that caused this replay. It
+  /// is null on the first pass, and after a delay that was not a lookup.
   std::optional<size_t> run_pass(const Router& router, std::string_view packet, Request& request,
                                  const Lookup* completed, std::span<char> out);
   Outcome run_handlers(const Block* block, Exchange& exchange, const Lookup* completed);
@@ -81,7 +82,8 @@ class Responder {
   Log log_;
   Reply reply_;
   std::list<Parked> parked_;
-  /// Kept for their memory. They come and go by the hundred, which is more than `malloc` caches.
+  /// Entries kept for reuse. Hundreds are created and freed at a time, which is more than `malloc` keeps in its
+  /// per-thread cache.
   std::list<Parked> spare_;
   std::unique_ptr<char[]> late_reply_;
   ResponderCounters counters_;

@@ -62,7 +62,8 @@ const Block* Router::find(const Question& question, Exchange& exchange) const {
   const Block* found = nullptr;
   for (auto position = zones_.find(question.name); position;) {
     const NameView zone = zones_.names()[*position];
-    // A DS record belongs to the parent. As in CoreDNS, it goes to the highest zone that is not the root.
+    // A DS record belongs to the parent zone. As in CoreDNS, a DS query goes to the highest matching zone below the
+    // root.
     if (found != nullptr && zone.is_root()) break;
     const std::vector<const Block*>& blocks = blocks_of_zone_[*position];
     const auto taker =

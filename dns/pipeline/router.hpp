@@ -11,21 +11,21 @@ namespace rollcall::dns {
 class TsigGate;
 struct TsigKey;
 
-/// What a Corefile's server block does on one address.
+/// The handlers and hooks of one Corefile server block on one listening address.
 class Block {
  public:
   struct Options {
     /// Sets the RA (recursion available) flag on every reply.
     bool recursive = false;
-    /// Lets in class CH as well as IN.
+    /// Accepts queries of class CH as well as IN.
     bool chaos = false;
     uint16_t udp_size = max_udp_size;
-    /// Lets in AXFR and IXFR.
+    /// Accepts AXFR and IXFR queries.
     bool transfers = false;
-    /// Among the blocks of its file.
+    /// The block's position in the Corefile.
     uint32_t position = 0;
   };
-  /// Whether the block takes a question in its zones.
+  /// Decides whether the block accepts a question that is within its zones. `view` sets this.
   using Filter = std::function<bool(const Question&, Exchange&)>;
 
   /// The handlers run in the order given.
@@ -36,7 +36,7 @@ class Block {
   const ZoneList& zones() const { return zones_; }
   const Options& options() const { return options_; }
   const std::vector<std::unique_ptr<Hook>>& hooks() const { return hooks_; }
-  /// Null if it has none.
+  /// Returns null if the block has no `tsig` directive.
   const TsigGate* tsig() const { return tsig_; }
 
   Outcome serve(const Question& question, Exchange& exchange) const;
@@ -61,22 +61,23 @@ struct TcpTimeouts {
 
 struct TlsEndpoint;
 
-/// The blocks that share one listening address.
+/// The server blocks that share one listening address.
 class Router {
  public:
-  /// Of blocks with the same zone, the earlier is tried first.
+  /// If several blocks serve the same zone, the earliest is tried first.
   explicit Router(std::vector<std::shared_ptr<const Block>> blocks);
-  /// The block with the longest zone that holds the name, of those that accept the question, or null.
+  /// Returns the block with the longest matching zone among those that accept the question, or null.
   const Block* find(const Question& question, Exchange& exchange) const;
-  /// As in CoreDNS, all of the blocks share their keys. That of `block` comes first. Null if there is none.
+  /// Returns the TSIG key with this name, or null. As in CoreDNS, the blocks share their keys, but those of `block`
+  /// take precedence.
   const TsigKey* find_key(const Name& name, const Block& block) const;
 
-  /// See Handler.
+  /// See Handler::prefetch().
   void prefetch(std::span<const NameView> names, const WorkerContext& worker) const;
 
-  /// In place of the server's own.
+  /// If set, these replace the server's default idle timeout.
   std::optional<TcpTimeouts> tcp_timeouts;
-  /// Null for plain DNS. With it, the address has no UDP.
+  /// Null for plain DNS. An address that serves TLS has no UDP socket.
   std::shared_ptr<const TlsEndpoint> tls;
 
  private:
@@ -86,13 +87,14 @@ class Router {
   std::vector<std::vector<const Block*>> blocks_of_zone_;
 };
 
-/// Replaces the reply with what this server finds for the target of `alias`, a CNAME. If nothing here serves the
-/// target, that is an empty NOERROR with no source. If the lookup fails or the aliases form a loop, it is SERVFAIL.
+/// Replaces the reply with this server's answer for the target of `alias`, which is a CNAME record. If nothing here
+/// serves the target, the reply is an empty NOERROR without a source. If the lookup fails or the CNAMEs form a loop, it
+/// is SERVFAIL.
 Outcome resolve_target(const Record& alias, const Question& question, Exchange& exchange);
 
-/// Answers with `alias`, a CNAME, followed by whatever this server finds for its target: stubs do not chase.
-/// The alias exists whether or not its target does, so that is NOERROR. But if the target's lookup fails, an address
-/// query fails too, since a bare CNAME would be cached as "no address".
+/// Answers with `alias`, which is a CNAME record, followed by this server's answer for its target, because stub
+/// resolvers do not follow CNAMEs. The result is NOERROR even if the target does not exist. But if the target's lookup
+/// fails, an address query fails too, because clients would cache a lone CNAME as "no address".
 Outcome answer_with_alias(Record alias, const Question& question, Exchange& exchange);
 
 }  // namespace rollcall::dns

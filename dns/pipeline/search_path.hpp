@@ -10,7 +10,7 @@ namespace rollcall::dns {
 
 /// A client's resolv.conf search list.
 struct SearchPath {
-  /// The first domain, which may depend on the client. Nothing if the client is unknown.
+  /// Returns the first search domain, which may depend on the client, or nothing if the client is unknown.
   std::function<std::optional<NameView>(Exchange&)> first;
   std::vector<Name> rest;
 };

@@ -7,11 +7,11 @@
 
 namespace rollcall::dns {
 
-/// A fair sample of the queries that one worker has answered in the last minute, for `rollcall top`. Its size is fixed,
-/// and a query that is not picked costs a count and a random number.
+/// A uniform sample of the queries that one worker has answered in the last minute, for `rollcall top`. Its size is
+/// fixed, and a query that is not sampled costs only an increment and a random number.
 class TrafficSample {
  public:
-  /// Each is sampled apart, so that a flood of one does not hide the others.
+  /// Each result is sampled separately, so that a flood of one kind does not hide the others.
   enum class Result : uint8_t { answered, missing, slow_upstream, failed_upstream };
   static constexpr size_t result_count = 4;
   static constexpr Duration slow = 100ms;
@@ -20,9 +20,9 @@ class TrafficSample {
     Address client;
     Name name;
     Result result;
-    /// A node's cache passed it on, and so has it in its own sample too.
+    /// True if a node cache relayed the query. It is then also counted in that node cache's sample.
     bool is_relayed;
-    /// How many queries this one stands for.
+    /// The number of queries that this entry represents.
     double weight;
   };
 
@@ -40,9 +40,9 @@ class TrafficSample {
     name.copy(reservoir.kept[slot].name.data(), name.size());
   }
 
-  /// Adds what was recorded within the window. Only the worker may call this.
+  /// Appends the entries of the current window to `entries`. Only the worker's thread may call this.
   void read(Instant now, std::vector<Entry>& entries) const;
-  /// Up to a minute, since the newest slice is still being filled.
+  /// Returns the length of the window. It is 50 to 60 seconds, because the newest slice is still being filled.
   static Duration window_at(Instant now) {
     return (slice_count - 1) * slice_time + now.time_since_epoch() % slice_time;
   }
@@ -52,7 +52,7 @@ class TrafficSample {
   static constexpr int slice_count = 6;
   static constexpr Duration slice_time = 10s;
 
-  /// Vitter's algorithm R. Slots stay uninitialised, so that pages which no query reaches cost no memory.
+  /// Reservoir sampling by Vitter's algorithm R. The slots are left uninitialised, so unused pages cost no memory.
   struct Reservoir {
     struct Slot {
       std::array<char, sizeof(Address)> client;
@@ -64,7 +64,7 @@ class TrafficSample {
   };
   struct Slice {
     Instant end;
-    /// By result, and then the same for relayed queries.
+    /// One reservoir for each result of direct queries, followed by one for each result of relayed queries.
     std::array<Reservoir, 2 * result_count> reservoirs;
   };
 

@@ -13,8 +13,8 @@ namespace rollcall::dns {
 
 using TsigKeys = std::map<Name, TsigKey>;
 
-/// `tsig`: refuses unsigned queries that need a signature. The Responder checks signatures, before any handler runs,
-/// so that every reply to a signed query is signed.
+/// The handler of `tsig`, which refuses unsigned queries that need a signature. The Responder verifies signatures
+/// before any handler runs, so that every reply to a signed query is signed.
 class TsigGate final : public Handler {
  public:
   struct Policy {
@@ -29,7 +29,7 @@ class TsigGate final : public Handler {
 
   bool covers(NameView name) const { return policy_.zones.contains(name); }
 
-  /// Null if it has none of this name.
+  /// Returns null if there is no key with this name.
   const TsigKey* key(const Name& name) const {
     const auto found = policy_.keys.find(name);
     return found != policy_.keys.end() ? &found->second : nullptr;
@@ -42,7 +42,7 @@ class TsigGate final : public Handler {
            covers(question.name);
   }
 
-  /// This also sees the targets of aliases, so one in an open zone does not reveal a guarded name.
+  /// CNAME targets pass through here too, so a CNAME in an unprotected zone cannot reveal a protected name.
   Outcome serve(const Question& question, Exchange& exchange) const override {
     if (!refuses(question, exchange)) return pass_on(question, exchange);
     exchange.reply.fail(Rcode::refused, "tsig");

@@ -9,12 +9,12 @@
 
 namespace rollcall::dns {
 
-/// A zone as it was at one moment.
+/// A snapshot of a zone, for a zone transfer.
 struct ZoneCopy {
   OwnedRecord soa;
-  /// Adds some more of its other records. Returns false, having added none, after the last.
+  /// Appends the next few records other than the SOA. Returns false, without appending any, once there are no more.
   std::function<bool(std::vector<OwnedRecord>&)> read_more;
-  /// The memory that `read_more` has to itself.
+  /// The memory that `read_more` keeps alive and shares with nothing else.
   size_t held_bytes = 0;
 };
 
@@ -23,9 +23,9 @@ class ZoneSource {
  public:
   virtual ~ZoneSource() = default;
   virtual std::vector<Name> transferable_zones() const = 0;
-  /// Any thread may ask this.
+  /// Any thread may call this.
   virtual uint32_t serial_of(NameView zone) const = 0;
-  /// Nothing while it does not know the whole zone.
+  /// Returns nothing if the zone is not completely loaded yet.
   virtual std::optional<ZoneCopy> copy_zone(NameView zone, Exchange& exchange) const = 0;
 };
 

@@ -6,7 +6,8 @@
 
 namespace rollcall::dns {
 
-/// One worker's view of how an address is served. Its sockets and connections share it, so a reload reaches them all.
+/// One worker's current router for an address. The worker's sockets and connections share it, so a reload reaches them
+/// all.
 struct Route {
   /// Null once the address is no longer served.
   std::shared_ptr<const Router> router;

@@ -21,7 +21,7 @@ struct Sockets {
         tcp(bind_socket(SOCK_STREAM, address, sharing)) {}
 };
 
-/// Whether the sockets and connections of one may go on under the other.
+/// Returns whether the sockets and connections of one router can be kept when a reload switches to the other.
 bool are_served_alike(const Router& a, const Router& b) {
   return a.tls && b.tls ? a.tls->client_policy == b.tls->client_policy : a.tls == b.tls;
 }
@@ -121,13 +121,15 @@ class Server::Worker {
 };
 
 ServerOptions ServerOptions::for_workers(size_t workers, PortSharing sharing) {
-  // One connection from each node of the largest supported cluster, with room to spare. Each costs about 5 KiB.
+  // This allows one connection from each node of the largest supported cluster, with room to spare. Each costs about 5
+  // KiB.
   constexpr size_t most_connections = 6144;
   constexpr size_t most_unsent_bytes = 16 << 20;
-  // OpenSSL holds tens of KiB for a connection, and a client can make that 170 KiB during the handshake.
+  // OpenSSL uses tens of KiB for each connection, and a client can raise that to 170 KiB during the handshake.
   constexpr size_t most_tls_connections = 2048;
   constexpr size_t most_handshakes = 256;
-  // A quarter is for subscribers, and the rest stays free for upstreams, watches and probes.
+  // Clients get half of the file descriptors and subscribers a quarter. The rest stay free for upstreams, watches and
+  // probes.
   const size_t connections = std::min<size_t>(most_connections, descriptor_limit() / 2);
   return {workers,
           sharing,
@@ -157,7 +159,8 @@ void Server::serve(const Listeners& listeners) {
   for (const auto& [address, router] : listeners) {
     const bool is_ours = current_.contains(address);
     if (is_ours && are_served_alike(*current_.at(address), *router)) continue;
-    // The workers' own sharing would hide another server on the port, which would then get some of the queries.
+    // The workers use SO_REUSEPORT, so they would silently share the port with another server that does. A trial bind
+    // without that option detects it.
     if (options_.sharing == PortSharing::exclusive && !is_ours)
       const Sockets probe(address, *router, PortSharing::exclusive);
     for (NewSockets& sockets : fresh) sockets.try_emplace(address, address, *router, PortSharing::shared);

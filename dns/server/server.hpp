@@ -12,45 +12,45 @@
 
 namespace rollcall::dns {
 
-/// What to serve on each address.
+/// The router for each listening address.
 using Listeners = std::map<SocketAddress, std::shared_ptr<const Router>>;
 
 struct ServerOptions {
   size_t workers = 1;
-  /// Whether to join another process that shares the port, as CoreDNS does, or to call that an error.
+  /// Whether to share the port with another process, as CoreDNS does, or to treat that as an error.
   PortSharing sharing = PortSharing::exclusive;
   ConnectionLimits tcp;
 
-  /// Spreads the process's allowance of descriptors and memory over the workers.
+  /// Divides the process's file descriptors and memory limits among the workers.
   static ServerOptions for_workers(size_t workers, PortSharing sharing);
 };
 
-/// How many subscribers the process has descriptors for.
+/// Returns how many subscribers the process has file descriptors for.
 size_t subscriber_capacity();
 
-/// The worker threads. Each has its own sockets on every address, and they share nothing that they write.
+/// The worker threads. Each has its own sockets on every address, and they share no writable state.
 class Server {
  public:
   Server(const ServerOptions& options, SubscriptionHub& hub, const Log& log);
   ~Server();
 
-  /// Switches to `listeners`. Addresses that stay, and are served alike, keep their sockets, so no query is lost.
-  /// Throws, having changed nothing, if a new address cannot be bound.
+  /// Switches to `listeners`. An address whose TLS policy is unchanged keeps its sockets, so no query is lost. If a new
+  /// address cannot be bound, this throws and changes nothing.
   void serve(const Listeners& listeners);
-  /// Leaves new queries to another process that shares the ports, and goes on with those that have come.
+  /// Leaves new queries to another process that shares the ports, and finishes those that have already arrived.
   void step_aside();
-  /// Takes no more queries, waits up to `timeout` for those under way, and ends the threads.
+  /// Stops accepting queries, waits up to `timeout` for those in progress, and stops the threads.
   void stop(Duration timeout);
 
   /// Frees the routers that serve() replaced and that no query uses any more. Returns whether any are left.
   bool free_replaced_routers();
-  /// Pings each worker. Returns the longest run of unanswered pings.
+  /// Pings each worker, and returns the highest number of consecutive pings that any worker has not answered.
   int ping_workers();
 
   std::vector<const ResponderCounters*> counters() const;
-  /// Those of clients. Subscriptions are counted apart.
+  /// Returns the number of client connections, not counting subscriptions.
   size_t tcp_connections() const;
-  /// From all workers, but for any that is stuck.
+  /// Returns the traffic samples of all workers, skipping any worker that is stuck.
   std::vector<TrafficSample::Entry> read_traffic();
 
  private:

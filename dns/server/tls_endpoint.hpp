@@ -7,11 +7,11 @@
 
 namespace rollcall::dns {
 
-/// How an address speaks TLS (RFC 7858).
+/// The TLS settings of a DNS-over-TLS address (RFC 7858).
 struct TlsEndpoint {
   TlsServerSource context;
   Scheduler& handshakes;
-  /// Stands for which clients are let in. A reload that changes it ends the connections.
+  /// Identifies the rules for client certificates. A reload that changes this closes the existing connections.
   std::string client_policy;
 };
 

@@ -15,10 +15,10 @@ namespace asio = boost::asio;
 
 /// After this many batches in a row, TCP clients and upstream replies get their turn.
 constexpr int batches_per_turn = 8;
-/// Holds about ten milliseconds of queries at full speed, where the kernel allows as much.
+/// This holds about ten milliseconds of queries at full speed, if the kernel's limit allows it.
 constexpr int socket_buffer_size = 1 << 20;
 
-/// Who asked, and which of our addresses they asked.
+/// The client's address, and the local address to which it sent its query.
 struct Path {
   NativeAddress peer;
   socklen_t peer_size;
@@ -29,7 +29,8 @@ struct Path {
     return {&peer, peer_size, &data, 1, control_size == 0 ? nullptr : control.data(), control_size, 0};
   }
 
-  /// Turns the packet info that came in into that of the reply: the same local address, routed as usual.
+  /// Reuses the query's packet info for the reply. The local address is kept, and the interface is cleared so that
+  /// normal routing applies.
   void prepare_reply(const msghdr& received) {
     peer_size = received.msg_namelen;
     control_size = received.msg_controllen;
@@ -42,7 +43,7 @@ struct Path {
 
 void configure(int socket) {
   const Address address = local_address(socket).address;
-  // A socket bound to one address answers from it anyway.
+  // Packet info is needed only for a wildcard socket. Any other replies from its bound address.
   if (address.is_unspecified() && address.is_v4()) set_option(socket, IPPROTO_IP, IP_PKTINFO, 1);
   if (address.is_unspecified() && !address.is_v4()) set_option(socket, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1);
   // Ignore path MTU hints, which can be forged to make us fragment (RFC 9715).
@@ -54,7 +55,7 @@ void configure(int socket) {
 
 }  // namespace
 
-/// The large buffers lie apart, so that the rest shares few cache lines, and pages that no batch reaches cost nothing.
+/// The large buffers come last, so that the small fields occupy few cache lines and unused pages cost no memory.
 struct UdpServer::Batch {
   struct Slot {
     Path path;
@@ -66,9 +67,9 @@ struct UdpServer::Batch {
   std::array<std::string_view, batch_size> queries;
   std::array<mmsghdr, batch_size> replies;
   std::array<Slot, batch_size> slots;
-  /// The replies lie here one after another.
+  /// The replies are stored here back to back.
   std::array<char, batch_size * max_udp_size> reply_bytes;
-  /// A cache line longer than need be, or the starts of all would compete for the same set of the cache.
+  /// Each buffer is padded by one cache line. Otherwise their starts would all map to the same CPU cache set.
   std::array<std::array<char, max_query_size + 64>, batch_size> query_bytes;
 
   /// The kernel overwrites the sizes in each header that it fills.
@@ -94,8 +95,8 @@ class UdpServer::Socket final : public Listener, public std::enable_shared_from_
     watch_.release();
   }
 
-  /// The kernel passes over a connected socket when it picks one of a port's. This one can still empty its queue, and
-  /// reply to anyone.
+  /// SO_REUSEPORT skips connected sockets, so we connect this one to itself. It can still drain its queue and reply to
+  /// anyone.
   void step_aside() override {
     const SocketAddress own = local_address(socket_.get());
     const NativeAddress native = to_native(own);
@@ -105,7 +106,7 @@ class UdpServer::Socket final : public Listener, public std::enable_shared_from_
   void await_queries() {
     boost::system::error_code error;
     if (!watch_.is_open()) watch_.assign(socket_.get(), error);
-    if (error) return soon(&Socket::take_turn);  // The kernel is short of memory, and polling beats going deaf.
+    if (error) return soon(&Socket::take_turn);  // epoll is out of memory, so we fall back to polling.
     watch_.async_wait(asio::posix::descriptor_base::wait_read, [weak = weak_from_this()](boost::system::error_code) {
       if (const auto self = weak.lock()) self->take_turn();
     });
@@ -120,15 +121,17 @@ class UdpServer::Socket final : public Listener, public std::enable_shared_from_
   void take_turn() {
     if (!route_->router) return;
     for (int batch = 0; batch < batches_per_turn; ++batch) {
-      // While several were answered more have likely come, and asking for them costs less than waiting again.
+      // After a batch of several queries, more have probably arrived. Reading again is then cheaper than waiting on
+      // epoll.
       if (serve_batch() <= 1) return await_queries();
     }
-    // The kernel calls on epoll for each datagram in and out of a watched socket. A busy one needs no watching.
+    // The kernel notifies epoll for every datagram on a registered socket. A busy socket is polled anyway, so we
+    // unregister it.
     watch_.release();
     soon(&Socket::take_turn);
   }
 
-  /// Takes `step` once what is ready now has run.
+  /// Runs `step` after the loop's other ready handlers.
   void soon(void (Socket::*step)()) {
     asio::post(server_.loop_.context(), [weak = weak_from_this(), step] {
       if (const auto self = weak.lock()) std::invoke(step, *self);
@@ -165,12 +168,12 @@ class UdpServer::Socket final : public Listener, public std::enable_shared_from_
   void send(std::span<mmsghdr> replies) {
     while (!replies.empty()) {
       const int sent = ::sendmmsg(socket_.get(), replies.data(), static_cast<unsigned>(replies.size()), MSG_DONTWAIT);
-      // An error is about the first reply alone, say an unreachable client. The others still go.
+      // An error, such as an unreachable client, concerns only the first reply. We skip it and send the others.
       replies = replies.subspan(static_cast<size_t>(std::max(sent, 1)));
     }
   }
 
-  /// Upstreams' results come in runs, so the replies that one run gives are sent together after it.
+  /// Upstream results arrive in bursts, so their replies are collected and sent with one system call.
   Responder::Deliver send_later(const Path& path) {
     return [this, self = shared_from_this(), path](std::string_view reply) {
       if (reply.empty()) return;
@@ -195,11 +198,11 @@ class UdpServer::Socket final : public Listener, public std::enable_shared_from_
 
   UdpServer& server_;
   FileDescriptor socket_;
-  /// Borrows the socket for as long as epoll watches it.
+  /// Refers to the socket, without owning it, while it is registered with epoll.
   asio::posix::stream_descriptor watch_;
   std::shared_ptr<const Route> route_;
   std::vector<LateReply> late_replies_;
-  /// Those replies, one after another.
+  /// The bytes of `late_replies_`, back to back.
   std::string late_bytes_;
 };
 

@@ -15,7 +15,7 @@ class UdpServer {
   UdpServer(EventLoop& loop, Responder& responder);
   ~UdpServer();
 
-  /// Serves a bound socket while the handle lives.
+  /// Serves a bound socket until the result is dropped.
   [[nodiscard]] std::shared_ptr<Listener> listen(FileDescriptor socket, std::shared_ptr<const Route> route);
 
  private:

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-// Numbers in network order.
+// These functions read and write integers in network byte order.
 namespace rollcall::dns {
 
 inline uint16_t load16(const char* at) {

@@ -20,7 +20,8 @@ class RecordWriter {
   RecordWriter(const Query& query, std::span<char> out)
       : out_(out), size_(header_size + query.question_bytes().size()), question_name_(query.question().name) {
     if (query.question_bytes().empty()) return;
-    // As the client spelled it: a name in record data must not take on the client's case by pointing here.
+    // We use the client's own letter case here. Otherwise a name in record data could point to the question, and so
+    // change its case.
     size_t offset = header_size;
     NameView name(query.question_bytes().substr(0, question_name_.size()));
     for (; !name.is_root(); name = name.parent()) {
@@ -32,7 +33,8 @@ class RecordWriter {
   size_t size() const { return size_; }
   void rewind(size_t size) { size_ = size; }
 
-  /// Writes as many as fit, and returns their number. Nothing can be added after one has not fitted.
+  /// Writes as many records as fit, and returns their number. Once a record has not fitted, nothing more can be
+  /// written.
   size_t write(std::span<const Record> records) {
     size_t count = 0;
     for (const Record& record : records) {
@@ -49,7 +51,7 @@ class RecordWriter {
   }
 
  private:
-  /// Trivial, so that the table of them costs nothing to set up.
+  /// A name that later names can point to. The type is trivial, so that the table needs no initialisation.
   struct Target {
     const char* wire;
     uint16_t size;
@@ -125,7 +127,8 @@ class RecordWriter {
   size_t size_;
   bool full_ = false;
   NameView question_name_;
-  // The suffixes worth sharing come early. A bound keeps the search short in a reply of thousands of names.
+  // The suffixes that are worth sharing come early. Limiting the table keeps the search short in a reply with thousands
+  // of names.
   std::array<Target, 48> targets_;
   size_t target_count_ = 0;
 };
@@ -137,12 +140,12 @@ uint16_t reply_flags(const Query& query, const ReplyStatus& reply, bool truncate
   if (reply.recursion_available) flags |= flag::recursion_available;
   flags = reply.flag_edits.applied_to(static_cast<uint16_t>(flags));
   if (truncated) flags |= flag::truncated;
-  // RFC 6840 section 5.8
+  // AD is set only if the query had AD or DO (RFC 6840 section 5.8).
   if (reply.authentic_data && (query.has(flag::authentic_data) || query.dnssec_ok())) flags |= flag::authentic_data;
   return static_cast<uint16_t>(flags);
 }
 
-/// Returns the size written. Options are a courtesy, and go in only if `out` has room to spare.
+/// Writes the OPT record, and returns its size. Options are not essential, so they are included only if they fit.
 size_t write_opt(const Query& query, const ReplyStatus& reply, const std::optional<ExtendedError>& error,
                  std::span<char> out) {
   const bool with_error = error && bare_opt_size + extended_error_overhead + error->text.size() <= out.size();
@@ -175,7 +178,8 @@ Encoded encode(const Query& query, const Reply& reply, Transport transport, bool
   const size_t authorities = writer.write(reply.authority);
   const bool incomplete = answers < reply.answer.size() || authorities < reply.authority.size();
 
-  // All or nothing: a client that finds some of a target's addresses here does not ask for the rest.
+  // The additional section is sent whole or not at all, because a client that finds some of a target's addresses there
+  // does not ask for the rest.
   const size_t before_additional = writer.size();
   size_t additionals = writer.write(reply.additional);
   if (additionals < reply.additional.size()) {

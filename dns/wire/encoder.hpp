@@ -15,7 +15,7 @@ struct Encoded {
   bool incomplete = false;
 };
 
-/// The most that the client of `query` can be sent, from a server that offers `our_udp_size`.
+/// Returns the size of the largest reply that may be sent for `query`, by a server whose EDNS size is `our_udp_size`.
 size_t reply_size_limit(const Query& query, Transport transport, uint16_t our_udp_size = max_udp_size);
 
 /// Writes `reply` as the answer to `query`. The size of `out` is the limit. It is at least 512, or for
@@ -26,10 +26,10 @@ size_t reply_size_limit(const Query& query, Transport transport, uint16_t our_ud
 /// `reply_was_cut`.
 Encoded encode_reply(const Query& query, const Reply& reply, Transport transport, std::span<char> out);
 
-/// The header, the question, and an OPT record if the query has one.
+/// Returns the size of a reply with only the header, the question and, if the query has one, an OPT record.
 size_t least_reply_size(const Query& query);
 
-/// Writes only those, with NOERROR and TC, in place of `reply`.
+/// Writes a reply of least_reply_size(), with NOERROR and TC, instead of `reply`.
 Encoded encode_truncation(const Query& query, const ReplyStatus& reply, std::span<char> out);
 
 }  // namespace rollcall::dns

@@ -6,12 +6,12 @@
 
 #include "dns/wire/bytes.hpp"
 
-// Over TCP and TLS, each message follows its size (RFC 1035 section 4.2.2).
+// Over TCP and TLS, each message is preceded by its size in two bytes (RFC 1035 section 4.2.2).
 namespace rollcall::dns {
 
 constexpr size_t frame_prefix_size = 2;
 
-/// The size of the message at the front of `stream`, once its prefix is there.
+/// Returns the size of the first message in `stream`, or nothing if its length prefix has not arrived yet.
 inline std::optional<size_t> announced_size(std::string_view stream) {
   if (stream.size() < frame_prefix_size) return std::nullopt;
   return load16(stream.data());

@@ -13,9 +13,9 @@ namespace {
 
 /// A directive or a record. Parentheses let it run over several lines.
 struct Entry {
-  /// With their quotes and escapes.
+  /// The words still have their quotes and escapes.
   std::vector<std::string> words;
-  /// Then it has the owner of the record before it.
+  /// An indented record has the same owner as the previous one.
   bool is_indented = false;
 };
 
@@ -81,7 +81,7 @@ class EntryReader {
   int entry_line_ = 1;
 };
 
-/// Turns entries into records, and keeps what one entry leaves for the next.
+/// Turns entries into records, and remembers the origin, owner and TTL that carry over between them.
 class RecordParser {
  public:
   explicit RecordParser(NameView origin) : origin_(origin), owner_(origin) {}
@@ -90,7 +90,7 @@ class RecordParser {
   std::optional<OwnedRecord> parse(const Entry& entry) {
     std::span words(entry.words);
     if (words[0].starts_with('$')) {
-      obey(to_upper(words[0]), words.subspan(1));
+      apply_directive(to_upper(words[0]), words.subspan(1));
       return std::nullopt;
     }
     if (!entry.is_indented) {
@@ -119,7 +119,7 @@ class RecordParser {
   }
 
  private:
-  void obey(const std::string& directive, std::span<const std::string> arguments) {
+  void apply_directive(const std::string& directive, std::span<const std::string> arguments) {
     if (directive != "$TTL" && directive != "$ORIGIN") throw InputError(printable(directive) + " is not supported");
     if (arguments.size() != 1) throw InputError(directive + " needs one argument");
     if (directive == "$ORIGIN") {
@@ -138,7 +138,7 @@ class RecordParser {
 
   Name absolute(const std::string& word) const {
     if (word == "@") return origin_;
-    // Adding a label works only if the word has no final dot of its own.
+    // The word is relative unless it ends in an unescaped dot, in which case appending ".a" makes it invalid.
     const bool is_relative = !origin_.view().is_root() && word != "." && Name::parse(word + ".a");
     const auto name = Name::parse(is_relative ? word + "." + origin_.to_text() : word);
     if (!name) throw InputError(quote(word) + " is not a domain name");
@@ -202,7 +202,7 @@ struct ZoneReader {
     }
   }
 
-  /// What the included file does to the origin ends with it (RFC 1035 section 5.1).
+  /// A change of origin inside the included file does not affect the including file (RFC 1035 section 5.1).
   void include(const Entry& entry, RecordParser parser, const std::string& path, int depth) {
     constexpr int deepest = 7;
     if (entry.words.size() < 2 || entry.words.size() > 3)

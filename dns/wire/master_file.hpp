@@ -5,14 +5,14 @@
 
 #include "dns/wire/presentation.hpp"
 
-// The format of zone files (RFC 1035 section 5). ldns misreads its lines in several ways, so it gets only a record's
+// A parser for zone files (RFC 1035 section 5). ldns misparses several forms of line, so it is used only for a record's
 // data.
 namespace rollcall::dns {
 
 /// Reads a text that holds exactly one record. Names are relative to the root. Throws InputError.
 OwnedRecord parse_record(std::string_view text);
 
-/// Gives the text of a file that `$INCLUDE` names. Throws InputError.
+/// Returns the text of a file that `$INCLUDE` names. Throws InputError.
 using ReadIncluded = std::function<std::string(const std::string& path)>;
 
 /// Reads a zone file's text, and puts its SOA first. Throws InputError, naming `path` and the line.

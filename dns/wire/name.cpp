@@ -12,7 +12,7 @@ constexpr bool is_special(char c) {
   return c == '.' || c == '\\' || c == '"' || c == '\'' || c == '(' || c == ')' || c == ';' || c == '@' || c == '$';
 }
 
-/// The bytes that a name's text has as they are.
+/// The bytes that need no escaping in presentation format.
 constexpr auto is_plain_in_name = [] {
   std::array<bool, 256> table{};
   for (size_t byte = '!'; byte <= '~'; ++byte) table[byte] = !is_special(static_cast<char>(byte));
@@ -63,7 +63,7 @@ NameText::NameText(NameView name) {
   size_ = static_cast<size_t>(out - text_.data());
 }
 
-// Length bytes are at most 63, below 'A', so folding the whole wire form leaves them alone.
+// Length bytes are at most 63, which is below 'A', so lower-casing the whole wire form does not change them.
 Name::Name(NameView view) : wire_(to_lower(view.wire())) {}
 
 std::optional<Name> Name::parse(std::string_view text) {

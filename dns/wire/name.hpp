@@ -11,14 +11,14 @@ namespace rollcall::dns {
 constexpr size_t max_label_size = 63;
 constexpr size_t max_name_size = 255;
 
-/// Someone else's name in uncompressed wire format: `\3www\7example\0`.
-/// Names are compared bytewise, so those that are looked up are kept in lower case.
+/// A non-owning view of a name in uncompressed wire format, such as `\3www\7example\0`. Names are compared byte by
+/// byte, so names that are used for lookups must be in lower case.
 class NameView {
  public:
   /// Makes the root name.
   constexpr NameView() = default;
   constexpr explicit NameView(std::string_view wire) : wire_(wire) {}
-  /// The name with which the well-formed `bytes` begin.
+  /// Returns the name at the start of `bytes`, which must be well formed.
   static NameView at_start_of(std::string_view bytes);
 
   std::string_view wire() const { return wire_; }
@@ -65,9 +65,9 @@ class NameText {
 class Name {
  public:
   Name() : Name(NameView()) {}
-  /// Folds case.
+  /// Converts the name to lower case.
   explicit Name(NameView view);
-  /// Reads presentation format, with or without the final dot, and folds case.
+  /// Parses presentation format, with or without the trailing dot, and converts it to lower case.
   static std::optional<Name> parse(std::string_view text);
 
   NameView view() const { return NameView(wire_); }
@@ -83,21 +83,21 @@ class Name {
 /// Takes `X`, `\X` or `\DDD` off the front of `text`, which must not be empty.
 std::optional<char> take_character(std::string_view& text);
 
-/// Room to put a name together without allocating.
+/// A buffer for building a name without allocating.
 class NameBuffer {
  public:
   /// These return false, and add nothing, if the label or the name would be too long.
   bool add_label(std::string_view label);
   bool end_with(NameView suffix);
 
-  /// As Name::parse().
+  /// Parses `text` as Name::parse() does.
   bool assign_text(std::string_view text);
 
   void clear() { size_ = 0; }
-  /// `name` may be this buffer's own.
+  /// Stores `name` in lower case. `name` may point into this buffer.
   void assign_folded(NameView name);
   void fold_case() { assign_folded(view()); }
-  /// Only after end_with().
+  /// The name is valid only after end_with().
   NameView view() const { return NameView({bytes_.data(), size_}); }
 
  private:

@@ -1,6 +1,6 @@
 #include "dns/wire/presentation.hpp"
 
-// Without this first, ldns defines `bool` as a macro.
+// Unless this is included first, ldns defines `bool` as a macro.
 #include <stdbool.h>  // NOLINT(modernize-deprecated-headers)
 
 #include <algorithm>
@@ -36,7 +36,8 @@ std::string_view bytes_of(const ldns_rdf* field) {
   return {reinterpret_cast<const char*>(ldns_rdf_data(field)), ldns_rdf_size(field)};
 }
 
-/// ldns takes any bytes in the `\#` notation, while the encoder trusts names in record data to be whole.
+/// Checks that the record is complete. ldns accepts any bytes in the `\#` notation, but our encoder assumes that names
+/// in record data are well formed.
 std::string data_of(const ldns_rr* record, Type type) {
   std::string data;
   int names = 0;
@@ -76,7 +77,7 @@ std::vector<std::string> with_quotes(Type type, std::span<const std::string> fie
   return quoted;
 }
 
-/// ldns refuses a text of more than 255 bytes. As in CoreDNS, it is cut into strings of that size.
+/// ldns rejects TXT strings of more than 255 bytes. As in CoreDNS, we split them into strings of that size.
 std::string text_data(std::span<const std::string> fields) {
   constexpr size_t max_string_size = 255;
   std::string data;

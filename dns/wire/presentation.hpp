@@ -14,7 +14,7 @@ namespace rollcall::dns {
 std::string to_text(Type type);
 std::string to_text(Class klass);
 std::string to_text(Rcode rcode);
-/// One line of a zone file, with single spaces.
+/// Formats a record as one line of a zone file, with single spaces between the fields.
 std::string to_text(const Record& record);
 
 /// These ignore case.

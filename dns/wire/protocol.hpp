@@ -66,7 +66,7 @@ constexpr uint16_t checking_disabled = 0x0010;
 constexpr uint16_t rcode = 0x000f;
 }  // namespace flag
 
-/// In the OPT record's TTL field (RFC 3225).
+/// The DO bit, in the OPT record's TTL field (RFC 3225).
 constexpr uint32_t dnssec_ok_bit = 0x8000;
 
 /// Bits of the header to force on or off.
@@ -75,7 +75,7 @@ struct FlagEdits {
   uint16_t cleared = 0;
 
   uint16_t applied_to(uint16_t flags) const { return static_cast<uint16_t>((flags & ~cleared) | set); }
-  /// These edits, followed by `later`.
+  /// Returns the combined effect of these edits followed by `later`.
   FlagEdits then(FlagEdits later) const {
     return {later.applied_to(set), static_cast<uint16_t>(cleared | later.cleared)};
   }
@@ -85,16 +85,16 @@ struct FlagEdits {
 
 constexpr size_t header_size = 12;
 constexpr size_t max_message_size = 65535;
-/// Serial, refresh, retry, expiry and negative TTL.
+/// The size of an SOA record's numbers: serial, refresh, retry, expire and negative TTL.
 constexpr size_t soa_numbers_size = 20;
-/// What a client without EDNS takes over UDP.
+/// The largest UDP reply for a client without EDNS.
 constexpr uint16_t classic_udp_size = 512;
-/// The most that passes unfragmented over the smallest IPv6 path.
+/// The largest UDP payload that needs no fragmentation at IPv6's minimum MTU.
 constexpr uint16_t max_udp_size = 1232;
 /// No real query comes near this, even signed and padded.
 constexpr size_t max_query_size = 4096;
 
-/// CoreDNS follows a chain of CNAMEs this far too.
+/// The longest CNAME chain that is followed, as in CoreDNS.
 constexpr int max_aliases = 10;
 
 struct Question {
@@ -114,18 +114,18 @@ struct Record {
   Class klass = Class::in;
 };
 
-/// Where a type's data holds names.
+/// Describes where a record type's data contains names.
 struct DataLayout {
   uint8_t bytes_before = 0;
   uint8_t names = 0;
   /// Only in RFC 1035's own types may a sender compress them (RFC 3597 section 4).
   bool compressible = false;
-  /// Character strings between the fixed bytes and the names.
+  /// The number of character strings between the fixed bytes and the names.
   uint8_t strings_before = 0;
-  /// Any number of bytes follow the names.
+  /// True if any number of bytes may follow the names.
   bool has_trailer = false;
 
-  /// Where the first name starts. That is past the end of data that is too short.
+  /// Returns the offset of the first name. If the data is too short, the offset is beyond its end.
   constexpr size_t name_offset(std::string_view data) const {
     size_t offset = bytes_before;
     for (int i = 0; i < strings_before && offset < data.size(); ++i) offset += 1U + static_cast<uint8_t>(data[offset]);

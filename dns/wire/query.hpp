@@ -18,12 +18,12 @@ struct Edns {
 /// A client's message, as a view of its packet.
 class Query {
  public:
-  /// Whether the packet deserves any reply. Answering a response could start an endless exchange.
+  /// Returns whether the packet should get any reply. Answering a response could start an endless exchange.
   static bool is_answerable(std::string_view packet);
   /// `packet` must be answerable.
   explicit Query(std::string_view packet);
 
-  /// What to answer without looking further, or `no_error` for a sound query.
+  /// Returns the error with which a malformed or unsupported query must be answered, or `no_error`.
   Rcode fault() const { return fault_; }
 
   std::string_view packet() const { return packet_; }
@@ -33,11 +33,11 @@ class Query {
   const std::optional<Edns>& edns() const { return edns_; }
   bool dnssec_ok() const { return edns_ && edns_->dnssec_ok; }
 
-  /// Whether it ends in a well-formed TSIG record, which nobody may have checked.
+  /// Returns whether the query ends in a well-formed TSIG record. The signature is not verified here.
   bool is_signed() const { return is_signed_; }
   unsigned opcode() const { return (flags() & flag::opcode) >> 11U; }
 
-  /// With the name in lower case.
+  /// Returns the question, with its name in lower case.
   Question question() const { return {name_.view(), type_, class_}; }
   /// The question section as it was sent. Empty if it was unreadable.
   std::string_view question_bytes() const { return question_bytes_; }
@@ -55,7 +55,7 @@ class Query {
   bool is_signed_ = false;
 };
 
-/// A query of our own: one question, and an OPT record last if `edns` is given.
+/// Builds a query with one question, and with an OPT record if `edns` is given.
 std::string make_query(uint16_t id, uint16_t flags, const Question& question, const std::optional<Edns>& edns);
 
 }  // namespace rollcall::dns

@@ -15,7 +15,8 @@ struct RawRecord {
   std::string_view data;
 };
 
-/// Walks over an untrusted message. After an error every read gives nothing, so callers check ok() once at the end.
+/// Reads an untrusted message. After an error every read returns an empty value, so callers need to check ok() only
+/// once at the end.
 class Reader {
  public:
   explicit Reader(std::string_view message, size_t position = 0) : message_(message), position_(position) {}
@@ -41,11 +42,11 @@ class Reader {
     return ok_ ? load32(field.data()) : 0;
   }
 
-  /// A name that may not be compressed, such as a message's first.
+  /// Reads a name that must not be compressed, such as the first name in a message.
   NameView plain_name();
-  /// Any name, expanded into `buffer`.
+  /// Reads a name that may be compressed, and expands it into `buffer`.
   NameView name(NameBuffer& buffer);
-  /// What follows a record's owner.
+  /// Reads the part of a record that follows its owner name.
   RawRecord record() { return {Type{u16()}, u16(), u32(), bytes(u16())}; }
 
  private:

@@ -7,9 +7,9 @@
 namespace rollcall::dns {
 namespace {
 
-// A full answer section, glue for all of it, and slack. Pages that no reply reaches cost nothing.
+// This is enough for a full answer section and its glue, with room to spare. Unused pages cost no memory.
 constexpr size_t arena_size = 4 * max_message_size;
-// CNAMEs go in front of a full set of addresses.
+// This leaves room for CNAMEs in front of a full set of addresses.
 constexpr size_t spare_records = 32;
 
 }  // namespace

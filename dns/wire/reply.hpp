@@ -24,7 +24,7 @@ struct ExtendedError {
 /// Marks a reply over TCP that lacks records, where TC cannot.
 constexpr ExtendedError reply_was_cut{0, "reply cut at 65535 bytes"};
 
-/// All of a reply but its records.
+/// Everything in a reply except its records.
 struct ReplyStatus {
   Rcode rcode = Rcode::no_error;
   bool authoritative = false;
@@ -32,28 +32,29 @@ struct ReplyStatus {
   bool authentic_data = false;
   /// An upstream left records out.
   bool truncated = false;
-  /// It comes from a cache, past its TTL.
+  /// The reply comes from a cache, and its TTL has expired.
   bool is_stale = false;
-  /// The server that it comes from has decided the order of its records.
+  /// The server that sent the reply has already ordered its records, so they must not be shuffled.
   bool is_ordered = false;
-  /// What the OPT record offers.
+  /// The UDP size that the OPT record advertises.
   uint16_t udp_size = max_udp_size;
-  /// Applied last.
+  /// These are applied to the header after all other flags.
   FlagEdits flag_edits;
   std::optional<ExtendedError> extended_error;
   /// Further EDNS options in wire format. They are sent if the client used EDNS and there is room.
   std::string_view options;
 
-  /// If set, another server has signed this very message, so it is sent as it is.
+  /// If set, this is a message that another server has signed. It is sent unchanged.
   std::string_view signed_message;
 
-  /// For metrics and logs: the directive that answered, as a string literal, and why it failed if it did.
+  /// For metrics and logs: `source` is the plugin that answered, and must be a string literal. `failure` says why the
+  /// query failed, if it did.
   std::string_view source;
   std::string_view failure;
 };
 
-/// A reply before it is encoded, so that handlers can reorder, rename and retime its records.
-/// Each worker reuses one, which has room for the largest message and so never allocates for local data.
+/// A reply before it is encoded, so that handlers can change the order, names and TTLs of its records. Each worker
+/// reuses one Reply, which has room for the largest message and so never allocates for a local answer.
 class Reply : public ReplyStatus {
  public:
   /// More address records than this cannot fit in any message.
@@ -67,14 +68,14 @@ class Reply : public ReplyStatus {
 
   std::array<std::vector<Record>*, 3> sections() { return {&answer, &authority, &additional}; }
   void clear();
-  /// Starts over, but leaves what was kept valid.
+  /// Empties the reply, but leaves the memory from keep() and allocate() valid.
   void discard();
-  /// Starts over as an error.
+  /// Replaces the reply with an error.
   void fail(Rcode code, std::string_view by, std::string_view cause = {});
 
-  /// Memory that lasts until clear().
+  /// Returns memory that stays valid until clear().
   std::span<char> allocate(size_t size) { return {static_cast<char*>(arena_.allocate(size, 1)), size}; }
-  /// Joins the pieces in memory that lasts until clear().
+  /// Concatenates the pieces into memory that stays valid until clear().
   std::string_view keep(std::initializer_list<std::string_view> pieces);
   NameView keep(NameView name) { return NameView(keep({name.wire()})); }
   Record keep(const Record& record) {

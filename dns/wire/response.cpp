@@ -17,7 +17,7 @@ struct ExpandedRecord {
   NameBuffer owner;
   RawRecord raw;
   std::array<NameBuffer, 2> names;
-  /// Together these are its data.
+  /// The record's data is the concatenation of these pieces.
   std::array<std::string_view, 4> pieces;
 
   bool read(std::string_view message, Reader& reader) {
@@ -99,7 +99,8 @@ ResponseSummary walk_response(std::string_view message, const Question& question
 
   Reader reader(message, header_size);
   if (questions == 0 || reader.at_end()) {
-    // Some servers leave the question out of an error. What says something about a name must say which.
+    // Some servers omit the question from an error reply. A reply that says anything about a name must repeat the
+    // question.
     if (!is_error(summary.rcode) && !has_tc) return {};
     walk_records(message, reader, question, summary, nullptr);
     return summary;
@@ -108,7 +109,7 @@ ResponseSummary walk_response(std::string_view message, const Question& question
   return walk_records(message, reader, question, summary, reply) || has_tc ? summary : ResponseSummary{Kind::malformed};
 }
 
-/// Returns false if the message is of no use.
+/// Copies the header's fields into `reply`. Returns false if the message is unusable.
 bool take_header(std::string_view message, const ResponseSummary& summary, Reply& reply) {
   if (summary.kind != Kind::whole && summary.kind != Kind::truncated) return false;
   reply.rcode = summary.rcode;
@@ -121,7 +122,8 @@ Type covered_type(const Record& record) {
   return record.type == Type::rrsig && record.data.size() >= 2 ? Type{load16(record.data.data())} : record.type;
 }
 
-/// Moves the chain that starts at the question to the front, drops the rest, and returns the name at its end.
+/// Moves the CNAME chain that starts at the question to the front of the answer, drops unrelated records, and returns
+/// the chain's last name.
 NameView keep_chain(const Question& question, Reply& reply) {
   auto kept = reply.answer.begin();
   const auto keep_if = [&](const auto& wanted) {
@@ -196,8 +198,8 @@ std::optional<uint32_t> lifetime_of(const Reply& reply, Type asked) {
 
 bool may_be_cut(std::string_view message, const Reply& reply) {
   if (reply.truncated) return true;
-  // Not every server marks a cut. Then all that shows is that one more record might not have fitted. Glue comes last,
-  // and so follows only a whole answer.
+  // Not every server marks a truncated reply. The only sign is then that one more record might not have fitted. Glue
+  // comes last, so its presence proves that the answer is complete.
   constexpr size_t fixed_fields_size = 10;
   size_t data_size = 6 + max_name_size;  // The longest SRV record's.
   for (const Record& record : reply.answer) data_size = std::max(data_size, record.data.size());
@@ -219,7 +221,7 @@ void keep_relevant_records(const Question& question, Reply& reply) {
   std::erase_if(reply.authority, [&](const Record& record) {
     const Type type = covered_type(record);
     if (type == Type::nsec || type == Type::nsec3) return false;
-    // A server that rewrites names denies them with the SOA of another zone.
+    // A server that rewrites names may send the SOA of another zone in a negative answer.
     if (type == Type::soa) return found;
     return found || !last.is_within(record.owner) || (type != Type::ns && type != Type::ds);
   });

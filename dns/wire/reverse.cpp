@@ -10,7 +10,7 @@ namespace {
 constexpr NameView v4_root(std::string_view("\7in-addr\4arpa\0", 14));
 constexpr NameView v6_root(std::string_view("\3ip6\4arpa\0", 10));
 
-/// The value of the label that spells the `index`th octet or nibble.
+/// Returns the octet of an IPv4 address, or the nibble of an IPv6 address, at `index`.
 unsigned digit_of(const Address& address, unsigned index) {
   if (address.is_v4()) return static_cast<uint8_t>(address.bytes()[index]);
   const unsigned byte = static_cast<uint8_t>(address.bytes()[index / 2]);
@@ -20,7 +20,7 @@ unsigned digit_of(const Address& address, unsigned index) {
 }  // namespace
 
 bool is_reverse(NameView name) {
-  // Looking at the end first spares nearly every forward name the walk over its labels.
+  // Checking the suffix first avoids walking the labels of nearly every forward name.
   return name.wire().ends_with(v6_root.parent().wire()) && (name.is_within(v4_root) || name.is_within(v6_root));
 }
 

@@ -43,7 +43,7 @@ std::string big_endian(uint64_t value, size_t size) {
   return bytes;
 }
 
-std::string after_its_size(std::string_view bytes) {
+std::string length_prefixed(std::string_view bytes) {
   return big_endian(bytes.size(), 2).append(bytes);
 }
 
@@ -55,19 +55,19 @@ std::string timers_of(const TsigRecord& record) {
   return big_endian(static_cast<uint64_t>(record.time_signed), tsig_time_size) + big_endian(record.fudge, 2);
 }
 
-/// Section 4.3.3
+/// Returns the TSIG variables that the MAC covers (RFC 8945 section 4.3.3).
 std::string variables_of(const TsigRecord& record) {
   std::string bytes(record.key_name.view().wire());
   bytes.append(class_and_ttl_of_tsig()).append(record.algorithm.view().wire());
-  return bytes + timers_of(record) + big_endian(record.error, 2) + after_its_size(record.other_data);
+  return bytes + timers_of(record) + big_endian(record.error, 2) + length_prefixed(record.other_data);
 }
 
 std::string wire_of(const TsigRecord& record) {
   const std::string data = std::string(record.algorithm.view().wire()) + timers_of(record) +
-                           after_its_size(record.mac) + big_endian(record.original_id, 2) +
-                           big_endian(record.error, 2) + after_its_size(record.other_data);
+                           length_prefixed(record.mac) + big_endian(record.original_id, 2) +
+                           big_endian(record.error, 2) + length_prefixed(record.other_data);
   return std::string(record.key_name.view().wire()) + big_endian(static_cast<uint16_t>(Type::tsig), 2) +
-         class_and_ttl_of_tsig() + after_its_size(data);
+         class_and_ttl_of_tsig() + length_prefixed(data);
 }
 
 void add_to_additional_count(char* message, int change) {
@@ -121,11 +121,11 @@ TsigSigner::TsigSigner(std::string_view query, const TsigRecord& record, const T
       key->algorithm.value_or(record.algorithm) != record.algorithm)
     return;
   secret_ = key->secret;
-  verdict_ = judge(query, record, now);
+  verdict_ = verify(query, record, now);
 }
 
-/// In the order of section 5.2.
-TsigSigner::Verdict TsigSigner::judge(std::string_view query, const TsigRecord& record, WallTime now) const {
+/// The checks are in the order that RFC 8945 section 5.2 requires.
+TsigSigner::Verdict TsigSigner::verify(std::string_view query, const TsigRecord& record, WallTime now) const {
   std::string signed_part(query.substr(0, record.offset));
   store16(signed_part.data(), record.original_id);
   add_to_additional_count(signed_part.data(), -1);
@@ -165,11 +165,11 @@ std::string TsigSigner::make_record(std::string_view message, WallTime now) {
     record.fudge = our_fudge;
   }
   if (signs()) {
-    // Section 5.3.1
+    // After the first message of a transfer, the MAC covers only the timers (RFC 8945 section 5.3.1).
     const std::string trailer = std::exchange(is_first_message_, false) ? variables_of(record) : timers_of(record);
     prior_mac_ = compute_mac(
         record.algorithm, secret_,
-        (after_its_size(prior_mac_) + big_endian(record.original_id, 2)).append(message.substr(2)) + trailer);
+        (length_prefixed(prior_mac_) + big_endian(record.original_id, 2)).append(message.substr(2)) + trailer);
     record.mac = prior_mac_;
   }
   return wire_of(record);

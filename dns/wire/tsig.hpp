@@ -12,12 +12,12 @@
 // Transaction signatures (RFC 8945), as a server checks and makes them.
 namespace rollcall::dns {
 
-/// The last record of a signed message, as a view of that.
+/// The TSIG record at the end of a signed message. Its views point into that message.
 struct TsigRecord {
-  /// Nothing unless the message ends in a well-formed one.
+  /// Returns nothing unless the message ends in a well-formed TSIG record.
   static std::optional<TsigRecord> find(std::string_view message);
 
-  /// Where it starts in the message.
+  /// The record's offset in the message.
   size_t offset = 0;
   Name key_name = {};
   Name algorithm = {};
@@ -32,17 +32,17 @@ struct TsigRecord {
 
 struct TsigKey {
   std::string secret;
-  /// If not set, the client chooses.
+  /// If this is unset, the client may use any supported algorithm.
   std::optional<Name> algorithm = {};
 };
 
-/// HMAC with SHA-1 or SHA-2.
+/// Returns whether `name` is a supported algorithm: HMAC with SHA-1 or SHA-2.
 bool is_tsig_algorithm(NameView name);
 
-/// Judges one signed query, and signs the messages that answer it.
+/// Verifies one signed query, and signs the messages that answer it.
 class TsigSigner {
  public:
-  /// The values of the errors are those on the wire.
+  /// The values are the error codes that are sent on the wire.
   enum class Verdict : uint16_t {
     valid = 0,
     malformed = 1,
@@ -52,27 +52,28 @@ class TsigSigner {
     bad_truncation = 22,
   };
 
-  /// `record` is that of `query`. `key` is null if there is none of its name.
+  /// `record` is the query's TSIG record. `key` is null if no key has the record's name.
   TsigSigner(std::string_view query, const TsigRecord& record, const TsigKey* key, WallTime now);
 
   bool is_valid() const { return verdict_ == Verdict::valid; }
-  /// Makes `reply` the error for a query that is not valid.
+  /// Turns `reply` into the error for a query whose signature is invalid.
   void reject(Reply& reply) const;
 
-  /// As encode_reply(), with the TSIG record within the limit. Each message of a transfer goes through this in turn.
+  /// Like encode_reply(), but also appends a TSIG record within the size limit. The messages of a transfer must pass
+  /// through this in order.
   Encoded encode(const Query& query, const Reply& reply, Transport transport, std::span<char> out, WallTime now);
 
  private:
-  Verdict judge(std::string_view query, const TsigRecord& record, WallTime now) const;
-  /// Errors of the key or the MAC get an empty MAC (section 5.3.2).
+  Verdict verify(std::string_view query, const TsigRecord& record, WallTime now) const;
+  /// A reply to a bad key or a bad MAC has an empty MAC (RFC 8945 section 5.3.2).
   bool signs() const { return verdict_ != Verdict::bad_key && verdict_ != Verdict::bad_signature; }
   size_t record_size() const;
   std::string make_record(std::string_view message, WallTime now);
 
-  /// Without its views.
+  /// The query's TSIG record, with its views cleared because the packet may be gone.
   TsigRecord request_;
   std::string secret_;
-  /// The query's, and then that of the last message signed.
+  /// The query's MAC at first, and afterwards the MAC of the last message that was signed.
   std::string prior_mac_;
   Verdict verdict_ = Verdict::bad_key;
   bool is_first_message_ = true;

@@ -9,18 +9,19 @@
 
 namespace rollcall::dns {
 
-/// The zones that something applies to. It is immutable, and copies share their memory.
+/// An immutable list of zones. Copies share their memory.
 class ZoneList {
  public:
   ZoneList() : ZoneList(std::vector<Name>()) {}
   explicit ZoneList(std::vector<Name> zones);
-  // No moves, so that none is ever left without its table.
+  // There are no move operations, so that `table_` is never null.
   ZoneList(const ZoneList&) = default;
   ZoneList& operator=(const ZoneList&) = default;
 
   static ZoneList everything() { return ZoneList({Name()}); }
 
-  /// The position in names() of the longest zone that holds `name`. Of repeats, the first counts.
+  /// Returns the index in names() of the longest zone that contains `name`. If a zone is listed twice, the first
+  /// counts.
   std::optional<size_t> find(NameView name) const {
     if (!table_->positions.empty()) return find_by_hash(name);
     const std::vector<Name>& zones = names();
@@ -31,7 +32,7 @@ class ZoneList {
     return longest;
   }
 
-  /// The longest zone that holds `name`.
+  /// Returns the longest zone that contains `name`.
   std::optional<NameView> match(NameView name) const {
     const auto position = find(name);
     return position ? std::optional(names()[*position].view()) : std::nullopt;

@@ -9,10 +9,10 @@
 
 namespace rollcall::dns {
 
-/// `acl`: the first rule that matches decides, and a query that none matches is allowed.
+/// `acl`: the first matching rule decides, and a query that matches no rule is allowed.
 ///
-/// CoreDNS judged a question before `rewrite` up to 1.14.1, and since then after it. Here both must pass, so that no
-/// change of image lifts a block.
+/// Up to version 1.14.1, CoreDNS checked a question before `rewrite`. Later versions check it afterwards. Here both
+/// forms must pass, so that switching from either version never unblocks a query.
 class Acl final : public Handler {
  public:
   enum class Action { allow, block, filter, drop };
@@ -22,21 +22,21 @@ class Acl final : public Handler {
     /// An empty list matches everything.
     std::vector<Type> types = {};
     std::vector<Subnet> sources = {};
-    /// If not, `zones` are the server block's.
-    bool names_zones = true;
+    /// False if the rule lists no zones, in which case `zones` are those of the server block.
+    bool has_own_zones = true;
 
     bool matches(const Question& question, const Request& request) const;
   };
 
-  /// By Action.
+  /// One counter for each Action.
   using Counters = std::array<std::shared_ptr<EventCounter>, 4>;
 
   Acl(std::vector<Rule> rules, Counters counters) : rules_(std::move(rules)), counters_(std::move(counters)) {}
   Outcome serve(const Question& question, Exchange& exchange) const override;
 
  private:
-  /// The first rule that matches, unless it allows the question.
-  const Rule* denial_of(const Question& question, const Request& request) const;
+  /// Returns the first matching rule, or null if no rule matches or that rule allows the question.
+  const Rule* blocking_rule(const Question& question, const Request& request) const;
 
   std::vector<Rule> rules_;
   Counters counters_;

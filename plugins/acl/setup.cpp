@@ -41,7 +41,7 @@ void add_rules(Directive directive, const BlockParser& parser, Rules& rules) {
   const dns::ZoneList zones = directive.zones(0, parser.zones);
   const auto reader = [&](dns::Acl::Action action) {
     return [&, action](Line line) {
-      rules.push_back(read_rule(line, {.zones = zones, .action = action, .names_zones = !directive.args.empty()}));
+      rules.push_back(read_rule(line, {.zones = zones, .action = action, .has_own_zones = !directive.args.empty()}));
     };
   };
   using enum dns::Acl::Action;

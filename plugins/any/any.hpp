@@ -4,7 +4,7 @@
 
 namespace rollcall::dns {
 
-/// `any`: gives questions of type ANY the short answer of RFC 8482.
+/// `any`: answers queries of type ANY with the minimal reply of RFC 8482.
 class Any final : public Handler {
  public:
   Outcome serve(const Question& question, Exchange& exchange) const override;

@@ -5,7 +5,7 @@
 namespace rollcall::dns {
 
 Outcome Autopath::try_candidate(const Question& candidate, const Question& question, Exchange& exchange) const {
-  // A stub domain has a block of its own, where the client's query for it would go.
+  // A stub domain has its own server block, and the client's own query for this name would go there.
   const Block* block = exchange.router.find(candidate, exchange);
   if (block == nullptr || block == exchange.router.find(question, exchange)) return pass_on(candidate, exchange);
   const Exchange::Alias link{question.name, nullptr};
@@ -31,7 +31,8 @@ Outcome Autopath::serve(const Question& question, Exchange& exchange) const {
     const Outcome tried = try_candidate({candidate, question.type, question.klass}, question, exchange);
     if (tried == Outcome::waiting) return tried;
     if (reply.rcode == Rcode::name_error) continue;
-    // Going on past a failure could pick a name that the client would never have reached. Let it walk the list itself.
+    // Continuing after a failure could find a name that the client would never have reached. So the client must walk
+    // its search list itself.
     if (reply.rcode != Rcode::no_error || tried == Outcome::dropped) break;
 
     const auto& timed = reply.answer.empty() ? reply.authority : reply.answer;

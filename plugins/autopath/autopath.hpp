@@ -9,13 +9,13 @@
 
 namespace rollcall::dns {
 
-/// `autopath`: on a client's first try, walks the rest of its search list for it, and answers with a CNAME to the first
-/// hit.
+/// `autopath`: when a client asks for a name under its first search domain, tries the rest of its search list on the
+/// server, and answers with a CNAME to the first name that exists.
 class Autopath final : public Handler {
  public:
   Autopath(const ZoneList& zones, std::shared_ptr<EventCounter> successes)
       : zones_(zones), successes_(std::move(successes)) {}
-  /// To be called before it serves. Without a path it passes every query on.
+  /// Call this before the handler serves. Without a search path, it passes every query on.
   void set_path(SearchPath path) { path_ = std::move(path); }
   Outcome serve(const Question& question, Exchange& exchange) const override;
 

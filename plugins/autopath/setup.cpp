@@ -14,7 +14,7 @@ struct Settings {
   Directive line;
   dns::ZoneList zones;
 
-  /// A resolv.conf file, or `from_cluster`.
+  /// Returns the path of a resolv.conf file, or `from_cluster`.
   const std::string& source() const { return line.args.back(); }
 };
 
@@ -51,7 +51,8 @@ dns::SearchPath path_from_file(const Settings& settings) {
 dns::SearchPath path_from_cluster(const Chain& chain) {
   if (chain.search_path_sources.empty()) return {};
   dns::SearchPath path = chain.search_path_sources.front()->search_path();
-  // The kubelet appends the node's domains to each pod's, and under `dnsPolicy: Default` we have the node's file.
+  // The kubelet appends the node's search domains to each pod's list. With `dnsPolicy: Default`, our own resolv.conf
+  // has the node's domains.
   if (const std::string file = "/etc/resolv.conf"; FileVersion::of(file) != FileVersion()) {
     for (const dns::Name& domain : dns::ResolvConf::read(file).search) path.rest.push_back(domain);
   }
@@ -72,7 +73,8 @@ void build(const Settings& settings, ChainBuilder& builder) {
   }
 }
 
-/// The last line's zones count, and a search list from a directive wins over one from a file.
+/// As in CoreDNS, the last line's zones apply, and a search list from `@kubernetes` takes precedence over one from a
+/// file.
 Directive merge(Lines lines) {
   Directive merged = lines.back();
   for (const Directive& line : lines) {

@@ -4,7 +4,7 @@
 
 namespace rollcall::dns {
 
-/// `chaos`: says which server this is, in class CH (RFC 4892).
+/// `chaos`: answers class CH queries for the server's version and host name (RFC 4892).
 class Chaos final : public Handler {
  public:
   Chaos(const std::string& version, const std::string& hostname, const std::vector<std::string>& authors);

@@ -4,7 +4,7 @@
 
 namespace rollcall::plugins {
 
-/// A directive that takes no arguments, and only adds its handler.
+/// Makes a plugin whose directive takes no arguments, and that only adds a handler.
 template <typename Handler>
 Plugin describe_bare_handler(std::string_view name) {
   return {name,

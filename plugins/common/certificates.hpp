@@ -4,13 +4,13 @@
 
 namespace rollcall::plugins {
 
-/// How often the files of a listener's TLS are looked at.
+/// How often a listener's certificate files are checked for changes.
 constexpr Duration certificate_check_interval = 1s;
 
-/// Warns of the files that are missing, and has `-validate` try them.
+/// Warns about missing certificate files, and has `-validate` load those that exist.
 void check_certificates(Line line, const config::TlsFiles& files, const BlockParser& parser);
 
-/// Loads the files, and again whenever they change.
+/// Loads the certificate files, and reloads them whenever they change.
 TlsServerSource follow_certificates(const config::TlsFiles& files, ChainBuilder& builder);
 
 }  // namespace rollcall::plugins

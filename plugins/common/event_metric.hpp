@@ -7,10 +7,10 @@
 
 namespace rollcall::plugins {
 
-/// The counter behind `metric` with these labels. It outlasts reloads.
+/// Returns the counter for `metric` with these labels. It survives reloads.
 template <const monitoring::Metric& metric>
 std::shared_ptr<dns::EventCounter> event_counter(ChainBuilder& builder, const Labels& labels) {
-  // The registry tells metrics apart by their types.
+  // The registry identifies counters by their C++ type, so each metric needs its own.
   struct Events : dns::EventCounter {
     using EventCounter::EventCounter;
   };

@@ -5,11 +5,11 @@
 
 namespace rollcall::plugins {
 
-/// Whether subscribed caches must forget what they hold when the file changes.
+/// Whether the file affects answers. If it does, a change invalidates everything in the subscribed node caches.
 enum class ShapesAnswers : bool { no, yes };
 
-/// Loads a file, and looks for changes to it at each `interval`, unless that is 0. The loader's thread does that, and
-/// in the end frees the content.
+/// Loads a file, and checks it for changes at each `interval`, unless that is 0. The loader thread does the checking,
+/// and also frees old content.
 template <typename Content>
 std::shared_ptr<dns::WatchedFile<Content>> follow_file(ChainBuilder& builder, Duration interval,
                                                        typename dns::WatchedFile<Content>::Load load,

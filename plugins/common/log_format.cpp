@@ -18,7 +18,7 @@ using Of = const LogFormat::Subject&;
 constexpr std::string_view common_format =
     R"({remote}:{port} - {>id} "{type} {class} {name} {proto} {size} {>do} {>bufsize}" {rcode} {>rflags} {rsize} {duration})";
 
-/// The usual codes are looked up once, since ldns searches for them.
+/// The names of the common codes are cached, because ldns finds them by linear search.
 template <typename Code>
 void add_code(Code code, LineBuffer& line) {
   static const auto names = [] {
@@ -187,7 +187,7 @@ void LogFormat::parse(std::string_view format) {
 void LogFormat::append(const Subject& subject, LineBuffer& line) const {
   const auto& metadata = subject.exchange.request.metadata;
   for (const Piece& piece : pieces_) {
-    // Most texts are one space, which is not worth a call to memcpy.
+    // The text between placeholders is usually one space, which is not worth a call to memcpy.
     if (piece.text.size() == 1) {
       line.add(piece.text[0]);
     } else {

@@ -10,33 +10,33 @@
 
 namespace rollcall::dns {
 
-/// Text with CoreDNS's placeholders, such as `{name}` and `{common}`. Braces around anything else stay as they are.
-/// If the text is shaped as a JSON object, what is filled in is escaped, so that it stays valid.
+/// A format string with CoreDNS's placeholders, such as `{name}` and `{common}`. Unknown placeholders are kept as text.
+/// If the format looks like a JSON object, the substituted values are escaped, so that the result is valid JSON.
 class LogFormat {
  public:
-  /// What a line is about.
+  /// The query that a log line describes.
   struct Subject {
     const Exchange& exchange;
-    /// Empty if the query was dropped.
+    /// The encoded reply, which is empty if the query was dropped.
     std::string_view message;
     const SocketAddress& listener;
     Duration elapsed = exchange.worker.scheduler.now() - exchange.request.arrival.time;
   };
 
-  /// `has_metadata` brings the labels `log/class` and `log/type`.
+  /// `has_metadata` enables the placeholders `{/log/class}` and `{/log/type}`.
   explicit LogFormat(std::string_view format, bool has_metadata = false);
 
   void append(const Subject& subject, LineBuffer& line) const;
   std::string expand(const Subject& subject) const;
-  /// Whether the result never has a control character.
+  /// Returns whether the output can never contain a control character.
   bool is_printable() const { return is_printable_; }
 
-  /// Adds CoreDNS's fields of a query to an open JSON record.
+  /// Appends the fields that CoreDNS logs for a query to an unfinished JSON record.
   static void append_json_fields(const Subject& subject, LineBuffer& line);
 
  private:
   using Placeholder = void (*)(const Subject& subject, LineBuffer& line);
-  /// Plain text, and then a placeholder or a label of the metadata, if there is one.
+  /// Literal text, optionally followed by a placeholder or a metadata label.
   struct Piece {
     std::string text;
     Placeholder placeholder = nullptr;
@@ -45,7 +45,7 @@ class LogFormat {
 
   Placeholder find_placeholder(std::string_view name) const;
   void parse(std::string_view format);
-  /// For `{common}` and `{combined}`, which have quotes of their own.
+  /// Expands `{common}` or `{combined}`, whose quotes must be escaped inside JSON.
   void parse_shorthand(std::string_view format);
 
   bool is_json_;

@@ -24,7 +24,7 @@ class Pattern {
   /// Finds a match anywhere in `text`.
   std::optional<Groups> search(std::string_view text) const;
   const std::string& text() const;
-  /// The whole match counts as a group. Those beyond `max_groups` match, but are not captured.
+  /// The count includes the whole match. Groups beyond `max_groups` still match, but are not captured.
   size_t group_count() const;
   bool has_uncaptured_groups() const;
   std::optional<size_t> group_named(const std::string& name) const;

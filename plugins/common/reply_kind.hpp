@@ -6,11 +6,11 @@
 
 namespace rollcall::dns {
 
-/// What sort of reply it is, in the terms of CoreDNS's `log`.
+/// A reply's classification, in the terms of CoreDNS's `log` plugin.
 struct ReplyKind {
   enum class Class { success, denial, error };
 
-  /// Such as NODATA.
+  /// For example, NODATA.
   std::string_view type;
   Class klass;
 

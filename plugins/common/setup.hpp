@@ -4,7 +4,7 @@
 #include "server/config/chain_builder.hpp"
 #include "server/config/plugin.hpp"
 
-// What every directive's file needs. docs/development.md shows how to write one.
+// The declarations that every plugin's setup.cpp needs. docs/development.md shows how to write a plugin.
 namespace rollcall::plugins {
 
 using config::BlockParser;

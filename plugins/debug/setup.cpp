@@ -3,7 +3,7 @@
 namespace rollcall::plugins::debug_plugin {
 namespace {
 
-/// Logs every attempt at an upstream that failed.
+/// Logs every failed attempt to query an upstream.
 class AttemptLog final : public dns::Hook {
  public:
   explicit AttemptLog(Log log) : log_(std::move(log)) {}

@@ -5,7 +5,7 @@
 namespace rollcall::dns {
 namespace {
 
-/// RFC 6052 section 2.2
+/// Embeds an IPv4 address in an IPv6 prefix (RFC 6052 section 2.2).
 std::string_view embed(const Subnet& prefix, std::string_view ipv4, Reply& reply) {
   constexpr size_t reserved_byte = 8;
   std::array<char, 16> bytes{};
@@ -28,7 +28,7 @@ Outcome Dns64::serve(const Question& question, Exchange& exchange) const {
       (!options_.translates_all && std::ranges::count(reply.answer, Type::aaaa, &Record::type) > 0))
     return outcome;
 
-  // RFC 6147 section 5.1.7
+  // The TTL is capped by the negative answer's SOA, or at 600 s without one (RFC 6147 section 5.1.7).
   const auto soa = std::ranges::find(reply.authority, Type::soa, &Record::type);
   const uint32_t longest_ttl = soa != reply.authority.end() ? soa->ttl : 600;
   reply.discard();

@@ -5,7 +5,7 @@
 namespace rollcall::dns {
 namespace {
 
-// From dnstap.proto. Each count of seconds is followed by its nanoseconds.
+// These numbers come from dnstap.proto. The tag after each `seconds` field is that of its nanoseconds.
 enum MessageType { client_query = 5, client_response = 6, forwarder_query = 7, forwarder_response = 8 };
 namespace envelope_tag {
 enum : uint32_t { identity = 1, version = 2, extra = 3, message = 14, type = 15 };
@@ -46,7 +46,8 @@ void Dnstap::on_upstream_result(const Exchange& exchange, const Question& questi
                                 const UpstreamResult& result) const {
   const auto upstream = SocketAddress::parse(result.upstream, 0);
   if (!upstream) return;
-  // Identical questions share one query to the upstream, so this is its like, and not its bytes.
+  // Identical questions share one upstream query, so we report an equivalent query rather than the bytes that were
+  // sent.
   const std::string query = make_query(exchange.query.id(), flag::recursion_desired, question, std::nullopt);
   report(exchange, {forwarder_query, query, result.took, result.went_over_tcp, upstream});
   if (!result.message.empty())

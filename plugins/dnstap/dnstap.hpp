@@ -6,13 +6,13 @@
 
 namespace rollcall::dns {
 
-/// `dnstap`: reports each query and reply, the client's and the upstream's, to a collector.
+/// `dnstap`: reports queries and replies to a collector, both those of clients and those exchanged with upstreams.
 class Dnstap final : public Hook {
  public:
   struct Options {
     std::string identity;
     std::string version;
-    /// May have the placeholders of `log`.
+    /// This may contain the placeholders of `log`.
     std::string extra = {};
     bool includes_messages = false;
   };

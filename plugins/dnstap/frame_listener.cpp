@@ -8,11 +8,10 @@
 #include <span>
 #include <utility>
 
-
 #include "base/error.hpp"
+#include "base/net/accepted_connection.hpp"
 #include "base/net/sockets.hpp"
 #include "base/tls/server_stream.hpp"
-#include "base/net/accepted_connection.hpp"
 
 namespace rollcall::dns {
 namespace {
@@ -24,7 +23,7 @@ FileDescriptor listen_at_path(const std::string& path) {
   path.copy(native.sun_path, sizeof native.sun_path - 1);
   const auto* address = reinterpret_cast<const sockaddr*>(&native);
   const auto open = [] { return FileDescriptor(::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)); };
-  // A server that was killed leaves its socket behind. Anything else there is not ours to remove.
+  // A server that was killed leaves its socket behind. We remove only a socket on which nothing is listening.
   struct stat status {};
   if (::lstat(path.c_str(), &status) == 0 && S_ISSOCK(status.st_mode)) {
     const FileDescriptor probe = open();
@@ -108,13 +107,14 @@ void FrameListener::listen() try {
       [this](FileDescriptor socket, const SocketAddress& peer) { admit(std::move(socket), peer.address); },
       [this] { return evict_unfinished_handshake(); });
 } catch (const std::exception& error) {
-  if (complaints_.is_new(error.what())) log_.warning("dnstap: {}: {}; trying again", endpoint_.address, error.what());
+  if (logged_errors_.is_new(error.what()))
+    log_.warning("dnstap: {}: {}; trying again", endpoint_.address, error.what());
   retry_ = loop_.after(1s, [this] { listen(); });
 }
 
 void FrameListener::admit(FileDescriptor socket, const Address& peer) {
   if (collectors_.size() >= max_collectors && !evict_unfinished_handshake()) return;
-  // A collector that vanished would otherwise keep its place for as long as there is nothing to send.
+  // Without keepalive, a dead collector would keep its slot for as long as there is nothing to send.
   set_option(socket.get(), SOL_SOCKET, SO_KEEPALIVE, 1);
   auto tls = tls_ ? std::make_unique<TlsServerStream>(tls_(), peer, handshakes_, loop_) : nullptr;
   const auto collector = std::make_shared<Collector>(connections_, std::move(socket), peer, std::move(tls));
@@ -124,8 +124,8 @@ void FrameListener::admit(FileDescriptor socket, const Address& peer) {
 }
 
 bool FrameListener::evict_unfinished_handshake() {
-  const auto victim =
-      std::ranges::find_if(collectors_, [](const auto& collector) { return !collector->is_streaming() || !collector->is_open(); });
+  const auto victim = std::ranges::find_if(
+      collectors_, [](const auto& collector) { return !collector->is_streaming() || !collector->is_open(); });
   if (victim == collectors_.end()) return false;
   (*victim)->close();
   collectors_.erase(victim);

@@ -7,20 +7,21 @@
 #include "base/limits/fair_queue.hpp"
 #include "base/log/log.hpp"
 #include "base/net/acceptor.hpp"
+#include "base/net/connection_table.hpp"
 #include "base/tls/server.hpp"
 #include "plugins/dnstap/frame_streams.hpp"
-#include "base/net/connection_table.hpp"
 
 namespace rollcall::dns {
 
-/// Lets dnstap collectors connect, and sends each of them every frame, from a thread of its own. One that is slow loses
-/// frames, and delays no other.
+/// Accepts connections from dnstap collectors and sends every frame to each of them, on a thread of its own. A slow
+/// collector loses frames, and does not delay the others.
 class FrameListener {
  public:
   FrameListener(TapEndpoint endpoint, std::unique_ptr<FrameQueue> queue, Log log);
   ~FrameListener();
 
-  /// Listens, as soon as the endpoint is free. `tls` is empty for plain text. A later call only replaces it.
+  /// Starts listening, and retries until the endpoint is free. `tls` is empty for plain text. Later calls only replace
+  /// `tls`.
   void start(TlsServerSource tls);
   FrameQueue& queue() { return *queue_; }
 
@@ -39,7 +40,7 @@ class FrameListener {
   EventLoop loop_{EventLoop::Locking::off};
   FairQueue handshakes_{loop_};
   TlsServerSource tls_;
-  RepeatFilter complaints_;
+  RepeatFilter logged_errors_;
   ConnectionTable connections_{loop_, {.idle_timeout = 5s}};
   std::list<std::shared_ptr<Collector>> collectors_;
   std::string batch_;

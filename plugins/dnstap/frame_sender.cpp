@@ -12,7 +12,7 @@
 
 namespace rollcall::dns {
 
-/// A blocking connection to a collector that has agreed to take dnstap. Every failure throws.
+/// A blocking connection to a collector. The constructor performs the Frame Streams handshake. Every failure throws.
 class FrameSender::Stream {
  public:
   Stream(const TapEndpoint& collector, boost::asio::ssl::context* tls) {
@@ -51,7 +51,8 @@ class FrameSender::Stream {
 
   void receive() {
     std::array<char, 4096> chunk{};
-    // A peer that trickles must not hold this thread, for which a reload waits.
+    // The number of reads is limited, so that a peer that trickles bytes cannot block this thread, and with it a
+    // reload.
     const ssize_t size = ++reads_ > most_reads ? 0 : ::recv(socket_.get(), chunk.data(), chunk.size(), 0);
     if (size <= 0) refuse();
     const std::string_view bytes(chunk.data(), static_cast<size_t>(size));
@@ -92,14 +93,14 @@ void FrameSender::start() {
 }
 
 void FrameSender::run() {
-  RepeatFilter complaints;
+  RepeatFilter logged_errors;
   do {
     try {
       Stream stream(collector_, tls_.get());
-      complaints.clear();
+      logged_errors.clear();
       return send_until_stopped(stream);
     } catch (const std::exception& error) {
-      if (complaints.is_new(error.what())) log_.warning("dnstap: {}: {}", collector_.address, error.what());
+      if (logged_errors.is_new(error.what())) log_.warning("dnstap: {}: {}", collector_.address, error.what());
     }
   } while (!is_stopped_within(1s));
 }

@@ -11,15 +11,15 @@
 
 namespace rollcall::dns {
 
-/// Connects to a dnstap collector and sends it frames, from a thread of its own. What the collector does not take in
-/// time is dropped, so nobody waits for it.
+/// Connects to a dnstap collector and sends it frames, on a thread of its own. Frames that the collector does not read
+/// in time are dropped, so queries never wait for it.
 class FrameSender {
  public:
   /// `tls` is null for plain text.
   FrameSender(TapEndpoint collector, std::shared_ptr<boost::asio::ssl::context> tls, std::unique_ptr<FrameQueue> queue,
               Log log)
       : collector_(std::move(collector)), tls_(std::move(tls)), queue_(std::move(queue)), log_(std::move(log)) {}
-  /// Sends what is queued, if the collector takes it within a second or two.
+  /// Sends the queued frames, unless the collector takes more than a second or two to read them.
   ~FrameSender();
 
   void start();

@@ -15,12 +15,12 @@ namespace rollcall::dns {
 enum class FrameControl : uint32_t { accept = 1, start = 2, stop = 3, ready = 4 };
 std::string control_frame(FrameControl type);
 
-/// This much of a control frame tells its type.
+/// The number of bytes of a control frame that are needed to read its type.
 constexpr size_t control_frame_head_size = 12;
 bool is_accept_frame(std::string_view head);
 
 struct TapEndpoint {
-  /// A Unix socket's path, or with a port a host.
+  /// A host name or address if `port` is set, and otherwise the path of a Unix socket.
   std::string address;
   uint16_t port = 0;
 
@@ -29,17 +29,17 @@ struct TapEndpoint {
   SocketAddress resolve() const;
 };
 
-/// Frames on their way from the workers to the thread that writes them. What does not fit is dropped and counted.
+/// Carries frames from the workers to the thread that sends them. Frames that do not fit are dropped and counted.
 class FrameQueue {
  public:
-  /// Emptying it on a timer spares the workers a system call for each frame.
+  /// The queue is emptied on a timer, which saves the workers a system call for each frame.
   static constexpr Duration interval = 20ms;
 
   FrameQueue(size_t capacity, std::shared_ptr<std::atomic<uint64_t>> dropped)
       : capacity_(capacity), dropped_(std::move(dropped)) {}
 
   void add(std::string_view payload);
-  /// Replaces `batch` with the frames, and returns how many they are.
+  /// Moves the queued frames into `batch`, and returns their number.
   uint64_t take(std::string& batch);
   void count_dropped(uint64_t frames) { *dropped_ += frames; }
   size_t capacity() const { return capacity_; }

@@ -20,7 +20,7 @@ struct Tap {
   bool is_tls = false;
   bool verifies = true;
   dns::TapEndpoint endpoint;
-  /// A listener's own.
+  /// The server certificate for `dnstap listen tls://`.
   std::optional<config::TlsFiles> certificates;
   size_t queue_bytes = 4 << 20;
   dns::Dnstap::Options options{host_name(), "Rollcall-" ROLLCALL_VERSION};
@@ -49,12 +49,14 @@ void read_endpoint(Line directive, const std::string& given, Tap& tap) {
   tap.endpoint = {host, port};
 }
 
-/// `[listen] ENDPOINT [full [BUFFER [QUEUE]]]`. Any other word holds the place of `full`.
+/// Parses `[listen] ENDPOINT [full [BUFFER [QUEUE]]]`. As in CoreDNS, any other word may stand in the position of
+/// `full`.
 void read_arguments(Line directive, const BlockParser& parser, Tap& tap) {
   tap.listens = directive.text(0) == "listen";
   const size_t first = tap.listens ? 1 : 0;
   read_endpoint(directive, directive.text(first), tap);
-  // CoreDNS has a write buffer and a queue. Here the larger number multiplies the one queue.
+  // CoreDNS has both a write buffer and a queue. We have one queue, whose size is multiplied by the larger of the two
+  // numbers.
   size_t factor = 1;
   for (size_t i = first + 1; i < directive.args.size(); ++i) {
     const std::string& word = directive.args[i];

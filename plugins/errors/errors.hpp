@@ -8,7 +8,7 @@
 
 namespace rollcall::dns {
 
-/// `consolidate`: counts the failures that match, and logs only their number.
+/// Implements the `consolidate` option: counts the errors that match a pattern, and logs only their number.
 class Consolidation {
  public:
   struct Options {
@@ -25,7 +25,7 @@ class Consolidation {
 
   /// Counts the failure if it matches the pattern, and returns whether it did. Any thread may call this.
   bool take(std::string_view failure, const std::string& line);
-  /// To be called once a period.
+  /// Logs and resets the count. Call this once in each period.
   void flush();
 
  private:

@@ -9,10 +9,11 @@
 namespace rollcall::dns {
 namespace {
 
-/// The target's outcome is the reply's (RFC 6604 section 3), unless this server has nothing to do with the target.
+/// Follows a CNAME out of the zone. The reply takes the target's response code (RFC 6604 section 3), unless this server
+/// does not serve the target.
 Outcome complete_chain(const ZoneFile::Zone& zone, const Question& question, Exchange& exchange) {
   Reply& reply = exchange.reply;
-  std::array<Record, 2 * (max_aliases + 1)> aliases;  // A DNAME comes with a CNAME.
+  std::array<Record, 2 * (max_aliases + 1)> aliases;  // Each step may add both a DNAME and a CNAME.
   const std::span chain(aliases.begin(), std::copy(reply.answer.begin(), reply.answer.end(), aliases.begin()));
   if (resolve_target(chain.back(), question, exchange) == Outcome::waiting) return Outcome::waiting;
 

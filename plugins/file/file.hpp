@@ -8,7 +8,7 @@
 
 namespace rollcall::dns {
 
-/// `file`: zones from files.
+/// `file`: answers from zone files.
 class ZoneFile final : public Handler, public ZoneSource {
  public:
   struct Zone {
@@ -16,7 +16,7 @@ class ZoneFile final : public Handler, public ZoneSource {
     std::shared_ptr<const WatchedFile<ZoneData>> data;
   };
 
-  /// The longest of `zones` that holds a name answers for it.
+  /// A name is answered from the longest of `zones` that contains it.
   ZoneFile(std::vector<Zone> zones, const ZoneList& fallthrough, bool sets_metadata);
 
   Outcome serve(const Question& question, Exchange& exchange) const override;

@@ -35,7 +35,7 @@ dns::ZoneData load(const Zone& zone, const Log& log, dns::FileDependencies& file
 
 void add_zones(Line directive, const BlockParser& parser, Settings& settings) {
   const std::string path = parser.in_root(directive.text(0));
-  // `reload_by_mtime` asks for what we always do.
+  // `reload_by_mtime` needs no setting, because we always reload when the file changes.
   parser.read_options(directive, {{"reload", [&](Line line) { settings.interval = line.exactly(1).duration(0); }},
                                   {"fallthrough", [&](Line line) { settings.fallthrough = line.fallthrough_zones(); }},
                                   {"reload_by_mtime", [](Line line) { line.as_flag(); }},
@@ -67,7 +67,8 @@ Settings parse(Lines lines, BlockParser& parser) {
 void build(const Settings& settings, ChainBuilder& builder) {
   std::vector<dns::ZoneFile::Zone> zones;
   for (const Zone& zone : settings.zones) {
-    // As in CoreDNS, a file that is looked at again may turn up later. One that vanishes keeps its records.
+    // As in CoreDNS, a file with a reload interval may be missing at start-up. If a file disappears later, its records
+    // are kept.
     const auto load_current = [zone, log = builder.process().log,
                                is_first = true](dns::FileDependencies& files) mutable {
       const bool may_be_missing = std::exchange(is_first, false) && zone.interval > 0s;

@@ -27,7 +27,7 @@ ZoneData::ZoneData(Name origin, std::vector<OwnedRecord> records, const std::str
     if (record.type == Type::soa && record.owner != origin_)
       throw InputError({path},
                        "the SOA record of " + record.owner.to_text() + " does not belong in " + origin_.to_text());
-    has_redirections_ |= record.type == Type::dname;
+    has_dnames_ |= record.type == Type::dname;
     for (NameView name = record.owner; name.size() > origin_.view().size() && name.is_within(origin_);
          name = name.parent())
       nodes_[std::string(name.wire())];
@@ -63,8 +63,8 @@ void ZoneData::add_glue(const std::vector<Record>& section, Reply& reply) const 
   }
 }
 
-bool ZoneData::refer(NameView asked, Type type, Reply& reply) const {
-  // The highest cut counts. A DS record belongs to the parent's side of its own.
+bool ZoneData::add_referral(NameView asked, Type type, Reply& reply) const {
+  // The delegation nearest to the apex applies. A DS record belongs to the parent side of its own delegation.
   std::optional<NameView> cut;
   for (NameView name = asked; name != origin_.view(); name = name.parent()) {
     const Node* node = find(name);
@@ -84,7 +84,7 @@ const ZoneData::Node* ZoneData::find_or_expand_wildcard(NameView name, Reply& re
   return find(NameView(reply.keep({"\1*", name.wire()})));
 }
 
-std::optional<NameView> ZoneData::redirect(NameView name, Reply& reply) const {
+std::optional<NameView> ZoneData::apply_dname(NameView name, Reply& reply) const {
   const OwnedRecord* highest = nullptr;
   for (NameView above = name; above != origin_.view();) {
     const Node* node = find(above = above.parent());
@@ -108,22 +108,22 @@ ZoneData::Found ZoneData::look_up(const Question& question, Reply& reply, std::o
   NameView name = question.name;
   for (int aliases = 0; aliases <= max_aliases; ++aliases) {
     const bool is_inside = name.is_within(origin_);
-    if (is_inside && refer(name, question.type, reply)) return Found::something;
+    if (is_inside && add_referral(name, question.type, reply)) return Found::something;
     reply.authoritative = true;
-    if (const auto target = is_inside && has_redirections_ ? redirect(name, reply) : std::nullopt) {
+    if (const auto target = is_inside && has_dnames_ ? apply_dname(name, reply) : std::nullopt) {
       if (reply.rcode != Rcode::no_error || question.type == Type::cname) return Found::something;
       name = *target;
       continue;
     }
     const Node* node = is_inside ? find_or_expand_wildcard(name, reply) : find(name);
-    // A target that the file lacks may belong to another zone or directive of this server.
+    // A CNAME target that is not in the file may be served by another zone or plugin of this server.
     if (node == nullptr && aliases > 0) return Found::outside_alias;
     if (node == nullptr || node->empty()) return deny(node != nullptr, reply);
     if (node->front().owner.view() != name) wildcard = node->front().owner.view();
 
     const auto alias =
         std::find_if(node->begin(), node->end(), [](const OwnedRecord& r) { return r.type == Type::cname; });
-    // A CNAME at the apex is against RFC 1034 section 3.6.2, but it must not hide the records that make the zone.
+    // A CNAME at the apex violates RFC 1034 section 3.6.2, but it must not hide the zone's SOA and NS records.
     const bool asks_for_zone = name == origin_.view() && (question.type == Type::soa || question.type == Type::ns);
     if (alias == node->end() || question.type == Type::cname || question.type == Type::any || asks_for_zone) {
       answer_from(*node, name, question.type, reply);

@@ -11,15 +11,15 @@ namespace rollcall::dns {
 class ZoneData {
  public:
   enum class Found {
-    /// Records, no data, or a referral.
+    /// The result is an answer, NODATA or a referral.
     something,
-    /// The name does not exist, or only has others below it.
+    /// The name does not exist, or is an empty non-terminal.
     nothing,
     /// The answer section ends in a CNAME whose target is not in the file.
     outside_alias,
-    /// The aliases form a loop, or too long a chain.
+    /// The CNAMEs form a loop, or the chain is too long.
     alias_loop,
-    /// The file has yet to turn up.
+    /// The file does not exist yet.
     no_zone,
   };
 
@@ -30,9 +30,9 @@ class ZoneData {
   ZoneData() = default;
   bool is_loaded() const { return !nodes_.empty(); }
 
-  /// Fills in `reply` for a name within the zone. `wildcard` gets the owner of one that has answered.
+  /// Fills in `reply` for a name within the zone. If a wildcard matched, `wildcard` is set to its owner name.
   Found look_up(const Question& question, Reply& reply, std::optional<NameView>& wildcard) const;
-  /// Fills in the authority section: the SOA for a denial, and otherwise the zone's name servers.
+  /// Fills in the authority section, with the SOA for a negative answer and otherwise with the zone's NS records.
   void add_authority(bool is_denial, Reply& reply) const;
 
   using Node = std::vector<OwnedRecord>;
@@ -45,18 +45,18 @@ class ZoneData {
   const Node* find_or_expand_wildcard(NameView name, Reply& reply) const;
   void add(NameView name, Type type, std::vector<Record>& section, Reply& reply) const;
   void add_glue(const std::vector<Record>& section, Reply& reply) const;
-  /// Completes a reply whose chain has reached its last name.
+  /// Completes a reply once the CNAME chain has reached its last name.
   Found finish(Type type, Reply& reply) const;
   Found deny(bool exists, Reply& reply) const;
   /// Adds the DNAME above `name` and the CNAME that it implies, and returns that CNAME's target (RFC 6672).
-  std::optional<NameView> redirect(NameView name, Reply& reply) const;
-  bool refer(NameView name, Type type, Reply& reply) const;
+  std::optional<NameView> apply_dname(NameView name, Reply& reply) const;
+  bool add_referral(NameView name, Type type, Reply& reply) const;
 
   Name origin_;
-  /// Names that only have others below them are here too, with no records. So are names outside the zone, which
-  /// serve only as the targets of its CNAMEs.
+  /// Empty non-terminals are included, without records. So are names outside the zone, which are used only as CNAME
+  /// targets.
   Nodes nodes_;
-  bool has_redirections_ = false;
+  bool has_dnames_ = false;
 };
 
 }  // namespace rollcall::dns

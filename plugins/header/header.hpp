@@ -4,7 +4,7 @@
 
 namespace rollcall::dns {
 
-/// `header`: sets and clears flags of the query that upstreams get, and of the reply.
+/// `header`: sets and clears header flags in the query that is sent upstream, and in the reply.
 class HeaderEdits final : public Handler {
  public:
   HeaderEdits(FlagEdits query, FlagEdits reply) : query_(query), reply_(reply) {}

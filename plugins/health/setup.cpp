@@ -3,7 +3,7 @@
 namespace rollcall::plugins::health_plugin {
 namespace {
 
-/// As in CoreDNS, a block has one listener: at the last address that its lines name.
+/// As in CoreDNS, a server block has one health listener, at the last address that its `health` lines give.
 config::BuildStep parse(Lines lines, BlockParser& parser) {
   Duration& lame_duck = parser.config.lame_duck;
   const Directive* addressed = &lines.front();

@@ -25,7 +25,7 @@ Outcome Hosts::serve(const Question& question, Exchange& exchange) const {
   } else if (options_.fallthrough.contains(question.name)) {
     return pass_on(question, exchange);
   } else {
-    reply.rcode = Rcode::server_failure;  // A denial would need an SOA, and a hosts file has none.
+    reply.rcode = Rcode::server_failure;  // NXDOMAIN would need an SOA, and a hosts file has none.
   }
   reply.authoritative = reply.rcode == Rcode::no_error;
   reply.source = "hosts";

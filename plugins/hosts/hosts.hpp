@@ -7,7 +7,7 @@
 
 namespace rollcall::dns {
 
-/// `hosts`: A, AAAA and PTR records from a hosts file.
+/// `hosts`: answers A, AAAA and PTR queries from a hosts file.
 class Hosts final : public Handler {
  public:
   struct Options {
@@ -15,7 +15,7 @@ class Hosts final : public Handler {
     ZoneList fallthrough = {};
     uint32_t ttl = 3600;
     bool reverse = true;
-    /// Also falls through for a known name, if a hosts file cannot hold the type asked.
+    /// If set, a query for a known name also falls through when its type is one that a hosts file cannot hold.
     bool fallthrough_unsupported = false;
   };
 

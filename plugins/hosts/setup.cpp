@@ -77,8 +77,8 @@ void expose_last_load(Exposition& out, const Labels& labels, const LastLoad& las
             static_cast<double>(last.file_time) / 1e9);
 }
 
-/// As in CoreDNS, the file may turn up later: k3s writes its NodeHosts once there is a node. One that vanishes keeps
-/// its names.
+/// As in CoreDNS, the file may be missing at start-up: k3s writes its NodeHosts file only once a node exists. If the
+/// file disappears later, its names are kept.
 dns::HostsTable load_if_present(const Settings& settings, const Log& log) {
   std::error_code ignored;
   const auto status = std::filesystem::status(settings.path, ignored);

@@ -14,8 +14,8 @@ struct Settings {
   dns::Name apex = dns::Name::parse("dns").value();
 };
 
-/// `kubernetes` looks at these lines too, to publish what they need. As in CoreDNS, the last one's zones count,
-/// and only the first argument of `ttl` and `apex`.
+/// The `kubernetes` plugin reads these lines too, in order to publish the records that they need. As in CoreDNS, the
+/// last line's zones apply, and `ttl` and `apex` use only their first argument.
 Settings parse(Lines lines, BlockParser& parser) {
   Settings settings;
   if (parser.source.lines_named("kubernetes").empty()) lines.front().fail("needs kubernetes in the same server block");

@@ -14,8 +14,8 @@ namespace {
 
 constexpr uint32_t max_ttl = 3600;
 
-/// CoreDNS refuses these, so each can also come from the environment, which keeps a Corefile fit for rolling back.
-/// The chart's schema lists them too.
+/// These options exist only in Rollcall. Each can also be set in the environment, so that the Corefile stays valid for
+/// a rollback to CoreDNS. The Helm chart's schema lists them too.
 constexpr std::array own_options{
     "manifests",        "manifest_namespace",  "pod_startup", "probes",        "controllers",
     "watch_namespaces", "explain_denials",     "state_dir",   "state_max_age", "pod_records",
@@ -32,7 +32,8 @@ struct Settings {
   controllers::assist::NameLifetimes assist_ttls{{}, {}};
   Duration startup_timeout = 5s;
   dns::ZoneList multicluster_zones;
-  /// Its position among the configuration's cluster requests. That for its imports is the next.
+  /// The index of this directive's request in Config::cluster_requests. Its request for multi-cluster imports, if any,
+  /// comes next.
   size_t request = 0;
 };
 
@@ -47,7 +48,8 @@ Directive with_environment(Directive directive, const Environment& environment) 
   return directive;
 }
 
-/// For a Service whose name begins with `rollcall`, Kubernetes sets variables that have the same prefix as ours.
+/// Kubernetes sets environment variables for each Service. If the Service's name begins with `rollcall`, they have the
+/// same prefix as ours.
 bool is_set_for_a_service(const std::string& variable, const Environment& environment) {
   for (const std::string_view marker : {"_SERVICE_HOST", "_SERVICE_PORT", "_PORT"}) {
     for (size_t at = variable.find(marker); at != std::string::npos; at = variable.find(marker, at + 1)) {
@@ -112,7 +114,7 @@ uint32_t read_ttl(Line line) {
 BlockParser::OptionReaders source_options(cluster::SourceSettings& source) {
   return {
       {"manifests", [&](Line line) { source.manifests = some_args(line); }},
-      // CoreDNS too uses only the first.
+      // As in CoreDNS, only the first endpoint is used.
       {"endpoint", [&](Line line) { source.endpoint = line.text(0); }},
       {"tls",
        [&](Line line) {
@@ -186,18 +188,18 @@ BlockParser::OptionReaders options_of(Settings& settings) {
   return readers;
 }
 
-void settle_sidecar(Line directive, Settings& settings) {
+void configure_sidecar(Line directive, Settings& settings) {
   if (!settings.cluster.namespace_labels.empty() || settings.controllers.stateful_set) {
     directive.fail(
         "watch_namespaces cannot be combined with namespace_labels or `controllers statefulset`, which need the whole "
         "cluster");
   }
-  // It has only a part of the zone.
+  // A sidecar knows only part of the zone, so it cannot transfer it.
   settings.records.transferable = false;
   settings.records.only_whole_services = !settings.cluster.labels.empty() && settings.cluster.watch_slices;
 }
 
-void settle_isolation(Line directive, Settings& settings) {
+void configure_isolation(Line directive, Settings& settings) {
   for (const char* name : watch::Isolation::option_names) {
     if (directive.has_option(name) && !directive.has_option("isolate"))
       directive.fail(fmt::format("{} needs isolate", name));
@@ -212,7 +214,7 @@ void settle_isolation(Line directive, Settings& settings) {
   settings.cluster.watch_all_pods = true;
 }
 
-/// One block that shows everything undoes the isolation of the others.
+/// One server block without `isolate` defeats the isolation of the others.
 void warn_of_partial_isolation(BlockParser& parser) {
   const auto isolates = [](const cluster::Request& request) { return request.records.isolation.is_on(); };
   const auto& requests = parser.config.cluster_requests;
@@ -222,7 +224,7 @@ void warn_of_partial_isolation(BlockParser& parser) {
     parser.config.warnings.push_back(warning);
 }
 
-void settle_zones(Line directive, const BlockParser& parser, zones::AnswerOptions& answers) {
+void configure_zones(Line directive, const BlockParser& parser, zones::AnswerOptions& answers) {
   answers.zones = directive.zones(0, parser.zones);
   const auto& names = answers.zones.names();
   const auto primary = std::find_if_not(names.begin(), names.end(), dns::is_reverse);
@@ -233,8 +235,8 @@ void settle_zones(Line directive, const BlockParser& parser, zones::AnswerOption
   }
 }
 
-/// Has the cluster gather what other directives of the block need.
-void settle_extras(Line directive, const BlockParser& parser, Settings& settings) {
+/// Makes the watches collect what the block's other directives need.
+void configure_extras(Line directive, const BlockParser& parser, Settings& settings) {
   zones::RecordOptions& records = settings.records;
   for (Line external : parser.source.lines_named("k8s_external")) {
     records.external = true;
@@ -247,8 +249,8 @@ void settle_extras(Line directive, const BlockParser& parser, Settings& settings
   if (records.zonal && !settings.cluster.watch_slices) directive.fail("zonal cannot be combined with noendpoints");
 }
 
-/// Takes the cluster set's zones out of the directive's own.
-void settle_multicluster(Line directive, Settings& settings) {
+/// Removes the multi-cluster zones from the directive's own zones.
+void configure_multicluster(Line directive, Settings& settings) {
   std::vector<dns::Name> own = settings.answers.zones.names();
   for (const dns::Name& zone : settings.multicluster_zones.names()) {
     if (std::erase(own, zone) == 0)
@@ -307,22 +309,22 @@ Settings parse(Line written, BlockParser& parser) {
   Settings settings;
   warn_of_unknown_variables(parser);
   parser.read_options(directive, options_of(settings));
-  settle_zones(directive, parser, settings.answers);
-  settle_multicluster(directive, settings);
-  settle_extras(directive, parser, settings);
+  configure_zones(directive, parser, settings.answers);
+  configure_multicluster(directive, settings);
+  configure_extras(directive, parser, settings);
   if (!settings.records.namespaces.empty() && !settings.cluster.namespace_labels.empty()) {
     directive.fail("namespaces and namespace_labels cannot be combined");
   }
 
   if (!settings.cluster.namespaces.empty()) {
-    settle_sidecar(directive, settings);
+    configure_sidecar(directive, settings);
     if (!directive.has_option("startup_timeout")) settings.startup_timeout = {};
     parser.config.role = config::Role::sidecar;
   }
   settings.answers.member_ttl = settings.member_ttl.value_or(settings.answers.ttl);
   settings.answers.member_negative_ttl = settings.member_negative_ttl.value_or(std::min(1U, settings.answers.ttl));
   settings.cluster.watch_all_pods = settings.records.verified_pods = settings.answers.pods == zones::PodMode::verified;
-  settle_isolation(directive, settings);
+  configure_isolation(directive, settings);
   settings.records.pod_records = settings.cluster.watch_members =
       settings.cluster.watch_members && settings.cluster.watch_slices;
   if (!settings.cluster.source.manifests.empty()) {
@@ -343,7 +345,7 @@ Settings parse(Line written, BlockParser& parser) {
   return settings;
 }
 
-/// `home` is the request for the cluster's own objects.
+/// `home` is the index of the request for the local cluster's objects.
 void add_zones(const Settings& settings, size_t home, ChainBuilder& builder) {
   const std::set<std::string>& watched = settings.cluster.namespaces;
   for (Chain& chain : builder.chains()) {

@@ -9,7 +9,7 @@
 namespace rollcall::dns {
 namespace {
 
-/// The first run of them in the answer section.
+/// Returns the first consecutive run of A and AAAA records in the answer section.
 std::span<Record> addresses_in(Reply& reply) {
   const auto is_address = [](const Record& record) { return record.type == Type::a || record.type == Type::aaaa; };
   const auto first = std::ranges::find_if(reply.answer, is_address);
@@ -41,7 +41,7 @@ Outcome WeightedOrder::serve(const Question& question, Exchange& exchange) const
   const Outcome outcome = pass_on(question, exchange);
   const std::span<Record> records = addresses_in(exchange.reply);
   if (records.size() < 2) return outcome;
-  exchange.request.limit_age(0);  // A cache cannot draw by these weights.
+  exchange.request.limit_age(0);  // A node cache does not know the weights.
   const Weights& all = weights_->get(exchange.worker.index);
   const auto weights = all.find(Name(records.front().owner));
   size_t total = 0;
@@ -59,7 +59,7 @@ Outcome WeightedOrder::serve(const Question& question, Exchange& exchange) const
 Outcome PreferredOrder::serve(const Question& question, Exchange& exchange) const {
   const Outcome outcome = pass_on(question, exchange);
   std::span<Record> rest = addresses_in(exchange.reply);
-  if (rest.size() > 1) exchange.request.limit_age(0);  // A cache cannot shuffle within these subnets.
+  if (rest.size() > 1) exchange.request.limit_age(0);  // A node cache does not know the subnets.
   for (const Subnet& subnet : subnets_) {
     const auto is_inside = [&](const Record& record) { return subnet.contains(Address::from_bytes(record.data)); };
     rest = {std::partition(rest.begin(), rest.end(), is_inside), rest.end()};

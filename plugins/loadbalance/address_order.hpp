@@ -11,7 +11,7 @@ using Weights = std::map<Name, std::map<Address, uint8_t>>;
 /// Reads the format of CoreDNS's weight files. Throws InputError, naming `path` and the line.
 Weights parse_weights(std::string_view text, const std::string& path);
 
-/// `loadbalance weighted`: draws the address that goes first. One without a weight has 1.
+/// `loadbalance weighted`: picks the first address at random, by weight. An address that is not listed has weight 1.
 class WeightedOrder final : public Handler {
  public:
   explicit WeightedOrder(std::shared_ptr<const WatchedFile<Weights>> weights) : weights_(std::move(weights)) {}

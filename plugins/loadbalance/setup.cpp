@@ -50,7 +50,8 @@ void build(const Settings& settings, ChainBuilder& builder) {
   builder.add<dns::WeightedOrder>(follow_file<dns::Weights>(builder, settings.interval, load));
 }
 
-/// The last policy counts. Preferred subnets add up, but `weighted` forgets those before it.
+/// As in CoreDNS, the last line's policy applies. `prefer` options accumulate, but a `weighted` line discards the
+/// earlier ones.
 Directive merge(Lines lines) {
   Directive merged = lines.back();
   merged.options.clear();

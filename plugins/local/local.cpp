@@ -13,14 +13,14 @@ constexpr NameView own_reverse("\0011\0010\0010\003127\007in-addr\004arpa\0"sv);
 constexpr std::array loopback_zones{NameView("\0010\007in-addr\004arpa\0"sv),
                                     NameView("\003127\007in-addr\004arpa\0"sv),
                                     NameView("\003255\007in-addr\004arpa\0"sv)};
-/// localhost. root.localhost. 1 0 0 0 604800
+/// The SOA data `localhost. root.localhost. 1 0 0 0 604800`, in wire format.
 constexpr auto soa_data = "\011localhost\0\004root\011localhost\0\0\0\0\1\0\0\0\0\0\0\0\0\0\0\0\0\0\x09\x3a\x80"sv;
 
 }  // namespace
 
 Outcome Local::serve(const Question& question, Exchange& exchange) const {
   const NameView name = question.name;
-  const bool has_prefix = counts_prefix_ && !name.is_root() && name.first_label() == "localhost";
+  const bool has_prefix = matches_prefix_ && !name.is_root() && name.first_label() == "localhost";
   const bool is_localhost = has_prefix || name.is_within(localhost);
   const auto* const zone = std::ranges::find_if(loopback_zones, [&](NameView each) { return name.is_within(each); });
   if (!is_localhost && zone == loopback_zones.end()) return pass_on(question, exchange);

@@ -11,14 +11,15 @@ namespace rollcall::dns {
 /// `local`: answers for localhost, and for the reverse zones that never leave a host (RFC 6761, RFC 6303).
 class Local final : public Handler {
  public:
-  /// With `counts_prefix`, so is any name that begins with `localhost.`, as a search list makes them.
-  Local(bool counts_prefix, std::shared_ptr<EventCounter> lookalikes)
-      : counts_prefix_(counts_prefix), lookalikes_(std::move(lookalikes)) {}
+  /// If `matches_prefix` is set, names that begin with `localhost.` are treated as localhost too. Search lists produce
+  /// such names.
+  Local(bool matches_prefix, std::shared_ptr<EventCounter> lookalikes)
+      : matches_prefix_(matches_prefix), lookalikes_(std::move(lookalikes)) {}
   Outcome serve(const Question& question, Exchange& exchange) const override;
 
  private:
-  bool counts_prefix_;
-  /// Of the queries for names that stand for localhost without being it.
+  bool matches_prefix_;
+  /// Counts queries for names such as `localhost.example.org` or `db.localhost`.
   std::shared_ptr<EventCounter> lookalikes_;
 };
 

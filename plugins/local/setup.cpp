@@ -7,14 +7,14 @@ namespace rollcall::plugins::local_plugin {
 namespace {
 
 struct Settings {
-  bool counts_prefix = true;
+  bool matches_prefix = true;
 };
 
 Settings parse(Line directive, BlockParser& parser) {
   Settings settings;
   parser.read_options(directive.exactly(0),
                       {{"localhost_prefix", [&](Line line) {
-                          settings.counts_prefix = line.exactly(1).choice(0, {"on", "off"}) == "on";
+                          settings.matches_prefix = line.exactly(1).choice(0, {"on", "off"}) == "on";
                         }}});
   return settings;
 }
@@ -23,7 +23,7 @@ constexpr monitoring::Metric lookalikes{"coredns_local_localhost_requests_total"
                                         "Queries for localhost.DOMAIN or NAME.localhost."};
 
 void build(const Settings& settings, ChainBuilder& builder) {
-  builder.add<dns::Local>(settings.counts_prefix, event_counter<lookalikes>(builder, {}));
+  builder.add<dns::Local>(settings.matches_prefix, event_counter<lookalikes>(builder, {}));
 }
 
 }  // namespace

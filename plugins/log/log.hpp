@@ -10,7 +10,7 @@
 
 namespace rollcall::dns {
 
-/// `log`: a line for each query, by the first rule that covers its name.
+/// `log`: writes a line for each query, according to the first rule that covers its name.
 class QueryLog final : public Hook {
  public:
   struct Rule {
@@ -34,7 +34,7 @@ class QueryLog final : public Hook {
   std::vector<std::shared_ptr<Log::Lane>> lanes_;
 };
 
-/// Tells the query log of the queries that get no reply, of which hooks do not hear.
+/// Passes dropped queries to the query log, because hooks are not called for a query that gets no reply.
 class DroppedQueryLog final : public Handler {
  public:
   explicit DroppedQueryLog(const QueryLog& log) : log_(log) {}

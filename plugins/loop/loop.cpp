@@ -27,9 +27,9 @@ LoopDetector::Probes* LoopDetector::probes_for(const Question& question) const {
 void LoopDetector::on_query(Exchange& exchange) const {
   Probes* const probes = probes_for(exchange.query.question());
   const auto index = probes != nullptr ? probes->index_of(exchange.query.question()) : std::nullopt;
-  // Each probe is sent once, so only forwarding can bring it here again. Once an upstream has answered, it is history,
-  // and whoever repeats it must not be able to stop the server.
-  if (index && !probes->answered && !exchange.request.is_refresh && ++probes->sightings[*index] == 2)
+  // Each probe is sent once, so a second arrival means that it was forwarded back to us. Once an upstream has answered,
+  // we stop checking, so that nobody can shut the server down by replaying a probe.
+  if (index && !probes->answered && !exchange.request.is_refresh && ++probes->arrivals[*index] == 2)
     on_loop_(exchange.query.question(), exchange.request.arrival.client);
 }
 

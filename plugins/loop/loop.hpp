@@ -7,7 +7,7 @@
 
 namespace rollcall::dns {
 
-/// `loop`: the server asks itself about a random name. If that question arrives twice, forwarding leads back here.
+/// `loop`: the server sends itself a query for a random name. If that query arrives twice, forwarding forms a loop.
 class LoopDetector final : public Hook {
  public:
   /// Shared by the hook and the task that sends the probes.
@@ -15,11 +15,11 @@ class LoopDetector final : public Hook {
     static constexpr size_t count = 6;
 
     explicit Probes(NameView zone);
-    /// Which probe this is, if it is one.
+    /// Returns the index of the probe that `question` belongs to, if any.
     std::optional<size_t> index_of(const Question& question) const;
 
     std::array<Name, count> names;
-    std::array<std::atomic<int>, count> sightings{};
+    std::array<std::atomic<int>, count> arrivals{};
     std::atomic<bool> answered{false};
   };
   using OnLoop = std::function<void(const Question&, const SocketAddress& from)>;
@@ -31,7 +31,7 @@ class LoopDetector final : public Hook {
   void on_reply(const Exchange& exchange, std::string_view sent) const override;
 
  private:
-  /// Null unless the question could be a probe.
+  /// Returns null unless the question could be a probe.
   Probes* probes_for(const Question& question) const;
 
   ZoneList zones_;

@@ -6,11 +6,11 @@
 
 namespace rollcall::dns {
 
-/// `metadata`: gathers labels, for `log`, `rewrite`, `template`, `view` and `dnstap` to use.
+/// `metadata`: collects labels about a query, which `log`, `rewrite`, `template`, `view` and `dnstap` can use.
 class Metadata final : public Hook {
  public:
   Metadata(const ZoneList& zones, std::string view) : zones_(zones), view_(std::move(view)) {}
-  /// To be called before it serves.
+  /// Call this before the hook serves.
   void set_sources(std::vector<const MetadataSource*> sources) { sources_ = std::move(sources); }
 
   void on_query(Exchange& exchange) const override;

@@ -4,7 +4,7 @@
 
 namespace rollcall::dns {
 
-/// `minimal`: leaves only the answer section in a reply that has one.
+/// `minimal`: removes the authority and additional sections from positive answers.
 class Minimal final : public Handler {
  public:
   Outcome serve(const Question& question, Exchange& exchange) const override;

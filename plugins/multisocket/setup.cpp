@@ -6,7 +6,7 @@ namespace {
 void parse(Line directive, BlockParser& parser) {
   parser.read_options(directive);
   directive.expect_args(0, 1);
-  // Without a number it asks for one socket a core, which is what we do anyway.
+  // Without a number, the directive keeps the default of one worker for each core.
   if (directive.args.empty()) return;
   const size_t sockets = directive.number(0, 1, 1024);
   if (sockets > dns::max_workers) directive.tolerate(fmt::format("there are at most {} workers", dns::max_workers));

@@ -4,7 +4,7 @@
 
 namespace rollcall::dns {
 
-/// `nsid`: says which server answered, to a client that asks (RFC 5001).
+/// `nsid`: adds the server's identifier to the reply if the client asks for it (RFC 5001).
 class Nsid final : public Handler {
  public:
   explicit Nsid(std::string_view text) { option_.set(option_code::server_identifier, text); }

@@ -17,7 +17,7 @@ void Prometheus::on_reply(const Exchange& exchange, std::string_view sent) const
   if (query.dnssec_ok()) counters.dnssec_requests.add();
   counters.durations.record(exchange.worker.scheduler.now() - arrival.time);
 
-  // Sources are string literals, so their addresses tell them apart.
+  // Sources are string literals, so comparing their addresses is enough.
   const char* const source = exchange.reply.source.empty() ? "" : exchange.reply.source.data();
   for (TrafficCounters::BySource& slot : counters.sources) {
     if (slot.name == nullptr) slot.name = source;

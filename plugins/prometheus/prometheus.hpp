@@ -8,7 +8,7 @@ namespace rollcall::dns {
 
 /// One worker's traffic in one zone of a server block.
 struct alignas(64) TrafficCounters {
-  /// The types that CoreDNS counts by name. One more slot takes all others.
+  /// The query types that CoreDNS counts individually. One extra slot counts all others.
   static constexpr std::array<uint16_t, 19> types{1,  28, 33, 12, 2,  5,  6,   15,  16, 43,
                                                   46, 47, 48, 50, 64, 65, 251, 252, 255};
   /// These are CoreDNS's buckets, including its misprint of 8191 as 8291.
@@ -18,13 +18,13 @@ struct alignas(64) TrafficCounters {
   struct ByTransport {
     Sizes request_sizes;
     Sizes response_sizes;
-    /// For IPv4 and IPv6 clients.
+    /// Indexed by the client's address family, IPv4 first, and then by query type.
     std::array<std::array<Counter, types.size() + 1>, 2> requests;
   };
   struct BySource {
-    /// Null while the slot is free.
+    /// The name of the plugin that answered, or null while the slot is unused.
     std::atomic<const char*> name{nullptr};
-    /// The last also takes the higher codes that `rewrite` can make.
+    /// Indexed by response code. The last counter also takes the higher codes that `rewrite` can produce.
     std::array<Counter, static_cast<size_t>(Rcode::bad_version) + 1> responses;
   };
 
@@ -34,7 +34,7 @@ struct alignas(64) TrafficCounters {
   std::array<BySource, 16> sources;
 };
 
-/// `prometheus`: counts queries, without locks since each worker has counters of its own.
+/// `prometheus`: counts queries. It needs no locks, because each worker has its own counters.
 class Prometheus final : public Hook {
  public:
   using ByWorker = std::shared_ptr<std::vector<TrafficCounters>>;

@@ -50,7 +50,7 @@ void expose(Exposition& out, const Labels& labels, const std::vector<TrafficCoun
 
 struct Settings {
   SocketAddress address;
-  /// Empty if there is none, or an earlier block has named it.
+  /// Empty if there is no web configuration, or if an earlier server block has already named the file.
   std::string web_config_file;
 };
 

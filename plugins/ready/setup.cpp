@@ -4,7 +4,8 @@ namespace rollcall::plugins::ready_plugin {
 namespace {
 
 void parse(Line directive, BlockParser& parser) {
-  // Both modes behave alike here: a cluster that was synced once can always answer, so it never turns unready.
+  // Both modes behave the same here. Once the server has synced it can always answer, so it never becomes unready
+  // again.
   parser.read_options(directive, {{"monitor", [](Line line) {
                                      line.exactly(1).choice(0, {"until-ready", "continuously"});
                                    }}});

@@ -34,7 +34,7 @@ std::optional<std::string_view> NameTemplate::expand(const Pattern::Groups& grou
   for (const Piece& piece : pieces_) {
     std::string_view value = piece.group ? groups.at(*piece.group) : "";
     if (!piece.label.empty()) {
-      // This keeps a node from sharing the answer, also when the label is unset.
+      // For a label about the client, this keeps node caches from sharing the answer, even if the label is unset.
       value = metadata_value(exchange.request, piece.label);
       if (value.empty()) return std::nullopt;
     }

@@ -10,17 +10,18 @@
 
 namespace rollcall::dns {
 
-/// The new name of a `rewrite` rule with `metadata`: text with `{1}` for a group and `{plugin/label}` for metadata.
+/// The replacement name of a `rewrite` rule with `metadata`. In it, `{1}` is a regex group and `{plugin/label}` is a
+/// metadata label.
 class NameTemplate {
  public:
   /// Throws InputError.
   NameTemplate(std::string_view text, const Pattern& pattern);
 
-  /// Nothing if a label is unset or empty. The result lies in the reply's memory.
+  /// Returns nothing if a label is unset or empty. The result is stored in the reply's memory.
   std::optional<std::string_view> expand(const Pattern::Groups& groups, Exchange& exchange) const;
 
  private:
-  /// Plain text, and then a group or a label, if there is one.
+  /// Literal text, optionally followed by a group or a label.
   struct Piece {
     std::string text;
     std::optional<size_t> group = {};

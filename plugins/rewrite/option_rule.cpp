@@ -12,7 +12,7 @@ std::string two_bytes(uint16_t number) {
   return bytes;
 }
 
-/// RFC 7871 section 6
+/// Encodes the value of an EDNS Client Subnet option (RFC 7871 section 6).
 std::string client_subnet(const Address& client, unsigned bits) {
   std::string prefix(client.bytes().substr(0, (bits + 7) / 8));
   if (bits % 8 != 0) prefix.back() = static_cast<char>(prefix.back() & 0xff << (8 - bits % 8));
@@ -44,7 +44,7 @@ bool OptionRule::apply(const Question& question, Exchange& exchange, const Socke
   }
   const bool is_subnet = code == option_code::client_subnet && data.empty();
   if (action == Action::replace && !is_there) return false;
-  // As in CoreDNS, only a constant is appended beside an option with the same code.
+  // As in CoreDNS, `append` adds a second option with the same code only if its value is a constant.
   if (action == Action::append && (is_subnet || is_variable) && options.find(code)) return false;
 
   std::string value = is_variable ? value_of_variable(data, question, exchange.request, listener) : data;

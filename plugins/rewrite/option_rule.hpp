@@ -4,7 +4,7 @@
 
 namespace rollcall::dns {
 
-/// `rewrite edns0`: changes an EDNS option of the query that upstreams get.
+/// `rewrite edns0`: changes an EDNS option in the query that is sent upstream.
 struct OptionRule {
   enum class Action { set, append, replace, unset };
 
@@ -13,11 +13,11 @@ struct OptionRule {
   /// The option's value, or a variable such as `{client_ip}`.
   std::string data = {};
   bool is_variable = false;
-  /// For a client subnet.
+  /// The prefix lengths for a client subnet option.
   uint8_t ipv4_bits = 0;
   uint8_t ipv6_bits = 0;
 
-  /// Returns whether it matched.
+  /// Returns whether the rule matched.
   bool apply(const Question& question, Exchange& exchange, const SocketAddress& listener) const;
 };
 

@@ -27,13 +27,13 @@ std::optional<NameView> to_name(std::string_view text, Reply& reply) {
   return buffer.assign_text(text) ? std::optional(reply.keep(buffer.view())) : std::nullopt;
 }
 
-/// `name` as it is, if the edit does not match or gives no valid name.
+/// Applies `edit` to `name`. Returns `name` unchanged if the edit does not match or produces an invalid name.
 NameView edited(NameView name, const NameEdit& edit, Reply& reply) {
   const auto text = edit.apply(NameText(name), reply);
   return (text ? to_name(*text, reply) : std::nullopt).value_or(name);
 }
 
-/// Maps `name` back through a rule that turned `asked` into `rewritten`.
+/// Applies to `name` the inverse of a rule that turned `asked` into `rewritten`.
 NameView restored(NameView name, const NameEdit& edit, NameView asked, NameView rewritten, Reply& reply) {
   if (name == rewritten) return asked;
   if (edit.match == NameEdit::Match::suffix) {
@@ -106,7 +106,7 @@ std::optional<std::string_view> new_name_by(const Rewrite::NameRule& rule, std::
   return groups ? rule.with_metadata->expand(*groups, exchange) : std::nullopt;
 }
 
-/// Tries one rule. If that matches, it has `go_on` answer, and gives the outcome.
+/// Tries one rule. If the rule matches, this calls `go_on` to get the answer, and returns its outcome.
 template <typename GoOn>
 struct Attempt {
   using Result = std::optional<Outcome>;

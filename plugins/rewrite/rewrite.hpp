@@ -9,30 +9,30 @@
 
 namespace rollcall::dns {
 
-/// Matches a name as text, with its final dot, and puts another in its place.
+/// Matches a name as text, including its trailing dot, and produces a replacement.
 struct NameEdit {
   enum class Match { exact, prefix, suffix, substring, regex };
 
   Match match = Match::exact;
   std::string from = {};
-  /// After a regex, `{1}` stands for its first group.
+  /// With a regex, `{1}` in this text refers to the first group.
   std::string to = {};
   std::optional<Pattern> pattern = {};
 
-  /// Nothing if `name` does not match. The result lies in the reply's memory.
+  /// Returns nothing if `name` does not match. The result is stored in the reply's memory.
   std::optional<std::string_view> apply(std::string_view name, Reply& reply) const;
 };
 
-/// `rewrite`: changes the question on its way in, and the records on their way out.
+/// `rewrite`: changes the question before later handlers see it, and the records of their reply.
 class Rewrite final : public Handler {
  public:
   struct NameRule {
     NameEdit question;
-    /// Undoes the edit in owners and targets.
+    /// Whether to reverse the edit in the owner names and targets of the reply's records.
     bool restore = false;
     std::vector<NameEdit> owners = {};
     std::vector<NameEdit> targets = {};
-    /// If set, it makes the new name, of a regex's groups and the metadata.
+    /// If set, this builds the new name from the regex's groups and the query's metadata.
     std::optional<NameTemplate> with_metadata = {};
   };
   struct TtlRule {
@@ -53,13 +53,13 @@ class Rewrite final : public Handler {
     Rcode from;
     Rcode to;
   };
-  /// Sends a CNAME elsewhere, and follows it there.
+  /// Changes a CNAME's target, and resolves the new target.
   struct AliasRule {
     NameEdit target;
   };
   struct Rule {
     std::variant<NameRule, TtlRule, TypeRule, ClassRule, RcodeRule, AliasRule, OptionRule> what;
-    /// If it matches, later rules are skipped.
+    /// Whether later rules are skipped once this one has matched.
     bool stop = true;
   };
 

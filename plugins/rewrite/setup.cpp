@@ -12,7 +12,7 @@ using dns::NameEdit;
 using dns::Rewrite;
 using Rules = std::vector<Rewrite::Rule>;
 
-/// As in CoreDNS, even a prefix or a substring gets a final dot.
+/// As in CoreDNS, a trailing dot is added even to a prefix or a substring.
 std::string normalized(const std::string& name) {
   return to_lower(name) + (name.ends_with('.') ? "" : ".");
 }
@@ -21,7 +21,8 @@ NameEdit make_edit(Line line, NameEdit::Match match, const std::string& from, co
   NameEdit edit{match, normalized(from), normalized(to)};
   if (match != NameEdit::Match::regex) return edit;
   edit.pattern = line.reading([&] { return dns::Pattern(from); });
-  // CoreDNS compares only how many different groups are used with how many there are.
+  // CoreDNS checks only the number of distinct groups that are used, not their indexes. So it accepts some references
+  // to groups that do not exist.
   constexpr size_t last_number = 100;
   const size_t count = edit.pattern->group_count();
   std::vector<size_t> used;
@@ -36,7 +37,7 @@ NameEdit make_edit(Line line, NameEdit::Match match, const std::string& from, co
   return edit;
 }
 
-/// Takes the way of matching off the front, unless there are just the two operands.
+/// Removes and returns the match type, such as `regex`. If there are only the two operands, the type is `exact`.
 NameEdit::Match take_match(Directive& rest) {
   rest.expect_args(2, Directive::unlimited);
   if (rest.args.size() == 2) return NameEdit::Match::exact;
@@ -111,7 +112,7 @@ Rewrite::AliasRule read_alias_rule(Directive rest) {
   return {edit};
 }
 
-/// As Go reads a number in any base: `0x` is hexadecimal, and a leading zero is octal.
+/// Parses a number as Go does: `0x` means hexadecimal, and a leading zero means octal.
 uint16_t read_go_number(Line line, size_t index, uint16_t most) {
   const std::string text = to_lower(line.text(index));
   const auto number = text.starts_with("0x") ? parse_integer<uint16_t>(text.substr(2), 16)
@@ -140,7 +141,7 @@ void read_option_data(Line rest, dns::OptionRule& rule) {
 
 dns::OptionRule read_option_rule(Directive rest) {
   using enum dns::OptionRule::Action;
-  // Replies never carry an upstream's options, so every rule reverts.
+  // Our replies never carry an upstream's EDNS options, so every rule already behaves as if it had `revert`.
   if (rest.args.size() > 2 && rest.args.back() == "revert") rest.args.pop_back();
   for (size_t i = 0; i < 2; ++i) rest.args.at(i) = to_lower(rest.text(i));
   const std::string& kind = rest.choice(0, {"local", "nsid", "subnet"});
@@ -160,7 +161,7 @@ dns::OptionRule read_option_rule(Directive rest) {
 }
 
 Rewrite::Rule read_rule(Line directive) {
-  // A rule in braces is the same words, over several lines.
+  // A rule in braces consists of the same words, spread over several lines.
   Directive rest = directive;
   for (Line line : directive.options) {
     if (!line.options.empty()) line.fail("takes no braces");

@@ -3,8 +3,8 @@
 namespace rollcall::plugins::shed_plugin {
 namespace {
 
-/// CoreDNS sheds load so that goroutines do not pile up on a UDP socket. A worker here sends its own replies, and never
-/// waits to, so there is nothing to build.
+/// CoreDNS sheds load so that goroutines do not pile up on a UDP socket. Our workers send their own replies without
+/// blocking, so this directive needs no handler.
 void parse(Line directive, BlockParser& parser) {
   parser.read_options(directive.exactly(0));
   for (const std::string& key : parser.source.keys) {

@@ -13,7 +13,7 @@ namespace {
 constexpr std::string_view source_name = "template";
 
 EventCounter::Labels template_labels(const RecordTemplate::Values& values) {
-  // A client must not be able to make 65,536 series.
+  // Unnamed types share one label, so that a client cannot create 65,536 time series.
   return {{"zone", values.zone},
           {"class", values.klass},
           {"type", values.type.starts_with("TYPE") ? "other" : values.type}};
@@ -100,7 +100,7 @@ Outcome Template::respond(const Question& question, const RecordTemplate::Values
   }
 
   try {
-    // These gather apart from the reply, since following an alias starts the reply over.
+    // The answers are collected separately, because following a CNAME resets the reply.
     std::vector<Record> answers;
     for (const RecordTemplate& line : options_.sections[0]) {
       const Record record = answers.emplace_back(render(line, "answer", values));

@@ -11,23 +11,24 @@
 
 namespace rollcall::dns {
 
-/// `template`: makes up replies to the questions that match.
+/// `template`: generates replies for matching questions from record templates.
 class Template final : public Handler {
  public:
   struct Options {
     Class klass = Class::any;
     Type type = Type::any;
     ZoneList zones = {};
-    /// Empty matches every name.
+    /// If there are no patterns, every name matches.
     std::vector<Pattern> patterns = {};
     Rcode rcode = Rcode::no_error;
     /// The templates of the answer, authority and additional sections.
     std::array<std::vector<RecordTemplate>, 3> sections = {};
     std::optional<uint16_t> error_code = {};
     std::string error_text = {};
-    /// Where a name that no pattern matches goes on, instead of failing.
+    /// In these zones, a name that matches no pattern goes to the next handler instead of getting SERVFAIL.
     ZoneList fallthrough = {};
-    /// Once a pattern has matched, these are worked out in order. Then the conditions must hold.
+    /// Once a pattern has matched, the variables are evaluated in order. The template applies only if every condition
+    /// is then true.
     std::vector<std::pair<std::string, Expression>> variables = {};
     std::vector<Expression> conditions = {};
   };

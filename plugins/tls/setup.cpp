@@ -15,7 +15,7 @@ config::TlsFiles read_files(Line directive, const BlockParser& parser) {
   if (std::ranges::count(directive.args, "") > 0) directive.fail("a path is empty");
   config::TlsFiles files{parser.in_root(directive.args[0]), parser.in_root(directive.args[1])};
   if (directive.args.size() == 3) files.authorities = parser.in_root(directive.args[2]);
-  // Secondaries transfer a zone only from a server that agrees to this (RFC 9103 section 7.1).
+  // A secondary transfers a zone only from a server that selects this ALPN protocol (RFC 9103 section 7.1).
   files.protocol = "dot";
   const auto read_client_auth = [&](Line line) {
     files.client_auth = static_cast<ClientAuth>(

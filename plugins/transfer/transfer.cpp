@@ -20,7 +20,7 @@ class TransferMessages {
   std::string next() {
     constexpr size_t message_size = 16 << 10;
     constexpr size_t fixed_fields = 10;
-    Reply reply;  // Not kept between messages, since a client may never read on.
+    Reply reply;  // This is large, so it is not kept while we wait for a slow client.
     reply.authoritative = true;
     for (size_t size = 0; size < message_size && (sent_ < pending_.size() || refill()); ++sent_) {
       const OwnedRecord& record = pending_[sent_];
@@ -34,7 +34,8 @@ class TransferMessages {
     const std::optional<TsigSigner> before = signer_ ? std::optional(*signer_) : std::nullopt;
     Encoded encoded = encode_into(message, reply);
     if (encoded.incomplete) {
-      // One record is too large for a message. The secondary must not take the zone without it.
+      // One record is too large for a message. The transfer must fail, or the secondary would accept an incomplete
+      // zone.
       if (before) *signer_ = *before;
       pending_.clear();
       has_ended_ = true;

@@ -14,14 +14,14 @@ class Transfer final : public Handler {
     ZoneList zones;
     std::vector<SocketAddress> secondaries = {};
     bool allows_all = false;
-    /// Of notifications.
+    /// The source address for NOTIFY messages.
     std::optional<Address> source = {};
   };
 
   Transfer(std::vector<Rule> rules, Log log) : rules_(std::move(rules)), log_(std::move(log)) {}
-  /// To be called before it serves.
+  /// Call this before the handler serves.
   void set_sources(std::vector<const ZoneSource*> sources) { sources_ = std::move(sources); }
-  /// That of the longest zone that holds `name`, or null.
+  /// Returns the rule with the longest zone that contains `name`, or null.
   const Rule* rule_for(NameView name) const;
 
   Outcome serve(const Question& question, Exchange& exchange) const override;

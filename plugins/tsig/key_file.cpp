@@ -52,7 +52,7 @@ class KeyFileParser {
     return true;
   }
 
-  /// Empty at a brace, and at the end.
+  /// Returns an empty word at a brace or at the end of the file.
   std::string_view take_word() {
     skip_filler();
     if (!rest_.starts_with('"')) return advance(rest_.find_first_of(" \t\r\n;{}\"#"));
@@ -61,7 +61,7 @@ class KeyFileParser {
     return advance(end + 1).substr(1, end - 1);
   }
 
-  /// Space, comments and semicolons, which CoreDNS does not insist on.
+  /// Skips white space, comments and semicolons. As in CoreDNS, the semicolons are optional.
   void skip_filler() {
     for (;;) {
       advance(rest_.find_first_not_of(" \t\r\n;"));
@@ -97,7 +97,7 @@ std::vector<KeyStatement> parse_key_file(std::string_view text, const std::strin
 }
 
 KeyStatement parse_key(const Place& place, std::string_view name, std::string_view secret) {
-  // Curly quotes would otherwise become part of the name, which no client then matches.
+  // Typographic quotes are refused, because they would become part of the name and no client would match it.
   const bool is_plain = std::ranges::all_of(name, [](char c) { return c > ' ' && c <= '~' && c != '\''; });
   const auto parsed = is_plain && !name.empty() ? Name::parse(name) : std::nullopt;
   if (!parsed) throw InputError(place, "the key's name is not a domain name; put it in straight double quotes or none");

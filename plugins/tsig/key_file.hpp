@@ -7,15 +7,15 @@
 #include "base/error.hpp"
 #include "dns/wire/name.hpp"
 
-// No error here quotes its input, since any word that is out of place may be a secret.
+// These functions never quote their input in an error, because a misplaced word may be a secret.
 namespace rollcall::dns {
 
-/// A TSIG key as its owner wrote it.
+/// A TSIG key as written in a Corefile or a key file.
 struct KeyStatement {
   Place place;
   Name name = {};
   std::string secret = {};
-  /// Empty if it names none.
+  /// Empty if the statement names no algorithm.
   std::string algorithm = {};
 };
 

@@ -8,7 +8,7 @@
 #include "dns/pipeline/tsig_gate.hpp"
 #include "plugins/tsig/key_file.hpp"
 
-// The usual errors quote the word that is out of place. Here that may be a secret, so these do not.
+// Other plugins quote the offending word in their errors. This one does not, because that word may be a secret.
 namespace rollcall::plugins::tsig_plugin {
 namespace {
 
@@ -33,7 +33,7 @@ void read_required_opcodes(Line line, Policy& policy) {
   line.expect_args(1, Directive::unlimited);
   if (!policy.required_opcodes.all()) policy.required_opcodes.reset();
   for (size_t i = 0; i < line.args.size(); ++i) {
-    // The names are in the order of their numbers, and 3 has none.
+    // The names are listed in the order of their opcodes. Opcode 3 is unassigned, so "none" takes its position.
     const size_t index = line.index_of(i, {"QUERY", "IQUERY", "STATUS", "none", "NOTIFY", "UPDATE", "all"});
     if (line.args[i] == "all") {
       policy.required_opcodes.set();

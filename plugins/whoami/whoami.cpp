@@ -9,7 +9,7 @@ Outcome WhoAmI::serve(const Question& question, Exchange& exchange) const {
   exchange.request.mark_unique();
   const Arrival& arrival = exchange.request.arrival;
   reply.additional.push_back(reply.address_record(question.name, 0, arrival.client.address));
-  // Priority, weight, port, and the root as the target.
+  // The SRV data is the priority, the weight, the client's port, and the root as the target.
   std::array<char, 7> data{};
   store16(&data[4], arrival.client.port);
   const NameView owner(reply.keep({arrival.transport == Transport::tcp ? "\4_tcp" : "\4_udp", question.name.wire()}));

@@ -22,7 +22,7 @@ void log_findings(const Log& log, const embedded::ManifestSet& manifests) {
     log.warning("{} (fix: {})", findings[i].headline(), findings[i].fix);
   if (findings.size() > most_shown)
     log.warning("`rollcall check` shows {} more findings", findings.size() - most_shown);
-  // At start this runs on the main thread, whose free memory the cluster's thread could not use.
+  // At start-up this runs on the main thread, whose freed memory the cluster's thread could not reuse.
   ::malloc_trim(0);
 }
 

@@ -10,12 +10,12 @@ class EmbeddedCluster;
 
 namespace rollcall::cluster {
 
-/// An open source of objects, with what is known of it beyond the Source interface.
+/// A source of cluster objects, with details that the Source interface does not give.
 struct Backend {
   std::unique_ptr<watch::Source> source;
   /// Null for an API server.
   embedded::EmbeddedCluster* embedded = nullptr;
-  /// The API server's address, and who this process is there.
+  /// The API server's address, and this process's identity for leader election.
   std::string server = {};
   controllers::Takeover::Options identity = {};
 

@@ -7,13 +7,13 @@ namespace {
 
 using Entry = ClusterSet::Entry;
 
-/// Takes over the watches of `old`, if that has a publisher for each of the entry's records. A new publisher could not
-/// be filled without listing again.
+/// Reuses the watches of `old` if it has a publisher for each of the entry's record options. A new publisher could be
+/// filled only by listing the cluster again.
 bool take_over(Entry& entry, const Entry& old) {
   if (entry.settings != old.settings) return false;
   const std::vector<zones::RecordOptions>& wanted = entry.options.records;
   const std::vector<zones::RecordOptions>& had = old.options.records;
-  // Among several, a publisher that changed hands would for a moment show one view another's names.
+  // Only a single publisher may change its options. With several, one view could briefly see the names of another.
   const bool changes_in_place = wanted.size() == 1 && had.size() == 1 && had.front().can_change_to(wanted.front());
 
   Publishers::List publishers;
@@ -37,7 +37,7 @@ ClusterSet::ClusterSet(const std::vector<Request>& requests, const ClusterSet* p
   }
 
   std::vector<std::pair<size_t, size_t>> places;
-  // Assist waits out the longest that any server block gives.
+  // Assist waits for the longest TTLs of any server block.
   controllers::assist::NameLifetimes longest{{}, {}};
   for (const Request& request : requests) {
     places.push_back(add(request));
@@ -72,7 +72,7 @@ std::pair<size_t, size_t> ClusterSet::add(const Request& request) {
 
   WatchSet::Options& options = entries_[position].options;
   ControllerChoice& chosen = options.controllers;
-  // A block that only observes keeps the others from writing too.
+  // If any server block only observes, no controller writes.
   chosen = {chosen.stateful_set || request.controllers.stateful_set, chosen.assist || request.controllers.assist,
             chosen.observe || request.controllers.observe};
   const auto same = static_cast<size_t>(std::ranges::find(options.records, request.records) - options.records.begin());

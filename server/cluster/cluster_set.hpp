@@ -4,31 +4,31 @@
 
 namespace rollcall::cluster {
 
-/// The watches and publishers that one configuration's requests need. Requests share both wherever they can, and so do
-/// reloads.
+/// The watches and publishers that one configuration needs. Its `kubernetes` directives share them where possible, and
+/// a reload reuses them where possible.
 class ClusterSet {
  public:
-  /// Gives records from elsewhere than a running cluster, for diagnosis.
+  /// Supplies records without a running cluster, for commands such as `explain`.
   using StandIn = std::function<std::shared_ptr<const zones::Catalog>(const Request&)>;
 
-  /// Throws InputError if a new set of watches cannot be started. That leaves `previous` as it was.
+  /// Throws InputError if a new set of watches cannot be started. `previous` is then unchanged.
   ClusterSet(const std::vector<Request>& requests, const ClusterSet* previous, const Environment& environment,
              dns::SubscriptionHub& subscribers, const Log& log, const StandIn& stand_in);
 
-  /// The records for the request at this position. They may outlive the watches, and then stay as they were.
+  /// Returns the catalog for the request with this index. It may outlive the watches, and then stops changing.
   const std::shared_ptr<const zones::Catalog>& catalog(size_t request) const { return catalogs_.at(request); }
 
-  /// Puts the options into effect. Until then a set of watches that was taken over keeps its old ones.
+  /// Applies the new options. Until this is called, reused watches keep their old options.
   void activate();
 
   bool is_ready() const;
   bool can_answer() const;
-  /// Whether switching from `current` would cost no answer, and set none back to what saved state has.
+  /// Returns whether this can replace `current` without losing answers or reverting to older saved state.
   bool can_replace(const ClusterSet& current) const;
-  /// How long to wait for can_answer() before serving all the same.
+  /// How long to wait for can_answer() before serving anyway.
   Duration startup_timeout() const { return startup_timeout_; }
 
-  /// One set of watches, and what this configuration wants of it.
+  /// One set of watches, and this configuration's options for it.
   struct Entry {
     WatchSettings settings;
     WatchSet::Options options = {};
@@ -36,13 +36,13 @@ class ClusterSet {
   };
 
   const std::vector<Entry>& entries() const { return entries_; }
-  /// The last one that is made of manifests, or null.
+  /// Returns the last entry that is an embedded cluster, or null.
   const Entry* embedded() const;
 
   void expose(monitoring::Exposition& out) const;
 
  private:
-  /// Returns the positions of its entry, and of its records in that.
+  /// Returns the index of the request's entry, and the index of its record options within that entry.
   std::pair<size_t, size_t> add(const Request& request);
 
   std::vector<Entry> entries_;

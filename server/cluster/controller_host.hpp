@@ -16,10 +16,10 @@ class ControllerHost {
   /// `namespaces` is empty for the whole cluster.
   ControllerHost(watch::Source& source, const Feed& feed, std::set<std::string> namespaces, EventLoop& loop, Log log);
 
-  /// Stops those that run, if the choice is another. The chosen ones start when the feed next publishes.
+  /// Stops the running controllers if the choice has changed. The chosen ones start after the feed next publishes.
   void choose(ControllerChoice choice, const Takeover::Options& identity, controllers::assist::NameLifetimes lifetimes);
   void after_publishing();
-  /// Hands the Leases on.
+  /// Releases the Leases, so that another replica can take over at once.
   void resign(Scheduler::Task done);
 
   // Any thread may call these. A state is null if that controller does not run.

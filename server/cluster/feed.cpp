@@ -10,9 +10,10 @@ using watch::Health;
 using watch::Kind;
 using zones::Publisher;
 
-/// How long the pod watch may fail, while the slice watch works, before the slices are the better guide.
+/// If the Pod watch fails for this long while the EndpointSlice watch works, names follow the EndpointSlices instead.
 constexpr Duration pod_watch_grace_period = 30s;
-/// A resumed watch counts as live a moment before the events that it missed have come.
+/// A resumed watch is reported as live shortly before its missed events arrive, so we wait this long before trusting
+/// it.
 constexpr Duration pod_catch_up_time = 1s;
 
 }  // namespace
@@ -35,7 +36,7 @@ Feed::Feed(const WatchSettings& settings, watch::Source& source, const Publisher
   watch::Selector pods = settings.labels;
   if (!settings.watch_all_pods) pods.require({std::string(watch::label::pod_name), watch::Selector::Operator::exists});
 
-  // A Role cannot grant a watch on Namespaces, so those that are named are taken to exist.
+  // A Role cannot grant a watch on Namespaces, so we assume that the configured namespaces exist.
   if (settings.namespaces.empty()) subscribe({Kind::namespace_object, "", settings.namespace_labels});
   for (const std::string& ns : settings.namespaces.empty() ? std::set<std::string>{""} : settings.namespaces) {
     if (!ns.empty())
@@ -94,7 +95,7 @@ void Feed::publish() {
   if (selector_report_) selector_report_->report(uses_pods_);
   if (const auto started = std::exchange(batch_started_, std::nullopt))
     counters_.update_delays.record(scheduler_.now() - *started);
-  // A list is not in the order of versions, so part of one does not show that all older Pods have come.
+  // A list is not ordered by resource version, so a partial list does not prove that all older Pods have arrived.
   if (are_all(Kind::pod, Health::live)) newest_published_pod_ = newest_pod_;
   const auto owes_serial = [](const auto& publisher) { return publisher->catalog().owes_serial(); };
   if (std::ranges::any_of(publishers_.all(), owes_serial) && !serial_timer_) {
@@ -140,7 +141,7 @@ bool Feed::are_all(Kind kind, Health health) const {
 
 void Feed::reconsider_pods() {
   const bool pods_live = are_all(Kind::pod, Health::live);
-  // In an outage of everything, the answers just freeze.
+  // If the EndpointSlice watch is down too, switching gains nothing, and the answers stay frozen.
   const bool should_switch = uses_pods_ ? !pods_live && are_all(Kind::endpoint_slice, Health::live) : pods_live;
   if (!should_switch) return pod_switch_.reset();
   if (uses_pods_ && are_all(Kind::pod, Health::forbidden)) return use_pods(false);

@@ -16,8 +16,8 @@ struct FeedCounters {
   Histogram<doubling_from<20>(1ms)> programming_delays;
 };
 
-/// Carries a source's objects to the publishers. Nothing is published until every watched kind has been listed in full,
-/// since half a peer list is worse than none.
+/// Passes a source's objects to the publishers. Nothing is published until every watched kind has been listed
+/// completely, because a partial list of peers is worse than none.
 class Feed final : public watch::Observer {
  public:
   Feed(
@@ -29,25 +29,25 @@ class Feed final : public watch::Observer {
   void on_rewind(watch::Kind kind, uint64_t version) override;
   void on_health(const watch::WatchSpec& spec, watch::Health health) override;
 
-  /// Answers from saved objects until it is synced.
+  /// Publishes saved objects, which are served until the watches have synced.
   void start_from(std::vector<watch::Change> objects, WallTime contact, bool has_all_pods);
-  /// Whether anything has been listed, or refused.
+  /// Returns whether the source has answered any list request, even with a refusal.
   bool has_reached_source() const;
   uint64_t change_count() const { return change_count_; }
 
-  /// Whether this version of a member is still to come through our own watch.
+  /// Returns whether this version of a StatefulSet's pod has still to arrive through this feed's own watch.
   bool has_yet_to_publish(const watch::Pod& pod) const;
 
-  // Any thread may ask these.
+  // Any thread may call the following functions.
   bool is_synced() const { return synced_; }
-  /// When the objects were last known to be current. Nothing while they are.
+  /// Returns when the objects were last known to be current, or nothing if they are current now.
   std::optional<WallTime> current_as_of() const;
   const FeedCounters& counters() const { return counters_; }
   struct WatchStatus {
     watch::Kind kind;
     std::string ns;
     watch::Health health;
-    /// When it was last known to be current.
+    /// When this watch was last known to be current.
     WallTime confirmed;
   };
   std::vector<WatchStatus> watch_statuses() const;
@@ -61,7 +61,7 @@ class Feed final : public watch::Observer {
   };
 
   bool are_all(watch::Kind kind, watch::Health health) const;
-  /// The pod watch may be done without, if it only speeds up what the slices also say.
+  /// The Pod watch is optional if it only delivers sooner what the EndpointSlices also say.
   bool is_needed(watch::Kind kind) const { return kind != watch::Kind::pod || uses_pods_ || settings_.watch_all_pods; }
   void reconsider_pods();
   void use_pods(bool use);
@@ -75,7 +75,7 @@ class Feed final : public watch::Observer {
   Log log_;
   Scheduler::Task after_publishing_;
   std::map<std::pair<watch::Kind, std::string>, Watch> watches_;
-  /// Guards the watches' health against watch_statuses().
+  /// Protects the watches' health, which watch_statuses() reads from other threads.
   mutable std::mutex health_mutex_;
 
   std::optional<SelectorReport> selector_report_;

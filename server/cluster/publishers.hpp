@@ -19,7 +19,7 @@ class Publishers {
 
   const List& all() const { return all_; }
 
-  /// The one that keeps most of the objects, for saving them and for looking things up.
+  /// Returns the publisher that retains the most objects, which is used for saving state and for lookups.
   const zones::Publisher& fullest() const {
     const auto keeps_pods = [](const auto& publisher) {
       const zones::RecordOptions& options = publisher->options();
@@ -28,7 +28,7 @@ class Publishers {
     return **std::ranges::max_element(all_, {}, keeps_pods);
   }
 
-  /// Calls `member` of each. The last one gets the arguments themselves, and the others copies.
+  /// Calls a member function on each publisher. The arguments are moved into the last call, and copied for the others.
   template <typename Member, typename... Args>
   void call(Member member, Args... args) const {
     for (size_t i = 0; i + 1 < all_.size(); ++i) std::invoke(member, *all_[i], args...);

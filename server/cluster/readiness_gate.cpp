@@ -41,7 +41,7 @@ class ReadinessGate::PodWatch final : public watch::Observer {
 
  private:
   void report_health() {
-    // A list with pods held back is not complete: they would look absent.
+    // The list is not complete while pods are held back, because the controller would think that they do not exist.
     listed_ |= health_ == watch::Health::live && held_.empty();
     if (listed_) observer_.on_health(spec_, health_);
   }

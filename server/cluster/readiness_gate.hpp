@@ -4,8 +4,9 @@
 
 namespace rollcall::cluster {
 
-/// The source as the StatefulSet controller sees it: a pod turns ready there only once its name answers. So no pod is
-/// created before this process can resolve the one before it, although the two have separate watches.
+/// Wraps the source for the StatefulSet controller, which sees a pod as ready only once the pod's name resolves. So no
+/// pod is created before this process can resolve its predecessor, although DNS and the controller use separate
+/// watches.
 class ReadinessGate final : public watch::Source {
  public:
   ReadinessGate(watch::Source& source, const Feed& feed) : source_(source), feed_(feed) {}
@@ -15,7 +16,7 @@ class ReadinessGate final : public watch::Source {
     return source_.send(request, std::move(done));
   }
 
-  /// To be called whenever the feed has published.
+  /// Call this whenever the feed has published.
   void release();
 
  private:

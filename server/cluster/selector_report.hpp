@@ -8,14 +8,14 @@
 
 namespace rollcall::cluster {
 
-/// Says in the log when a sidecar's selector misses a whole kind. Nothing else would show it, since names still
-/// resolve.
+/// Logs a warning when a sidecar's selector matches no object of some kind. The mistake would otherwise go unnoticed,
+/// because names still resolve through forwarding.
 class SelectorReport {
  public:
   SelectorReport(const WatchSettings& settings, Log log) : settings_(settings), log_(std::move(log)) {}
 
   void note(const watch::Change& change);
-  /// Logs only what is new.
+  /// Logs only if the problem has changed since the last call.
   void report(bool uses_pods);
 
  private:

@@ -27,14 +27,14 @@ struct SourceSettings {
 
   /// Throws InputError.
   watch::kube::Access direct_access(const Environment& environment) const;
-  /// For commands, which also follow HTTPS_PROXY. A server does not: its pod may have been given that for other
-  /// traffic.
+  /// Like direct_access(), but also honours HTTPS_PROXY. Only commands use this, because a server's pod may have that
+  /// variable for other traffic.
   watch::kube::Access access(const Environment& environment) const;
 
   friend bool operator==(const SourceSettings&, const SourceSettings&) = default;
 };
 
-/// Which run against an API server. The embedded cluster always runs them all.
+/// Which controllers run against an API server. The embedded cluster always runs them all.
 struct ControllerChoice {
   bool stateful_set = false;
   bool assist = false;
@@ -43,7 +43,7 @@ struct ControllerChoice {
   friend bool operator==(const ControllerChoice&, const ControllerChoice&) = default;
 };
 
-/// What to watch. A reload that leaves these alone keeps the watches and all that they have gathered.
+/// What to watch. A reload that does not change these settings keeps the watches and their objects.
 struct WatchSettings {
   SourceSettings source;
   /// Empty for the whole cluster.
@@ -54,16 +54,18 @@ struct WatchSettings {
   bool watch_all_pods = false;
   bool watch_members = true;
   watch::Detail detail = watch::Detail::usual;
-  /// It is a cluster set's imports that are watched. Nothing waits for those, since their CRD may be absent.
+  /// True to watch multi-cluster ServiceImports. Start-up does not wait for them, because their CRD may not be
+  /// installed.
   bool imports = false;
   watch::kube::RequestLimits request_limits;
-  /// Empty to save nothing.
+  /// If this is empty, no state is saved.
   std::string state_dir;
   Duration state_max_age = 24h;
-  /// For the embedded cluster.
+  /// Used only by the embedded cluster.
   embedded::Simulation simulation;
 
-  /// Widens these to cover `other` too, if the two differ only in how much they need of the same objects.
+  /// If `other` differs only in how many pods or how much detail it needs, widens these settings to cover it and
+  /// returns true.
   bool merge(const WatchSettings& other);
 
   friend bool operator==(const WatchSettings&, const WatchSettings&) = default;

@@ -15,7 +15,8 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view file_name = "objects.state";
 constexpr Duration save_interval = 5s;
-/// The state is saved this often even without changes, since the file's age runs from the last contact that it records.
+/// The state is saved this often even without changes, because its age is measured from the last API server contact
+/// that it records.
 constexpr Duration heartbeat_interval = 5min;
 
 std::string describe_source(const WatchSettings& settings, const std::string& server) {
@@ -25,9 +26,10 @@ std::string describe_source(const WatchSettings& settings, const std::string& se
                      settings.detail == watch::Detail::full ? " detail=full" : "");
 }
 
-/// Whether the state saved from `source` has every pod. Nothing if it is of no use under `settings`.
+/// Returns whether the state that was saved from `source` includes every pod, or nothing if it is unusable with
+/// `settings`.
 std::optional<bool> match_source(const std::string& source, WatchSettings settings, const std::string& server) {
-  // More detail does no harm, and only the names of pods depend on having them all.
+  // State with extra detail is usable. So is state without every pod, because only pod names depend on having them all.
   for (const watch::Detail detail : {settings.detail, watch::Detail::full}) {
     for (const bool all_pods : {false, true}) {
       settings.detail = detail;
@@ -38,7 +40,7 @@ std::optional<bool> match_source(const std::string& source, WatchSettings settin
   return std::nullopt;
 }
 
-/// FNV-1a of what the watches select, which must give the same name in every release.
+/// The name is an FNV-1a hash of what the watches select. It must be the same in every release.
 std::string own_file_name(WatchSettings settings, const std::string& server) {
   settings.detail = watch::Detail::usual;
   settings.watch_all_pods = false;
@@ -47,8 +49,8 @@ std::string own_file_name(WatchSettings settings, const std::string& server) {
   return fmt::format("objects-{:08x}.state", hash);
 }
 
-/// What a process that was killed while writing `file` has left.
-void remove_drafts(const fs::path& file) {
+/// Removes the temporary files left by a process that was killed while it was writing `file`.
+void remove_temporary_files(const fs::path& file) {
   std::error_code ignored;
   for (fs::directory_iterator entry(file.parent_path(), ignored); entry != fs::directory_iterator();
        entry.increment(ignored)) {
@@ -108,7 +110,7 @@ void StateKeeper::restore(const WatchSettings& settings, const std::string& serv
 void StateKeeper::take_over_folder(bool is_alone) {
   File& file = files_.at(is_alone ? 0 : 1);
   if (current_ == &file) return;
-  remove_drafts(file.path);
+  remove_temporary_files(file.path);
   if (!file.rejection.empty()) {
     std::error_code ignored;
     fs::rename(file.path, file.path + ".rejected", ignored);

@@ -6,8 +6,8 @@
 
 namespace rollcall::cluster {
 
-/// `state_dir`: keeps the last known objects on disk, and starts the feed from them. No trouble with the disk stops
-/// DNS.
+/// Implements `state_dir`: saves the last known objects to disk, and starts the feed from them. A disk error never
+/// stops DNS.
 class StateKeeper {
  public:
   /// `server` is the API server's address.
@@ -16,19 +16,19 @@ class StateKeeper {
   /// Saves once more. The scheduler must have stopped.
   ~StateKeeper();
 
-  /// Until this is called the folder is only read, since it may still be in use by the configuration that a reload is
-  /// to replace. `is_alone` says that no other set of watches saves there. The main thread calls it.
+  /// Allows writing to the directory. Until then it is only read, because the configuration that a reload will replace
+  /// may still use it. `is_alone` means that no other set of watches saves there. The main thread calls this.
   void take_over_folder(bool is_alone);
-  /// To be called whenever the feed has published.
+  /// Call this whenever the feed has published.
   void after_publishing();
 
  private:
   /// A file that may hold our state.
   struct File {
     std::string path;
-    /// Why what it held at the start is of no use.
+    /// The reason why the file's content was unusable at start-up, if it was.
     std::string rejection = {};
-    /// It has held our state, so it is ours to remove.
+    /// True if the file has held our state, so that we may remove it.
     bool is_ours = false;
   };
 
@@ -37,9 +37,9 @@ class StateKeeper {
   void save();
   void write(const std::string& content, const std::string& path, const std::string& outdated);
 
-  /// `objects.state`, and a name of our own for when the folder is shared.
+  /// `objects.state`, and a file with a unique name for when several sets of watches share the directory.
   std::array<File, 2> files_;
-  /// The one that we save to, or null.
+  /// The file that we save to, or null.
   std::atomic<File*> current_ = nullptr;
   std::string source_;
   Feed& feed_;
@@ -50,7 +50,8 @@ class StateKeeper {
   Instant next_save_;
   Handle timer_;
   Handle heartbeat_;
-  /// A slow disk must not hold up the watches, so the writing has a thread of its own. Only that sets `failing_`.
+  /// Writing happens on a separate thread, so that a slow disk does not delay the watches. Only that thread sets
+  /// `failing_`.
   std::future<void> writing_;
   std::atomic<bool> failing_{false};
 };

@@ -11,7 +11,7 @@
 namespace rollcall::cluster {
 namespace {
 
-/// If handing over the Lease takes longer, the next leader just waits for it to run out.
+/// If releasing the Lease takes longer than this, the next holder waits for the Lease to expire.
 constexpr Duration resign_timeout = 1s;
 
 }  // namespace
@@ -25,7 +25,7 @@ WatchSet::WatchSet(const WatchSettings& settings, Publishers publishers, Duratio
       feed_(settings, *backend_.source, publishers_, loop_, log, [this] { after_publishing(); }),
       controllers_(*backend_.source, feed_, settings.namespaces, loop_, log) {
   if (!settings.state_dir.empty() && backend_.embedded != nullptr) {
-    log.warning("state_dir is not used, since manifests are always at hand");
+    log.warning("state_dir is not used, since manifests are read from disk at every start");
   } else if (!settings.state_dir.empty()) {
     state_keeper_.emplace(settings, backend_.server, feed_, publishers_, loop_, log);
   }

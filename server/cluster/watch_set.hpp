@@ -12,9 +12,9 @@ namespace rollcall::cluster {
 /// number of publishers.
 class WatchSet {
  public:
-  /// What a reload can change while the watches carry on.
+  /// The options that a reload can change without restarting the watches.
   struct Options {
-    /// Some or all of its publishers, and the options that each is to have. The others are dropped.
+    /// The publishers to keep, and the record options for each of them. Any other publishers are dropped.
     Publishers::List publishers = {};
     std::vector<zones::RecordOptions> records = {};
     ControllerChoice controllers = {};
@@ -29,14 +29,15 @@ class WatchSet {
            const Environment& environment, dns::SubscriptionHub& subscribers, const Log& log);
   ~WatchSet();
 
-  /// To be called when a configuration that uses it starts to serve. Before that it saves no state and runs no
-  /// controller.
+  /// Call this when a configuration that uses the watches starts serving. Until then, no state is saved and no
+  /// controller runs.
   void activate(const Options& options);
 
-  /// Synced, or with saved state, out of reach of the API server for the whole start-up time.
+  /// True once the watches have synced. Also true if there is saved state and the API server has been unreachable for
+  /// the whole start-up timeout.
   bool is_ready() const { return feed_.is_synced() || gave_up_waiting_; }
 
-  /// When its objects were last known to be current. That is the end of time while they are.
+  /// Returns when the objects were last known to be current, or WallTime::max() if they are current now.
   WallTime as_of() const { return feed_.current_as_of().value_or(WallTime::max()); }
   bool is_synced() const { return feed_.is_synced(); }
 

@@ -11,7 +11,7 @@ void BlockParser::attempt(const std::function<void()>& read) const {
   try {
     read();
   } catch (const InputError& error) {
-    // A snippet's line comes up once for each block that imports it.
+    // A snippet's line is parsed once for each block that imports it, so duplicates are dropped.
     auto& errors = config.errors;
     if (std::find(errors.begin(), errors.end(), error.what()) == errors.end()) errors.emplace_back(error.what());
   }
@@ -72,7 +72,8 @@ SocketAddress BlockParser::serve_over_http(Line directive, const std::string& de
       watch::is_dns_subdomain(to_lower(host)) && host.find_first_not_of("0123456789.") != std::string::npos;
   if (!port || (!is_host_name && (!address || address->port == 0)))
     directive.fail(quote(given) + " is not an address such as :8080 or 127.0.0.1:8080");
-  if (*port == 0) warn(directive, directive.name + ": port 0 is any free port, which no probe or scraper can know");
+  if (*port == 0)
+    warn(directive, directive.name + ": port 0 picks a random free port, so probes and scrapers will not find it");
   Address listening = address ? address->address : Address();
   if (!address && resolve_host) listening = directive.reading([&] { return resolve_host(host); });
   const SocketAddress listener{dual_stack(listening), *port};

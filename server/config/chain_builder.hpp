@@ -16,12 +16,12 @@ class ClusterSet;
 
 namespace rollcall::config {
 
-/// The handlers and hooks of a server block on one address, while they are being put together.
+/// The handlers and hooks of one server block on one address, while the plugins are building them.
 struct Chain {
   dns::ZoneList zones;
   SocketAddress address;
   std::string view;
-  /// Whether it is for `tls://` keys, and then what `tls` has set up.
+  /// Whether the address is a `tls://` one. If so, the `tls` plugin sets the next field.
   bool is_tls = false;
   std::shared_ptr<const dns::TlsEndpoint> tls = {};
   dns::Block::Filter filter = {};
@@ -43,7 +43,7 @@ struct Chain {
   /// For what only two plugins share, in a struct that one of them declares. See plugins/kubernetes/shared.hpp.
   TypeMap shared = {};
 
-  /// Makes a handler or a hook, and puts it last.
+  /// Constructs a handler or a hook, and appends it to the chain.
   template <typename Part, typename... Args>
   Part& add(Args&&... args) {
     auto part = std::make_unique<Part>(std::forward<Args>(args)...);
@@ -72,8 +72,8 @@ struct Chain {
   std::string server_label() const;
 };
 
-/// What a directive works with while it builds. It runs once for a server block, which has a chain for each of its
-/// addresses. On a reload that is on the loader's thread.
+/// The context in which a plugin builds its handlers. A plugin builds once for each server block, which has one chain
+/// for each of its addresses. During a reload, this happens on the loader thread.
 class ChainBuilder {
  public:
   ChainBuilder(const BlockConfig& block, Process& process, cluster::ClusterSet& clusters);
@@ -88,10 +88,11 @@ class ChainBuilder {
     for (Chain& chain : chains_) chain.add<Part>(args...);
   }
 
-  /// Runs `step` after the last directive has built, for one that works with later handlers. Their steps run first.
+  /// Runs `step` after every plugin has built, so that it can use what later plugins offer. The steps run in reverse
+  /// order of registration.
   void when_complete(std::function<void()> step) { final_steps_.push_back(std::move(step)); }
 
-  /// `start` is called on the main loop once the block serves, and its handle is kept until the next reload.
+  /// A task is called on the main loop once the block is serving. Its handle is kept until the next reload.
   using Task = std::function<Handle()>;
   void run_while_active(Task start) { tasks_.push_back(std::move(start)); }
   void repeat_while_active(Duration interval, Scheduler::Task task);
@@ -101,7 +102,7 @@ class ChainBuilder {
   void report_in_status(Reporter reporter) { reporters_.push_back(std::move(reporter)); }
   const std::vector<Reporter>& reporters() const { return reporters_; }
 
-  /// Puts an HTTP address under a web configuration.
+  /// Applies a Prometheus web configuration, such as TLS and passwords, to an HTTP address.
   void protect_http(const SocketAddress& address, monitoring::WebConfigSource source) {
     web_configs_[address] = std::move(source);
   }

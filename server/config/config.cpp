@@ -56,7 +56,7 @@ void parse_directives(const std::vector<Plugin>& plugins, BlockParser& parser) {
 }
 
 void check_served_once(const BlockConfig& block, const Place& place, ServingBlocks& serving) {
-  if (!block.view.empty()) return;  // It leaves some queries to later blocks.
+  if (!block.view.empty()) return;  // A view leaves some queries to later blocks.
   for (const ServedZone& served : block.served) {
     for (const SocketAddress& address : block.listeners(served)) {
       const auto [earlier, is_new] = serving.emplace(std::pair(served.zone, address), place);

@@ -20,21 +20,21 @@ using BuildStep = std::function<void(ChainBuilder&)>;
 struct ServedZone {
   dns::Name zone;
   uint16_t port = 53;
-  /// Its key begins with `tls://`.
+  /// True if the block's address begins with `tls://`.
   bool is_tls = false;
 };
 
 struct BlockConfig {
   std::vector<ServedZone> served;
-  /// From `bind`. Empty for every address.
+  /// The addresses from `bind`. If there are none, the block listens on every address.
   std::vector<Address> addresses;
-  /// The interfaces of those that are link-local.
+  /// The interface index of each link-local address.
   std::map<Address, uint32_t> scopes;
   dns::Block::Options options;
-  /// In the order of the chain.
+  /// One step for each directive that builds something, in the order of the chain.
   std::vector<BuildStep> steps;
   std::set<std::string_view> directives;
-  /// What some directives settle for others: `root`, `view`, `cancel`, `timeouts` and `tls`.
+  /// Settings that one directive makes and others use. They come from `root`, `view`, `cancel`, `timeouts` and `tls`.
   std::string root;
   std::string view;
   std::optional<Duration> query_timeout;
@@ -47,10 +47,10 @@ struct BlockConfig {
 /// The paths to serve on each address.
 using HttpPaths = std::map<SocketAddress, std::set<std::string, std::less<>>>;
 
-/// Throws InputError.
+/// Resolves a host name, or throws InputError.
 using ResolveHost = std::function<Address(const std::string& name)>;
 
-/// From `prometheus { tls FILE }`.
+/// The file that `prometheus { tls FILE }` names.
 struct WebConfigFile {
   std::string path;
   Place place;
@@ -62,13 +62,14 @@ struct ReloadTiming {
 };
 
 enum class Role {
-  /// It knows the whole cluster, if it serves one.
+  /// A server that watches the whole cluster, or no cluster at all.
   central,
-  /// It watches a part of the cluster, and asks a central server about the rest, and about all until it is synced.
+  /// A server that watches part of the cluster. It forwards other names to the cluster DNS server, and all names until
+  /// it has synced.
   sidecar,
 };
 
-/// A checked Corefile. Making one binds nothing and contacts nobody.
+/// A validated Corefile. Creating one opens no sockets and contacts no server.
 struct Config {
   std::vector<BlockConfig> blocks;
   std::optional<size_t> workers;
@@ -80,17 +81,17 @@ struct Config {
   std::optional<ReloadTiming> reload;
 
   std::vector<std::string> warnings;
-  /// Those of the warnings that name a file without which the server does not start.
+  /// The subset of `warnings` that name a missing file without which the server cannot start.
   std::vector<std::string> missing_files;
-  /// `file:line: cause` for every line that cannot be run. The rest is of no use unless this is empty.
+  /// One `file:line: cause` message for each invalid line. The Config must not be used unless this is empty.
   std::vector<std::string> errors;
-  /// These read the files that building would, and throw InputError as it would. Only `-validate` runs them.
+  /// Checks that read the same files as building would, and throw the same InputError. Only `-validate` runs them.
   std::vector<std::function<void()>> file_checks;
 };
 
 struct Plugin;
-/// `plugins` are those that the file may use, in the order in which they act.
-/// `resolve_host` is for the host names of HTTP listeners. A Config that is made without it must not be run.
+/// `plugins` are the directives that the Corefile may use, in the order of the chain. `resolve_host` resolves the host
+/// names of HTTP listeners. A Config that is made without it may be inspected, but not served.
 Config make_config(const corefile::Corefile& corefile, const std::vector<Plugin>& plugins, uint16_t default_port,
                    const Environment& environment, const ResolveHost& resolve_host = {});
 

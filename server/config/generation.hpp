@@ -6,11 +6,11 @@
 
 namespace rollcall::config {
 
-/// The handlers, clusters and tasks that a Config asks for. A reload makes a new one, which takes over what it can from
-/// the old.
+/// The handlers, watches and tasks that are built from one Config. A reload builds a new generation, which reuses what
+/// it can from the previous one.
 class Generation {
  public:
-  /// Throws if something that the Config names is unusable. That leaves `previous` as it was.
+  /// Throws if a file or cluster that the Config names is unusable. `previous` is then unchanged.
   Generation(Config config, Process& process, const Generation* previous,
              const cluster::ClusterSet::StandIn& stand_in = {});
 
@@ -19,10 +19,10 @@ class Generation {
   const monitoring::WebConfigs& web_configs() const { return web_configs_; }
   const cluster::ClusterSet& clusters() const { return clusters_; }
 
-  /// To be called as it replaces the previous generation.
+  /// Call this when the generation replaces the previous one.
   void activate();
   void expose(monitoring::Exposition& out) const;
-  /// What the directives have to say to `rollcall status`.
+  /// Adds the plugins' reports to the output of `rollcall status`.
   void report(watch::Json& status) const;
 
  private:

@@ -9,20 +9,22 @@ class Registry;
 
 namespace rollcall::config {
 
-/// All that the rest of the program knows of a directive.
+/// Everything that the server knows about a plugin, which implements one Corefile directive.
 struct Plugin {
   std::string_view name;
   /// Whether a server block may have more than one line of it.
   bool repeatable = false;
-  /// Checks all its lines in one block. Returns the step that builds what they ask for, if anything is to be built.
+  /// Validates all of the directive's lines in one server block. Returns the step that builds their handlers, which may
+  /// be empty.
   std::function<BuildStep(Lines, BlockParser&)> parse;
   Leniency leniency = {};
-  /// For metrics that are shown even when the directive is not in use.
+  /// Registers metrics that are exposed even when the directive is not used.
   void (*register_metrics)(monitoring::Registry&) = nullptr;
 };
 
-/// Describes a directive whose `parse` returns settings for `build`. `parse` binds nothing and contacts nobody.
-/// If it takes a Line the directive may be used once in a block, and if it takes Lines, any number of times.
+/// Makes a plugin from a `parse` function and a `build` function, which receives the settings that `parse` returned.
+/// `parse` must not open sockets or contact any server. If it takes a Line, the directive may appear once in a server
+/// block. If it takes Lines, it may be repeated.
 template <typename Input, typename Settings>
 Plugin describe(std::string_view name, Settings (*parse)(const Input&, BlockParser&),
                 void (*build)(const Settings&, ChainBuilder&), Leniency leniency = {}) {
@@ -38,7 +40,7 @@ Plugin describe(std::string_view name, Settings (*parse)(const Input&, BlockPars
           std::move(leniency)};
 }
 
-/// Describes a directive that only changes the Config. Each of its lines is parsed in turn.
+/// Makes a plugin that only changes the Config, and builds nothing. `parse` is called for each line.
 inline Plugin describe_setting(std::string_view name, bool repeatable, void (*parse)(Line, BlockParser&),
                                Leniency leniency = {}) {
   return {name, repeatable,

@@ -11,7 +11,7 @@
 namespace rollcall::config {
 namespace {
 
-/// A file that cannot be used is reported when it is loaded.
+/// An unusable file counts as equal here, because it gets its own error when it is loaded.
 bool hold_same_certificates(const std::string& a, const std::string& b, bool in_any_order) try {
   if (a == b || a.empty() || b.empty()) return a == b;
   const auto first = certificates_in(read_byte_lines(a));
@@ -50,7 +50,7 @@ void check_dns_listeners(const corefile::Corefile& corefile, Config& config) {
     if (!user.block.directives.contains("tls"))
       return note_once(config.errors, user.place, "a tls:// block needs `tls CERT KEY`. For plain text, write dns://");
     const auto& tls = user.block.tls;
-    // A `tls` line that is wrong has its own error.
+    // An invalid `tls` line has been reported already.
     if (!tls || !first.block.tls) return;
     if (const std::string difference = tls_difference(*first.block.tls, *tls); !difference.empty()) {
       note_once(config.errors, user.place,
@@ -74,7 +74,7 @@ void check_dns_listeners(const corefile::Corefile& corefile, Config& config) {
 
 void check_shared_listeners(const corefile::Corefile& corefile, Config& config) {
   check_dns_listeners(corefile, config);
-  // A kubelet's probe has no certificate or password, so it would fail, and the pod with it.
+  // The kubelet's probes have no certificate or password, so they would fail and the pod would be restarted.
   for (const auto& [address, web] : config.web_config_files) {
     if (config.http.at(address).size() > 1)
       note_once(config.errors, web.place, "tls: `health` and `ready` cannot share " + address.to_string() + " with it");

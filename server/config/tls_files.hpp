@@ -6,17 +6,17 @@
 
 namespace rollcall::config {
 
-/// A listener's TLS, as the Corefile gives it. The last two paths may be empty.
+/// A listener's TLS settings from the Corefile. `authorities` and `key_log` may be empty.
 struct TlsFiles {
   std::string certificate;
   std::string key;
   std::string authorities = {};
   std::string key_log = {};
   ClientAuth client_auth = ClientAuth::none;
-  /// As in TlsServerSettings.
+  /// See TlsServerSettings::protocol.
   std::string protocol = {};
 
-  /// Differs whenever other clients may be let in.
+  /// Returns a string that changes whenever the rules for client certificates do.
   std::string client_policy() const { return std::to_string(static_cast<int>(client_auth)) + " " + authorities; }
 };
 

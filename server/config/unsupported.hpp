@@ -7,8 +7,8 @@
 
 namespace rollcall::config {
 
-/// What to add to the message about a directive or an option that is not `known`: its modern form, that it is no goal
-/// of ours, or the nearest name. May be empty.
+/// These return advice to append to the error about an unknown directive or option: its modern replacement, a note that
+/// Rollcall does not implement it, or the most similar name in `known`. The advice may be empty.
 std::string advice_on_directive(const corefile::Directive& line, const std::vector<std::string>& known);
 std::string advice_on_option(const corefile::Directive& line, const std::vector<std::string>& known);
 

@@ -9,9 +9,11 @@ namespace rollcall::control {
 
 std::string configuration_digest(std::string fingerprint, const Environment& environment) {
   for (const auto& [name, value] : environment.variables()) {
-    // The kubelet sets these for each Service named rollcall or rollcall-..., if that is older than the pod.
-    const bool is_a_services = name.find("_SERVICE_") != std::string::npos || name.find("_PORT") != std::string::npos;
-    if (name.starts_with("ROLLCALL_") && !is_a_services) fingerprint.append(name + "=" + value).append(1, '\0');
+    // The kubelet sets these variables for each Service named rollcall or rollcall-* that existed before the pod, so
+    // they can differ between replicas.
+    const bool is_service_variable =
+        name.find("_SERVICE_") != std::string::npos || name.find("_PORT") != std::string::npos;
+    if (name.starts_with("ROLLCALL_") && !is_service_variable) fingerprint.append(name + "=" + value).append(1, '\0');
   }
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   ::SHA256(reinterpret_cast<const unsigned char*>(fingerprint.data()), fingerprint.size(), digest.data());

@@ -6,10 +6,11 @@
 
 namespace rollcall::control {
 
-/// A short text that servers share if they run the same Corefile, by its fingerprint, with the same ROLLCALL_ options.
+/// Returns a short digest that is the same for servers with the same Corefile fingerprint and the same ROLLCALL_
+/// environment variables.
 std::string configuration_digest(std::string fingerprint, const Environment& environment);
 
-/// In hexadecimal, for CoreDNS's metric of reloads.
+/// Returns the hash in hexadecimal, for CoreDNS's reload metric.
 std::string corefile_sha512(const std::string& fingerprint);
 
 }  // namespace rollcall::control

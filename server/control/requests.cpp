@@ -73,7 +73,7 @@ watch::Ref find_object(const Field& request, const EmbeddedCluster& cluster) {
   return {kind, {namespaces.front(), wanted.name}};
 }
 
-/// Those that the workload selects.
+/// Returns the pods that the workload selects.
 Json pods_of(const watch::Ref& workload, const EmbeddedCluster& cluster) {
   const watch::Selector selector = Field(*cluster.store().find(workload))["spec"]["selector"].selector();
   Json pods = Json::array();
@@ -113,7 +113,7 @@ Json perform(const Json& request, EmbeddedCluster& cluster, const zones::Publish
   return {{"object", ref.to_string()}};
 }
 
-/// The command sums the sample up, so that it can do the same for the samples of many servers.
+/// Returns the raw sample. `rollcall top` aggregates it, so that it can combine the samples of many servers.
 void answer_top(const Json& limit, const ServerView& server, Reply reply) {
   Random random = Random::seeded_by_system();
   const auto entries =

@@ -6,7 +6,7 @@
 
 namespace rollcall::control {
 
-/// What requests may ask about. The functions are called at once, if at all.
+/// The parts of the server that control requests can read. The functions are called only during answer_request().
 struct ServerView {
   const cluster::ClusterSet& clusters;
   std::function<Json()> status;

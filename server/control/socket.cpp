@@ -17,7 +17,7 @@
 namespace rollcall::control {
 namespace {
 
-/// Of a server that has no embedded cluster.
+/// The socket's suffix for a server without an embedded cluster.
 constexpr std::string_view plain_suffix = ".dns";
 
 std::string folder_for(const Environment& environment) {
@@ -25,7 +25,7 @@ std::string folder_for(const Environment& environment) {
   return runtime.empty() ? fmt::format("/dev/shm/rollcall-{}", ::geteuid()) : runtime + "/rollcall";
 }
 
-bool is_ours_alone(const std::string& folder) {
+bool is_private_directory(const std::string& folder) {
   struct stat status {};
   return ::lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == ::geteuid() &&
          (status.st_mode & 077) == 0;
@@ -51,7 +51,7 @@ std::vector<std::string> find_servers(const Environment& environment, ServerKind
   if (const std::string named = environment.get("ROLLCALL_SOCKET"); !named.empty()) return {named};
   std::vector<std::string> paths;
   const std::string folder = folder_for(environment);
-  if (is_ours_alone(folder)) {
+  if (is_private_directory(folder)) {
     for (const auto& entry : std::filesystem::directory_iterator(folder)) paths.push_back(entry.path());
   }
   std::erase_if(paths, [&](const std::string& path) {
@@ -75,7 +75,9 @@ Handle listen(EventLoop& loop, const Environment& environment, ServerKind kind,
               std::function<void(Json request, Reply)> answer) {
   const std::string folder = folder_for(environment);
   ::mkdir(folder.c_str(), 0700);
-  if (!is_ours_alone(folder)) throw std::runtime_error(folder + " is not a folder of this user's alone");
+  if (!is_private_directory(folder))
+    throw std::runtime_error(folder +
+                             " must be a directory that belongs to this user and that no other user can access");
   const std::string path = fmt::format("{}/{}-{}{}", folder, loop.wall_time().time_since_epoch() / 1us, ::getpid(),
                                        kind == ServerKind::embedded ? ".sock" : plain_suffix);
   FileDescriptor socket = open_socket(path, SOCK_NONBLOCK, ::bind);
@@ -84,7 +86,7 @@ Handle listen(EventLoop& loop, const Environment& environment, ServerKind kind,
 
   const auto respond = [&loop, answer = std::move(answer)](std::string_view line, const monitoring::Send& send) {
     if (!line.ends_with('\n')) return false;
-    // The client's socket must be dropped on this loop, so `send` is moved there and not copied.
+    // The connection must be destroyed on this loop's thread, so `send` is moved to the loop rather than copied.
     answer(Json::parse(line, nullptr, /*allow_exceptions=*/false),
            [&loop, pending = std::make_shared<monitoring::Send>(send)](const Json& reply) {
              loop.post([deliver = std::exchange(*pending, nullptr), text = to_line(reply)] { deliver(text); });

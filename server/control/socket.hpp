@@ -4,14 +4,15 @@
 #include "base/os/environment.hpp"
 #include "watch/objects/objects.hpp"
 
-// How commands reach a running server: a line of JSON each way, over a Unix socket in $XDG_RUNTIME_DIR/rollcall, or
-// else /dev/shm/rollcall-UID, which a container can write even if its root is read-only. Each side checks that the
-// other is the same user.
+// The control socket, through which commands talk to a running server. Each side sends one line of JSON, and checks
+// that the other side runs as the same user. The Unix socket is in $XDG_RUNTIME_DIR/rollcall. Without that variable it
+// is in /dev/shm/rollcall-UID, which is writable even in a container with a read-only root.
 namespace rollcall::control {
 
 using watch::Json;
 
-/// Sends the reply, from any thread. If that has an `error`, the client throws an InputError with its text.
+/// Sends the reply, and may be called from any thread. If the reply has an `error` field, the client throws an
+/// InputError with that text.
 using Reply = std::function<void(const Json&)>;
 
 enum class ServerKind { embedded, any };
@@ -22,10 +23,11 @@ enum class ServerKind { embedded, any };
 
 size_t count_servers(const Environment& environment, ServerKind kind);
 
-/// The socket of the server that was started last, those with an embedded cluster first, or the one that
-/// ROLLCALL_SOCKET names. Throws if there is none, and says so on standard error if there are several.
+/// Returns the socket that ROLLCALL_SOCKET names, or else that of the newest server, preferring servers with an
+/// embedded cluster. Throws if there is none. If there are several, it says so on standard error.
 std::string choose_server(const Environment& environment, ServerKind kind);
-/// The same for a command that can also read a real cluster.
+/// Like choose_server(), but returns nothing if no embedded cluster is running. It is for commands that can read a real
+/// cluster instead.
 std::optional<std::string> find_embedded(const Environment& environment);
 
 Json ask(const std::string& socket_path, const Json& request);

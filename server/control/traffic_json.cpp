@@ -10,11 +10,12 @@ namespace rollcall::control {
 namespace {
 
 using Entry = dns::TrafficSample::Entry;
-/// Entries that had the same chance of being picked.
+/// A group of entries that had the same probability of being sampled.
 using Stratum = std::tuple<dns::TrafficSample::Result, bool, double>;
 
-/// A flood keeps more than the limit, since its details are what is wanted.
-constexpr double most_queries_an_entry = 1000;
+/// An entry represents at most this many queries. So a flood keeps more entries than the limit, because its details are
+/// what the user wants to see.
+constexpr double max_queries_per_entry = 1000;
 
 Stratum stratum_of(const Entry& entry) {
   return {entry.result, entry.is_relayed, entry.weight};
@@ -35,7 +36,7 @@ std::vector<Entry> thin_sample(std::vector<Entry> entries, size_t limit, Random&
   entries.clear();
   for (auto& [stratum, members] : strata) {
     const auto [size, queries] = totals.at({members.front().result, members.front().is_relayed});
-    const size_t wanted = std::max(limit, static_cast<size_t>(queries / most_queries_an_entry));
+    const size_t wanted = std::max(limit, static_cast<size_t>(queries / max_queries_per_entry));
     const size_t kept = (members.size() * std::min(wanted, size) + size - 1) / size;
     for (size_t i = 0; i < kept; ++i) {
       if (const size_t pick = i + random.below(members.size() - i); pick != i) std::swap(members[i], members[pick]);

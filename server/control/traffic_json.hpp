@@ -7,18 +7,18 @@
 
 namespace rollcall::control {
 
-/// As TrafficSample::Result.
+/// The names of the values of TrafficSample::Result, in order.
 constexpr std::array<std::string_view, dns::TrafficSample::result_count> result_names{"answered", "missing", "slow",
                                                                                       "failing"};
-/// For each result, more than four workers keep.
+/// The default number of entries for each result. It is more than four workers can hold.
 constexpr size_t usual_sample_limit = 4096;
 
-/// Leaves about `limit` entries of each result, relayed or not, or more of a flood. Those stand for the others too, so
-/// totals stay exact.
+/// Reduces the sample to about `limit` entries for each result, separately for direct and relayed queries. A flood
+/// keeps more. The weights of the remaining entries are raised, so totals stay exact.
 std::vector<dns::TrafficSample::Entry> thin_sample(std::vector<dns::TrafficSample::Entry> entries, size_t limit,
                                                    Random& random);
 
-/// [{"result", "relayed", "weight", "queries": [[CLIENT, NAME]]}]
+/// Returns `[{"result", "relayed", "weight", "queries": [[CLIENT, NAME]]}]`.
 watch::Json sample_to_json(const std::vector<dns::TrafficSample::Entry>& entries);
 
 }  // namespace rollcall::control

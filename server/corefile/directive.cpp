@@ -16,7 +16,7 @@ void Directive::fail(const std::string& cause) const {
 
 void Directive::tolerate(const std::string& cause) const {
   if (!warnings) fail(cause);
-  // A snippet's line comes up once for each block that imports it.
+  // A snippet's line is parsed once for each block that imports it, so duplicates are dropped.
   const std::string warning = place.to_string() + ": " + printable(name) + ": " + cause;
   if (std::ranges::count(*warnings, warning) == 0) warnings->push_back(warning);
 }
@@ -151,7 +151,7 @@ ZoneKey ZoneKey::parse(std::string_view text) {
     return key;
   }
   const auto name = dns::Name::parse(text.empty() && key.port ? "." : text);
-  // RFC 2317 zones have slashes too, so only what is not under .arpa can be a mistyped CIDR.
+  // RFC 2317 reverse zones contain slashes too. So a slash indicates a mistyped CIDR only outside the reverse zones.
   if (!name || text.find_first_of("{} ") != std::string_view::npos ||
       (slash != std::string_view::npos && !dns::is_reverse(*name))) {
     throw InputError(shown + " is neither a zone nor a CIDR");

@@ -12,7 +12,8 @@
 
 namespace rollcall::corefile {
 
-/// A line of a Corefile, with the lines in its braces. The readers throw InputError, naming the line.
+/// A line of a Corefile, with the option lines in its braces. The functions that read arguments throw an InputError
+/// that names the line.
 struct Directive {
   static constexpr size_t unlimited = SIZE_MAX;
 
@@ -21,24 +22,24 @@ struct Directive {
   std::vector<Directive> options = {};
   Place place = {};
 
-  /// Where tolerate() reports, if anywhere.
+  /// The list to which tolerate() adds its warnings. It may be null.
   std::shared_ptr<std::vector<std::string>> warnings = {};
 
   [[noreturn]] void fail(const std::string& cause) const;
-  /// Warns of a fault that CoreDNS starts with. If there is nowhere to warn, it fails.
+  /// Warns of a mistake that CoreDNS accepts. If `warnings` is null, the mistake is an error instead.
   void tolerate(const std::string& cause) const;
   void expect_args(size_t least, size_t most) const;
   const Directive& exactly(size_t count) const;
-  /// The line and its options, without regard to layout or comments.
+  /// Returns the line and its options in a canonical form, without layout or comments.
   std::string to_text() const;
   bool has_option(std::string_view option) const;
 
-  /// These read `args[index]`, which must be there.
+  /// The following functions parse `args[index]`, and fail if it is missing.
   const std::string& text(size_t index) const;
   uint32_t number(size_t index, uint32_t least, uint32_t most) const;
   Duration duration(size_t index) const;
   dns::Name domain(size_t index) const;
-  /// The port is 53 unless it says otherwise.
+  /// Parses an IP address with an optional port, which defaults to 53.
   SocketAddress server(size_t index) const;
   const std::string& choice(size_t index, std::initializer_list<std::string_view> choices) const;
 
@@ -46,13 +47,13 @@ struct Directive {
   dns::Type type(size_t index) const;
   dns::Rcode rcode(size_t index) const;
 
-  /// The arguments from `first` on as zones, or `fallback` if there are none.
+  /// Parses the arguments from `first` onwards as zones. Returns `fallback` if there are none.
   dns::ZoneList zones(size_t first, const dns::ZoneList& fallback) const;
   dns::ZoneList fallthrough_zones() const { return zones(0, dns::ZoneList::everything()); }
-  /// For an option that is only a flag: checks that it has no arguments, and returns true.
+  /// Checks that a flag option has no arguments, and returns true.
   bool as_flag() const { return exactly(0).args.empty(); }
 
-  /// Runs `read`, and blames its InputError on this line.
+  /// Runs `read`, and reports its InputError at this line.
   template <typename Read>
   auto reading(const Read& read) const {
     try {
@@ -77,9 +78,9 @@ struct ZoneKey {
   std::optional<uint16_t> port;
   bool is_tls = false;
 
-  /// Throws InputError without a place.
+  /// Throws an InputError that has no location.
   static ZoneKey parse(std::string_view text);
-  /// The same for the key of a server block, which may begin with `tls://`.
+  /// Like parse(), for the address of a server block, which may begin with `tls://`.
   static ZoneKey parse_for_block(std::string_view text);
 };
 

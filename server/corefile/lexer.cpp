@@ -6,7 +6,7 @@
 namespace rollcall::corefile {
 namespace {
 
-/// Go's lexer takes a no-break space for white space, and they come in with text pasted from web pages.
+/// CoreDNS treats a no-break space as white space. They appear in text that was pasted from web pages.
 constexpr std::string_view no_break_space = "\u00a0";
 
 size_t blank_size(std::string_view text) {

@@ -14,12 +14,12 @@ struct Token {
   bool starts_line = false;
   bool quoted = false;
 
-  /// Whether it is this bare word or brace.
+  /// Returns whether the token is `word` without quotes.
   bool is(std::string_view word) const { return !quoted && text == word; }
 };
 
-/// Splits at white space, drops comments, honours double quotes, and fills in `{$NAME}` and `{%NAME%}`.
-/// Throws InputError.
+/// Splits a Corefile into tokens. It drops comments, honours double quotes, and substitutes the environment variables
+/// `{$NAME}` and `{%NAME%}`. Throws InputError.
 std::vector<Token> tokenize(std::string_view text, const std::string& file, const Environment& environment);
 
 }  // namespace rollcall::corefile

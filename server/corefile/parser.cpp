@@ -23,7 +23,7 @@ constexpr int max_nesting = 8;
 std::vector<std::string> expand_glob(const std::string& pattern) {
   glob_t found{};
   const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&found, ::globfree);
-  if (::glob(pattern.c_str(), 0, nullptr, &found) != 0) return {};  // NOLINT(concurrency-mt-unsafe): only `~` is
+  if (::glob(pattern.c_str(), 0, nullptr, &found) != 0) return {};  // NOLINT(concurrency-mt-unsafe): no GLOB_TILDE
   return {found.gl_pathv, found.gl_pathv + found.gl_pathc};
 }
 
@@ -57,7 +57,7 @@ class Parser {
     return token;
   }
 
-  /// Expands imports until another line comes up. False at the end.
+  /// Expands imports until an ordinary line is next. Returns false at the end of the input.
   bool next_line() {
     while (!queue_.empty() && peek().is("import")) expand_import();
     return !queue_.empty();
@@ -90,7 +90,7 @@ class Parser {
     result_.blocks.push_back(std::move(block));
   }
 
-  /// What follows an opening brace, up to and including its match.
+  /// Parses the lines after an opening brace, and consumes the matching closing brace.
   std::vector<Directive> parse_lines(const Place& opened, int depth) {
     if (depth > max_nesting)
       throw InputError(opened, fmt::format("nested deeper than the limit of {} levels", max_nesting));

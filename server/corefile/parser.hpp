@@ -5,14 +5,14 @@
 
 namespace rollcall::corefile {
 
-/// A Corefile lives in a ConfigMap, which holds 1 MiB.
+/// This is generous, since a Corefile normally comes from a ConfigMap, which holds at most 1 MiB.
 constexpr size_t max_corefile_size = 8 << 20;
 
-/// A Corefile with its imports and snippets spliced in.
+/// A parsed Corefile, with its imports and snippets expanded.
 struct Corefile {
   std::vector<ServerBlock> blocks;
   std::vector<std::string> warnings = {};
-  /// The text of every file that went into it, for telling whether anything has changed.
+  /// The text of the Corefile and of every file that it imports, for detecting changes.
   std::string fingerprint = {};
 };
 

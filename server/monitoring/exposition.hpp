@@ -22,17 +22,17 @@ struct Labels : std::map<std::string_view, std::string> {
   }
 };
 
-/// Gathers samples, and writes Prometheus's text format. Samples with the same name and labels add up.
+/// Collects samples, and writes them in Prometheus's text format. Samples with the same name and labels are summed.
 class Exposition {
  public:
   void counter(const Metric& metric, const Labels& labels, double value) { add(metric, "counter", "", labels, value); }
   void gauge(const Metric& metric, const Labels& labels, double value) { add(metric, "gauge", "", labels, value); }
-  /// As in Go's client, a series with labels appears once it has counted something.
+  /// As in Prometheus's Go client, a series with labels appears only once it is above zero.
   void counter(const Metric& metric, const Labels& labels, const Counter& value) {
     if (labels.empty() || value.get() > 0) counter(metric, labels, static_cast<double>(value.get()));
   }
 
-  /// `per_unit` of what was recorded make one of what is shown.
+  /// Recorded values are divided by `per_unit`. The default converts nanoseconds to seconds.
   template <auto bounds>
   void histogram(const Metric& metric, const Labels& labels, const Histogram<bounds>& values, double per_unit = 1e9) {
     std::vector<uint64_t> counts;
@@ -46,7 +46,7 @@ class Exposition {
   struct Family {
     std::string_view help;
     std::string_view type;
-    /// In the order first seen, which keeps buckets ascending.
+    /// The samples in the order in which they were added, which keeps histogram buckets ascending.
     std::vector<std::pair<std::string, double>> samples = {};
     std::map<std::string, size_t> positions = {};
   };

@@ -19,10 +19,10 @@ struct Page {
   std::map<std::string, std::string> headers = {};
 };
 
-/// It may be called later, as Send may.
+/// Sends the response. It may be called later, but only on the server's loop.
 using SendPage = std::function<void(Page)>;
 
-/// Speaks HTTP/1.1 for `serve`.
+/// Returns a Respond that parses an HTTP/1.1 request and passes it to `serve`.
 Respond respond_with_http(std::function<void(const PageRequest&, const SendPage&)> serve);
 
 }  // namespace rollcall::monitoring

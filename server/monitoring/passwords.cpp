@@ -19,7 +19,7 @@ std::optional<BasicCredentials> BasicCredentials::parse(std::string_view header)
   if (to_lower(header.substr(0, scheme.size())) != scheme) return std::nullopt;
   const std::string text = from_base64(header.substr(scheme.size())).value_or("");
   const size_t colon = text.find(':');
-  // A zero would end the password early.
+  // A NUL byte would truncate the password in crypt_r().
   if (colon == std::string::npos || text.find('\0') != std::string::npos) return std::nullopt;
   return BasicCredentials{text.substr(0, colon), text.substr(colon + 1)};
 }

@@ -4,7 +4,7 @@
 
 namespace rollcall::monitoring {
 
-/// The `process_*` set of Prometheus's own clients.
+/// Adds the standard `process_*` metrics of Prometheus's client libraries.
 void expose_process(Exposition& out, WallTime started);
 
 }  // namespace rollcall::monitoring

@@ -9,14 +9,14 @@
 
 namespace rollcall::monitoring {
 
-/// The counters that directives keep, by their type and labels. Any thread may use it.
+/// Holds the plugins' counters, by C++ type and labels. Any thread may use it.
 class Registry {
  public:
   template <typename Counters>
   using Expose = void (*)(Exposition&, const Labels&, const Counters&);
 
-  /// Returns the counters with these labels, which outlast reloads. The first call makes them from `args`, and has
-  /// `show` expose them.
+  /// Returns the counters with these labels, which survive reloads. The first call constructs them from `args`, and
+  /// registers `show` to expose them.
   template <typename Counters, typename... Args>
   std::shared_ptr<Counters> counters(Expose<Counters> show, const Labels& labels, const Args&... args) {
     std::shared_ptr<Counters> found = transient_counters(show, labels, args...);
@@ -25,7 +25,7 @@ class Registry {
     return found;
   }
 
-  /// The same, for labels that come and go. The series end once nobody holds the counters.
+  /// Like counters(), for labels that come and go. The series disappear once nothing holds the counters.
   template <typename Counters, typename... Args>
   std::shared_ptr<Counters> transient_counters(Expose<Counters> show, const Labels& labels, const Args&... args) {
     const std::lock_guard lock(mutex_);
@@ -41,7 +41,7 @@ class Registry {
 
   void expose(Exposition& out) const {
     std::unique_lock lock(mutex_);
-    // A copy, so that the upstream thread never waits for a scrape.
+    // We work on a copy, so that the upstream thread never waits for a scrape.
     const Entries entries = entries_;
     lock.unlock();
     for (const auto& [key, entry] : entries) {

@@ -14,7 +14,7 @@
 namespace rollcall::monitoring {
 namespace {
 
-/// A value in the file, which knows its place. An absent one is null.
+/// A value in the web configuration file, with its location for error messages. An absent value is null.
 struct WebField {
   const std::string& file;
   const watch::LineIndex& lines;
@@ -70,7 +70,7 @@ struct WebField {
   }
 };
 
-/// From the file that `NAME_file` names, or else from `NAME` itself.
+/// Reads PEM data from the file that the field `NAME_file` names, or else from the field `NAME` itself.
 std::optional<std::string> read_pem(const WebField& tls, const std::string& name, const ReadFile& read) {
   const WebField path = tls[name + "_file"];
   if (path.text().empty()) return tls[name].text().empty() ? std::nullopt : std::optional(tls[name].text());

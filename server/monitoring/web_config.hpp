@@ -19,23 +19,23 @@ struct WebConfig {
   bool has_client_authorities = false;
   bool has_allowed_names = false;
   std::map<std::string, std::string> headers;
-  /// Each one's bcrypt hash. Without any, nobody needs a password.
+  /// Maps each user name to its bcrypt hash. If it is empty, no password is required.
   std::map<std::string, std::string> users;
-  /// One more request is allowed after each interval, up to the burst. 0 for no limit.
+  /// A token bucket that gains one request for each interval, up to the burst. An interval of 0 means no limit.
   Duration request_interval{};
   uint32_t request_burst = 0;
 };
 
 using ReadFile = std::function<std::string(const std::string& path)>;
-/// `read` gives the file at `path`, and those that it names. Throws InputError.
+/// `read` is called for `path` and for each file that it refers to. Throws InputError.
 WebConfig load_web_config(const std::string& path, const ReadFile& read);
 
-/// Gives the configuration that is current.
+/// Returns the current configuration, which changes with its file.
 using WebConfigSource = std::function<std::shared_ptr<const WebConfig>()>;
 using WebConfigs = std::map<SocketAddress, WebConfigSource>;
 
-/// Throws InputError if `next` lacks TLS, passwords or a check of clients that `last` has. The file may be half
-/// written.
+/// Throws InputError if `next` drops TLS, passwords or a client certificate check that `last` has. The likely cause is
+/// a partly written file, which must not expose the metrics.
 void expect_no_less_protection(const WebConfig& last, const WebConfig& next, const std::string& path);
 
 }  // namespace rollcall::monitoring

@@ -20,7 +20,7 @@ Handle WebGuard::judge(const WebConfig& config, const Address& client, const Pag
   const Page unauthorized{401, "Unauthorized\n", {{"WWW-Authenticate", "Basic"}}};
   const auto given = BasicCredentials::parse(request.authorization);
   if (!given) return at_once(unauthorized);
-  // An unknown user costs a hash too, so that the time does not tell who exists.
+  // We compute a hash for an unknown user too, so that timing does not reveal which users exist.
   const bool exists = config.users.contains(given->user);
   const std::string& hash = exists ? config.users.at(given->user) : config.users.begin()->second;
   const std::string digest = password_digest(given->password, hash);

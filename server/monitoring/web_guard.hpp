@@ -11,15 +11,15 @@
 
 namespace rollcall::monitoring {
 
-/// Holds one address's requests to the rate limit and the passwords of a web configuration.
+/// Enforces a web configuration's rate limit and passwords on one listening address.
 class WebGuard {
  public:
   /// Passwords are hashed on `hashing`, which may block.
   WebGuard(Scheduler& loop, Scheduler& hashing) : loop_(loop), hashing_(hashing), checks_(loop) {}
 
-  /// Is given the page that refuses the request, if it is refused.
+  /// Receives the error page if the request is refused, and nothing if it is allowed.
   using Verdict = std::function<void(std::optional<Page> refusal)>;
-  /// Calls `decided` at once, or later if the handle still lives.
+  /// Calls `decided` either at once, or later unless the handle has been dropped.
   [[nodiscard]] Handle judge(const WebConfig& config, const Address& client, const PageRequest& request,
                              const Verdict& decided);
 
@@ -29,7 +29,7 @@ class WebGuard {
   Scheduler& loop_;
   Scheduler& hashing_;
   FairQueue checks_;
-  /// Of each user's last right password, so that a scrape does not cost a hash.
+  /// The digest of each user's last correct password, so that a scrape does not need a bcrypt hash.
   std::map<std::string, std::string> digests_;
   /// How much of the burst was used up at `counted_at_`.
   double used_ = 0;

@@ -29,8 +29,8 @@ struct Constant {
   Value operator()(Frame& /*frame*/) const { return value; }
 };
 
-/// Null unless `operand` is a literal text.
-const std::string* literal_text(const Evaluate& operand) {
+/// Returns null unless `operand` is a string literal.
+const std::string* string_literal(const Evaluate& operand) {
   const auto* constant = operand.target<Constant>();
   return constant != nullptr ? std::get_if<std::string>(&constant->value) : nullptr;
 }
@@ -55,7 +55,7 @@ Value quantify(std::string_view word, const List& items, const Evaluate& predica
   return word == "any" ? count > 0 : count == (word == "all" ? std::ssize(items) : word == "one" ? 1 : 0);
 }
 
-/// Reads by recursive descent, and returns closures.
+/// A recursive-descent parser that compiles an expression into closures.
 class Parser {
  public:
   Parser(std::string_view text, const Expression::Names& names, std::vector<std::string>& warnings)
@@ -64,7 +64,7 @@ class Parser {
   }
 
   Evaluate parse() {
-    Evaluate whole = read_choice();
+    Evaluate whole = read_conditional();
     if (!trim(rest_).empty()) refuse();
     return whole;
   }
@@ -88,7 +88,7 @@ class Parser {
     return true;
   }
 
-  /// Empty if none of them comes next.
+  /// Returns an empty string if none of the tokens comes next.
   std::string_view take_one_of(std::initializer_list<std::string_view> tokens) {
     for (const std::string_view token : tokens) {
       if (take(token)) return token;
@@ -100,7 +100,7 @@ class Parser {
     if (!take(token)) refuse();
   }
 
-  std::optional<std::string> take_text() {
+  std::optional<std::string> take_string_literal() {
     rest_ = trim(rest_);
     if (rest_.find_first_of("'\"`") != 0) return std::nullopt;
     std::string text;
@@ -109,7 +109,7 @@ class Parser {
         rest_.remove_prefix(i + 1);
         return text;
       }
-      // An escape that means nothing here is kept for a regular expression.
+      // Any other escape keeps its backslash, because it may be meant for a regular expression.
       if (rest_[0] != '`' && rest_[i] == '\\' && rest_.find_first_of("\\'\"", i + 1) == i + 1) ++i;
       text += rest_[i];
     }
@@ -123,16 +123,19 @@ class Parser {
     return inner;
   }
 
-  Evaluate read_choice() {
-    Evaluate condition = read_series(true, &Parser::read_both);
+  Evaluate read_conditional() {
+    Evaluate condition = read_series(true, &Parser::read_conjunction);
     if (!take("?")) return condition;
-    Evaluate then = read_nested(&Parser::read_choice);
+    Evaluate then = read_nested(&Parser::read_conditional);
     expect(":");
-    return [condition = std::move(condition), then = std::move(then), otherwise = read_nested(&Parser::read_choice)](
-               Frame& frame) { return as<bool>(condition(frame)) ? then(frame) : otherwise(frame); };
+    return [condition = std::move(condition), then = std::move(then),
+            otherwise = read_nested(&Parser::read_conditional)](Frame& frame) {
+      return as<bool>(condition(frame)) ? then(frame) : otherwise(frame);
+    };
   }
 
-  /// Operands joined by `||` or by `&&`. The first that is `decisive` ends the evaluation.
+  /// Parses operands joined by `||` if `decisive` is true, or by `&&` if it is false. Evaluation stops at the first
+  /// operand that equals `decisive`.
   Evaluate read_series(bool decisive, Reader read_next) {
     std::vector<Evaluate> operands;
     do {
@@ -145,7 +148,7 @@ class Parser {
     };
   }
 
-  Evaluate read_both() { return read_series(false, &Parser::read_comparison); }
+  Evaluate read_conjunction() { return read_series(false, &Parser::read_comparison); }
 
   Evaluate read_comparison() {
     Evaluate left = read_sum();
@@ -157,7 +160,7 @@ class Parser {
 
     Evaluate test;
     if (sign == "matches") {
-      const auto text = take_text();
+      const auto text = take_string_literal();
       if (!text) refuse();
       test = [left = std::move(left), pattern = Pattern(*text)](Frame& frame) {
         return pattern.search(as<std::string>(left(frame))).has_value();
@@ -170,7 +173,7 @@ class Parser {
     return is_negated ? negated(std::move(test)) : test;
   }
 
-  /// Operators of one precedence, from left to right.
+  /// Parses a left-associative series of operators that have the same precedence.
   Evaluate read_chain(std::initializer_list<std::string_view> signs, Reader read_next) {
     Evaluate first = (this->*read_next)();
     std::vector<std::pair<std::string_view, Evaluate>> steps;
@@ -196,7 +199,7 @@ class Parser {
     }
     Evaluate primary = read_nested(&Parser::read_primary);
     if (!take("[")) return primary;
-    Evaluate index = read_nested(&Parser::read_choice);
+    Evaluate index = read_nested(&Parser::read_conditional);
     expect("]");
     return [list = std::move(primary), index = std::move(index)](Frame& frame) {
       return item_at(list(frame), index(frame));
@@ -206,7 +209,7 @@ class Parser {
   std::vector<Evaluate> read_items_until(std::string_view end) {
     std::vector<Evaluate> items;
     while (!take(end)) {
-      items.push_back(read_choice());
+      items.push_back(read_conditional());
       if (take(",")) continue;
       expect(end);
       break;
@@ -225,13 +228,13 @@ class Parser {
 
   Evaluate read_primary() {
     if (take("(")) {
-      Evaluate inner = read_choice();
+      Evaluate inner = read_conditional();
       expect(")");
       return inner;
     }
     if (take("[")) return read_list();
     if (predicates_ > 0 && take("#")) return [](Frame& frame) { return widen(*frame.item); };
-    if (const auto text = take_text()) return Constant{*text};
+    if (const auto text = take_string_literal()) return Constant{*text};
     const std::string word(rest_.begin(), std::ranges::find_if_not(rest_, is_word_character));
     if (word.empty()) refuse();
     rest_.remove_prefix(word.size());
@@ -248,11 +251,11 @@ class Parser {
   }
 
   Evaluate read_quantifier(const std::string& word) {
-    Evaluate list = read_choice();
+    Evaluate list = read_conditional();
     expect(",");
     const bool has_braces = take("{");
     ++predicates_;
-    Evaluate predicate = read_choice();
+    Evaluate predicate = read_conditional();
     --predicates_;
     if (has_braces) expect("}");
     expect(")");
@@ -268,8 +271,8 @@ class Parser {
     if (arguments.size() != function->arity)
       throw InputError(fmt::format("{} takes {} argument{}", name, function->arity, function->arity == 1 ? "" : "s"));
 
-    // Most views have this, so its subnet is read only once.
-    if (const std::string* cidr = name == "incidr" ? literal_text(arguments[1]) : nullptr) {
+    // Most views call incidr() with a literal, so we parse its subnet once instead of for each query.
+    if (const std::string* cidr = name == "incidr" ? string_literal(arguments[1]) : nullptr) {
       if (const auto subnet = Subnet::parse(*cidr)) {
         return [address = std::move(arguments[0]), subnet = *subnet](Frame& frame) {
           return subnet.contains(to_address(address(frame)));
@@ -288,7 +291,7 @@ class Parser {
   const Expression::Names& names_;
   std::vector<std::string>& warnings_;
   int depth_ = 0;
-  /// How many predicates enclose what is being read.
+  /// How many predicates enclose the current position. `#` is valid only inside one.
   int predicates_ = 0;
 };
 

@@ -13,14 +13,14 @@
 
 namespace rollcall::dns {
 
-/// A formula about a query, in the part of the Expr language that `view` and `template` are used with.
+/// An expression about a query, in the subset of the Expr language that is used with `view` and `template`.
 class Expression {
  public:
   using Scalar = std::variant<bool, int64_t, std::string>;
   using List = std::vector<Scalar>;
   using Value = std::variant<bool, int64_t, std::string, List>;
 
-  /// The names that an expression may use, beyond those that all may.
+  /// The names that an expression may use in addition to the built-in functions.
   struct Names {
     std::vector<std::string> variables;
     bool has_group;
@@ -30,19 +30,19 @@ class Expression {
     const Question& question;
     const Exchange& exchange;
     const SocketAddress& listener;
-    /// In the order of Names::variables.
+    /// The variables' values, in the order of Names::variables.
     std::span<const Value> variables = {};
-    /// What group() reads.
+    /// The regular expression and its matched groups, which group() reads.
     const Pattern* pattern = nullptr;
     std::span<const std::string_view> groups = {};
   };
 
-  /// One evaluation.
+  /// The state of one evaluation.
   struct Frame {
     const Context& context;
-    /// What `#` stands for.
+    /// The current list item, which `#` refers to.
     const Scalar* item = nullptr;
-    /// Predicates can be nested, so their runs are bounded.
+    /// Nested predicates could take exponential time, so their evaluations are counted and limited.
     int predicate_runs = 0;
   };
   using Evaluate = std::function<Value(Frame&)>;
@@ -52,14 +52,14 @@ class Expression {
 
   /// Throws InputError if a function fails, or a value has the wrong type.
   Value evaluate(const Context& context) const;
-  /// Whether it is true. It is not if it fails.
+  /// Returns whether the expression is true. An evaluation error counts as false.
   bool holds(const Context& context) const;
-  /// Faults that CoreDNS starts with.
+  /// Mistakes in the expression that CoreDNS accepts at start-up.
   const std::vector<std::string>& warnings() const { return warnings_; }
 
-  /// Whether a variable may have this name.
+  /// Returns whether `name` is valid for a variable, and is not a keyword or a function.
   static bool is_free_name(const std::string& name);
-  /// A list becomes text, as Go prints it.
+  /// Converts a list to a string in Go's format, and leaves other values unchanged.
   static Scalar flatten(const Value& value);
 
  private:

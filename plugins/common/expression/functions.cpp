@@ -22,11 +22,13 @@ const std::string& text_of(const Value& value) {
 }
 
 void append_bounded(std::string& text, std::string_view more) {
-  if (text.size() + more.size() > max_message_size) throw InputError("the expression makes too long a text");
+  if (text.size() + more.size() > max_message_size)
+    throw InputError("the expression produces a string that is too long");
   text += more;
 }
 
-/// For reading what differs between one client's queries.
+/// Use this to read a value that differs between one client's queries, such as the ID. It keeps node caches from
+/// storing the reply.
 const Exchange& unique(In in) {
   in.exchange.request.mark_unique();
   return in.exchange;
@@ -49,7 +51,7 @@ bool is_in_cidr(const Value& address, const std::string& cidr) {
   return subnet->contains(to_address(address));
 }
 
-/// An empty separator gives the characters.
+/// An empty separator splits the text into single characters.
 List split_at(std::string_view text, std::string_view separator) {
   List parts;
   if (separator.empty()) {
@@ -146,7 +148,7 @@ FunctionTable value_functions() {
   };
 }
 
-/// As in Go, it wraps around.
+/// As in Go, overflow wraps around.
 int64_t calculate(char sign, int64_t left, int64_t right) {
   if (sign == '%') {
     if (right == 0) throw InputError("division by zero");

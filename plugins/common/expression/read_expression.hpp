@@ -7,7 +7,7 @@
 
 namespace rollcall::plugins {
 
-/// The line's words from `first` on, as one expression.
+/// Parses the line's arguments from `first` onwards as one expression.
 inline dns::Expression read_expression(Line line, size_t first, const dns::Expression::Names& names,
                                        const BlockParser& parser) {
   line.expect_args(first + 1, Directive::unlimited);

@@ -39,7 +39,7 @@ TemplateValue variable_of(const Values& values, const std::string& name) {
   return found->second;
 }
 
-/// As Go's strconv.ParseUint: the text, its base, and the bits that it must fit in.
+/// Behaves like Go's strconv.ParseUint. The arguments are the text, its base, and the bit size.
 int64_t parse_int(const Arguments& arguments) {
   std::string_view text = argument<std::string>(arguments, 0);
   int64_t base = argument<int64_t>(arguments, 1);
@@ -70,7 +70,7 @@ std::string print_formatted(const Arguments& arguments) {
     const size_t padding = std::max<size_t>(parse_integer<uint8_t>(width).value_or(0), value.size()) - value.size();
     text.append(format.substr(0, percent)).append(padding, width.starts_with('0') ? '0' : ' ').append(value);
     format.remove_prefix(verb + 1);
-    if (text.size() > max_message_size) throw InputError("printf makes too long a text");
+    if (text.size() > max_message_size) throw InputError("printf produces a string that is too long");
   }
   return text.append(format);
 }

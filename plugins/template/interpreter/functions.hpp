@@ -8,7 +8,7 @@ using TemplateValue = RecordTemplate::Value;
 using TemplateFunction =
     std::function<TemplateValue(const RecordTemplate::Values&, const std::vector<TemplateValue>& arguments)>;
 
-/// A function such as `printf`, or a field such as `.Name`. Empty if it is not supported.
+/// Finds a function such as `printf`, or a field such as `.Name`. The result is empty if the name is not supported.
 TemplateFunction find_template_function(const std::string& name);
 
 std::string printed(const TemplateValue& value);

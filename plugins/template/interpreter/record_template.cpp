@@ -18,7 +18,7 @@ Step constant_step(TemplateValue value) {
   return [value = std::move(value)](Scope&) { return value; };
 }
 
-/// Reads by recursive descent, and returns closures.
+/// A recursive-descent parser that compiles a template into closures.
 class TemplateParser {
  public:
   explicit TemplateParser(std::string_view text) : rest_(text) {}
@@ -69,7 +69,7 @@ class TemplateParser {
     return std::string(before);
   }
 
-  /// Stops at the end of the text, or with an `else` or an `end` in `words_`.
+  /// Parses up to the end of the text, or up to an `else` or `end`, which is left in `words_`.
   Step read_body() {
     std::vector<Step> pieces;
     while (!rest_.empty()) {

@@ -7,8 +7,8 @@
 
 namespace rollcall::dns {
 
-/// A record in zone-file form with Go template actions in it: fields, pipelines, variables, `if`, and the common
-/// functions.
+/// A record in zone-file syntax that contains Go template actions. Fields, pipelines, variables, `if` and the common
+/// functions are supported.
 class RecordTemplate {
  public:
   using Value = std::variant<bool, int64_t, std::string>;
@@ -20,7 +20,7 @@ class RecordTemplate {
     const Exchange& exchange;
     const Pattern& pattern;
     const Pattern::Groups& groups;
-    /// What `var` has set.
+    /// The variables that the `var` option has set.
     std::map<std::string, Value> variables = {};
   };
 
