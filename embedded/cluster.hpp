@@ -14,7 +14,7 @@ class EmbeddedCluster final : public Source {
  public:
   using OnLoad = std::function<void(const ManifestSet&)>;
 
-  /// Throws InputError if a manifest is bad. `on_load` hears of each version that is applied.
+  /// Throws InputError if a manifest is invalid. `on_load` is called with each version that is applied.
   EmbeddedCluster(
       std::vector<std::string> paths, const Simulation& simulation, Prober prober, const controllers::Caller& caller,
       Scheduler& scheduler, const Log& log, OnLoad on_load = [](const ManifestSet&) {});
@@ -27,7 +27,7 @@ class EmbeddedCluster final : public Source {
   Kubelet& kubelet() { return kubelet_; }
   const controllers::assist::Conditions& rollout_conditions() const { return conditions_; }
 
-  /// Of the names that are served from this cluster, for assist to wait out.
+  /// The TTLs with which this cluster's names are served. Assist waits for them during a rollout.
   controllers::assist::NameLifetimes name_lifetimes;
 
  private:

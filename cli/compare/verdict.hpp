@@ -10,7 +10,7 @@ struct Observation {
   /// `reply` is a scratch buffer, reused because it is costly to allocate.
   static Observation read(const dns::UpstreamResult& result, const Query& query, dns::Reply& reply);
 
-  /// Nothing if there was no reply.
+  /// Empty if there was no reply.
   std::optional<dns::Rcode> rcode = {};
   /// The answer section, sorted, with TTLs of 0.
   std::vector<dns::OwnedRecord> records = {};

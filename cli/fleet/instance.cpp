@@ -25,7 +25,7 @@ std::string workload_of(const Field& metadata) {
   return ns + "/pod/" + metadata["name"].string();
 }
 
-/// The image may have any name, and other containers may have been injected before ours.
+/// Finds the DNS server's container. Its image may have any name, and injected containers may come before it.
 Field server_container(const Field& spec) {
   std::vector<Field> containers = spec["containers"].items();
   for (const Field& container : spec["initContainers"].items()) {

@@ -62,7 +62,7 @@ class Discovery {
 
  private:
   dns::Answer query(const dns::Name& name, dns::Type type) const;
-  /// The same, but it throws LookupFailure unless the answer is conclusive.
+  /// Like query(), but throws LookupFailure unless the answer is conclusive.
   dns::Answer ask(const dns::Name& name, dns::Type type) const;
   std::vector<Peer> members_of(const dns::Name& service, const dns::Answer& all_ports);
   std::vector<Address> addresses_of(const dns::Name& name);

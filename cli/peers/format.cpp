@@ -31,7 +31,7 @@ int ordinal_of(const Peer& peer) {
   return *ordinal;
 }
 
-/// Applies `steps`, such as `*2+100`, from left to right. Nothing if they are malformed.
+/// Applies `steps`, such as `*2+100`, from left to right. Returns nothing if they are malformed.
 std::optional<int64_t> calculate(int64_t value, std::string_view steps) {
   while (!steps.empty()) {
     const std::string_view step = steps.substr(0, steps.find_first_of("+-*", 1));

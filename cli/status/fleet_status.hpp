@@ -4,7 +4,7 @@
 
 namespace rollcall::fleet {
 
-/// `rollcall status --all`. Returns the exit code, which is 1 unless every server has answered and none is odd.
+/// `rollcall status --all`. Returns the exit code, which is 1 unless every server has answered and has no Oddity.
 int show_status(const commands::StatusOptions& options, const Environment& environment);
 
 }  // namespace rollcall::fleet

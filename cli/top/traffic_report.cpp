@@ -87,7 +87,8 @@ class TrafficTables {
     }
   }
 
-  /// Of all queries, or of those with one result. With Rows::suffixes, a query counts in each suffix of its row.
+  /// Makes a table of all queries, or of those with one result. With Rows::suffixes, a query counts in each suffix of
+  /// its row.
   watch::Json table(std::optional<SampledResult> result, const RowOf& row_of, Rows kind = Rows::plain) const {
     const auto for_each_row = [&](const auto& visit) {
       for (const Item& item : items_) {

@@ -81,7 +81,10 @@ struct TwoTenants : TenantRig {
   std::string seen_by(const std::string& client) {
     std::vector<std::string> seen;
     for (const char* service : {"web.red-2", "web.blue", "dns.kube-system"}) {
-      if ((*this)(client, std::string(service) + ".svc.z A") != "NXDOMAIN") seen.emplace_back(service);
+      const std::string answer = (*this)(client, std::string(service) + ".svc.z A");
+      if (answer == "NXDOMAIN") continue;
+      REQUIRE(Address::parse(answer));
+      seen.emplace_back(service);
     }
     return join(seen, " ");
   }
@@ -136,7 +139,7 @@ TEST_CASE_METHOD(TwoTenants, "a client sees its tenant's names and the shared on
   }
 }
 
-TEST_CASE_METHOD(TwoTenants, "a stranger is held briefly, and never given a denial that lasts") {
+TEST_CASE_METHOD(TwoTenants, "an unidentified client is held briefly, and never given a negative answer that lasts") {
   const Instant start = ask.scheduler.now();
 
   SECTION("a shared name needs no wait") {
@@ -167,7 +170,7 @@ TEST_CASE_METHOD(TwoTenants, "a stranger is held briefly, and never given a deni
     }
     CHECK(ask.scheduler.now() - start == 20min + 4 * zones::UnidentifiedClients::grace_period);
   }
-  SECTION("one that stays a stranger waits once, for an absent name as for a hidden one") {
+  SECTION("a client that stays unidentified waits once, for an absent name as for a hidden one") {
     const std::string question = GENERATE("web.red-2.svc.z A", "web.nowhere.svc.z A");
     for (int i = 0; i < 2; ++i) {
       const Decoded denial = from("10.1.0.5", question);
@@ -178,12 +181,12 @@ TEST_CASE_METHOD(TwoTenants, "a stranger is held briefly, and never given a deni
   }
 }
 
-TEST_CASE("one stranger cannot take all the room for held queries") {
-  const auto strangers = std::make_unique<zones::UnidentifiedClients>();
+TEST_CASE("one unidentified client cannot take all the room for held queries") {
+  const auto clients = std::make_unique<zones::UnidentifiedClients>();
   std::vector<Handle> places;
-  while (places.size() < 10'000 && places.emplace_back(strangers->admit(ip("10.0.0.1")))) continue;
+  while (places.size() < 10'000 && places.emplace_back(clients->admit(ip("10.0.0.1")))) continue;
   CHECK(places.size() == 4097);
-  CHECK(strangers->admit(ip("10.0.0.2")));
+  CHECK(clients->admit(ip("10.0.0.2")));
 }
 
 TEST_CASE_METHOD(TwoTenants, "traffic is not put down to an address's next owner") {

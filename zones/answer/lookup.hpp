@@ -21,7 +21,7 @@ struct Lookup {
 
   /// The headless Service at or below which the name lies, if any.
   const ServiceRecords* headless = nullptr;
-  /// Set instead of any records, if the name is an ExternalName.
+  /// For an ExternalName Service, this is set to its target and no records are added.
   std::optional<dns::NameView> alias = {};
 
   bool asks_for(dns::Type type) const { return question.type == type; }

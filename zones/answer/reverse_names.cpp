@@ -31,7 +31,7 @@ class PtrRecords {
     }
   }
 
-  /// One set of records has one TTL (RFC 2181 section 5.2).
+  /// All records of an RRset must have the same TTL (RFC 2181 section 5.2).
   void finish() {
     for (dns::Record& record : records_) record.ttl = ttl_;
   }

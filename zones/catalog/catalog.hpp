@@ -173,7 +173,7 @@ class Catalog {
   /// Null without `isolate`. The writer sets it before there are readers. The external catalog has none of its own.
   std::unique_ptr<TenantDirectory> tenants;
 
-  /// Sets `tenants`. To be called after `external` is set.
+  /// Creates `tenants`. Call this after setting `external`.
   void isolate(const watch::Isolation& rules);
 
   /// False until the first commit.

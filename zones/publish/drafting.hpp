@@ -35,7 +35,7 @@ inline std::string imported_label(const std::string& host, const watch::Endpoint
 /// Works out a Service's records. Returns nothing if the Service has no DNS name.
 std::optional<ServiceDraft> draft_service(const watch::Key& key, const ServiceInputs& inputs,
                                           const RecordOptions& options);
-/// The same for `k8s_external`.
+/// Works out the Service's records for `k8s_external`.
 std::optional<ServiceDraft> draft_external_service(const watch::Key& key, const ServiceInputs& inputs,
                                                    const RecordOptions& options);
 
