@@ -36,8 +36,10 @@ using asio::use_awaitable;
 using asio::ip::tcp;
 using boost::system::error_code;
 
-/// This timeout applies separately to each of the server's addresses, and to the TLS handshake.
+/// This timeout applies separately to each of the server's addresses.
 constexpr Duration connect_timeout = 4s;
+/// A handshake needs the server's CPU, so it is slow when the server is overloaded. client-go allows the same time.
+constexpr Duration handshake_timeout = 10s;
 /// Load balancers drop idle connections without notice, some after only a minute.
 constexpr Duration max_idle_time = 30s;
 constexpr Duration credentials_poll_interval = 10ms;
@@ -150,10 +152,7 @@ class Call {
   using Parser = http::response_parser<http::string_body>;
 
   awaitable<HttpResponse> exchange() {
-    deadline_ = pool_->loop.after(request_.timeout, [this] {
-      expired_ = true;
-      close();
-    });
+    limit_exchange(request_.timeout);
     const HttpCredentials::Current* credentials = nullptr;
     for (asio::steady_timer pause(pool_->loop.context()); (credentials = pool_->credentials->get()) == nullptr;) {
       pause.expires_after(credentials_poll_interval);
@@ -247,7 +246,7 @@ class Call {
 
     const std::string& name = pool_->origin.tls_server_name;
     expect_server_name(connection_->stream.native_handle(), name.empty() ? server.host : name);
-    limit_step(connect_timeout);
+    limit_step(handshake_timeout);
     co_await connection_->stream.async_handshake(asio::ssl::stream_base::client, use_awaitable);
   }
 
@@ -289,10 +288,11 @@ class Call {
     }
   }
 
-  void hand_over_body(Parser& parser) const {
+  void hand_over_body(Parser& parser) {
     if (!parser.is_header_done()) return;
     std::string& body = parser.get().body();
     if (request_.on_data && parser.get().result() == http::status::ok) {
+      if (const auto limit = std::exchange(request_.stream_timeout, std::nullopt)) limit_exchange(*limit);
       request_.on_data(body);
       body.clear();
     } else if (body.size() > request_.max_body_mib << 20) {
@@ -323,6 +323,13 @@ class Call {
 
   void throw_if_ended() const {
     if (abandoned_ || expired_) throw boost::system::system_error(asio::error::operation_aborted);
+  }
+
+  void limit_exchange(Duration limit) {
+    deadline_ = pool_->loop.after(limit, [this] {
+      expired_ = true;
+      close();
+    });
   }
 
   void limit_step(Duration limit) {

@@ -17,6 +17,8 @@ struct HttpRequest {
   std::vector<std::pair<std::string, std::string>> headers = {};
   /// Limits the whole exchange, from getting credentials and connecting to the last byte.
   Duration timeout = 30s;
+  /// Takes the place of `timeout` when `on_data` gets its first piece, and counts from then.
+  std::optional<Duration> stream_timeout = {};
   /// Limits each wait for more of the response.
   std::optional<Duration> silence_timeout = {};
 

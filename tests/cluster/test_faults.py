@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import time
 
 import pytest
@@ -138,38 +139,66 @@ def test_403_until_the_right_is_back(rig, plane, ns):
     rig.converges()
 
 
+FLOW_CONTROL = "/apis/flowcontrol.apiserver.k8s.io/v1"
+
+
+def allow_one_request(plane, ns, verbs, excess):
+    """Gives these requests of the test's ServiceAccount the fewest seats that the API server allows."""
+    limited = {"nominalConcurrencyShares": 0, "borrowingLimitPercent": 0, "limitResponse": {"type": excess}}
+    if excess == "Queue":
+        limited["limitResponse"]["queuing"] = {"queues": 1, "handSize": 1}
+    level = {"metadata": {"name": ns}, "spec": {"type": "Limited", "limited": limited}}
+    plane.api.request("POST", f"{FLOW_CONTROL}/prioritylevelconfigurations", level)
+    subject = {"kind": "ServiceAccount", "serviceAccount": {"namespace": ns, "name": "dns"}}
+    requests = {"verbs": verbs, "apiGroups": ["*"], "resources": ["*"], "clusterScope": True}
+    spec = {
+        "matchingPrecedence": 5,
+        "priorityLevelConfiguration": {"name": ns},
+        "rules": [{"subjects": [subject], "resourceRules": [requests]}],
+    }
+    plane.api.request("POST", f"{FLOW_CONTROL}/flowschemas", {"metadata": {"name": ns}, "spec": spec})
+
+
+def take_a_seat(plane, token, cleanup):
+    """A request whose body never comes keeps its seat."""
+    stalled = cleanup.enter_context(contextlib.closing(plane.api.connect()))
+    headers = {"Authorization": f"Bearer {token.read_text()}", "Content-Length": "9"}
+    stalled.request("POST", "/api/v1/namespaces", headers=headers)
+
+
 def test_429(rig, plane, ns, cleanup):
     def crowd_out():
-        # A request whose body never comes keeps its seat.
-        stalled = cleanup.enter_context(contextlib.closing(plane.api.connect()))
-        stalled.request(
-            "POST",
-            "/api/v1/namespaces",
-            headers={"Authorization": f"Bearer {rig.token.read_text()}", "Content-Length": "9"},
-        )
+        take_a_seat(plane, rig.token, cleanup)
         rig.proxy.disconnect()
         rig.proxy.reconnect()
         return "retrying: 429" in rig.server.log
 
-    group = "/apis/flowcontrol.apiserver.k8s.io/v1"
-    limited = {"nominalConcurrencyShares": 0, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}}
-    plane.api.request(
-        "POST",
-        f"{group}/prioritylevelconfigurations",
-        {"metadata": {"name": ns}, "spec": {"type": "Limited", "limited": limited}},
-    )
-    subject = {"kind": "ServiceAccount", "serviceAccount": {"namespace": ns, "name": "dns"}}
-    everything = {"verbs": ["*"], "apiGroups": ["*"], "resources": ["*"], "clusterScope": True}
-    spec = {
-        "matchingPrecedence": 5,
-        "priorityLevelConfiguration": {"name": ns},
-        "rules": [{"subjects": [subject], "resourceRules": [everything]}],
-    }
-    plane.api.request("POST", f"{group}/flowschemas", {"metadata": {"name": ns}, "spec": spec})
+    allow_one_request(plane, ns, ["*"], "Reject")
     wait_for(crowd_out, timeout=40, pause=1)
     rig.change()
-    plane.api.request("DELETE", f"{group}/flowschemas/{ns}")
+    plane.api.request("DELETE", f"{FLOW_CONTROL}/flowschemas/{ns}")
     rig.converges()
+
+
+def test_a_queued_watch_runs_its_course(plane, ns, serve, tmp_path):
+    def count(metric):
+        pattern = rf'^apiserver_flowcontrol_{metric}{{flow_schema="{ns}".*}} (\d+)$'
+        return sum(map(int, re.findall(pattern, plane.api.request("GET", "/metrics"), re.MULTILINE)))
+
+    token = tmp_path / "token"
+    plane.kubectl("-n", ns, "create", "serviceaccount", "dns")
+    plane.kubectl("create", "clusterrolebinding", ns, "--clusterrole=cluster-admin", f"--serviceaccount={ns}:dns")
+    token.write_text(plane.token_for(ns, "dns"))
+    allow_one_request(plane, ns, ["watch", "create"], "Queue")
+    with contextlib.ExitStack() as seats:
+        wait_for(lambda: take_a_seat(plane, token, seats) or count("current_inqueue_requests"), pause=0.3)
+        server = serve("--kubeconfig", plane.kubeconfig({"tokenFile": str(token)}))
+        time.sleep(7)  # The length of the overload.
+        assert count("current_inqueue_requests") > 1
+    wait_for(lambda: count("current_inqueue_requests") == 0)
+    before = count("dispatched_requests_total")
+    wait_for(lambda: count("dispatched_requests_total") > before, "a watch to be renewed", timeout=45, pause=1)
+    assert "cannot watch" not in server.log
 
 
 if os.environ.get("SOAK"):

@@ -246,7 +246,7 @@ TEST_CASE_METHOD(ListedRig, "watches that run their course cause no lists, and t
   int lists = 0;
   for (const Instant end = scheduler.now() + 25min; scheduler.now() < end;) {
     stream("");
-    scheduler.advance(is_cut ? 10s : request.timeout - 5s);
+    scheduler.advance(is_cut ? 10s : request.stream_timeout.value_or(5s) - 5s);
     if (request.on_data) {
       respond({200});
     } else {

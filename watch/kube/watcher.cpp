@@ -14,6 +14,8 @@ namespace {
 constexpr Duration shortest_watch = 20s;
 constexpr Duration longest_watch = 30s;
 constexpr Duration watch_margin = 5s;
+/// An overloaded API server queues a watch for up to 15 s by default, and starts the watch's own clock only after that.
+constexpr Duration watch_start_timeout = 30s;
 
 /// Heals a watch that has missed events without any sign of it.
 constexpr Duration relist_interval = 30min;
@@ -180,7 +182,8 @@ void Watcher::open_watch() {
                                              seconds, url_escape(resource_version_));
   pending_ = client_.send({.target = target(parameters),
                            .accept = std::string(codec_->media_type()),
-                           .timeout = watch_length_ + watch_margin,
+                           .timeout = watch_start_timeout,
+                           .stream_timeout = watch_length_ + watch_margin,
                            .on_data = [this](std::string_view data) { on_watch_data(data); }},
                           [this](const HttpResponse& response) { on_watch_end(response); });
 }
