@@ -113,13 +113,14 @@ class Pass {
   /// Of a revision that is not the newest: whether the set moved on before it had ever run on it in full.
   bool is_abandoned(std::string_view revision) const {
     if (revision == revisions_.current()) return revisions_.has_never_worked(revision);
-    // Under OnDelete the current revision never advances. Pods are replaced from the top, so the lowest shows what ran
-    // last.
+    // Under OnDelete, Kubernetes before 1.37 never advanced the current revision, so the one that we took over may be
+    // stale. Pods are replaced from the top, so the lowest shows what ran last.
     return set_.rolling || revisions_.current() == revisions_.update() ||
            revision != revision_of(*pods_.begin()->second);
   }
 
   bool replace_stuck_pods() {
+    if (!set_.unknown_strategy.empty()) return true;
     for (const auto& [ordinal, pod] : pods_) {
       const bool superseded = set_.in_range(ordinal) && ordinal >= set_.creation_partition && is_outdated(pod);
       if (set_.replace_stuck_pods && superseded && !pod->ready && is_abandoned(revision_of(*pod))) remove(ordinal);
@@ -143,6 +144,21 @@ class Pass {
     return true;
   }
 
+  /// Null if the pod must not be created yet.
+  const std::string* revision_for_new_pod(int ordinal) const {
+    if (set_.unknown_strategy.empty())
+      return ordinal < set_.creation_partition ? &revisions_.current() : &revisions_.update();
+    // Recreate promises that two revisions never run together, so a new pod joins those that are running.
+    bool old_pods_remain = roster_.count() > roster_.count(revisions_.update());
+    bool current_is_running = roster_.count(revisions_.current()) > 0;
+    for (const auto& [other, pod] : pods_) {
+      old_pods_remain |= revision_of(*pod) != revisions_.update();
+      current_is_running |= !pod->deletion && revision_of(*pod) == revisions_.current();
+    }
+    if (!old_pods_remain) return &revisions_.update();
+    return current_is_running ? &revisions_.current() : nullptr;
+  }
+
   void create(int ordinal) {
     const Key key = set_.pod_key(ordinal);
     const Claims claims(set_, ordinal, cache_);
@@ -151,15 +167,15 @@ class Pass {
           {"FailedCreate", "Pod " + key.name + " exists, but does not belong to this StatefulSet", true});
       return;
     }
-    if (claims.block_new_pod()) return;
+    const std::string* revision = revision_for_new_pod(ordinal);
+    if (revision == nullptr || claims.block_new_pod()) return;
     claims.create_missing(plan_);
 
-    const std::string& revision = ordinal < set_.creation_partition ? revisions_.current() : revisions_.update();
-    Json pod = pod_from_template(revisions_.template_of(revision), set_.ref, set_.object);
+    Json pod = pod_from_template(revisions_.template_of(*revision), set_.ref, set_.object);
     pod["metadata"]["name"] = key.name;
     pod["metadata"]["labels"].update(Json{{watch::label::pod_name, key.name},
                                           {watch::label::pod_index, std::to_string(ordinal)},
-                                          {revision_label, revision}});
+                                          {revision_label, *revision}});
     pod["spec"]["hostname"] = key.name;
     pod["spec"]["subdomain"] = set_.spec["serviceName"].text();
     claims.mount_in(pod["spec"]);
@@ -206,6 +222,12 @@ class Pass {
     }
   }
 
+  /// Without a `rollingUpdate` block, as many low ordinals return on the current revision as there are pods left on it.
+  /// Deleting one of those for an update would only restart it, again and again.
+  bool would_return_updated(int ordinal, const Pod& pod) const {
+    return ordinal >= set_.creation_partition - (revision_of(pod) == revisions_.current() ? 1 : 0);
+  }
+
   void update_within_budget(int budget) {
     bool update_is_healthy = true;
     for (auto next = next_up(set_.start); next; next = next_up(int64_t{*next} + 1)) {
@@ -219,7 +241,7 @@ class Pass {
       const Pod* pod = pod_at(*next);
       if (!is_outdated(pod)) continue;
       // Replacing a pod that is already down costs nothing, as long as the new revision has not shown itself to be bad.
-      if (is_healthy(pod) ? budget-- > 0 : update_is_healthy) remove(*next);
+      if (is_healthy(pod) ? budget-- > 0 : update_is_healthy && would_return_updated(*next, *pod)) remove(*next);
     }
   }
 
@@ -238,8 +260,7 @@ class Pass {
     const int total = roster_.count() + static_cast<int>(pods_.size());
     // Scaling to zero and back must not get round a partition.
     const bool held_back = set_.replicas == 0 && set_.partition > set_.start;
-    const bool complete =
-        set_.rolling && !held_back && total == set_.replicas && updated == total && available == total;
+    const bool complete = !held_back && total == set_.replicas && updated == total && available == total;
     return {{"observedGeneration", set_.object.root()["metadata"]["generation"].count()},
             {"replicas", total},
             {"readyReplicas", ready},
@@ -274,6 +295,13 @@ Plan reconcile(const Ref& ref, std::shared_ptr<Roster> roster, const std::set<Re
   for (const FieldError& problem : set.problems)
     plan.events.push_back(
         {"InvalidField", fmt::format("{}; the rest of the StatefulSet is applied", problem.what()), true});
+  if (!set.unknown_strategy.empty()) {
+    plan.events.push_back({"UnknownStrategy",
+                           fmt::format("Rollcall does not implement the update strategy {}, so it replaces no running "
+                                       "pod. To apply a new template, scale the StatefulSet to 0 and back.",
+                                       set.unknown_strategy),
+                           true});
+  }
   const auto matches = [&](const Key& /*key*/, const Meta& meta) { return set.selector.matches(meta.labels); };
   const auto is_member = [&](const Key& key, const Meta& meta) {
     const auto ordinal = watch::Ordinal::of(key.name);

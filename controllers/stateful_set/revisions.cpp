@@ -1,6 +1,7 @@
 #include "controllers/stateful_set/revisions.hpp"
 
 #include "controllers/ownership.hpp"
+#include "controllers/stateful_set/template_defaults.hpp"
 #include "watch/objects/go_json.hpp"
 
 namespace rollcall::controllers {
@@ -80,12 +81,13 @@ const Revisions::Entry* Revisions::find_for_template(const Json& data) const {
   const Json plain = without_nulls(data);
   const std::string wanted = fingerprint(data);
   const Entry* equivalent = newest([&](const Entry& entry) {
-    return without_nulls(entry.data()) == plain ||
+    return differs_only_by_defaults(without_nulls(entry.data()), plain) ||
            entry.object->root()["metadata"]["annotations"][template_annotation].text() == wanted;
   });
   if (equivalent != nullptr) return equivalent;
 
-  // The spec has not changed since the last controller chose a revision for it, so any difference is in the defaults.
+  // The spec has not changed since the last controller chose a revision for it, so any difference is a default that
+  // we do not know yet.
   const bool unchanged =
       set_.status["observedGeneration"].count() == set_.object.root()["metadata"]["generation"].count(1);
   return unchanged ? find(set_.status["updateRevision"].text()) : nullptr;

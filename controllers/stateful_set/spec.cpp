@@ -41,12 +41,17 @@ StatefulSet::StatefulSet(Ref where, const Unstructured& source)
 }
 
 void StatefulSet::read_update_strategy() {
-  if (spec["updateStrategy"]["type"].choice({"RollingUpdate", "OnDelete"}) == "OnDelete") return;
+  if (const std::string_view type = spec["updateStrategy"]["type"].text(); !type.empty() && type != "RollingUpdate") {
+    if (type != "OnDelete") unknown_strategy = type;
+    return;
+  }
   const Field update = spec["updateStrategy"]["rollingUpdate"];
   partition = int64_t{start} + update["partition"].count();
   creation_partition = update.present() ? partition : int64_t{start} + status["currentReplicas"].count();
   rolling = true;
-  if (update["maxUnavailable"].present())
+  // With the feature on, the API server fills in `maxUnavailable`, but only in a block that exists. Without a block
+  // there is no telling, and the feature's behaviour is both the safer one and the default since Kubernetes 1.37.
+  if (!update.present() || update["maxUnavailable"].present())
     max_unavailable = std::max(1, scaled_count(update["maxUnavailable"], replicas, false, 1));
 }
 

@@ -28,13 +28,15 @@ struct StatefulSet {
   int replicas;
   bool ordered = true;
   Duration min_ready{};
-  /// Whether the update strategy is RollingUpdate. If not, it is OnDelete.
+  /// Whether the update strategy is RollingUpdate.
   bool rolling = false;
+  /// The type of the update strategy if it is neither RollingUpdate nor OnDelete, such as the alpha `Recreate`.
+  std::string_view unknown_strategy;
   /// Pods below this ordinal stay on the current revision.
   int64_t partition = 0;
   /// The same for pods that are created. It differs only for a strategy without a `rollingUpdate` block.
   int64_t creation_partition = 0;
-  /// Set only where the API server has the MaxUnavailableStatefulSet feature.
+  /// Unset where the StatefulSet shows that the cluster has the MaxUnavailableStatefulSet feature turned off.
   std::optional<int> max_unavailable;
   bool delete_claims_with_set = false;
   bool delete_claims_when_scaled = false;

@@ -33,6 +33,7 @@ void admit_stateful_set(Json& set) {
     // The API server accepts any annotation. The controller reports an invalid one in an Event.
     if (!problem.path().starts_with("metadata")) throw problem;
   }
+  checked.spec["updateStrategy"]["type"].choice({"RollingUpdate", "OnDelete"});
   if (const Field update = checked.spec["updateStrategy"]["rollingUpdate"]; update.present() && !checked.rolling)
     update.fail("is only for type RollingUpdate");
 
@@ -42,6 +43,8 @@ void admit_stateful_set(Json& set) {
     spec["updateStrategy"]["type"] = "RollingUpdate";
     set_default(spec["updateStrategy"]["rollingUpdate"], "partition", 0);
   }
+  if (Field(set)["spec"]["updateStrategy"]["rollingUpdate"].present())
+    set_default(spec["updateStrategy"]["rollingUpdate"], "maxUnavailable", 1);
 }
 
 void admit_deployment(Json& deployment) {

@@ -151,6 +151,36 @@ def test_only_pods_of_an_abandoned_revision_count_as_stuck(plane, ns, control):
     assert db.uids()["db-0"] == before["db-0"]
 
 
+def test_the_recreate_strategy_replaces_no_pod_and_never_mixes_revisions(plane, ns, control):
+    def store(image, replicas=2):
+        """This API server refuses the strategy, but serves what a newer one has written to etcd."""
+        item = plane.api.get("StatefulSet", ns, "db")
+        del item["metadata"]["resourceVersion"]
+        item["metadata"]["generation"] += 1
+        item["spec"] |= {"updateStrategy": {"type": "Recreate"}, "replicas": replicas}
+        item["spec"]["template"]["spec"]["containers"][0]["image"] = image
+        plane.etcdctl("put", f"/registry/statefulsets/{ns}/db", json.dumps(item))
+
+    control()
+    db = LiveSet(plane, ns)
+    plane.api.create(stateful_set(ns, "db", 2))
+    db.settle(ready=2)
+    before = db.uids()
+    store("two")
+    db.settle(ready=2, updated=0)
+    assert db.uids() == before
+    warnings = [event for event in plane.api.items("Event", ns) if event["type"] == "Warning"]
+    assert [(event["reason"], "Recreate" in event["message"]) for event in warnings] == [("UnknownStrategy", True)]
+
+    plane.api.delete("Pod", ns, "db-1")
+    db.settle(ready=2, updated=0)
+    assert db.uids()["db-1"] != before["db-1"]
+    store("two", replicas=0)
+    db.settle(total=0)
+    store("two")
+    db.settle(ready=2, updated=2)
+
+
 def test_a_negative_history_limit_keeps_all_and_claims_keep_their_owners(plane, ns, control):
     control()
     keeper = plane.api.create(make("ConfigMap", ns, "keeper"))
