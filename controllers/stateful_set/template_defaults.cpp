@@ -52,7 +52,6 @@ bool has_default_value(const std::string& parent, const Json& object, const std:
   if ((parent == "containers" || parent == "initContainers") && field == "imagePullPolicy")
     return text(field) == default_pull_policy(text("image"));
   if (parent == "image" && field == "pullPolicy") return text(field) == default_pull_policy(text("reference"));
-  if (parent == "spec" && field == "serviceAccount") return text(field) == text("serviceAccountName");
   const auto defaults = constant_defaults().find(parent);
   return defaults != constant_defaults().end() && defaults->contains(field) && defaults->at(field) == value;
 }

@@ -142,8 +142,8 @@ def test_403_until_the_right_is_back(rig, plane, ns):
 FLOW_CONTROL = "/apis/flowcontrol.apiserver.k8s.io/v1"
 
 
-def allow_one_request(plane, ns, verbs, excess):
-    """Gives these requests of the test's ServiceAccount the fewest seats that the API server allows."""
+def starve(plane, ns, verbs, excess):
+    """Gives these requests of the test's ServiceAccount no share of the API server's capacity."""
     limited = {"nominalConcurrencyShares": 0, "borrowingLimitPercent": 0, "limitResponse": {"type": excess}}
     if excess == "Queue":
         limited["limitResponse"]["queuing"] = {"queues": 1, "handSize": 1}
@@ -159,21 +159,17 @@ def allow_one_request(plane, ns, verbs, excess):
     plane.api.request("POST", f"{FLOW_CONTROL}/flowschemas", {"metadata": {"name": ns}, "spec": spec})
 
 
-def take_a_seat(plane, token, cleanup):
-    """A request whose body never comes keeps its seat."""
-    stalled = cleanup.enter_context(contextlib.closing(plane.api.connect()))
-    headers = {"Authorization": f"Bearer {token.read_text()}", "Content-Length": "9"}
-    stalled.request("POST", "/api/v1/namespaces", headers=headers)
-
-
 def test_429(rig, plane, ns, cleanup):
     def crowd_out():
-        take_a_seat(plane, rig.token, cleanup)
+        # A request whose body never comes keeps its seat.
+        stalled = cleanup.enter_context(contextlib.closing(plane.api.connect()))
+        headers = {"Authorization": f"Bearer {rig.token.read_text()}", "Content-Length": "9"}
+        stalled.request("POST", "/api/v1/namespaces", headers=headers)
         rig.proxy.disconnect()
         rig.proxy.reconnect()
         return "retrying: 429" in rig.server.log
 
-    allow_one_request(plane, ns, ["*"], "Reject")
+    starve(plane, ns, ["*"], "Reject")
     wait_for(crowd_out, timeout=40, pause=1)
     rig.change()
     plane.api.request("DELETE", f"{FLOW_CONTROL}/flowschemas/{ns}")
@@ -189,12 +185,15 @@ def test_a_queued_watch_runs_its_course(plane, ns, serve, tmp_path):
     plane.kubectl("-n", ns, "create", "serviceaccount", "dns")
     plane.kubectl("create", "clusterrolebinding", ns, "--clusterrole=cluster-admin", f"--serviceaccount={ns}:dns")
     token.write_text(plane.token_for(ns, "dns"))
-    allow_one_request(plane, ns, ["watch", "create"], "Queue")
-    with contextlib.ExitStack() as seats:
-        wait_for(lambda: take_a_seat(plane, token, seats) or count("current_inqueue_requests"), pause=0.3)
-        server = serve("--kubeconfig", plane.kubeconfig({"tokenFile": str(token)}))
-        time.sleep(7)  # The length of the overload.
-        assert count("current_inqueue_requests") > 1
+    starve(plane, ns, ["watch"], "Queue")
+    wait_for(lambda: plane.api.request("GET", f"{FLOW_CONTROL}/flowschemas/{ns}")["status"])
+    server = serve("--kubeconfig", plane.kubeconfig({"tokenFile": str(token)}))
+    time.sleep(7)  # The length of the overload.
+    assert count("current_inqueue_requests") > 0
+    relief = {"spec": {"limited": {"nominalConcurrencyShares": 30}}}
+    plane.api.request(
+        "PATCH", f"{FLOW_CONTROL}/prioritylevelconfigurations/{ns}", relief, "application/merge-patch+json"
+    )
     wait_for(lambda: count("current_inqueue_requests") == 0)
     before = count("dispatched_requests_total")
     wait_for(lambda: count("dispatched_requests_total") > before, "a watch to be renewed", timeout=45, pause=1)

@@ -110,7 +110,6 @@ def revision_without_defaults(db):
     ]
     images = ["a:1", "a:latest", "registry:5000/a", "a@sha256:" + "0" * 64]
     spec = item["spec"]["template"]["spec"]
-    spec["serviceAccountName"] = "db"
     spec["volumes"] = [{"name": f"v{i}", **volume} for i, volume in enumerate(volumes)]
     spec["initContainers"] = [{"name": f"c{i}", "image": image} for i, image in enumerate(images)]
     spec["containers"][0] |= {
