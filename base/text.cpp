@@ -2,26 +2,13 @@
 
 #include <algorithm>
 #include <cstring>
-#include <numeric>
 #include <utility>
 
 #include <fmt/format.h>
 
+#include "base/edit_distance.hpp"
+
 namespace rollcall {
-namespace {
-
-size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char c : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 0; j < b.size(); ++j)
-      diagonal = std::exchange(row[j + 1], std::min({row[j + 1] + 1, row[j] + 1, diagonal + (c == b[j] ? 0 : 1)}));
-  }
-  return row.back();
-}
-
-}  // namespace
 
 void copy_in_lower_case(std::string_view text, std::span<char> out) {
   char* const to = out.first(text.size()).data();
@@ -112,10 +99,14 @@ std::string quote(std::string_view text) {
 
 std::string nearest(std::string_view name, const std::vector<std::string>& names) {
   std::string best;
-  size_t least = name.size() < 5 ? 2 : 3;
+  EditDistance edits(name);
+  size_t least = edits.limit();
   for (const std::string& other : names) {
-    if (const size_t distance = edit_distance(name, other); distance > 0 && distance < least) {
-      least = distance;
+    if (name.size() >= other.size() + least || other.size() >= name.size() + least) continue;
+    edits.truncate(0);
+    for (size_t i = 0; i < other.size() && edits.lower_bound() < least; ++i) edits.append(other[i]);
+    if (edits.distance() > 0 && edits.distance() < least) {
+      least = edits.distance();
       best = other;
     }
   }

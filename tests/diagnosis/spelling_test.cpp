@@ -10,7 +10,9 @@ TEST_CASE("diagnosis: the nearest name is within two edits, or one for a short n
   CHECK(diagnosis::nearest_in(names, "zokeper") == "zookeeper");
   CHECK(diagnosis::nearest_in(names, "zokepr").empty());
   CHECK(diagnosis::nearest_in(names, "etc") == "etcd");
-  CHECK(diagnosis::nearest_in(names, "etdc").empty());
+  CHECK(diagnosis::nearest_in(names, "etdc") == "etcd");
+  CHECK(diagnosis::nearest_in(names, "tedc").empty());
+  CHECK(diagnosis::nearest_in(names, "ozokeepre") == "zookeeper");
 }
 
 TEST_CASE("diagnosis: a name is not a misspelling of itself") {

@@ -83,6 +83,7 @@ TEST_CASE("what cannot be run is refused by name, with the way forward") {
   CHECK_THAT(error_for("proxy . 192.0.2.1"), has("Write: forward . 192.0.2.1"));
   CHECK_THAT(error_for("kubernetes z {\nresyncperiod 1m\n}"), has("Delete the line"));
   CHECK_THAT(error_for("kubernetes z {\nupstream\n}"), has("Delete the line"));
+  CHECK_THAT(error_for("cahce"), has("did you mean cache?"));
   CHECK_THAT(error_for("foward . 192.0.2.1"), has("did you mean forward?"));
   CHECK_THAT(error_for("forward . 192.0.2.1 {\nforce-tcp\n}"), has("did you mean force_tcp?"));
   for (const std::string name : {"etcd", "route53", "dnssec", "auto", "secondary", "grpc", "trace"})
