@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/net/address.hpp"
-#include "base/os/environment.hpp"
+#include "base/tls/system_roots.hpp"
 
 namespace rollcall {
 
@@ -24,15 +24,7 @@ std::shared_ptr<asio::ssl::context> make_tls_client_context(const TlsSettings& s
     if (error) throw InputError("unusable " + what + ": " + error.message());
   };
   if (settings.authorities.empty() && settings.verify) {
-    context->set_default_verify_paths(error);
-    // OpenSSL ignores these environment variables in a program that has a file capability, as ours has in the container
-    // image.
-    const Environment environment = Environment::of_this_process();
-    if (const std::string file = environment.get("SSL_CERT_FILE"); !file.empty())
-      SSL_CTX_load_verify_file(context->native_handle(), file.c_str());
-    if (const std::string folder = environment.get("SSL_CERT_DIR"); !folder.empty())
-      SSL_CTX_load_verify_dir(context->native_handle(), folder.c_str());
-    ERR_clear_error();
+    trust_system_roots(context->native_handle(), Environment::of_this_process());
   } else if (settings.verify) {
     context->add_certificate_authority(asio::buffer(settings.authorities), error);
   }
