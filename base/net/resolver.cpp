@@ -148,6 +148,10 @@ Handle start_call(EventLoop& loop, const std::vector<SocketAddress>& servers, in
   return call;
 }
 
+ResolvedHost host_failure(int status) {
+  return {.failure = ares_strerror(status), .is_absent = status == ARES_ENODATA || status == ARES_ENOTFOUND};
+}
+
 ResolvedHost read_addresses(const ares_addrinfo& found) {
   std::set<Address> addresses;
   int ttl = INT32_MAX;
@@ -159,15 +163,17 @@ ResolvedHost read_addresses(const ares_addrinfo& found) {
     addresses.insert(from_native(native).address);
     ttl = std::min(ttl, node->ai_ttl);
   }
-  if (addresses.empty()) return {.failure = ares_strerror(ARES_ENODATA)};
-  return {{addresses.begin(), addresses.end()}, 1s * ttl};
+  if (addresses.empty()) return host_failure(ARES_ENODATA);
+  std::string name = found.name != nullptr ? found.name : "";
+  if (!name.empty() && !name.ends_with('.')) name += '.';
+  return {.addresses = {addresses.begin(), addresses.end()}, .ttl = 1s * ttl, .full_name = std::move(name)};
 }
 
 void on_addresses(void* call, int status, int /*timeouts*/, ares_addrinfo* found) {
   const std::unique_ptr<ares_addrinfo, void (*)(ares_addrinfo*)> owner(found, ares_freeaddrinfo);
   if (status == ARES_EDESTRUCTION) return;
-  static_cast<Call<ResolvedHost>*>(call)->finish(
-      status == ARES_SUCCESS ? read_addresses(*found) : ResolvedHost{.failure = ares_strerror(status)});
+  static_cast<Call<ResolvedHost>*>(call)->finish(status == ARES_SUCCESS ? read_addresses(*found)
+                                                                        : host_failure(status));
 }
 
 void on_message(void* call, int status, int /*timeouts*/, unsigned char* message, int size) {
@@ -192,12 +198,13 @@ Result run_call(const Start& start) {
 }  // namespace
 
 Handle resolve_host(EventLoop& loop, const std::string& name, const std::vector<SocketAddress>& servers,
-                    std::function<void(ResolvedHost)> done) {
+                    std::function<void(ResolvedHost)> done, AddressFamily family) {
   if (const auto address = Address::parse(name))
     return loop.after(0s, std::bind_front(std::move(done), ResolvedHost{{*address}, 24h}));
   return start_call(loop, servers, 0, std::move(done), [&](ares_channel channel, Call<ResolvedHost>* call) {
     const std::string asked = servers.empty() || name.ends_with('.') ? name : name + ".";
-    const ares_addrinfo_hints hints{.ai_flags = ARES_AI_NOSORT, .ai_family = AF_UNSPEC};
+    const int wanted = family == AddressFamily::v4 ? AF_INET : family == AddressFamily::v6 ? AF_INET6 : AF_UNSPEC;
+    const ares_addrinfo_hints hints{.ai_flags = ARES_AI_NOSORT, .ai_family = wanted};
     ares_getaddrinfo(channel, asked.c_str(), nullptr, &hints, on_addresses, call);
   });
 }

@@ -17,12 +17,19 @@ struct ResolvedHost {
   std::vector<Address> addresses = {};
   Duration ttl = {};
   std::string failure = {};
+  /// The lookup failed because a server said that there is no such address, and not for want of an answer.
+  bool is_absent = false;
+  /// The name that has the addresses, with its search domain and a final dot.
+  std::string full_name = {};
 };
+
+enum class AddressFamily { both, v4, v6 };
 
 /// Asks `servers` for exactly this name. If `servers` is empty, it resolves as libc would: first the hosts file, then
 /// DNS with the search list.
+/// With both families, the lookup succeeds if either does, and does not tell why the other has no address.
 [[nodiscard]] Handle resolve_host(EventLoop& loop, const std::string& name, const std::vector<SocketAddress>& servers,
-                                  std::function<void(ResolvedHost)> done);
+                                  std::function<void(ResolvedHost)> done, AddressFamily family = AddressFamily::both);
 
 /// A blocking resolve_host() that uses the system's servers.
 ResolvedHost resolve_host_blocking(const std::string& name);

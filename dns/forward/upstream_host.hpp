@@ -10,7 +10,8 @@
 namespace rollcall::dns {
 
 /// The addresses of an upstream's host name, which is resolved again whenever their TTL ends. After a failed lookup,
-/// the previous addresses are kept. Lookups run on one event loop, and any thread may read the result.
+/// the previous addresses are kept, also if only one address family failed. Lookups run on one event loop, and any
+/// thread may read the result.
 class UpstreamHost {
  public:
   /// If `resolvers` is empty, those of resolv.conf are used.
@@ -30,7 +31,11 @@ class UpstreamHost {
       : name_(std::move(name)), resolvers_(std::move(resolvers)), loop_(loop), log_(std::move(log)) {}
 
   void resolve();
-  void on_resolved(ResolvedHost result);
+  void on_resolved(const ResolvedHost& result);
+  void ask_for_missing_family(const ResolvedHost& result, AddressFamily family);
+  void resolve_again(const std::string& failure, Duration ttl);
+  /// Takes the addresses of both lists, unless there are none.
+  void publish(std::vector<Address> addresses, const std::vector<Address>& more = {});
 
   std::string name_;
   std::vector<SocketAddress> resolvers_;
