@@ -54,6 +54,7 @@ Flags parse_flags(const std::vector<std::string>& arguments) {
                                                        {"interfacename", &flags.node.interface},
                                                        {"syncinterval", &flags.node.sync_interval},
                                                        {"metrics-listen-address", &flags.node.metrics_address},
+                                                       {"prometheus-listen-address", &flags.node.prometheus_address},
                                                        {"health-port", &flags.node.health_port},
                                                        {"basecorefile", &flags.node.base_corefile},
                                                        {"corefile", &flags.node.corefile},

@@ -60,6 +60,7 @@ std::string fill_in_corefile(std::string base, const Flags& flags, const KubeDns
   replace_all(base, "__PILLAR__LOCAL__DNS__:", flags.addresses[0].is_v4() ? own[0] + ":" : "[" + own[0] + "]:");
   replace_all(base, "__PILLAR__LOCAL__DNS__", join(own, " "));
   replace_all(base, "__PILLAR__DNS__SERVER__", "");
+  replace_all(base, "__PROMETHEUS__ENDPOINT__", flags.given.prometheus_address);
 
   // As in node-cache, servers of the user's choice are not assumed to take TCP.
   if (!kube_dns.upstreams.empty())

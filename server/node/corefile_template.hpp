@@ -16,8 +16,8 @@ struct KubeDnsSettings {
   std::vector<std::string> upstreams;
 };
 
-/// Fills in the `__PILLAR__` words, and adds a block for each stub domain. Lines keep their numbers.
-/// Throws InputError for a word that has no value.
+/// Fills in the `__PILLAR__` words and `__PROMETHEUS__ENDPOINT__`, and adds a block for each stub domain. Lines keep
+/// their numbers. Throws InputError for a word that has no value.
 std::string fill_in_corefile(std::string base, const Flags& flags, const KubeDnsSettings& kube_dns,
                              const Environment& environment);
 

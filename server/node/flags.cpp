@@ -39,6 +39,11 @@ Flags::Flags(FlagTexts texts, uint16_t port)
   if (given.interface.empty() || given.interface.size() >= IF_NAMESIZE)
     refuse_flag("-interfacename", given.interface, "a name of 1 to 15 bytes");
 
+  // It becomes one word of the Corefile, where `prometheus` checks the rest.
+  if (given.prometheus_address.find(':') == std::string::npos ||
+      given.prometheus_address.find_first_of(" \t\r\n{}#\"") != std::string::npos)
+    refuse_flag("-prometheus-listen-address", given.prometheus_address, "an address such as :9253");
+
   const auto metrics = SocketAddress::parse(given.metrics_address, 0);
   if (!metrics || metrics->port == 0)
     refuse_flag("-metrics-listen-address", given.metrics_address, "an address such as 0.0.0.0:9353");

@@ -14,6 +14,7 @@ struct FlagTexts {
   std::string interface = "nodelocaldns";
   std::string sync_interval = "60s";
   std::string metrics_address = "0.0.0.0:9353";
+  std::string prometheus_address = ":9253";
   std::string health_port = "8080";
   std::string base_corefile = "/etc/coredns/Corefile.base";
   std::string corefile = "/etc/Corefile";
