@@ -171,7 +171,10 @@ void read_rate_limit(const WebField& limit, WebConfig& config) {
 
 WebConfig load_web_config(const std::string& path, const ReadFile& read) {
   const auto documents = watch::parse_documents(read(path), path);
-  if (documents.empty()) return {};
+  const auto refuse_open_port = [&] {
+    throw InputError({path}, "protects nothing; to turn TLS or passwords off, name no file in the Corefile");
+  };
+  if (documents.empty()) refuse_open_port();
   if (documents.size() > 1) throw InputError({path}, "has more than one document");
   const watch::LineIndex& lines = *documents[0].lines;
   if (!lines.repeated_paths.empty()) WebField{path, lines, lines.repeated_paths[0], {}}.fail("is given twice");
@@ -186,6 +189,10 @@ WebConfig load_web_config(const std::string& path, const ReadFile& read) {
     if (!is_bcrypt_hash(config.users[name] = users[name].text())) users[name].fail("is not a bcrypt hash");
   }
   read_web_tls(root["tls_server_config"], read, config);
+  // An empty file or section is more likely a template that was not filled in than a wish for an open port.
+  const bool is_only_for_http = !root.value.contains("tls_server_config") && !root.value.contains("basic_auth_users") &&
+                                (!config.headers.empty() || config.request_interval > 0s);
+  if (!config.tls && config.users.empty() && !is_only_for_http) refuse_open_port();
   return config;
 }
 
