@@ -4,13 +4,28 @@
 #include <net/if.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cstring>
 
 #include <fmt/compile.h>
 
+#include "base/net/sockets.hpp"
 #include "base/text.hpp"
 
 namespace rollcall {
+namespace {
+
+/// Returns 0 if `zone` can be neither an interface's index nor its name. A file that was written for another machine
+/// is still valid here, so the interface need not exist.
+uint32_t scope_of(const std::string& zone) {
+  if (const auto index = parse_integer<uint32_t>(zone)) return *index;
+  if (const uint32_t index = ::if_nametoindex(zone.c_str()); index != 0) return index;
+  const bool is_name = std::ranges::all_of(
+      zone, [](unsigned char c) { return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_'; });
+  return is_name && !zone.empty() && zone.size() < IF_NAMESIZE ? unknown_scope : 0;
+}
+
+}  // namespace
 
 Address Address::any_v6() {
   Address result;
@@ -71,7 +86,7 @@ std::optional<SocketAddress> SocketAddress::parse(std::string_view text, uint16_
     if (text.find('%', end) != std::string_view::npos) return std::nullopt;
     auto scoped = parse(std::string(text).erase(percent, end - percent), default_port);
     if (!scoped || scoped->address.is_v4()) return std::nullopt;
-    scoped->scope = parse_integer<uint32_t>(zone).value_or(::if_nametoindex(zone.c_str()));
+    scoped->scope = scope_of(zone);
     return scoped->scope != 0 ? scoped : std::nullopt;
   }
   if (const auto bare = Address::parse(text)) return SocketAddress{bare->unmapped(), default_port};
@@ -90,7 +105,7 @@ std::optional<SocketAddress> SocketAddress::parse(std::string_view text, uint16_
 }
 
 std::string SocketAddress::to_string() const {
-  const std::string zone = scope == 0 ? "" : "%" + std::to_string(scope);
+  const std::string zone = scope == 0 ? "" : scope == unknown_scope ? "%unknown" : "%" + std::to_string(scope);
   const std::string host = address.is_v4() ? address.to_string() : "[" + address.to_string() + zone + "]";
   return host + ":" + std::to_string(port);
 }

@@ -11,6 +11,9 @@
 
 namespace rollcall {
 
+/// The scope of a SocketAddress that names an interface which this machine lacks. Sending to such an address fails.
+constexpr uint32_t unknown_scope = INT32_MAX;
+
 /// A socket address in the kernel's format.
 union NativeAddress {
   sockaddr any;

@@ -26,7 +26,7 @@ struct ForwardPolicy {
   /// Stub resolvers wait 5 s, and should hear SERVFAIL rather than nothing.
   Duration overall_timeout = 4500ms;
   /// What upstreams are told that we take over UDP.
-  uint16_t udp_size = max_udp_size;
+  uint16_t udp_size = safe_udp_size;
   /// Of attempts that end in a network error. If this is not set, each upstream gets two.
   std::optional<size_t> max_attempts = {};
 };

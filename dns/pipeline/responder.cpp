@@ -59,11 +59,13 @@ std::optional<size_t> Responder::run_pass(const Router& router, std::string_view
   if (outcome == Outcome::dropped || request.is_refresh) return 0;
 
   reply_.recursion_available = options.recursive;
-  reply_.udp_size = std::min(reply_.udp_size, options.udp_size);
+  reply_.udp_limit = std::min(reply_.udp_limit, options.udp_limit);
   const Encoded encoded = encode_for_client(exchange, outcome, out);
   if (!query.question_bytes().empty()) traffic_->record(exchange);
   if (block != nullptr) {
     for (const auto& hook : block->hooks()) hook->on_reply(exchange, {out.data(), encoded.size});
+  } else if (router.unrouted_hook) {
+    router.unrouted_hook->on_reply(exchange, {out.data(), encoded.size});
   }
   return encoded.size;
 }
@@ -76,7 +78,9 @@ Encoded Responder::encode_for_client(const Exchange& exchange, Outcome outcome, 
   // for its own client. It cannot truncate a signed reply, so we do that.
   const bool is_for_cache = arrival.validity != nullptr && signer == nullptr;
   const Transport transport = is_for_cache ? Transport::udp : arrival.transport;
-  const size_t limit = is_for_cache ? max_message_size : reply_size_limit(query, transport, reply_.udp_size);
+  const size_t limit = is_for_cache ? max_message_size : reply_size_limit(query, transport, reply_.udp_limit);
+  // The node cache learns from the OPT record where to truncate the reply for its own clients.
+  reply_.udp_size = is_for_cache ? reply_.udp_limit : udp_size_to_offer(reply_.udp_limit);
   // Only the first message of a zone transfer is returned here, and so seen by the hooks.
   if (outcome == Outcome::streaming) return {arrival.stream->next().copy(out.data(), limit)};
   if (const std::string_view message = reply_.signed_message; !message.empty()) {

@@ -72,7 +72,7 @@ const Block* Router::find(const Question& question, Exchange& exchange) const {
     if (zone.is_root() || (found != nullptr && question.type != Type::ds)) break;
     position = zones_.find(zone.parent());
   }
-  return found;
+  return found != nullptr && found->is_empty() ? nullptr : found;
 }
 
 const TsigKey* Router::find_key(const Name& name, const Block& block) const {

@@ -19,7 +19,8 @@ class Block {
     bool recursive = false;
     /// Accepts queries of class CH as well as IN.
     bool chaos = false;
-    uint16_t udp_size = max_udp_size;
+    /// The largest UDP reply. `bufsize` lowers it.
+    uint16_t udp_limit = max_datagram_size;
     /// Accepts AXFR and IXFR queries.
     bool transfers = false;
     /// The block's position in the Corefile.
@@ -36,6 +37,8 @@ class Block {
   const ZoneList& zones() const { return zones_; }
   const Options& options() const { return options_; }
   const std::vector<std::unique_ptr<Hook>>& hooks() const { return hooks_; }
+  /// Whether no directive has added a handler or a hook to the block.
+  bool is_empty() const { return handlers_.empty() && hooks_.empty(); }
   /// Returns null if the block has no `tsig` directive.
   const TsigGate* tsig() const { return tsig_; }
 
@@ -66,7 +69,8 @@ class Router {
  public:
   /// If several blocks serve the same zone, the earliest is tried first.
   explicit Router(std::vector<std::shared_ptr<const Block>> blocks);
-  /// Returns the block with the longest matching zone among those that accept the question, or null.
+  /// Returns the block with the longest matching zone among those that accept the question. Returns null if there is
+  /// none, or if that block is empty.
   const Block* find(const Question& question, Exchange& exchange) const;
   /// Returns the TSIG key with this name, or null. As in CoreDNS, the blocks share their keys, but those of `block`
   /// take precedence.
@@ -79,6 +83,8 @@ class Router {
   std::optional<TcpTimeouts> tcp_timeouts;
   /// Null for plain DNS. An address that serves TLS has no UDP socket.
   std::shared_ptr<const TlsEndpoint> tls;
+  /// If set, this is called for the replies to queries that no block accepts.
+  std::shared_ptr<const Hook> unrouted_hook;
 
  private:
   std::vector<std::shared_ptr<const Block>> blocks_;

@@ -1,6 +1,7 @@
 #include "dns/server/udp_server.hpp"
 
 #include <cstring>
+#include <utility>
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
@@ -67,8 +68,8 @@ struct UdpServer::Batch {
   std::array<std::string_view, batch_size> queries;
   std::array<mmsghdr, batch_size> replies;
   std::array<Slot, batch_size> slots;
-  /// The replies are stored here back to back.
-  std::array<char, batch_size * max_udp_size> reply_bytes;
+  /// The replies are stored here back to back. A batch of ordinary ones always leaves room for the largest.
+  std::array<char, batch_size * safe_udp_size + max_datagram_size> reply_bytes;
   /// Each buffer is padded by one cache line. Otherwise their starts would all map to the same CPU cache set.
   std::array<std::array<char, max_query_size + 64>, batch_size> query_bytes;
 
@@ -150,6 +151,10 @@ class UdpServer::Socket final : public Listener, public std::enable_shared_from_
     size_t reply_count = 0;
     std::span<char> room = batch.reply_bytes;
     for (size_t i = 0; i < count; ++i) {
+      if (room.size() < max_datagram_size) {
+        send(std::span(batch.replies).first(std::exchange(reply_count, 0)));
+        room = batch.reply_bytes;
+      }
       Batch::Slot& slot = batch.slots[i];
       slot.path.prepare_reply(batch.received[i].msg_hdr);
       const Arrival arrival{from_native(slot.path.peer), Transport::udp, now};
@@ -179,7 +184,8 @@ class UdpServer::Socket final : public Listener, public std::enable_shared_from_
       if (reply.empty()) return;
       late_replies_.push_back({path, reply.size()});
       late_bytes_ += reply;
-      if (late_replies_.size() == batch_size) return send_late_replies();
+      if (late_replies_.size() == batch_size || late_bytes_.size() > batch_size * safe_udp_size)
+        return send_late_replies();
       if (late_replies_.size() == 1) soon(&Socket::send_late_replies);
     };
   }

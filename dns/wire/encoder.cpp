@@ -204,10 +204,10 @@ Encoded encode(const Query& query, const Reply& reply, Transport transport, bool
 
 }  // namespace
 
-size_t reply_size_limit(const Query& query, Transport transport, uint16_t our_udp_size) {
+size_t reply_size_limit(const Query& query, Transport transport, uint16_t udp_limit) {
   if (transport == Transport::tcp) return max_message_size;
   if (!query.edns()) return classic_udp_size;
-  return std::clamp(std::min(query.edns()->udp_size, our_udp_size), classic_udp_size, max_udp_size);
+  return std::clamp(std::min(query.edns()->udp_size, udp_limit), classic_udp_size, max_datagram_size);
 }
 
 Encoded encode_reply(const Query& query, const Reply& reply, Transport transport, std::span<char> out) {

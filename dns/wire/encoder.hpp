@@ -15,8 +15,8 @@ struct Encoded {
   bool incomplete = false;
 };
 
-/// Returns the size of the largest reply that may be sent for `query`, by a server whose EDNS size is `our_udp_size`.
-size_t reply_size_limit(const Query& query, Transport transport, uint16_t our_udp_size = max_udp_size);
+/// Returns the size of the largest reply that may be sent for `query`, by a server whose UDP limit is `udp_limit`.
+size_t reply_size_limit(const Query& query, Transport transport, uint16_t udp_limit = max_datagram_size);
 
 /// Writes `reply` as the answer to `query`. The size of `out` is the limit. It is at least 512, or for
 /// UDP at least least_reply_size().

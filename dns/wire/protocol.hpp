@@ -90,9 +90,16 @@ constexpr size_t soa_numbers_size = 20;
 /// The largest UDP reply for a client without EDNS.
 constexpr uint16_t classic_udp_size = 512;
 /// The largest UDP payload that needs no fragmentation at IPv6's minimum MTU.
-constexpr uint16_t max_udp_size = 1232;
+constexpr uint16_t safe_udp_size = 1232;
+/// The largest UDP payload over IPv4. A client may ask for this much, and some never retry over TCP.
+constexpr uint16_t max_datagram_size = 65507;
 /// No real query comes near this, even signed and padded.
 constexpr size_t max_query_size = 4096;
+
+/// Returns the UDP size for our own OPT records. `udp_limit` is `max_datagram_size` unless `bufsize` is set.
+constexpr uint16_t udp_size_to_offer(uint16_t udp_limit) {
+  return udp_limit == max_datagram_size ? safe_udp_size : udp_limit;
+}
 
 /// The longest CNAME chain that is followed, as in CoreDNS.
 constexpr int max_aliases = 10;

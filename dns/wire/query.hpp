@@ -9,7 +9,7 @@
 namespace rollcall::dns {
 
 struct Edns {
-  uint16_t udp_size = max_udp_size;
+  uint16_t udp_size = safe_udp_size;
   bool dnssec_ok = false;
   /// In wire format; see EdnsOptions.
   std::string_view options = {};

@@ -37,7 +37,9 @@ struct ReplyStatus {
   /// The server that sent the reply has already ordered its records, so they must not be shuffled.
   bool is_ordered = false;
   /// The UDP size that the OPT record advertises.
-  uint16_t udp_size = max_udp_size;
+  uint16_t udp_size = safe_udp_size;
+  /// The reply is truncated to this size over UDP, even if the client advertises more.
+  uint16_t udp_limit = max_datagram_size;
   /// These are applied to the header after all other flags.
   FlagEdits flag_edits;
   std::optional<ExtendedError> extended_error;

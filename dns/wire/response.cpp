@@ -4,6 +4,7 @@
 
 #include "dns/wire/edns_options.hpp"
 #include "dns/wire/reader.hpp"
+#include "dns/wire/repeats.hpp"
 
 namespace rollcall::dns {
 namespace {
@@ -172,7 +173,7 @@ bool read_response_verbatim(std::string_view message, const Question& question, 
   reply.authoritative = (flags & flag::authoritative) != 0;
   reply.flag_edits = {static_cast<uint16_t>(flags & copied), copied};
   if (!summary.edns) return true;
-  reply.udp_size = std::clamp(summary.edns->udp_size, classic_udp_size, max_udp_size);
+  reply.udp_limit = std::clamp(summary.edns->udp_size, classic_udp_size, max_datagram_size);
   reply.options = summary.edns->options;
   reply.extended_error.reset();
   return true;
@@ -214,6 +215,7 @@ bool has_answer(const Reply& reply, Type asked) {
 void keep_relevant_records(const Question& question, Reply& reply) {
   for (auto* section : reply.sections()) {
     std::erase_if(*section, [&](const Record& record) { return record.klass != question.klass; });
+    drop_repeats(*section);
   }
   const NameView last = keep_chain(question, reply);
   const bool found = has_answer(reply, question.type);

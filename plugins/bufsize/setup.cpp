@@ -6,7 +6,8 @@ namespace {
 void parse(Line directive, BlockParser& parser) {
   parser.read_options(directive);
   directive.expect_args(0, 1);
-  if (!directive.args.empty()) parser.block.options.udp_size = static_cast<uint16_t>(directive.number(0, 512, 4096));
+  parser.block.options.udp_limit =
+      directive.args.empty() ? dns::safe_udp_size : static_cast<uint16_t>(directive.number(0, 512, 4096));
 }
 
 }  // namespace

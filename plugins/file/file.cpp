@@ -4,6 +4,7 @@
 
 #include "dns/pipeline/router.hpp"
 #include "dns/wire/bytes.hpp"
+#include "dns/wire/repeats.hpp"
 #include "dns/wire/response.hpp"
 
 namespace rollcall::dns {
@@ -19,8 +20,10 @@ Outcome complete_chain(const ZoneFile::Zone& zone, const Question& question, Exc
 
   const bool was_answered = !std::exchange(reply.source, "file").empty();
   if (is_error(reply.rcode)) return Outcome::answered;
-  zone.data->get(exchange.worker.index).add_authority(was_answered && is_denial(reply), reply);
+  const ZoneData& data = zone.data->get(exchange.worker.index);
+  data.add_authority(was_answered && is_denial(reply), reply);
   reply.answer.insert(reply.answer.begin(), chain.begin(), chain.end());
+  if (data.has_dnames()) drop_repeats(reply.answer);
   reply.authoritative = true;
   reply.authentic_data = false;
   return Outcome::answered;
@@ -73,7 +76,9 @@ Outcome ZoneFile::serve(const Question& question, Exchange& exchange) const {
 
   const Zone& zone = zones_[*position];
   std::optional<NameView> wildcard;
-  const ZoneData::Found found = zone.data->get(exchange.worker.index).look_up(question, reply, wildcard);
+  const ZoneData& data = zone.data->get(exchange.worker.index);
+  const ZoneData::Found found = data.look_up(question, reply, wildcard);
+  if (data.has_dnames()) drop_repeats(reply.answer);
   if (wildcard && sets_metadata_) exchange.request.metadata["zone/wildcard"] = wildcard->to_text();
   if (found == ZoneData::Found::no_zone) reply.fail(Rcode::server_failure, "", "the zone's file does not exist");
   if (found == ZoneData::Found::outside_alias) return complete_chain(zone, question, exchange);

@@ -21,9 +21,26 @@ struct Settings {
   bool sets_metadata = false;
 };
 
+/// Leaves one SOA in front of the other records: that of the zone's own name if there is one, and else the first.
+void choose_soa(std::vector<dns::OwnedRecord>& records, const Zone& zone, const Log& log) {
+  const auto others = std::ranges::find_if(records, [](const auto& record) { return record.type != dns::Type::soa; });
+  if (others == records.begin()) return;
+  const auto own = std::ranges::find(records.begin(), others, zone.origin, &dns::OwnedRecord::owner);
+  if (own != others) std::iter_swap(records.begin(), own);
+  for (auto stray = records.begin() + 1; stray != others; ++stray) {
+    if (stray->owner != records[0].owner)
+      log.warning("{}: the SOA record of {} is ignored, since a zone has only one", zone.path, stray->owner.to_text());
+  }
+  if (own == others)
+    log.warning("{}: the SOA record is for {}, and not for the zone {}", zone.path, records[0].owner.to_text(),
+                zone.origin.to_text());
+  records.erase(records.begin() + 1, others);
+}
+
 dns::ZoneData load(const Zone& zone, const Log& log, dns::FileDependencies& files) {
   auto records = dns::parse_zone_file(files.read(zone.path), zone.origin, zone.path,
                                       [&](const std::string& path) { return files.read(path); });
+  choose_soa(records, zone, log);
   const auto outside = std::find_if(records.begin(), records.end(), [&](const dns::OwnedRecord& record) {
     return !record.owner.view().is_within(zone.origin);
   });

@@ -1,9 +1,11 @@
 #include "plugins/file/zone_data.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "base/error.hpp"
 #include "dns/wire/reader.hpp"
+#include "dns/wire/repeats.hpp"
 #include "dns/wire/response.hpp"
 
 namespace rollcall::dns {
@@ -20,13 +22,10 @@ void answer_from(std::span<const OwnedRecord> records, NameView name, Type type,
 
 ZoneData::ZoneData(Name origin, std::vector<OwnedRecord> records, const std::string& path)
     : origin_(std::move(origin)) {
-  if (records.empty() || records[0].type != Type::soa || records[0].owner != origin_) {
-    throw InputError({path}, "there is no SOA record for " + origin_.to_text());
-  }
+  if (records.empty() || records[0].type != Type::soa) throw InputError({path}, "there is no SOA record");
+  soa_ = records[0];
+  nodes_.try_emplace(std::string(origin_.view().wire()));
   for (OwnedRecord& record : records) {
-    if (record.type == Type::soa && record.owner != origin_)
-      throw InputError({path},
-                       "the SOA record of " + record.owner.to_text() + " does not belong in " + origin_.to_text());
     has_dnames_ |= record.type == Type::dname;
     for (NameView name = record.owner; name.size() > origin_.view().size() && name.is_within(origin_);
          name = name.parent())
@@ -34,6 +33,7 @@ ZoneData::ZoneData(Name origin, std::vector<OwnedRecord> records, const std::str
     Node& node = nodes_[std::string(record.owner.view().wire())];
     node.push_back(std::move(record));
   }
+  for (auto& [name, node] : nodes_) drop_repeats(node, std::mem_fn(&OwnedRecord::view));
 }
 
 const ZoneData::Node* ZoneData::find(NameView name) const {
@@ -70,7 +70,8 @@ bool ZoneData::add_referral(NameView asked, Type type, Reply& reply) const {
     const Node* node = find(name);
     const bool delegates =
         node != nullptr && std::any_of(node->begin(), node->end(), [](const auto& r) { return r.type == Type::ns; });
-    if (delegates && (name != asked || type != Type::ds)) cut = name;
+    // The NS records beside the SOA are the zone's own, wherever that is.
+    if (delegates && name != soa_.owner.view() && (name != asked || type != Type::ds)) cut = name;
   }
   if (!cut) return false;
   add(*cut, Type::ns, reply.authority, reply);
@@ -124,7 +125,7 @@ ZoneData::Found ZoneData::look_up(const Question& question, Reply& reply, std::o
     const auto alias =
         std::find_if(node->begin(), node->end(), [](const OwnedRecord& r) { return r.type == Type::cname; });
     // A CNAME at the apex violates RFC 1034 section 3.6.2, but it must not hide the zone's SOA and NS records.
-    const bool asks_for_zone = name == origin_.view() && (question.type == Type::soa || question.type == Type::ns);
+    const bool asks_for_zone = name == soa_.owner.view() && (question.type == Type::soa || question.type == Type::ns);
     if (alias == node->end() || question.type == Type::cname || question.type == Type::any || asks_for_zone) {
       answer_from(*node, name, question.type, reply);
       return finish(question.type, reply);
@@ -150,9 +151,9 @@ ZoneData::Found ZoneData::deny(bool exists, Reply& reply) const {
 
 void ZoneData::add_authority(bool is_denial, Reply& reply) const {
   reply.authority.clear();
-  add(origin_, is_denial ? Type::soa : Type::ns, reply.authority, reply);
-  if (!is_denial) return;
-  Record& soa = reply.authority.front();
+  if (!is_denial)
+    return add(soa_.owner.view().is_within(origin_) ? soa_.owner : origin_, Type::ns, reply.authority, reply);
+  Record& soa = reply.authority.emplace_back(reply.keep(soa_.view()));
   soa.ttl = std::min(soa.ttl, load32(&soa.data[soa.data.size() - 4]));  // RFC 2308 section 3
 }
 

@@ -23,12 +23,15 @@ class ZoneData {
     no_zone,
   };
 
-  /// Throws InputError, naming `path`, if there is no SOA for `origin` or a record cannot be served.
+  /// `records` start with their only SOA. As in CoreDNS, its owner need not be `origin`. Throws InputError, naming
+  /// `path`, if there is none.
   ZoneData(Name origin, std::vector<OwnedRecord> records, const std::string& path);
 
   /// Makes a zone whose file does not exist yet. It has no SOA.
   ZoneData() = default;
   bool is_loaded() const { return !nodes_.empty(); }
+  /// Whether it has a DNAME, which one chain of aliases can meet twice.
+  bool has_dnames() const { return has_dnames_; }
 
   /// Fills in `reply` for a name within the zone. If a wildcard matched, `wildcard` is set to its owner name.
   Found look_up(const Question& question, Reply& reply, std::optional<NameView>& wildcard) const;
@@ -38,7 +41,7 @@ class ZoneData {
   using Node = std::vector<OwnedRecord>;
   using Nodes = std::map<std::string, Node, std::less<>>;
   const Nodes& nodes() const { return nodes_; }
-  const OwnedRecord& soa() const { return find(origin_)->front(); }
+  const OwnedRecord& soa() const { return soa_; }
 
  private:
   const Node* find(NameView name) const;
@@ -53,6 +56,7 @@ class ZoneData {
   bool add_referral(NameView name, Type type, Reply& reply) const;
 
   Name origin_;
+  OwnedRecord soa_;
   /// Empty non-terminals are included, without records. So are names outside the zone, which are used only as CNAME
   /// targets.
   Nodes nodes_;

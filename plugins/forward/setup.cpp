@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/net/sockets.hpp"
 #include "base/os/files.hpp"
 #include "dns/forward/https/link.hpp"
 #include "dns/forward/resolv_conf.hpp"
@@ -201,17 +202,29 @@ std::vector<Target> expand_files(const Rule& rule, const Log& log) {
   }
   if (targets.empty()) throw InputError({empty_file}, "there is no usable nameserver line");
   if (!empty_file.empty()) log.warning("forward: {} has no usable nameserver line", empty_file);
+  for (const Target& target : targets) {
+    if (target.address.scope == unknown_scope) {
+      log.warning("forward: {} is on an interface that does not exist here; reload once it does",
+                  target.address.address.to_string());
+    }
+  }
   return targets;
 }
 
 /// Null unless a target needs it.
 std::shared_ptr<boost::asio::ssl::context> make_tls_context(const Rule& rule) {
   if (std::ranges::none_of(rule.targets, &Target::is_encrypted)) return nullptr;
+  // An empty file must not pass for no file, which would mean the system's roots, or no client certificate.
+  const auto read_pem = [](const std::string& path) {
+    std::string text = read_text_file(path);
+    if (text.empty()) throw InputError({path}, "is empty");
+    return text;
+  };
   TlsSettings tls;
-  if (rule.tls_files.size() % 2 == 1) tls.authorities = read_text_file(rule.tls_files.back());
+  if (rule.tls_files.size() % 2 == 1) tls.authorities = read_pem(rule.tls_files.back());
   if (rule.tls_files.size() >= 2) {
-    tls.certificate = read_text_file(rule.tls_files[0]);
-    tls.key = read_text_file(rule.tls_files[1]);
+    tls.certificate = read_pem(rule.tls_files[0]);
+    tls.key = read_pem(rule.tls_files[1]);
   }
   return make_tls_client_context(tls);
 }
@@ -370,7 +383,7 @@ Rule read_rule(Line directive, const BlockParser& parser) {
   parser.check_files(directive, rule.tls_files, [rule] { make_tls_context(rule); });
 
   dns::ForwardPolicy& policy = rule.policy;
-  policy.udp_size = std::min(parser.block.options.udp_size, dns::max_udp_size);
+  policy.udp_size = dns::udp_size_to_offer(parser.block.options.udp_limit);
   policy.overall_timeout = std::min(std::max(policy.overall_timeout, policy.attempt_timeout),
                                     parser.block.query_timeout.value_or(Duration::max()));
   rule.handler.sets_metadata = parser.block.directives.contains("metadata");

@@ -58,7 +58,7 @@ Outcome SubscribedForward::start_fetch(const Question& question, Exchange& excha
   std::string packet(query.packet());
   if (const std::string_view options = request.upstream_options.wire();
       question != query.question() || !options.empty() || request.signer) {
-    const Edns edns{max_udp_size, query.dnssec_ok(), options};
+    const Edns edns{safe_udp_size, query.dnssec_ok(), options};
     packet = make_query(query.id(), query.flags(), question,
                         query.edns() || !options.empty() ? std::optional(edns) : std::nullopt);
   }

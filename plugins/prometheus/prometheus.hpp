@@ -39,7 +39,7 @@ class Prometheus final : public Hook {
  public:
   using ByWorker = std::shared_ptr<std::vector<TrafficCounters>>;
 
-  /// `by_zone` has an entry for each of `zones`.
+  /// `by_zone` has an entry for each of `zones`, or just one for all queries.
   Prometheus(const ZoneList& zones, std::vector<ByWorker> by_zone) : zones_(zones), by_zone_(std::move(by_zone)) {}
   void on_reply(const Exchange& exchange, std::string_view sent) const override;
 

@@ -94,12 +94,14 @@ void build(const Settings& settings, ChainBuilder& builder) {
   if (!settings.web_config_file.empty() && !builder.process().is_offline)
     builder.protect_http(settings.address, follow_web_config(settings.web_config_file, builder));
   for (Chain& chain : builder.chains()) {
+    const auto counters_for = [&](const std::string& zone, const std::string& view) {
+      const Labels labels{{"server", chain.server_label()}, {"zone", zone}, {"view", view}};
+      return builder.process().metrics.counters(expose, labels, builder.process().workers);
+    };
     std::vector<dns::Prometheus::ByWorker> by_zone;
-    for (const dns::Name& zone : chain.zones.names()) {
-      const Labels labels{{"server", chain.server_label()}, {"zone", zone.to_text()}, {"view", chain.view}};
-      by_zone.push_back(builder.process().metrics.counters(expose, labels, builder.process().workers));
-    }
+    for (const dns::Name& zone : chain.zones.names()) by_zone.push_back(counters_for(zone.to_text(), chain.view));
     chain.add<dns::Prometheus>(chain.zones, std::move(by_zone));
+    chain.unrouted_hook = std::make_shared<dns::Prometheus>(dns::ZoneList(), std::vector{counters_for("dropped", "")});
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "dns/pipeline/router.hpp"
+#include "dns/wire/repeats.hpp"
 #include "dns/wire/response.hpp"
 
 namespace rollcall::dns {
@@ -70,6 +71,8 @@ void edit_records(const Rewrite::NameRule& rule, NameView asked, NameView rewrit
             reply.keep({record.data.substr(0, offset), changed.wire(), record.data.substr(offset + target.size())});
       }
     }
+    // A rule can give two targets the same name.
+    if (!rule.targets.empty()) drop_repeats(*section);
   }
 }
 

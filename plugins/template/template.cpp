@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "dns/pipeline/router.hpp"
 #include "dns/wire/master_file.hpp"
+#include "dns/wire/repeats.hpp"
 #include "dns/wire/response.hpp"
 
 namespace rollcall::dns {
@@ -120,6 +121,7 @@ Outcome Template::respond(const Question& question, const RecordTemplate::Values
       reply.authority.push_back(render(line, "authority", values));
     for (const RecordTemplate& line : options_.sections[2])
       reply.additional.push_back(render(line, "additional", values));
+    for (auto* section : reply.sections()) drop_repeats(*section);
   } catch (const InputError& error) {
     reply.fail(Rcode::server_failure, source_name, error.what());
     return Outcome::answered;

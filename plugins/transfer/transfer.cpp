@@ -2,10 +2,26 @@
 
 #include <algorithm>
 
+#include "dns/wire/bytes.hpp"
+#include "dns/wire/reader.hpp"
 #include "dns/wire/tsig.hpp"
 
 namespace rollcall::dns {
 namespace {
+
+/// Whether an IXFR query holds an SOA that is no older than ours (RFC 1995 section 2).
+bool is_up_to_date(const Query& query, const OwnedRecord& soa) {
+  const std::string_view packet = query.packet();
+  const bool has_one_authority = load16(&packet[6]) == 0 && load16(&packet[8]) == 1;
+  if (query.question().type != Type::ixfr || !has_one_authority) return false;
+  Reader reader(packet, header_size + query.question_bytes().size());
+  NameBuffer owner;
+  reader.name(owner);
+  const RawRecord theirs = reader.record();
+  if (!reader.ok() || theirs.type != Type::soa || theirs.data.size() < soa_numbers_size) return false;
+  const auto serial_in = [](std::string_view data) { return load32(&data[data.size() - soa_numbers_size]); };
+  return static_cast<int32_t>(serial_in(theirs.data) - serial_in(soa.data)) >= 0;  // RFC 1982
+}
 
 /// Turns a zone into messages, one at a time.
 class TransferMessages {
@@ -103,9 +119,11 @@ Outcome Transfer::serve(const Question& question, Exchange& exchange) const {
     reply.fail(Rcode::server_failure, "transfer", "the zone is not fully known yet");
     return Outcome::answered;
   }
-  log_.info("transferring {} to {}", question.name.to_text(), arrival.client.address.to_string());
   reply.answer.push_back(reply.keep(copy->soa.view()));
   reply.source = "transfer";
+  reply.authoritative = true;
+  if (is_up_to_date(exchange.query, copy->soa)) return Outcome::answered;
+  log_.info("transferring {} to {}", question.name.to_text(), arrival.client.address.to_string());
   const size_t held_bytes = copy->held_bytes;
   const auto messages = std::make_shared<TransferMessages>(std::move(*copy), exchange);
   *arrival.stream = {[messages] { return messages->next(); }, held_bytes};

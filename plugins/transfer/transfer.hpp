@@ -7,7 +7,7 @@
 
 namespace rollcall::dns {
 
-/// `transfer`: sends whole zones (RFC 5936). IXFR gets the whole zone too, as RFC 1995 allows.
+/// `transfer`: sends whole zones (RFC 5936). An IXFR that is behind gets the whole zone too, as RFC 1995 allows.
 class Transfer final : public Handler {
  public:
   struct Rule {

@@ -48,6 +48,7 @@ std::vector<ChainBuilder::Task> ChainBuilder::finish(std::map<SocketAddress, Add
                                                            chain.tsig));
     if (block_.tcp_timeouts) listener.tcp_timeouts = block_.tcp_timeouts;
     if (!listener.tls) listener.tls = chain.tls;
+    if (!listener.unrouted_hook) listener.unrouted_hook = chain.unrouted_hook;
   }
   return std::move(tasks_);
 }

@@ -27,6 +27,8 @@ struct Chain {
   dns::Block::Filter filter = {};
   std::vector<std::unique_ptr<dns::Handler>> handlers = {};
   std::vector<std::unique_ptr<dns::Hook>> hooks = {};
+  /// For the queries to this address that no server block takes.
+  std::shared_ptr<const dns::Hook> unrouted_hook = {};
 
   // What plugins offer to one another. A plugin fills these in as it builds. One that comes earlier in the chain reads
   // them in ChainBuilder::when_complete().
@@ -112,6 +114,7 @@ class ChainBuilder {
     std::vector<std::shared_ptr<const dns::Block>> blocks;
     std::optional<dns::TcpTimeouts> tcp_timeouts;
     std::shared_ptr<const dns::TlsEndpoint> tls;
+    std::shared_ptr<const dns::Hook> unrouted_hook;
   };
 
   /// Adds the finished blocks to `listeners`, and returns their tasks.

@@ -29,6 +29,7 @@ Generation::Generation(Config config, Process& process, const Generation* previo
     auto router = std::make_shared<dns::Router>(std::move(listener.blocks));
     router->tcp_timeouts = listener.tcp_timeouts;
     router->tls = listener.tls;
+    router->unrouted_hook = listener.unrouted_hook;
     listeners_[address] = std::move(router);
   }
 }

@@ -132,7 +132,7 @@ TEST_CASE("ldns reads back a prefix of any reply, at any size limit") {
     const auto size = static_cast<uint16_t>(random.below(1500));
     const Decoded decoded = decode(encode(query_for("b.a.example A", Edns{size}), reply));
     CHECK(decoded.edns);
-    CHECK(decoded.size <= std::clamp<size_t>(size, 512, 1232));
+    CHECK(decoded.size <= std::max<size_t>(size, 512));
     CHECK((decoded.flags == "qr tc rd") == (decoded.answer.size() < lines.size()));
     lines.resize(decoded.answer.size());
     CHECK(decoded.answer == lines);

@@ -120,7 +120,7 @@ def test_the_corefile_on_standard_input(cleanup):
     assert get(http, "/health") == (200, "OK")
 
 
-def test_a_zone_file_may_turn_up_later_but_not_with_a_stray_soa(start, tmp_path):
+def test_a_zone_file_may_turn_up_later_and_have_a_stray_soa(start, tmp_path):
     def write(text):
         (tmp_path / "draft").write_text(text)
         (tmp_path / "draft").rename(tmp_path / "zone")
@@ -131,8 +131,8 @@ def test_a_zone_file_may_turn_up_later_but_not_with_a_stray_soa(start, tmp_path)
     write(SOA + "www 5 A 192.0.2.1\n")
     server.expect("www.test", ["192.0.2.1"])
     write(SOA + "www 5 A 192.0.2.2\n" + SOA.replace("@", "sub"))
-    server.wait_for_log("the SOA record of sub.test. does not belong in test.")
-    assert server.lookup("www.test") == ["192.0.2.1"]
+    server.wait_for_log("the SOA record of sub.test. is ignored")
+    server.expect("www.test", ["192.0.2.2"])
 
 
 def test_a_cache_hit_has_the_stored_aa(start, upstream):

@@ -120,7 +120,7 @@ def test_errors_are_those_of_the_rfc(start):
 def test_the_signature_fits_within_the_size_limit(start):
     server = start("")
     assert len(ask(server, "fits.test").answer) == 28
-    for query, limit in ((signed("fits.test"), 512), (signed("big.test", use_edns=0, payload=4096), 1232)):
+    for query, limit in ((signed("fits.test"), 512), (signed("big.test", use_edns=0, payload=1400), 1400)):
         wire = send_bytes(server, query.to_wire())
         reply = dns.message.from_wire(wire, key(), query.mac)
         assert len(wire) <= limit and reply.had_tsig and reply.flags & dns.flags.TC and not reply.answer

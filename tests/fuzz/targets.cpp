@@ -44,7 +44,7 @@ void query(std::string_view input) {
     rig.slice("a", "db", {{ip("10.0.0.1"), true, "db-0"}, {ip("fd00::1")}, {ip("10.0.0.2"), false, "db-1"}});
   }
   const std::string reply = rig.ask.send(input);
-  require(reply.empty() != dns::Query::is_answerable(input) && reply.size() <= dns::max_udp_size &&
+  require(reply.empty() != dns::Query::is_answerable(input) && reply.size() <= dns::max_datagram_size &&
           rig.ask.counters().panics.get() == 0);
   if (!reply.empty()) decode(reply);
 }
