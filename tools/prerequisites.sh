@@ -14,7 +14,7 @@ build_packages=(g++ cmake ninja-build ccache mold pkg-config "${library_packages
 image_packages=(ca-certificates libcap2-bin)
 test_packages=("${build_packages[@]}" catch2 bind9-dnsutils openssl python3-pytest python3-dnspython python3-yaml unbound
   prometheus musl-tools iproute2 man-db zookeeper python3-pymongo knot tinyproxy-bin microsocks nftables
-  golang-github-dnstap-golang-dnstap-cli lua5.1 dnsdist knot-dnsutils curl)
+  golang-github-dnstap-golang-dnstap-cli lua5.1 dnsdist knot-dnsutils curl haproxy nginx golang-go default-jdk-headless)
 lint_packages=("${build_packages[@]}" catch2 git clang-format clang-tidy shellcheck mypy)
 sanitizer_packages=("${build_packages[@]}" catch2 clang libclang-rt-dev)
 export image_packages test_packages lint_packages sanitizer_packages
@@ -30,6 +30,7 @@ declare -A fedora_names=(
   [prometheus]=golang-github-prometheus [musl-tools]=musl-gcc [iproute2]=iproute [tinyproxy-bin]=tinyproxy
   [libcap2-bin]=libcap [clang-format]=clang-tools-extra [clang-tidy]=clang-tools-extra [shellcheck]=ShellCheck
   [mypy]=python3-mypy [libclang-rt-dev]=compiler-rt [lua5.1]=compat-lua [libnghttp2-dev]=libnghttp2-devel [knot-dnsutils]=knot-utils
+  [golang-go]=golang [default-jdk-headless]=java-latest-openjdk-devel
   [libcrypt-dev]=libxcrypt-devel [zookeeper]='' [microsocks]='' [golang-github-dnstap-golang-dnstap-cli]=''
 )
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from rig.objects import endpoint, endpoint_slice, make, namespace, service
+from support.clients import build_resolver
 from support.needs import need
 from support.server import CONFORMANCE, ROLLCALL, write_objects
 
@@ -18,14 +19,12 @@ POD_RESOLV_CONF = (
 
 @pytest.fixture(scope="module")
 def clients(tmp_path_factory):
-    need("musl-gcc", "cc", "getent", "nslookup")
+    need("getent", "nslookup")
     folder = tmp_path_factory.mktemp("clients")
-    subprocess.run(["musl-gcc", "-static", HERE / "clients/libc.c", "-o", folder / "musl"], check=True)
-    subprocess.run(["cc", "-w", HERE / "clients/cares.c", "-lcares", "-o", folder / "c-ares"], check=True)
     return {
         "glibc": ["getent", "--no-addrconfig", "ahosts"],
-        "musl": [folder / "musl"],
-        "c-ares": [folder / "c-ares"],
+        "musl": build_resolver("musl", folder),
+        "c-ares": build_resolver("c-ares", folder),
         "nslookup": ["nslookup"],
         "dig": ["dig", "+search", "+short"],
     }

@@ -41,9 +41,9 @@ TEST_CASE("a shared hostname has all its addresses, and SRVs have each slice's p
   rig.slice("b", "db", {{ip("10.0.0.2"), true, "same"}, {ip("fd00::")}}, 2000);
   CHECK(rig.ask("same.db.n.svc.z A") == "10.0.0.1, 10.0.0.2");
   const Decoded reply = rig.ask.ask("db.tcp.db.n.svc.z SRV");
-  CHECK(reply.summary() == "0 33 2000 fd00--0.db.n.svc.z., 0 33 1000 same.db.n.svc.z., 0 33 2000 same.db.n.svc.z.");
+  CHECK(reply.summary() == "0 33 1000 same.db.n.svc.z., 0 33 2000 same.db.n.svc.z., 0 33 2000 fd00--0.db.n.svc.z.");
   CHECK(reply.additional ==
-        Lines{"fd00--0.db.n.svc.z. 7 AAAA fd00::", "same.db.n.svc.z. 7 A 10.0.0.1", "same.db.n.svc.z. 7 A 10.0.0.2"});
+        Lines{"same.db.n.svc.z. 7 A 10.0.0.1", "same.db.n.svc.z. 7 A 10.0.0.2", "fd00--0.db.n.svc.z. 7 AAAA fd00::"});
 }
 
 TEST_CASE("an address points to its best class of names, headless first") {
@@ -111,7 +111,7 @@ TEST_CASE("NS names the Service in front of this server, or else ns.dns") {
   rig.service("kube-dns", "10.96.0.10");
   CHECK(rig.ask("z NS") == "ns.dns.z.");
   CHECK(rig.ask("ns.dns.z A") == "10.9.9.9");
-  CHECK(rig.ask("dns.z A") == "NODATA");
+  CHECK(rig.ask("dns.z A") == "NXDOMAIN");
   rig.slice("a", "kube-dns", {{ip("10.9.9.9")}});
   CHECK(rig.ask.ask("z NS").additional == Lines{"kube-dns.n.svc.z. 30 A 10.96.0.10"});
   CHECK(rig.ask("ns.dns.z A") == "10.96.0.10");

@@ -121,13 +121,27 @@ class ServiceAnswer {
     for (const Address& ip : service_.cluster_ips()) add_glue(*target, ip);
   }
 
+  /// The shortest labels come first. A truncated reply then holds as many targets as it can, and of a StatefulSet the
+  /// lowest ordinals, for a client such as HAProxy that makes do with it.
   void add_host_targets(std::span<const Host> hosts) {
+    for (size_t size = 0; size != SIZE_MAX && !is_full();) size = add_targets_with_label_size(hosts, size);
+  }
+
+  /// Returns the next larger size that a label has, or SIZE_MAX.
+  size_t add_targets_with_label_size(std::span<const Host> hosts, size_t size) {
+    size_t next_size = SIZE_MAX;
     while (!hosts.empty() && !is_full()) {
+      const std::string_view label = service_.label(hosts[0]);
       size_t count = 1;
-      while (count < hosts.size() && service_.label(hosts[count]) == service_.label(hosts[0])) ++count;
-      add_host_target(hosts.first(count));
+      if (label.size() == size) {
+        while (count < hosts.size() && service_.label(hosts[count]) == label) ++count;
+        add_host_target(hosts.first(count));
+      } else if (label.size() > size) {
+        next_size = std::min(next_size, label.size());
+      }
       hosts = hosts.subspan(count);
     }
+    return next_size;
   }
 
   void add_host_target(std::span<const Host> hosts) {
@@ -285,7 +299,8 @@ bool look_up_in_service(Lookup& lookup, const ServiceRecords& service, NameView 
       answer.answer_for_hosts(hosts);
       return true;
     }
-    const auto protocol = protocol_of(name.first_label());
+    // Without its underscore this could be a host name on its way down a search list, which NODATA would end for musl.
+    const auto protocol = name.first_label().starts_with('_') ? protocol_of(name.first_label()) : std::nullopt;
     return protocol && answer.pick_ports(*protocol, "");
   }
 

@@ -74,7 +74,8 @@ bool look_up_about_zone(Lookup& lookup) {
       if (lookup.asks_for(record.type)) add_once(lookup.reply.answer, record);
     });
   } else {
-    return labels == "\3dns";
+    // That includes `dns`, above `ns.dns`. It is a common host name, and NODATA would end musl's search for it.
+    return false;
   }
   return true;
 }
