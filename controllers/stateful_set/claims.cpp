@@ -5,7 +5,7 @@
 namespace rollcall::controllers {
 namespace {
 
-bool names(const Owner& owner, const Ref& ref) {
+bool refers_to(const Owner& owner, const Ref& ref) {
   return owner.is(ref.kind) && owner.name == ref.key.name;
 }
 
@@ -24,7 +24,7 @@ bool Claims::block_new_pod() const {
     if (claim.object == nullptr) return false;
     const auto& owners = claim.object->owners;
     const bool earlier_pods =
-        std::any_of(owners.begin(), owners.end(), [&](const Owner& owner) { return names(owner, pod_); });
+        std::any_of(owners.begin(), owners.end(), [&](const Owner& owner) { return refers_to(owner, pod_); });
     return claim.object->deletion || (earlier_pods && set_.delete_claims_when_scaled);
   });
 }
@@ -39,9 +39,9 @@ void Claims::create_missing(Plan& plan) const {
       metadata["labels"][key] = value.text();
     // The template's own owners stay. If one of them is a controller, assign_owners() reports the conflict.
     const auto owners = claim.claim_template["metadata"]["ownerReferences"].items();
-    const bool contested =
+    const bool has_other_controller =
         std::any_of(owners.begin(), owners.end(), [](const Field& owner) { return owner["controller"].flag(); });
-    if (set_.delete_claims_with_set && !contested)
+    if (set_.delete_claims_with_set && !has_other_controller)
       metadata["ownerReferences"].push_back(to_json({controller_reference(set_.ref, set_.object)}).front());
     plan.create(Kind::claim, {{"metadata", metadata}, {"spec", claim.claim_template["spec"].json()}}, "Create");
   }
@@ -57,20 +57,21 @@ void Claims::assign_owners(const Pod& pod, Plan& plan) const {
     std::vector<Owner> owners = claim.object->owners;
     const size_t ours =
         std::erase_if(owners, [&](const Owner& owner) { return owner.uid == set_.object.uid || owner.uid == pod.uid; });
-    // The right name with the wrong UID is an earlier set or pod, and the garbage collector's business.
+    // An owner with the right name and another UID is an earlier StatefulSet or pod. Such a PVC is left to the garbage
+    // collector.
     if (std::any_of(owners.begin(), owners.end(),
-                    [&](const Owner& owner) { return names(owner, set_.ref) || names(owner, pod_); }))
+                    [&](const Owner& owner) { return refers_to(owner, set_.ref) || refers_to(owner, pod_); }))
       continue;
 
-    const bool contested =
+    const bool has_other_controller =
         std::any_of(owners.begin(), owners.end(), [](const Owner& owner) { return owner.is_controller; });
-    if (wanted && contested) {
+    if (wanted && has_other_controller) {
       plan.events.push_back({"ConflictingController",
                              "PersistentVolumeClaim " + claim.ref.key.name +
                                  " has another controller, so the retention policy is not applied to it",
                              true});
     }
-    const bool owned = wanted && !contested;
+    const bool owned = wanted && !has_other_controller;
     if (ours == (owned ? 1 : 0) &&
         (!owned || (claim.object->controller() != nullptr && claim.object->controller()->uid == wanted->uid)))
       continue;

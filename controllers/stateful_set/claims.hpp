@@ -11,12 +11,12 @@ class Claims {
  public:
   Claims(const StatefulSet& set, int ordinal, const ObjectCache& cache);
 
-  /// Whether a new pod must wait, since a claim is on its way out.
+  /// Whether a new pod must wait, because one of its PVCs is being deleted or is about to be.
   bool block_new_pod() const;
   void create_missing(Plan& plan) const;
-  /// Brings their owners into line with the retention policy.
+  /// Plans to make the PVCs' owner references match the retention policy.
   void assign_owners(const Pod& pod, Plan& plan) const;
-  /// Gives a pod's spec a volume for each.
+  /// Adds a volume for each PVC to a pod's spec.
   void mount_in(Json& pod_spec) const;
 
  private:

@@ -13,15 +13,15 @@ namespace {
 /// A healthy kubelet may overrun a pod's grace period by a little.
 constexpr Duration termination_margin = 5s;
 
-/// One pass over one set. Each stage returns whether the next may go ahead.
+/// One pass over one StatefulSet. Each stage returns whether the next may go ahead.
 class Pass {
  public:
   Pass(const StatefulSet& set, const Revisions& revisions, Roster& roster, const ObjectCache& cache, WallTime now,
        Plan& plan)
       : set_(set), revisions_(revisions), roster_(roster), cache_(cache), now_(now), plan_(plan) {}
 
-  void run(const std::vector<Key>& open_pods) {
-    take_stock(open_pods);
+  void run(const std::vector<Key>& unchecked_pods) {
+    classify_pods(unchecked_pods);
     report_stuck_pods();
     if (!set_.object.deletion && replace_stuck_pods() && fill_range() && remove_surplus() && set_.rolling) {
       if (set_.max_unavailable) {
@@ -50,18 +50,18 @@ class Pass {
   bool is_outdated(const Pod* pod) const {
     return pod != nullptr && !pod->deletion && revision_of(*pod) != revisions_.update();
   }
-  /// A settled pod is opened by this.
+  /// Returns the pod, or null. A steady pod becomes unchecked, so that the stages can act on it.
   const Pod* pod_at(int ordinal) {
-    if (roster_.reopen(set_, ordinal)) pods_[ordinal] = cache_.pod(set_.pod_key(ordinal));
+    if (roster_.mark_unchecked(set_, ordinal)) pods_[ordinal] = cache_.pod(set_.pod_key(ordinal));
     return pods_.contains(ordinal) ? pods_.at(ordinal) : nullptr;
   }
 
-  // These walk through the set's range, and pass over settled pods. Past the end, they give nothing.
+  // These two step through the StatefulSet's ordinals, skipping steady pods. Past the end, they return nothing.
   std::optional<int> next_up(int64_t from) const {
     const int64_t ordinal = roster_.skip_up(from);
     return ordinal < set_.end() ? std::optional(static_cast<int>(ordinal)) : std::nullopt;
   }
-  /// It stops at the partition, and passes over settled pods that are outdated only if asked to.
+  /// This stops at the partition. It skips steady pods that are outdated only with `past_outdated`.
   std::optional<int> next_down(int64_t from, bool past_outdated = false) const {
     const int64_t ordinal = past_outdated ? roster_.skip_down(from) : roster_.skip_down(from, revisions_.update());
     return ordinal >= set_.partition ? std::optional(static_cast<int>(ordinal)) : std::nullopt;
@@ -74,17 +74,17 @@ class Pass {
     return upkeep.steps.empty() && upkeep.events.empty();
   }
 
-  void take_stock(const std::vector<Key>& open_pods) {
-    for (const Key& key : open_pods) {
+  void classify_pods(const std::vector<Key>& unchecked_pods) {
+    for (const Key& key : unchecked_pods) {
       const int ordinal = watch::Ordinal::of(key.name)->number;
       if (const Pod* pod = cache_.pod(key); needs_nothing(ordinal, *pod)) {
-        roster_.settle(set_, ordinal, revision_of(*pod));
+        roster_.mark_steady(set_, ordinal, revision_of(*pod));
       } else {
         pods_[ordinal] = pod;
       }
     }
     plan_.examined = pods_.size();
-    // The stages also go by the lowest pod, and by as much of the surplus as one plan can remove, and one more.
+    // The stages also need the lowest pod, and one more surplus pod than a plan can delete.
     if (const auto lowest = roster_.lowest()) pod_at(*lowest);
     for (const int ordinal : roster_.surplus(set_, set_.ordered ? 1 : Plan::max_steps + 1)) pod_at(ordinal);
   }
@@ -110,11 +110,11 @@ class Pass {
     }
   }
 
-  /// Of a revision that is not the newest: whether the set moved on before it had ever run on it in full.
+  /// Whether the StatefulSet moved on from this older revision before all of its pods had run on it.
   bool is_abandoned(std::string_view revision) const {
     if (revision == revisions_.current()) return revisions_.has_never_worked(revision);
-    // Under OnDelete, Kubernetes before 1.37 never advanced the current revision, so the one that we took over may be
-    // stale. Pods are replaced from the top, so the lowest shows what ran last.
+    // Under OnDelete, Kubernetes before 1.37 never advanced the current revision, so the one found at takeover may be
+    // stale. Pods are replaced from the highest ordinal down, so the lowest pod shows which revision ran last.
     return set_.rolling || revisions_.current() == revisions_.update() ||
            revision != revision_of(*pods_.begin()->second);
   }
@@ -135,7 +135,7 @@ class Pass {
       if (pod == nullptr) {
         create(ordinal);
       } else if (pod->has_finished() && !pod->deletion) {
-        remove(ordinal);  // It is made again only once it is gone.
+        remove(ordinal);  // It is recreated only once it is gone.
       } else if (!pod->deletion) {
         maintain(ordinal, *pod, plan_);
       }
@@ -144,7 +144,7 @@ class Pass {
     return true;
   }
 
-  /// Null if the pod must not be created yet.
+  /// Returns null if the pod must not be created yet.
   const std::string* revision_for_new_pod(int ordinal) const {
     if (set_.unknown_strategy.empty())
       return ordinal < set_.creation_partition ? &revisions_.current() : &revisions_.update();
@@ -202,7 +202,7 @@ class Pass {
       if (set_.in_range(ordinal)) continue;
       surplus.push_back(ordinal);
       if (!lowest_unhealthy && !is_healthy(pod)) lowest_unhealthy = ordinal;
-      // This must happen before the pod goes, since the claims may have to go with it.
+      // This must happen before the pod is deleted, since its PVCs may have to be deleted with it.
       Claims(set_, ordinal, cache_).assign_owners(*pod, plan_);
     }
     for (; !surplus.empty() && !plan_.is_full(); surplus.pop_back()) {
@@ -222,8 +222,9 @@ class Pass {
     }
   }
 
-  /// Without a `rollingUpdate` block, as many low ordinals return on the current revision as there are pods left on it.
-  /// Deleting one of those for an update would only restart it, again and again.
+  /// Whether the pod would be recreated on the update revision. Without a `rollingUpdate` block, the lowest
+  /// `currentReplicas` ordinals are recreated on the current revision, so deleting one of them for an update would only
+  /// restart it again and again.
   bool would_return_updated(int ordinal, const Pod& pod) const {
     return ordinal >= set_.creation_partition - (revision_of(pod) == revisions_.current() ? 1 : 0);
   }
@@ -278,7 +279,7 @@ class Pass {
   const ObjectCache& cache_;
   WallTime now_;
   Plan& plan_;
-  /// The open ones.
+  /// The unchecked pods, by ordinal.
   std::map<int, const Pod*> pods_;
   std::set<int> removed_;
 };
@@ -287,7 +288,7 @@ class Pass {
 Plan reconcile(const Ref& ref, std::shared_ptr<Roster> roster, const std::set<Ref>& changed, const ObjectCache& cache,
                WallTime now) {
   const StatefulSet set(ref, *cache.unstructured(ref));
-  if (!roster || !roster->fits(set)) roster = std::make_shared<Roster>(set, cache);
+  if (!roster || !roster->is_valid_for(set)) roster = std::make_shared<Roster>(set, cache);
   for (const Ref& each : changed) roster->note_change(set, each);
 
   Plan plan;
@@ -308,10 +309,11 @@ Plan reconcile(const Ref& ref, std::shared_ptr<Roster> roster, const std::set<Re
     return ordinal && key == set.pod_key(ordinal->number) && matches(key, meta);
   };
   const std::vector<Key> owned_revisions = adopt_and_release(cache, ref, Kind::controller_revision, matches, plan);
-  const std::vector<Key> pods = adopt_and_release(cache, ref, Kind::pod, roster->open_pods(cache), is_member, plan);
+  const std::vector<Key> pods =
+      adopt_and_release(cache, ref, Kind::pod, roster->unchecked_pods(cache), is_member, plan);
   if (!plan.steps.empty()) return plan;
 
-  // While it is being deleted, its revisions are being orphaned or collected, and must not be made again.
+  // While the StatefulSet is being deleted, its revisions are being orphaned or collected, and must not be recreated.
   Plan discarded;
   const Revisions revisions(set, owned_revisions, cache, set.object.deletion ? discarded : plan);
   Pass(set, revisions, *roster, cache, now, plan).run(pods);
@@ -324,7 +326,7 @@ std::vector<Key> stateful_sets_affected_by(const Ref& ref, const Meta& meta, con
   std::vector<Key> sets;
   if (ref.kind == Kind::controller_revision) return possible_owners(cache, Kind::stateful_set, ref, meta);
   if (meta.controller() != nullptr) sets = possible_owners(cache, Kind::stateful_set, ref, meta);
-  // By name as well: a pod that is not ours still blocks its ordinal, and a claim is named `template-set-N`.
+  // Also match by name: a pod with another owner still blocks its ordinal, and a PVC is named `TEMPLATE-STATEFULSET-N`.
   const auto ordinal = watch::Ordinal::of(ref.key.name);
   for (std::string_view name = ordinal ? ordinal->set : ""; !name.empty();) {
     const Key key{ref.key.ns, std::string(name)};

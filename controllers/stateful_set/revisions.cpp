@@ -7,10 +7,11 @@
 namespace rollcall::controllers {
 namespace {
 
-/// Records which served template a revision stands for, when a newer API server's defaults have made them differ.
+/// Records which template a revision stands for, when a newer API server's defaults have made the two differ.
 constexpr std::string_view template_annotation = "rollcall.dev/template-hash";
 
-/// A set's first revision is its current one from the start, whether or not it works. It has this until a pod is ready.
+/// A StatefulSet's first revision is its current one from the start, whether or not it works. The revision has this
+/// annotation until one of its pods is ready.
 constexpr std::string_view unproven_annotation = "rollcall.dev/unproven";
 
 Json data_for(const StatefulSet& set) {
@@ -112,7 +113,8 @@ void Revisions::create(const Json& data, const ObjectCache& cache, Plan& plan) {
     update_ = set_.ref.key.name.substr(0, 223) + "-" + hash;
     const Unstructured* taken = cache.unstructured({Kind::controller_revision, {set_.ref.key.ns, update_}});
     if (taken == nullptr) break;
-    // An earlier set of this name left it. Once it is collected, the next pass makes it again.
+    // An earlier StatefulSet of this name left the revision behind. Once it has been garbage collected, a later pass
+    // recreates it.
     if (taken->root()["data"].present() && taken->root()["data"].json() == data) return;
   }
 

@@ -5,23 +5,24 @@
 
 namespace rollcall::controllers {
 
-/// A set's ControllerRevisions. Names and data match the stock controller's byte for byte, and an existing revision is
-/// always preferred to a new one, so that control can pass either way without a pod restarting.
+/// A StatefulSet's ControllerRevisions. Their names and data match the built-in controller's byte for byte, and an
+/// existing revision is always preferred to a new one, so that either controller can take over from the other without
+/// restarting a pod.
 class Revisions {
  public:
-  /// Plans to create or renumber a revision, if the set's template calls for that.
+  /// Plans to create or renumber a revision, if the StatefulSet's template calls for that.
   Revisions(const StatefulSet& set, const std::vector<Key>& owned, const ObjectCache& cache, Plan& plan);
 
   const std::string& current() const { return current_; }
   const std::string& update() const { return update_; }
   int collision_count() const { return collision_count_; }
-  /// Of current() or update().
+  /// `revision` must be current() or update().
   Json template_of(const std::string& revision) const;
 
-  /// Whether `revision` is the set's first, and no pod has been seen ready on it.
+  /// Whether `revision` is the StatefulSet's first, and no pod has been seen ready on it.
   bool has_never_worked(std::string_view revision) const;
   void note_working(std::string_view revision, Plan& plan) const;
-  /// Deletes the oldest beyond the set's history limit, except those `in_use`.
+  /// Plans to delete the oldest revisions beyond the history limit, except those `in_use`.
   void prune(std::set<std::string_view> in_use, Plan& plan) const;
 
  private:
@@ -30,7 +31,7 @@ class Revisions {
     const Unstructured* object;
     int64_t number;
 
-    /// Null if the revision has none.
+    /// JSON null if the revision has no data.
     const Json& data() const;
   };
 

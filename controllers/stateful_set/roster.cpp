@@ -10,70 +10,70 @@ namespace icl = boost::icl;
 
 Roster::Roster(const StatefulSet& set, const ObjectCache& cache) : uid_(set.object.uid), set_(set.object.document) {
   const std::vector<Key> owned = cache.owned(Kind::pod, set.ref.key.ns, uid_);
-  open_.insert(owned.begin(), owned.end());
+  unchecked_.insert(owned.begin(), owned.end());
 }
 
-bool Roster::fits(const StatefulSet& set) const {
+bool Roster::is_valid_for(const StatefulSet& set) const {
   return set.object.uid == uid_ && set.spec.json() == set_->at("spec");
 }
 
 void Roster::note_change(const StatefulSet& set, const Ref& changed) {
-  if (changed.kind == Kind::pod) open_.insert(changed.key);
-  // A claim's name ends in its pod's.
-  if (const auto ordinal = watch::Ordinal::of(changed.key.name)) reopen(set, ordinal->number);
+  if (changed.kind == Kind::pod) unchecked_.insert(changed.key);
+  // A PVC's name ends in its pod's name, so this covers both.
+  if (const auto ordinal = watch::Ordinal::of(changed.key.name)) mark_unchecked(set, ordinal->number);
 }
 
-std::vector<Key> Roster::open_pods(const ObjectCache& cache) {
-  std::erase_if(open_, [&](const Key& key) {
+std::vector<Key> Roster::unchecked_pods(const ObjectCache& cache) {
+  std::erase_if(unchecked_, [&](const Key& key) {
     const Pod* pod = cache.pod(key);
     return pod == nullptr || pod->controller() == nullptr || pod->controller()->uid != uid_;
   });
-  return {open_.begin(), open_.end()};
+  return {unchecked_.begin(), unchecked_.end()};
 }
 
-void Roster::settle(const StatefulSet& set, int ordinal, std::string_view revision) {
-  open_.erase(set.pod_key(ordinal));
-  settled_.add(ordinal);
+void Roster::mark_steady(const StatefulSet& set, int ordinal, std::string_view revision) {
+  unchecked_.erase(set.pod_key(ordinal));
+  steady_.add(ordinal);
   by_revision_[std::string(revision)].add(ordinal);
 }
 
-bool Roster::reopen(const StatefulSet& set, int ordinal) {
-  if (!icl::contains(settled_, int64_t{ordinal})) return false;
-  open_.insert(set.pod_key(ordinal));
-  settled_.subtract(ordinal);
+bool Roster::mark_unchecked(const StatefulSet& set, int ordinal) {
+  if (!icl::contains(steady_, int64_t{ordinal})) return false;
+  unchecked_.insert(set.pod_key(ordinal));
+  steady_.subtract(ordinal);
   for (auto& [revision, ordinals] : by_revision_) ordinals.subtract(ordinal);
   std::erase_if(by_revision_, [](const auto& entry) { return entry.second.empty(); });
   return true;
 }
 
 std::optional<int> Roster::lowest() const {
-  return settled_.empty() ? std::nullopt : std::optional(static_cast<int>(icl::first(*settled_.begin())));
+  return steady_.empty() ? std::nullopt : std::optional(static_cast<int>(icl::first(*steady_.begin())));
 }
 
-std::vector<int> Roster::surplus(const StatefulSet& set, size_t most) const {
-  const Ordinals outside = settled_ - Ordinals::interval_type::right_open(set.start, set.end());
+std::vector<int> Roster::surplus(const StatefulSet& set, size_t limit) const {
+  const Ordinals outside = steady_ - Ordinals::interval_type::right_open(set.start, set.end());
   std::vector<int> highest;
   for (auto run = outside.rbegin(); run != outside.rend(); ++run) {
-    for (int64_t ordinal = icl::last(*run); ordinal >= icl::first(*run) && highest.size() < most; --ordinal)
+    for (int64_t ordinal = icl::last(*run); ordinal >= icl::first(*run) && highest.size() < limit; --ordinal)
       highest.push_back(static_cast<int>(ordinal));
   }
   return highest;
 }
 
 int64_t Roster::skip_up(int64_t ordinal) const {
-  const auto run = settled_.find(ordinal);
-  return run == settled_.end() ? ordinal : icl::last(*run) + 1;
+  const auto run = steady_.find(ordinal);
+  return run == steady_.end() ? ordinal : icl::last(*run) + 1;
 }
 
 int64_t Roster::skip_down(int64_t ordinal, std::optional<std::string_view> revision) const {
-  const Ordinals* ordinals = settled(revision);
+  const Ordinals* ordinals = steady(revision);
   if (ordinals == nullptr) return ordinal;
   const auto run = ordinals->find(ordinal);
   return run == ordinals->end() ? ordinal : icl::first(*run) - 1;
 }
 
 int Roster::count(std::optional<std::string_view> revision) const {
-  const Ordinals* ordinals = settled(revision);
+  const Ordinals* ordinals = steady(revision);
   return ordinals == nullptr ? 0 : static_cast<int>(icl::length(*ordinals));
 }
 
@@ -83,8 +83,8 @@ std::set<std::string_view> Roster::revisions() const {
   return names;
 }
 
-const Roster::Ordinals* Roster::settled(std::optional<std::string_view> revision) const {
-  if (!revision) return &settled_;
+const Roster::Ordinals* Roster::steady(std::optional<std::string_view> revision) const {
+  if (!revision) return &steady_;
   const auto found = by_revision_.find(*revision);
   return found == by_revision_.end() ? nullptr : &found->second;
 }

@@ -6,32 +6,35 @@
 
 namespace rollcall::controllers {
 
-/// What one pass over a set leaves for the next, so that a pass costs what has changed and not what there is.
+/// What is known about a StatefulSet's pods. It is kept from one pass to the next, so that a pass looks only at the
+/// pods that need attention.
 ///
-/// A pod is *settled* once a pass has found it healthy, with its labels and claims in order. From then on it is only an
-/// ordinal and a revision, until it, one of its claims or the set's spec changes. The other pods are *open*.
+/// A pod is *steady* once a pass has found it healthy, with its labels and PVCs in order. From then on only its ordinal
+/// and revision are used, until the pod, one of its PVCs or the StatefulSet's spec changes. The other pods are
+/// *unchecked*.
 class Roster {
  public:
-  /// Every pod starts open.
+  /// At first, every pod is unchecked.
   Roster(const StatefulSet& set, const ObjectCache& cache);
 
-  /// Whether what it knows still holds for this version of the set.
-  bool fits(const StatefulSet& set) const;
+  /// Whether the roster still holds for this version of the StatefulSet.
+  bool is_valid_for(const StatefulSet& set) const;
   void note_change(const StatefulSet& set, const Ref& changed);
-  /// Those that the set controls.
-  std::vector<Key> open_pods(const ObjectCache& cache);
+  /// The unchecked pods that the StatefulSet controls.
+  std::vector<Key> unchecked_pods(const ObjectCache& cache);
 
-  void settle(const StatefulSet& set, int ordinal, std::string_view revision);
-  /// Returns whether the pod was settled.
-  bool reopen(const StatefulSet& set, int ordinal);
+  void mark_steady(const StatefulSet& set, int ordinal, std::string_view revision);
+  /// Returns whether the pod was steady.
+  bool mark_unchecked(const StatefulSet& set, int ordinal);
 
-  // These are about settled pods.
+  // The following cover only the steady pods.
   std::optional<int> lowest() const;
-  /// The highest that are outside the set's range, from the top.
-  std::vector<int> surplus(const StatefulSet& set, size_t most) const;
-  /// The first ordinal from this one up that has none.
+  /// Up to `limit` ordinals that are outside the StatefulSet's range, highest first.
+  std::vector<int> surplus(const StatefulSet& set, size_t limit) const;
+  /// The first ordinal at or above this one that has no steady pod.
   int64_t skip_up(int64_t ordinal) const;
-  /// The same downwards. With a `revision`, only pods of that one are skipped.
+  /// The first ordinal at or below this one that has no steady pod, or with a `revision`, no steady pod of that
+  /// revision.
   int64_t skip_down(int64_t ordinal, std::optional<std::string_view> revision = {}) const;
   int count(std::optional<std::string_view> revision = {}) const;
   std::set<std::string_view> revisions() const;
@@ -40,12 +43,12 @@ class Roster {
   using Ordinals = boost::icl::interval_set<int64_t>;
 
   /// Null if no pod has `revision`.
-  const Ordinals* settled(std::optional<std::string_view> revision) const;
+  const Ordinals* steady(std::optional<std::string_view> revision) const;
 
   std::string uid_;
   Document set_;
-  std::set<Key> open_;
-  Ordinals settled_;
+  std::set<Key> unchecked_;
+  Ordinals steady_;
   std::map<std::string, Ordinals, std::less<>> by_revision_;
 };
 

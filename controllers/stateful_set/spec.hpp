@@ -12,7 +12,7 @@ inline std::string_view revision_of(const Pod& pod) {
 
 /// A StatefulSet that has the API server's defaults. It refers to the object, which must outlive it.
 struct StatefulSet {
-  /// Throws FieldError only if it cannot tell which pods the set should have. Other faults go in `problems`.
+  /// Throws FieldError only if it cannot tell which pods the StatefulSet should have. Other errors go in `problems`.
   StatefulSet(Ref where, const Unstructured& source);
 
   int64_t end() const { return int64_t{start} + replicas; }
@@ -34,7 +34,8 @@ struct StatefulSet {
   std::string_view unknown_strategy;
   /// Pods below this ordinal stay on the current revision.
   int64_t partition = 0;
-  /// The same for pods that are created. It differs only for a strategy without a `rollingUpdate` block.
+  /// Pods below this ordinal are created on the current revision. It differs from `partition` only if there is no
+  /// `rollingUpdate` block.
   int64_t creation_partition = 0;
   /// Unset where the StatefulSet shows that the cluster has the MaxUnavailableStatefulSet feature turned off.
   std::optional<int> max_unavailable;

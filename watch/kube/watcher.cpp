@@ -11,24 +11,24 @@ namespace {
 
 /// The end of a watch is the only heartbeat that HTTP/1.1 offers through a proxy, so watches are short. Renewing one on
 /// the same connection is cheap.
-constexpr Duration shortest_watch = 20s;
-constexpr Duration longest_watch = 30s;
+constexpr Duration min_watch_length = 20s;
+constexpr Duration max_watch_length = 30s;
 constexpr Duration watch_margin = 5s;
 /// An overloaded API server queues a watch for up to 15 s by default, and starts the watch's own clock only after that.
 constexpr Duration watch_start_timeout = 30s;
 
-/// Heals a watch that has missed events without any sign of it.
+/// Periodic relists repair a watch that has missed events without any sign of it.
 constexpr Duration relist_interval = 30min;
 constexpr Duration relist_retry_interval = 2min;
-/// Checks back off, so that a proxy that cuts every watch short does not cause constant lists.
-constexpr Duration first_check_backoff = 4s;
-constexpr Duration longest_check_backoff = 5min;
-constexpr Duration check_jitter = 2s;
+/// Verifications back off, so that a proxy that ends every watch early does not cause constant relists.
+constexpr Duration first_verification_backoff = 4s;
+constexpr Duration max_verification_backoff = 5min;
+constexpr Duration verification_jitter = 2s;
 
 /// Stale names hurt more than retries do, so the ceiling is far below client-go's 30 s.
 constexpr Duration first_backoff = 250ms;
-constexpr Duration longest_backoff = 4s;
-constexpr Duration longest_retry_after = 1min;
+constexpr Duration max_backoff = 4s;
+constexpr Duration max_retry_after = 1min;
 
 uint64_t to_number(const std::string& version) {
   return parse_integer<uint64_t>(version).value_or(0);
@@ -53,15 +53,14 @@ std::string collection_path(Kind kind, const std::string& ns) {
                      ns.empty() ? "" : "/namespaces/" + url_escape(ns), about.plural);
 }
 
-Watcher::Watcher(WatchSpec subscription, Observer& observer, HttpClient& client, Scheduler& scheduler, Random random,
-                 Log log)
-    : subscription_(std::move(subscription)),
+Watcher::Watcher(WatchSpec spec, Observer& observer, HttpClient& client, Scheduler& scheduler, Random random, Log log)
+    : spec_(std::move(spec)),
       observer_(observer),
       client_(client),
       scheduler_(scheduler),
       random_(random),
       log_(std::move(log)),
-      codec_(Codec::for_watch(subscription_)),
+      codec_(Codec::for_watch(spec_)),
       lister_(client, *codec_, std::bind_front(&Watcher::target, this),
               {std::bind_front(&Watcher::on_listed, this), std::bind_front(&Watcher::finish_list, this),
                std::bind_front(&Watcher::on_list_failure, this)}) {
@@ -81,7 +80,7 @@ void Watcher::start_list() {
   ++list_number_;
   list_started_ = scheduler_.now();
   version_before_list_ = newest_version_;
-  is_checking_ = std::exchange(needs_check_, false);
+  is_verifying_ = std::exchange(needs_verification_, false);
   held_.clear();
   lister_.start();
 }
@@ -89,14 +88,14 @@ void Watcher::start_list() {
 void Watcher::schedule_relist(Duration earliest, Duration latest) {
   relist_timer_ = scheduler_.after(random_.between(earliest, latest), [this] {
     watched_during_list_.emplace();
-    check_backoff_ = std::clamp(2 * check_backoff_, first_check_backoff, longest_check_backoff);
+    verification_backoff_ = std::clamp(2 * verification_backoff_, first_verification_backoff, max_verification_backoff);
     start_list();
   });
 }
 
-void Watcher::schedule_check() {
-  const Duration wait = std::max<Duration>(list_started_ + check_backoff_ - scheduler_.now(), 0s);
-  schedule_relist(wait, wait + check_jitter);
+void Watcher::schedule_verification() {
+  const Duration wait = std::max<Duration>(list_started_ + verification_backoff_ - scheduler_.now(), 0s);
+  schedule_relist(wait, wait + verification_jitter);
 }
 
 void Watcher::on_listed(Item item) {
@@ -117,21 +116,22 @@ void Watcher::on_listed(Item item) {
 }
 
 bool Watcher::holds_changes_back() const {
-  // Beside a live watch, only the end of the list shows which of the two is ahead.
+  // While a watch is also running, only the end of the list shows which of the two is newer.
   if (watched_during_list_) return true;
-  // Nobody acts on a first list until it is complete. A Pod or a Service stands alone, and there can be very many.
-  return ever_listed_ && subscription_.kind != Kind::pod && subscription_.kind != Kind::service;
+  // Nothing acts on the first list until it is complete. A Pod or a Service does not depend on others of its kind, and
+  // there can be too many to hold back.
+  return ever_listed_ && spec_.kind != Kind::pod && spec_.kind != Kind::service;
 }
 
 void Watcher::finish_list(std::string resource_version) {
   const uint64_t version = to_number(resource_version);
   if (version < version_before_list_) {
-    log_.warning("the history of {} went back from version {} to {}", info(subscription_.kind).plural,
-                 version_before_list_, version);
-    observer_.on_rewind(subscription_.kind, version);
+    log_.warning("the history of {} went back from version {} to {}", info(spec_.kind).plural, version_before_list_,
+                 version);
+    observer_.on_rewind(spec_.kind, version);
   }
   newest_version_ = version;
-  // Where the watch has got further than the list, what it has reported stands.
+  // Where the watch has reported a newer version than the list, the watch wins.
   ahead_of_watch_ = std::exchange(watched_during_list_, std::nullopt).value_or(Versions());
   std::erase_if(ahead_of_watch_, [&](const auto& entry) { return entry.second <= version; });
   const auto is_superseded = [&](const Key& key) {
@@ -145,14 +145,14 @@ void Watcher::finish_list(std::string resource_version) {
     if (entry.second.last_list == list_number_) return false;
     Key key = Key::parse({entry.first.data(), entry.first.size()});
     if (is_superseded(key)) return false;
-    observer_.on_change({{subscription_.kind, std::move(key)}, Gone{}});
+    observer_.on_change({{spec_.kind, std::move(key)}, Gone{}});
     return true;
   });
   observer_.on_batch_end();
   ever_listed_ = true;
   schedule_relist(relist_interval, relist_interval * 3 / 2);
 
-  observer_.on_health(subscription_, Health::live);
+  observer_.on_health(spec_, Health::live);
   resource_version_ = std::move(resource_version);
   open_watch();
 }
@@ -160,12 +160,12 @@ void Watcher::finish_list(std::string resource_version) {
 void Watcher::on_list_failure(const HttpResponse& response, const Status& status) {
   held_.clear();
   if (!watched_during_list_) return retry("list", response, status);
-  log_.warning("cannot list {} beside the watch, which goes on: {}", info(subscription_.kind).plural,
-               cause_of(response, status));
+  log_.warning("cannot relist {}, but the watch continues: {}", info(spec_.kind).plural, cause_of(response, status));
   watched_during_list_.reset();
-  needs_check_ |= is_checking_;
-  const Duration delay = needs_check_ ? std::max(check_backoff_, std::min(response.retry_after, longest_retry_after))
-                                      : relist_retry_interval;
+  needs_verification_ |= is_verifying_;
+  const Duration delay = needs_verification_
+                             ? std::max(verification_backoff_, std::min(response.retry_after, max_retry_after))
+                             : relist_retry_interval;
   schedule_relist(delay, delay * 3 / 2);
 }
 
@@ -176,7 +176,7 @@ void Watcher::open_watch() {
   watch_had_events_ = false;
   watch_accepted_.reset();
 
-  const int64_t seconds = whole_seconds(random_.between(shortest_watch, longest_watch));
+  const int64_t seconds = whole_seconds(random_.between(min_watch_length, max_watch_length));
   watch_length_ = 1s * seconds;
   const std::string parameters = fmt::format("watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
                                              seconds, url_escape(resource_version_));
@@ -192,7 +192,7 @@ void Watcher::on_watch_data(std::string_view data) {
   const Instant arrived = scheduler_.now();
   if (!watch_accepted_) {
     watch_accepted_ = arrived;
-    if (needs_check_ && !watched_during_list_) schedule_check();
+    if (needs_verification_ && !watched_during_list_) schedule_verification();
   }
   unread_ += data;
   std::string_view stream = unread_;
@@ -226,10 +226,11 @@ void Watcher::apply(Event event, Instant arrived) {
     report(std::move(item.key), item.digest, std::move(item.object), arrived);
   }
   if (event.type == Event::Type::deleted && known_.erase(compact(event.item.key)) > 0) {
-    // A pod that is really deleted is marked so first, even by force.
+    // A pod that is really deleted always gets a deletionTimestamp first, even when it is force-deleted. Any other pod
+    // has only stopped matching the selector.
     const auto* pod = std::get_if<Pod>(&event.item.object);
-    const bool still_exists = pod != nullptr && !pod->deletion && !subscription_.selector.empty();
-    observer_.on_change({{subscription_.kind, event.item.key}, Gone{still_exists}, arrived});
+    const bool still_exists = pod != nullptr && !pod->deletion && !spec_.selector.empty();
+    observer_.on_change({{spec_.kind, event.item.key}, Gone{still_exists}, arrived});
   }
 }
 
@@ -243,33 +244,35 @@ bool Watcher::is_replayed(const Item& item) {
 }
 
 void Watcher::warn_of_fault(const Item& item) const {
-  // An odd object counts as absent. Keeping its last sound version would set us apart from a replica started later.
+  // A malformed object counts as absent. Keeping its last valid version would make this replica differ from one that
+  // starts later.
   if (item.fault.empty()) return;
   log_.warning("skipping {}{}: {}", std::holds_alternative<Gone>(item.object) ? "" : "a part of ",
-               Ref{subscription_.kind, item.key}.to_string(), item.fault);
+               Ref{spec_.kind, item.key}.to_string(), item.fault);
 }
 
 Watcher::Known& Watcher::report(Key key, uint64_t digest, Object object, std::optional<Instant> arrived) {
   Known& known = known_[compact(key)];
   known.digest = digest & digest_mask;
-  observer_.on_change({{subscription_.kind, std::move(key)}, std::move(object), arrived});
+  observer_.on_change({{spec_.kind, std::move(key)}, std::move(object), arrived});
   return known;
 }
 
 void Watcher::note_interruption(const HttpResponse& response) {
   if (!watch_accepted_ && response.status != 200) {
-    // A refusal is no sign of a restart. An outage is what a restore looks like, so its check does not wait.
+    // A 4xx response does not suggest a restart. A restore of etcd looks like an outage, so an outage is verified
+    // without the backoff.
     if (response.status != 0 && response.status < 500) return;
-    check_backoff_ = std::min(check_backoff_, first_check_backoff);
-    needs_check_ = true;
+    verification_backoff_ = std::min(verification_backoff_, first_verification_backoff);
+    needs_verification_ = true;
     return;
   }
   // A server that shuts down ends its watches cleanly, but early.
   const Duration lasted = scheduler_.now() - watch_accepted_.value_or(watch_opened_);
   if (response.status == 200 && !stream_error_ && std::chrono::abs(lasted - watch_length_) <= watch_margin) {
-    check_backoff_ = {};
+    verification_backoff_ = {};
   } else {
-    needs_check_ = true;
+    needs_verification_ = true;
   }
 }
 
@@ -284,11 +287,11 @@ void Watcher::on_watch_end(const HttpResponse& response) {
 
   const Status status = stream_error_.value_or(read_status(response.status, response.body));
   if (status.demands_relist()) {
-    log_.info("listing {} again: {} {}", info(subscription_.kind).plural, status.code, status.message);
+    log_.info("listing {} again: {} {}", info(spec_.kind).plural, status.code, status.message);
     resource_version_.clear();
     if (failures_ == 0) {
       ++failures_;
-      observer_.on_health(subscription_, Health::failing);
+      observer_.on_health(spec_, Health::failing);
       return step();
     }
   }
@@ -296,31 +299,31 @@ void Watcher::on_watch_end(const HttpResponse& response) {
 }
 
 std::string Watcher::target(const std::string& parameters) const {
-  const Selector& selector = subscription_.selector;
-  return collection_path(subscription_.kind, subscription_.ns) + "?" + parameters +
+  const Selector& selector = spec_.selector;
+  return collection_path(spec_.kind, spec_.ns) + "?" + parameters +
          (selector.empty() ? "" : "&labelSelector=" + url_escape(selector.to_string()));
 }
 
 void Watcher::mark_live() {
-  if (complaints_.clear()) log_.info("watching {} again", info(subscription_.kind).plural);
-  observer_.on_health(subscription_, Health::live);
+  if (warnings_.clear()) log_.info("watching {} again", info(spec_.kind).plural);
+  observer_.on_health(spec_, Health::live);
 }
 
 void Watcher::retry(std::string_view verb, const HttpResponse& response, const Status& status) {
-  const KindInfo& about = info(subscription_.kind);
+  const KindInfo& about = info(spec_.kind);
   std::string cause = cause_of(response, status);
   if (status.code == 403) {
-    cause = fmt::format(R"(missing RBAC right: grant "list" and "watch" on "{}" in API group "{}" {} ({}))",
-                        about.plural, about.group(),
-                        subscription_.ns.empty() ? "cluster-wide" : "in namespace " + subscription_.ns, status.message);
+    cause =
+        fmt::format(R"(missing RBAC right: grant "list" and "watch" on "{}" in API group "{}" {} ({}))", about.plural,
+                    about.group(), spec_.ns.empty() ? "cluster-wide" : "in namespace " + spec_.ns, status.message);
   }
-  if (complaints_.is_new(cause)) log_.warning("cannot {} {}, retrying: {}", verb, about.plural, cause);
+  if (warnings_.is_new(cause)) log_.warning("cannot {} {}, retrying: {}", verb, about.plural, cause);
 
-  const Duration ceiling = std::min(first_backoff * (1 << std::min(failures_++, 16)), longest_backoff);
+  const Duration ceiling = std::min(first_backoff * (1 << std::min(failures_++, 16)), max_backoff);
   const Duration delay =
-      std::max(random_.between(ceiling / 2, ceiling), std::min(response.retry_after, longest_retry_after));
+      std::max(random_.between(ceiling / 2, ceiling), std::min(response.retry_after, max_retry_after));
   pending_ = scheduler_.after(delay, [this] { step(); });
-  observer_.on_health(subscription_, status.code == 403 ? Health::forbidden : Health::failing);
+  observer_.on_health(spec_, status.code == 403 ? Health::forbidden : Health::failing);
 }
 
 }  // namespace rollcall::watch::kube

@@ -15,26 +15,28 @@ namespace rollcall::watch::kube {
 /// `/api/v1/namespaces/NS/services`, or the whole cluster's collection if `ns` is empty.
 std::string collection_path(Kind kind, const std::string& ns);
 
-/// Keeps one subscription in step with the API server: lists it page by page, then watches from where the list ended.
+/// Follows one kind of object on the API server: lists it page by page, then watches from where the list ended.
 ///
-/// A broken watch resumes from the last version seen. If that version has expired, it lists again and reports only the
-/// differences. Those of slices wait for the last page, so that no name blinks as an endpoint moves between pages.
+/// A broken watch resumes from the last resource version seen. If that version has expired, the watcher lists again and
+/// reports only the differences. Differences in EndpointSlices wait for the last page, so that a name does not briefly
+/// vanish when an endpoint moves between slices on different pages.
 ///
-/// The API server also resumes a watch from a version of a history that it has lost, as after a restore of etcd, and
-/// versions cannot show that once they have caught up. So a list beside the watch follows every interruption, and
-/// otherwise comes now and then, in case the watch has missed something.
+/// After etcd is restored, the API server resumes a watch from a version that it has lost, and once versions have
+/// caught up nothing reveals that. So every interruption is followed by a *verification*: a relist that runs while the
+/// watch continues. Such a relist also runs periodically, in case the watch has missed something.
 class Watcher {
  public:
-  Watcher(WatchSpec subscription, Observer& observer, HttpClient& client, Scheduler& scheduler, Random random, Log log);
+  Watcher(WatchSpec spec, Observer& observer, HttpClient& client, Scheduler& scheduler, Random random, Log log);
 
  private:
   struct Known {
     uint64_t digest : 48 = 0;
     uint16_t last_list = 0;
   };
-  /// There is one for every object. This string is smaller than the standard one, and yet holds most keys inline.
+  /// Every object has a key. This string type is smaller than the standard one, and still stores most keys inline.
   using KnownKey = boost::container::string;
-  /// A difference that waits for the end of its list. It takes the room of its own kind, not that of the largest.
+  /// A difference that waits for the end of its list. The function holds only the object's own type, which is smaller
+  /// than an Object.
   struct HeldChange {
     Key key;
     uint64_t digest;
@@ -46,7 +48,7 @@ class Watcher {
   void on_listed(Item item);
   void on_list_failure(const HttpResponse& response, const Status& status);
   void schedule_relist(Duration earliest, Duration latest);
-  void schedule_check();
+  void schedule_verification();
   void finish_list(std::string resource_version);
   void open_watch();
   void on_watch_data(std::string_view data);
@@ -62,7 +64,7 @@ class Watcher {
   void mark_live();
   void retry(std::string_view verb, const HttpResponse& response, const Status& status);
 
-  WatchSpec subscription_;
+  WatchSpec spec_;
   Observer& observer_;
   HttpClient& client_;
   Scheduler& scheduler_;
@@ -76,20 +78,20 @@ class Watcher {
   std::deque<HeldChange> held_;
   uint16_t list_number_ = 0;
   bool ever_listed_ = false;
-  /// By key, the version of the last event.
+  /// The resource version of the last event, for each key.
   using Versions = std::unordered_map<std::string, uint64_t>;
-  /// While a list runs beside the watch: what the watch has reported since it began.
+  /// While a relist runs alongside the watch, what the watch has reported since the relist began.
   std::optional<Versions> watched_during_list_;
-  /// The part of that which was newer than the list, and which the watch from the list's version will repeat.
+  /// The events that were newer than the relist. The next watch starts from the relist's version, and will repeat them.
   Versions ahead_of_watch_;
   uint64_t newest_version_ = 0;
   uint64_t version_before_list_ = 0;
-  /// Whether the watch was interrupted since the last list began, and whether the list under way is to check on that.
-  bool needs_check_ = false;
-  bool is_checking_ = false;
+  /// Whether the watch has been interrupted since the last list began, and whether the present list is a verification.
+  bool needs_verification_ = false;
+  bool is_verifying_ = false;
   Instant list_started_;
-  /// The least time from one list to a check.
-  Duration check_backoff_{};
+  /// The minimum time from one list to a verification.
+  Duration verification_backoff_{};
   Lister lister_;
   Handle relist_timer_;
 
@@ -101,7 +103,7 @@ class Watcher {
   bool watch_had_events_ = false;
 
   int failures_ = 0;
-  RepeatFilter complaints_;
+  RepeatFilter warnings_;
   Handle pending_;
 };
 
