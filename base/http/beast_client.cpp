@@ -49,8 +49,8 @@ constexpr size_t read_size = 16 << 10;
 /// nothing, whereas each doubling of a string would fault in new pages.
 constexpr size_t usual_page_size = 4 << 20;
 
-struct Connection {
-  Connection(asio::io_context& io, std::shared_ptr<asio::ssl::context> tls_context)
+struct HttpConnection {
+  HttpConnection(asio::io_context& io, std::shared_ptr<asio::ssl::context> tls_context)
       : context(std::move(tls_context)), stream(io, *context) {}
 
   tcp::socket& socket() { return stream.next_layer(); }
@@ -77,13 +77,13 @@ void enable_keepalive(int socket) {
 }
 
 /// The credentials and the idle connections that all calls share.
-class Pool {
+class HttpConnectionPool {
  public:
-  Pool(EventLoop& event_loop, HttpOrigin destination, std::unique_ptr<HttpCredentials> source)
+  HttpConnectionPool(EventLoop& event_loop, HttpOrigin destination, std::unique_ptr<HttpCredentials> source)
       : loop(event_loop), origin(std::move(destination)), credentials(std::move(source)) {}
 
   /// Returns an idle connection if there is one, and otherwise a new one that is not connected yet.
-  std::unique_ptr<Connection> take(const TlsSettings& settings) {
+  std::unique_ptr<HttpConnection> take(const TlsSettings& settings) {
     if (!context_ || settings != settings_) {
       context_ = make_tls_client_context(origin.server.secure ? settings : TlsSettings{.verify = false});
       settings_ = settings;
@@ -94,10 +94,10 @@ class Pool {
       const bool fresh = connection->context == context_ && loop.now() - connection->idle_since < max_idle_time;
       if (fresh && connection->is_reusable()) return connection;
     }
-    return std::make_unique<Connection>(loop.context(), context_);
+    return std::make_unique<HttpConnection>(loop.context(), context_);
   }
 
-  void give_back(std::unique_ptr<Connection> connection) {
+  void give_back(std::unique_ptr<HttpConnection> connection) {
     connection->idle_since = loop.now();
     if (idle_.size() < max_idle_connections) idle_.push_back(std::move(connection));
   }
@@ -114,15 +114,16 @@ class Pool {
  private:
   TlsSettings settings_;
   std::shared_ptr<asio::ssl::context> context_;
-  std::vector<std::unique_ptr<Connection>> idle_;
+  std::vector<std::unique_ptr<HttpConnection>> idle_;
 };
 
 /// One request and its response.
-class Call {
+class HttpCall {
  public:
-  Call(std::shared_ptr<Pool> pool, HttpRequest request) : pool_(std::move(pool)), request_(std::move(request)) {}
+  HttpCall(std::shared_ptr<HttpConnectionPool> pool, HttpRequest request)
+      : pool_(std::move(pool)), request_(std::move(request)) {}
 
-  static awaitable<void> run(std::shared_ptr<Call> call, HttpClient::Done done) {
+  static awaitable<void> run(std::shared_ptr<HttpCall> call, HttpClient::Done done) {
     HttpResponse response;
     try {
       if (!call->abandoned_) response = co_await call->exchange();
@@ -354,9 +355,9 @@ class Call {
 
   bool is_secure() const { return pool_->origin.server.secure; }
 
-  std::shared_ptr<Pool> pool_;
+  std::shared_ptr<HttpConnectionPool> pool_;
   HttpRequest request_;
-  std::unique_ptr<Connection> connection_;
+  std::unique_ptr<HttpConnection> connection_;
   Handle deadline_;
   Handle step_deadline_;
   bool expired_ = false;
@@ -367,18 +368,18 @@ class Call {
 
 class BeastClient final : public HttpClient {
  public:
-  explicit BeastClient(std::shared_ptr<Pool> pool) : pool_(std::move(pool)) {}
+  explicit BeastClient(std::shared_ptr<HttpConnectionPool> pool) : pool_(std::move(pool)) {}
 
   Handle send(HttpRequest request, Done done) override {
-    const auto call = std::make_shared<Call>(pool_, std::move(request));
-    asio::co_spawn(pool_->loop.context(), Call::run(call, std::move(done)), [](const std::exception_ptr& error) {
+    const auto call = std::make_shared<HttpCall>(pool_, std::move(request));
+    asio::co_spawn(pool_->loop.context(), HttpCall::run(call, std::move(done)), [](const std::exception_ptr& error) {
       if (error) std::rethrow_exception(error);
     });
     return {call.get(), [call](void*) { call->abandon(); }};
   }
 
  private:
-  std::shared_ptr<Pool> pool_;
+  std::shared_ptr<HttpConnectionPool> pool_;
 };
 
 class NoCredentials final : public HttpCredentials {
@@ -393,7 +394,8 @@ class NoCredentials final : public HttpCredentials {
 
 std::unique_ptr<HttpClient> make_http_client(EventLoop& loop, HttpOrigin origin,
                                              std::unique_ptr<HttpCredentials> credentials) {
-  return std::make_unique<BeastClient>(std::make_shared<Pool>(loop, std::move(origin), std::move(credentials)));
+  return std::make_unique<BeastClient>(
+      std::make_shared<HttpConnectionPool>(loop, std::move(origin), std::move(credentials)));
 }
 
 std::unique_ptr<HttpClient> make_probe_client(EventLoop& loop, Url server) {
