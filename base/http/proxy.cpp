@@ -2,8 +2,8 @@
 
 #include <boost/url/parse.hpp>
 #include <fmt/format.h>
-#include <openssl/evp.h>
 
+#include "base/base64.hpp"
 #include "base/error.hpp"
 #include "base/net/address.hpp"
 #include "base/text.hpp"
@@ -60,12 +60,7 @@ std::string Proxy::reply_to(std::string_view received, const Url& server) const 
     return std::string("\5\1\0\3", 4) + static_cast<char>(server.host.size()) + server.host +
            static_cast<char>(server.port >> 8) + static_cast<char>(server.port);
   }
-  std::vector<unsigned char> encoded(credentials.size() * 4 / 3 + 5);
-  EVP_EncodeBlock(encoded.data(), reinterpret_cast<const unsigned char*>(credentials.data()),
-                  static_cast<int>(credentials.size()));
-  const std::string login = credentials.empty() ? ""
-                                                : fmt::format("Proxy-Authorization: Basic {}\r\n",
-                                                              reinterpret_cast<const char*>(encoded.data()));
+  const std::string login = credentials.empty() ? "" : "Proxy-Authorization: Basic " + to_base64(credentials) + "\r\n";
   return fmt::format("CONNECT {0} HTTP/1.1\r\nHost: {0}\r\n{1}\r\n", server.authority(), login);
 }
 

@@ -25,8 +25,8 @@ asio::generic::stream_protocol::endpoint to_endpoint(const SocketAddress& addres
 
 class AsioConnection final : public UpstreamConnection, public std::enable_shared_from_this<AsioConnection> {
  public:
-  AsioConnection(EventLoop& loop, Listener listener)
-      : loop_(loop), socket_(loop.context()), listener_(std::move(listener)) {}
+  AsioConnection(EventLoop& loop, Callbacks callbacks)
+      : loop_(loop), socket_(loop.context()), callbacks_(std::move(callbacks)) {}
 
   void connect(const LinkOptions& options, const std::optional<TlsTarget>& tls) {
     // Over TLS, replies come in bursts.
@@ -82,7 +82,7 @@ class AsioConnection final : public UpstreamConnection, public std::enable_share
     if (tls_) return continue_handshake({});
     is_established_ = true;
     read();
-    listener_.on_writable();
+    callbacks_.on_writable();
   }
 
   /// Only the session goes to the other thread, so that the socket is never destroyed there.
@@ -103,8 +103,8 @@ class AsioConnection final : public UpstreamConnection, public std::enable_share
     is_established_ = tls_->is_established();
     write(tls_->take_output());
     read();
-    if (listener_.on_bytes && !early.empty()) listener_.on_bytes(early);
-    if (is_writable()) listener_.on_writable();
+    if (callbacks_.on_bytes && !early.empty()) callbacks_.on_bytes(early);
+    if (is_writable()) callbacks_.on_writable();
   }
 
   void write(std::string bytes) {
@@ -118,7 +118,7 @@ class AsioConnection final : public UpstreamConnection, public std::enable_share
   void on_written(size_t /*transferred*/) {
     sending_.clear();
     write(std::exchange(queued_, {}));
-    if (is_writable()) listener_.on_writable();
+    if (is_writable()) callbacks_.on_writable();
   }
 
   /// A read is always under way, so that the server's closing of an idle connection is noticed at once.
@@ -130,12 +130,12 @@ class AsioConnection final : public UpstreamConnection, public std::enable_share
     if (!tls_) unread_ += received;
     const std::string failure = tls_ ? tls_->receive(received, unread_) : "";
 
-    const bool is_incomplete = !listener_.on_bytes && (!deliver_messages() || !unread_.empty());
-    if (listener_.on_bytes && !unread_.empty()) listener_.on_bytes(std::exchange(unread_, {}));
+    const bool is_incomplete = !callbacks_.on_bytes && (!deliver_messages() || !unread_.empty());
+    if (callbacks_.on_bytes && !unread_.empty()) callbacks_.on_bytes(std::exchange(unread_, {}));
     if (closed_) return;
     if (!failure.empty()) return fail(failure);
     // A server with Nagle's algorithm would otherwise hold the rest for 40 ms, until we acknowledge the first part.
-    if (is_incomplete || (listener_.awaits_more && listener_.awaits_more()))
+    if (is_incomplete || (callbacks_.awaits_more && callbacks_.awaits_more()))
       set_option(socket_.native_handle(), IPPROTO_TCP, TCP_QUICKACK, 1);
     read();
   }
@@ -143,7 +143,7 @@ class AsioConnection final : public UpstreamConnection, public std::enable_share
   bool deliver_messages() {
     std::string_view rest = unread_;
     for (auto message = take_frame(rest); message && !closed_; message = take_frame(rest))
-      listener_.on_message(*message);
+      callbacks_.on_message(*message);
     if (rest.size() == unread_.size()) return false;
     unread_ = std::string(rest);
     return true;
@@ -151,14 +151,14 @@ class AsioConnection final : public UpstreamConnection, public std::enable_share
 
   void fail(const std::string& cause) {
     close();
-    listener_.on_error(cause);
+    callbacks_.on_error(cause);
   }
 
   EventLoop& loop_;
   asio::generic::stream_protocol::socket socket_;
   std::shared_ptr<TlsSession> tls_;
   Scheduler* handshakes_ = nullptr;
-  Listener listener_;
+  Callbacks callbacks_;
   bool is_established_ = false;
   bool closed_ = false;
   std::string sending_;
@@ -170,8 +170,8 @@ class AsioConnection final : public UpstreamConnection, public std::enable_share
 }  // namespace
 
 std::shared_ptr<UpstreamConnection> UpstreamConnection::open(EventLoop& loop, const LinkOptions& options,
-                                                             const std::optional<TlsTarget>& tls, Listener listener) {
-  auto connection = std::make_shared<AsioConnection>(loop, std::move(listener));
+                                                             const std::optional<TlsTarget>& tls, Callbacks callbacks) {
+  auto connection = std::make_shared<AsioConnection>(loop, std::move(callbacks));
   connection->connect(options, tls);
   return connection;
 }

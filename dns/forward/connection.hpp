@@ -8,7 +8,7 @@ namespace rollcall::dns {
 /// One TCP or TLS connection to an upstream. It reports only from the event loop, and never once it is closed.
 class UpstreamConnection {
  public:
-  struct Listener {
+  struct Callbacks {
     /// It has connected, or has finished sending a message.
     std::function<void()> on_writable;
     std::function<void(std::string_view)> on_message;
@@ -22,7 +22,7 @@ class UpstreamConnection {
 
   /// Starts connecting.
   static std::shared_ptr<UpstreamConnection> open(EventLoop& loop, const LinkOptions& options,
-                                                  const std::optional<TlsTarget>& tls, Listener listener);
+                                                  const std::optional<TlsTarget>& tls, Callbacks callbacks);
 
   virtual ~UpstreamConnection() = default;
   virtual bool is_writable() const = 0;

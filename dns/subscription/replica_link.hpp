@@ -10,7 +10,7 @@ namespace rollcall::dns {
 /// A node's connection to one central replica: the greeting, the pings, and the reading of what comes back.
 class ReplicaLink {
  public:
-  using Connect = std::function<std::shared_ptr<UpstreamConnection>(UpstreamConnection::Listener)>;
+  using Connect = std::function<std::shared_ptr<UpstreamConnection>(UpstreamConnection::Callbacks)>;
 
   /// `on_status` and `on_closed` may destroy the link.
   struct Listener {

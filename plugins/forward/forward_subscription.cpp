@@ -19,7 +19,7 @@ std::shared_ptr<Subscription> find_or_subscribe(const std::vector<SocketAddress>
   std::vector<std::string> names;
   for (const SocketAddress& server : servers) names.push_back(server.to_string());
   const auto connect = [&loop = process.upstream_loop, servers, source,
-                        turn = unpredictable_number()](dns::UpstreamConnection::Listener listener) mutable {
+                        turn = unpredictable_number()](dns::UpstreamConnection::Callbacks listener) mutable {
     return dns::UpstreamConnection::open(loop, {.server = servers[turn++ % servers.size()], .source = source},
                                          std::nullopt, std::move(listener));
   };

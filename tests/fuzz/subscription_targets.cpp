@@ -9,7 +9,7 @@ namespace {
 
 /// Stands for a replica that says whatever the input does.
 struct ScriptedConnection : dns::UpstreamConnection {
-  explicit ScriptedConnection(Listener to) : listener(std::move(to)) {}
+  explicit ScriptedConnection(Callbacks to) : listener(std::move(to)) {}
 
   bool is_writable() const override { return true; }
   void send_bytes(std::string bytes) override {
@@ -19,7 +19,7 @@ struct ScriptedConnection : dns::UpstreamConnection {
   void close() override { is_open = false; }
   TlsTicket ticket() const override { return {}; }
 
-  Listener listener;
+  Callbacks listener;
   bool is_open = true;
 };
 
@@ -62,7 +62,7 @@ void messages_from_replica(std::string_view input) {
   DirectClient client;
   const dns::KeyRing keys;
   std::vector<std::shared_ptr<ScriptedConnection>> connections;
-  const auto connect = [&](dns::UpstreamConnection::Listener listener) {
+  const auto connect = [&](dns::UpstreamConnection::Callbacks listener) {
     return connections.emplace_back(std::make_shared<ScriptedConnection>(std::move(listener)));
   };
   auto subscription = dns::Subscription::start("replica", connect, keys, client.scheduler, client.logged.log);

@@ -45,7 +45,7 @@ class Fleet {
   void add_subscriber() {
     if (subscribers_.size() == plan_.subscribers) return;
     Subscriber& subscriber = subscribers_.emplace_back(keys_, loop_);
-    const auto connect = [this](dns::UpstreamConnection::Listener listener) {
+    const auto connect = [this](dns::UpstreamConnection::Callbacks listener) {
       return dns::UpstreamConnection::open(loop_, {plan_.server}, std::nullopt, std::move(listener));
     };
     subscriber.link.connect(connect,

@@ -1,7 +1,6 @@
 #include <filesystem>
 
 #include <nlohmann/json.hpp>
-#include <openssl/evp.h>
 
 #include "base/base64.hpp"
 #include "base/os/files.hpp"
@@ -74,15 +73,10 @@ void read_cluster(Access& access, const Field& cluster, const std::string& confi
 }
 
 Json describe_cluster(const Access& access) {
-  const std::string pem = access.authorities.load();
-  std::string encoded(pem.size() / 3 * 4 + 5, '\0');
-  encoded.resize(static_cast<size_t>(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(encoded.data()),
-                                                     reinterpret_cast<const unsigned char*>(pem.data()),
-                                                     static_cast<int>(pem.size()))));
   return {{"server", access.server.to_string()},
           {"tls-server-name", access.tls_server_name},
           {"insecure-skip-tls-verify", !access.verify},
-          {"certificate-authority-data", encoded}};
+          {"certificate-authority-data", to_base64(access.authorities.load())}};
 }
 
 ExecPlugin read_plugin(const Field& exec, const Access& access, const std::string& config_path,
