@@ -91,7 +91,7 @@ bool uses_cluster_dns(const Field& pod_spec);
 /// Such a Service has no selector, or selects by a role label. Widening its selector would send writes to replicas.
 bool is_leader_service(const watch::Service& service, const watch::Labels& labels);
 constexpr std::string_view fix_beside_leader_service =
-    "leave this Service as it is. If members need names, add a headless one that selects them all, and make that "
+    "leave this Service as it is. If the pods need names, add a headless Service that selects them all, and make that "
     "their serviceName";
 
 /// Suggests a fix for a Service that does not exist.

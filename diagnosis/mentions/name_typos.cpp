@@ -71,7 +71,7 @@ std::optional<std::string> typo_in_tail(const SnapshotIndex& index, const NameRe
   constexpr std::array misspellings{"srv", "scv", "svr", "sv", "service"};
   const std::string zone = join({name.tail.begin() + 2, name.tail.end()}, ".");
   if (name.tail[1] == "svc") {
-    if (is_misspelt_zone(zone)) return "its zone seems misspelt, unless the cluster's really is " + zone;
+    if (is_misspelt_zone(zone)) return "its zone seems misspelt, unless the cluster's domain really is " + zone;
   } else if (zone == "cluster.local" ||
              (zone.empty() && is_member && std::ranges::count(misspellings, name.tail[1]) > 0)) {
     return fmt::format("it has {} where svc belongs", quote(name.tail[1]));
@@ -97,10 +97,10 @@ std::string typo_as_name_of(const SnapshotIndex& index, const Mention& mention, 
   if (!typo) return "";
   // A short dotted word may be the name of a setting or a file rather than a host.
   const bool is_host = mention.is_host == Mention::Host::surely || std::ranges::count(labels, "svc") > 0;
-  if (is_swapped && is_host) typo = "the member's name belongs before the Service's";
-  if (labels[at] != service.name && (is_host || (at == 1 && labels[0] == name.host))) typo = "it has _ where - belongs";
+  if (is_swapped && is_host) typo = "the pod's name belongs before the Service's";
+  if (labels[at] != service.name && (is_host || (at == 1 && labels[0] == name.host))) typo = "it has _ instead of -";
   if (at == 1 && labels[0] != name.host && (is_host || labels[at] == service.name) && has_only_members(index, service))
-    typo = "no member is named " + labels[0];
+    typo = "no pod is named " + labels[0];
   if (typo->empty()) return "";
   return fmt::format("{}; it is probably meant to be {}{}.{}.svc.cluster.local", *typo,
                      name.host.empty() ? "" : name.host + ".", service.name, service.ns);

@@ -23,9 +23,10 @@ std::vector<watch::FieldError> ineffective_annotations(const Field& set, const c
     if (wanted == policy.claim_sizes.end() ||
         amount_of(claim["spec"]["resources"]["requests"]["storage"]) <= wanted->bytes)
       continue;
-    problems.emplace_back(annotations["rollcall.dev/claim-sizes"].path(),
-                          fmt::format("{}={} is less than that template asks for, and no claim is ever shrunk",
-                                      wanted->claim_template, wanted->quantity));
+    problems.emplace_back(
+        annotations["rollcall.dev/claim-sizes"].path(),
+        fmt::format("{}={} is less than that template asks for, and a PersistentVolumeClaim cannot shrink",
+                    wanted->claim_template, wanted->quantity));
   }
   try {
     annotations["rollcall.dev/replace-stuck-pods"].choice({"false", "true"});

@@ -49,12 +49,13 @@ void check_budget(const SnapshotIndex& index, const Ref& budget, std::map<Ref, R
   for (const Ref& workload : covered) {
     const auto [first, is_first] = budget_of.emplace(workload, budget);
     if (is_first || !overlapping.insert(first->second).second) continue;
-    findings.push_back(about(snapshot, budget, "spec.selector",
-                             {error, "overlapping-budgets",
-                              fmt::format("it and {} both cover the pods of {}, and the API server evicts no pod that "
-                                          "has two budgets",
-                                          first->second.to_string(), workload.to_string()),
-                              "remove one, or narrow its selector"}));
+    findings.push_back(
+        about(snapshot, budget, "spec.selector",
+              {error, "overlapping-budgets",
+               fmt::format("it and {} both cover the pods of {}, and the API server cannot evict a pod that "
+                           "has two PodDisruptionBudgets",
+                           first->second.to_string(), workload.to_string()),
+               "remove one, or narrow its selector"}));
   }
 
   const std::string cause = why_no_eviction(index, spec, covered);
@@ -66,9 +67,10 @@ void check_budget(const SnapshotIndex& index, const Ref& budget, std::map<Ref, R
   findings.push_back(about(snapshot, budget,
                            spec["maxUnavailable"].present() ? "spec.maxUnavailable" : "spec.minAvailable",
                            {stops_assist ? error : warning, "budget-blocks",
-                            fmt::format("it allows no eviction, so a node's drain never ends{}: {}",
-                                        stops_assist ? ", nor a rollout of " + assisted->to_string() : "", cause),
-                            "use maxUnavailable: 1. If these pods must only ever go by hand, waive this"}));
+                            fmt::format("it allows no eviction, so a node drain never finishes{}: {}",
+                                        stops_assist ? ", nor does a rollout of " + assisted->to_string() : "", cause),
+                            "use maxUnavailable: 1. If these pods must only ever be deleted manually, add this code to "
+                            "rollcall.dev/ignore"}));
 }
 
 }  // namespace

@@ -25,17 +25,18 @@ using ClaimOwners = std::map<Key, std::vector<Ref>>;
 
 Finding collision(const Snapshot& snapshot, const Ref& set, const Ref& other, const std::string& stem) {
   if (set == other) {
-    return {warning, "claims-collide", "two of its volumeClaimTemplates have one name, so only one of them counts",
-            "rename or remove one"};
+    return {warning, "claims-collide",
+            "two of its volumeClaimTemplates have the same name, so only one of them is used", "rename or remove one"};
   }
   const OrdinalRange ours(snapshot.root(set)["spec"]);
   const OrdinalRange theirs(snapshot.root(other)["spec"]);
   const int64_t first = std::max(ours.start, theirs.start);
   const bool is_now = first < std::min(ours.end, theirs.end);
   return {is_now ? error : warning, "claims-collide",
-          fmt::format("{}it and {} both name a claim {}-{}, so two pods get the same data", is_now ? "" : "if scaled, ",
-                      other.to_string(), stem, first),
-          "rename the template or the set of the one that has no data yet; a claim is named TEMPLATE-SET-ORDINAL"};
+          fmt::format("{}it and {} both use the PersistentVolumeClaim {}-{}, so two pods get the same data",
+                      is_now ? "" : "if scaled, ", other.to_string(), stem, first),
+          "rename the StatefulSet that has no data yet, or its volumeClaimTemplate; a PersistentVolumeClaim is named "
+          "TEMPLATE-STATEFULSET-ORDINAL"};
 }
 
 void check_claim_templates(const Snapshot& snapshot, const Ref& set, ClaimOwners& owners, Findings& findings) {
@@ -51,7 +52,8 @@ void check_claim_templates(const Snapshot& snapshot, const Ref& set, ClaimOwners
       findings.push_back(
           about(snapshot, set, volume.path(),
                 {error, "claims-collide",
-                 fmt::format("every member's claim asks for the volume {}, and only one can be bound", volume.text()),
+                 fmt::format("every pod's PersistentVolumeClaim asks for the volume {}, and only one can be bound",
+                             volume.text()),
                  "remove volumeName, and give each volume a claimRef"}));
     }
   }
@@ -72,9 +74,9 @@ void check_shared_claims(const Snapshot& snapshot, const Ref& set, Findings& fin
     const bool is_for_one_pod = modes[0].text() == "ReadWriteOncePod";
     findings.push_back(about(snapshot, set, name.path(),
                              {is_for_one_pod ? error : warning, "claims-collide",
-                              fmt::format("all its members mount the claim {}, which only one {} can use", name.text(),
-                                          is_for_one_pod ? "pod" : "node"),
-                              "give each its own, with volumeClaimTemplates"}));
+                              fmt::format("all its pods mount the PersistentVolumeClaim {}, which only one {} can use",
+                                          name.text(), is_for_one_pod ? "pod" : "node"),
+                              "use volumeClaimTemplates to give each pod its own"}));
   }
 }
 
@@ -92,7 +94,8 @@ void check_pod_name(const SnapshotIndex& index, const Ref& pod, Findings& findin
     return;
   findings.push_back(
       about(snapshot, pod, "metadata.name",
-            {error, "name-taken", fmt::format("{} needs this name for a member, and cannot adopt it", set.to_string()),
+            {error, "name-taken",
+             fmt::format("{} needs this name for one of its pods, and cannot adopt this Pod", set.to_string()),
              "rename or delete this Pod"}));
 }
 

@@ -65,7 +65,8 @@ void check_probe_ports(const Snapshot& snapshot, const Ref& ref, const Field& co
         {blocks ? error : warning, "no-such-port",
          fmt::format("the container {} has no port named {}, so its {} {}", quote(container["name"].text()),
                      quote(port.text()), probe, blocks ? "never passes, and the pod is never ready" : "cannot run"),
-         meant.empty() ? "name one of that container's ports so, or give a number" : "did you mean " + meant + "?"}));
+         meant.empty() ? "give one of that container's ports this name, or use a port number"
+                       : "did you mean " + meant + "?"}));
   }
 }
 
@@ -154,7 +155,7 @@ Findings check_service(const SnapshotIndex& index, const Ref& ref) {
     add(fmt::format("spec.ports[{}].targetPort", i),
         {warning, "no-srv-record",
          fmt::format("no container has a port named {}, so the pods have no SRV record for it", port.target_name),
-         "name the container's port so, or give targetPort a number"});
+         "give the container's port this name, or set targetPort to a number"});
   }
   if (selected.empty() && index.has_only_templates(ref.key.ns) && !hides_pods(snapshot) &&
       !index.may_select_any_at_run_time(ref.key.ns, service)) {

@@ -47,24 +47,27 @@ std::optional<Finding> check_leader_service(const SnapshotIndex& index, const Re
                    fmt::format("it has no selector, so the pods of {} get no names, unless something else writes its "
                                "endpoints",
                                workload.to_string()),
-                   "if something does, as for a leader, leave it so and add an empty Endpoints of its name. If not, "
-                   "select by their labels: " +
+                   "if something does, for example to select a database's leader, leave it as it is and add an empty "
+                   "Endpoints object with the Service's name. If not, select by their labels: " +
                        index.labels_of(workload).to_string()};
   }
   if (!needs_names) return std::nullopt;
-  return Finding{warning, "selector-misses",
-                 fmt::format("it seems to lead to one chosen pod, but the pods of {} use members' names under it",
-                             workload.to_string()),
-                 std::string(fix_beside_leader_service)};
+  return Finding{
+      warning, "selector-misses",
+      fmt::format("it seems to select only one pod, such as a leader, but the pods of {} use per-pod names under it",
+                  workload.to_string()),
+      std::string(fix_beside_leader_service)};
 }
 
 Finding missed_pods(const Ref& workload, const watch::Service& service, const watch::Labels& labels) {
-  return {error, "selector-misses",
-          fmt::format("its selector ({}) misses the pods of {}", service.selector.to_string(), workload.to_string()),
-          fmt::format("select by their labels: {}{}", labels.to_string(),
-                      may_select_at_run_time(service, labels)
-                          ? ". But if it picks a leader by a label that is set at run time, leave it, and waive this"
-                          : "")};
+  return {
+      error, "selector-misses",
+      fmt::format("its selector ({}) does not match the pods of {}", service.selector.to_string(),
+                  workload.to_string()),
+      fmt::format("select by their labels: {}{}", labels.to_string(),
+                  may_select_at_run_time(service, labels) ? ". But if it picks a leader by a label that is set at run "
+                                                            "time, leave it, and add this code to rollcall.dev/ignore"
+                                                          : "")};
 }
 
 }  // namespace

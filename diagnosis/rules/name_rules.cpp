@@ -52,7 +52,7 @@ bool resolves_bare_name(const Holder& pods, const std::string& host, const Field
 }
 
 std::string lacks_service(const std::string& host, const Field& set) {
-  return fmt::format("other pods can resolve a member only under its Service, as {}.{}", host,
+  return fmt::format("other pods can resolve a StatefulSet's pod only under its Service, as {}.{}", host,
                      set["serviceName"].text().empty() ? "SERVICE" : set["serviceName"].text());
 }
 
@@ -83,12 +83,13 @@ class NameCheck {
         return true;
       };
       if (mention.is_host != Mention::Host::no &&
-          report(
-              bare, fault_in_host(holder, mention.labels),
-              "add the Service's name. If this is no host name, or each member gets a Service of its own, waive this"))
+          report(bare, fault_in_host(holder, mention.labels),
+                 "add the Service's name. If this is not a host name, or each pod has its own Service, add this code "
+                 "to rollcall.dev/ignore"))
         sure_hosts += mention.is_host == Mention::Host::surely ? 1 : 0;
       report(findings, fault_in(mention, ns),
-             "correct the name. If it is of something outside these objects, waive this; if they are bound for "
+             "correct the name. If it belongs to something outside these objects, add this code to "
+             "rollcall.dev/ignore. If the objects will be applied to "
              "another namespace, give -n");
     }
     // One short name may be the pod's own, which its hosts file resolves. If there are two, at least one fails.
@@ -132,7 +133,7 @@ class NameCheck {
       return lacks_service(service.name, *own);
     const std::string meant = index_.nearest_service(service);
     if (set && (name.is_full || !meant.empty()) && (*set)["serviceName"].text() != service.name)
-      return fmt::format("the pods of that set are named under {}", quote((*set)["serviceName"].text()));
+      return fmt::format("the pods of that StatefulSet are named under {}", quote((*set)["serviceName"].text()));
     for (const std::string& ns : index_.namespaces_of(service.name)) {
       const std::optional<Field> there = set_of(name.host, ns);
       const bool is_near = name.is_full && !index_.has_services(service.ns) && !nearest(service.ns, {ns}).empty();
@@ -151,20 +152,20 @@ class NameCheck {
 
   static std::string fault_in_member(const ClusterName& name, const Field& spec) {
     if (spec["serviceName"].text() != name.service.name)
-      return fmt::format("the pods of that set are named under {}", quote(spec["serviceName"].text()));
+      return fmt::format("the pods of that StatefulSet are named under {}", quote(spec["serviceName"].text()));
     const int start = spec["ordinals"]["start"].count();
     const int replicas = spec["replicas"].count(1);
     const int ordinal = watch::Ordinal::of(name.host)->number;
     // OpenKruise can skip ordinals.
     if (replicas == 0 || spec["reserveOrdinals"].present() || (ordinal >= start && ordinal - start < replicas))
       return "";
-    return fmt::format("that set's ordinals are {} to {}", start, int64_t{start} + replicas - 1);
+    return fmt::format("that StatefulSet's ordinals are {} to {}", start, int64_t{start} + replicas - 1);
   }
 
   std::string misspelt_member(const ClusterName& name) const {
     const auto ordinal = watch::Ordinal::of(name.host);
     const std::string meant = ordinal ? nearest_in(index_.governed_by(name.service), ordinal->set) : "";
-    return meant.empty() ? "" : "there is no such set, but there is " + meant;
+    return meant.empty() ? "" : "there is no such StatefulSet, but there is " + meant;
   }
 
   const SnapshotIndex& index_;

@@ -133,7 +133,8 @@ class PeersCheck {
                   [&](const Ref& member) { return member.kind != Kind::stateful_set || member.key.name != set; });
     if (members_.empty() && !set.empty()) {
       add(warning, "bad-peers",
-          fmt::format("has --set {}, but {} selects no such set among these objects", quote(set), ref_.to_string()),
+          fmt::format("has --set {}, but {} selects no such StatefulSet among these objects", quote(set),
+                      ref_.to_string()),
           "give the StatefulSet's name");
     }
     return !members_.empty();
@@ -156,7 +157,7 @@ class PeersCheck {
     add(fails ? error : warning, "bad-peers",
         fmt::format("lists ordinals {} to {}, but {} has {} to {}{}", *first, last_listed, set.to_string(), start, last,
                     fails ? ", and fails in a pod that it does not list" : ""),
-        "make --replicas and --start agree with the set, unless it is being resized");
+        "make --replicas and --start agree with the StatefulSet, unless it is being resized");
   }
 
   void check_waiting() {
@@ -202,7 +203,7 @@ class PeersCheck {
   void check_deadlock(int least, int64_t others) {
     if (call_.blocks == PeersCall::Blocks::no) return;
     const bool is_sure = call_.blocks == PeersCall::Blocks::yes;
-    const std::string_view doubt = is_sure ? "" : "if being ready waits for that, ";
+    const std::string_view doubt = is_sure ? "" : "if the pod's readiness depends on that command, ";
     if (pods_.is(Kind::stateful_set) && pods_.root["spec"]["podManagementPolicy"].text() != "Parallel" &&
         least > others + 1) {
       findings_.push_back(

@@ -53,7 +53,8 @@ std::optional<Finding> check_state(const Snapshot& snapshot, const Ref& ref, con
   if (pod.has_finished()) return say("finished", "it has ended", "see why with: kubectl describe pod " + where);
   if (!pod.ready && is_on_abandoned_revision(snapshot, ref, pod)) {
     return say("stuck-on-old-revision",
-               "it is not ready, on a revision that its set has left. The set waits for it, and will not replace it",
+               "it is not ready, and runs a revision that its StatefulSet no longer uses. The StatefulSet waits for "
+               "it, and will not replace it",
                "kubectl delete pod " + where);
   }
   if (pod.addresses.empty())
@@ -84,13 +85,14 @@ std::optional<Finding> check_pod(const Snapshot& snapshot, const Ref& ref, const
     if (is_leader_service(service, pod.labels)) {
       return about(snapshot, {Kind::service, service_key}, "spec.selector",
                    {error, "selector-misses",
-                    fmt::format("it does not select {}, and seems meant to lead to one chosen pod", ref.to_string()),
+                    fmt::format("it does not select {}, and seems meant to select only one pod, such as a leader",
+                                ref.to_string()),
                     std::string(fix_beside_leader_service)});
     }
     if (!watch::selects(service, pod.labels)) {
       return about(snapshot, {Kind::service, service_key}, "spec.selector",
                    {error, "selector-misses",
-                    fmt::format("its selector ({}) misses {}", service.selector.to_string(), ref.to_string()),
+                    fmt::format("its selector ({}) does not match {}", service.selector.to_string(), ref.to_string()),
                     "select by the labels of the pod's template: " + lasting_labels(pod).to_string()});
     }
     const watch::PodEndpoint endpoint = watch::endpoint_of(pod, service, service_key.name);
@@ -120,7 +122,7 @@ Finding explain_absent_ordinal(const Snapshot& snapshot, const Ref& set, int ord
                       : fmt::format("its {} replicas are {} to {}", replicas, start, int64_t{start} + replicas - 1);
     return about(snapshot, set, "spec.replicas",
                  {error, "outside-range", fmt::format("ordinal {} is outside the replica range: {}", ordinal, range),
-                  "ask for one in the range, or scale the set"});
+                  "ask for an ordinal in the range, or scale the StatefulSet"});
   }
   for (int earlier = start; earlier < ordinal && spec["podManagementPolicy"].text() != "Parallel"; ++earlier) {
     const Ref blocker{Kind::pod, {set.key.ns, fmt::format("{}-{}", set.key.name, earlier)}};
@@ -133,12 +135,14 @@ Finding explain_absent_ordinal(const Snapshot& snapshot, const Ref& set, int ord
                   fmt::format("under OrderedReady, ordinal {} is waiting behind {}: {}", ordinal, blocker.key.name,
                               state ? state->cause : "it does not exist"),
                   (state ? state->fix + ". " : "") +
-                      "Members that need each other to turn ready need podManagementPolicy: Parallel"});
+                      "Pods that need each other in order to become ready need podManagementPolicy: Parallel"});
   }
-  return about(snapshot, set, "",
-               {error, "not-created", fmt::format("its pod {} has not been created", ordinal),
-                fmt::format("see its Events, and that a controller runs: kubectl describe statefulset -n {} {}",
-                            set.key.ns, set.key.name)});
+  return about(
+      snapshot, set, "",
+      {error, "not-created", fmt::format("its pod {} has not been created", ordinal),
+       fmt::format(
+           "check its Events, and that a StatefulSet controller is running: kubectl describe statefulset -n {} {}",
+           set.key.ns, set.key.name)});
 }
 
 }  // namespace rollcall::diagnosis

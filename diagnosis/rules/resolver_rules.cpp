@@ -89,7 +89,7 @@ void check_set(const Snapshot& snapshot, const Ref& ref, const std::vector<Menti
   if (pod_spec["setHostnameAsFQDN"].flag() && longest.size() > longest_host_name) {
     findings.push_back(about(snapshot, ref, pod_spec["setHostnameAsFQDN"].path(),
                              {warning, "hostname-too-long",
-                              fmt::format("{} has {} characters, and the kernel takes {}, so that pod never starts",
+                              fmt::format("{} has {} characters, and the kernel allows {}, so that pod never starts",
                                           longest, longest.size(), longest_host_name),
                               "shorten the names, or leave out setHostnameAsFQDN"}));
   }
@@ -97,13 +97,13 @@ void check_set(const Snapshot& snapshot, const Ref& ref, const std::vector<Menti
                                              [](const Field& each) { return each["readinessProbe"].present(); });
   const std::string later = find_later_member(ref, spec, mentions);
   if (replicas > 1 && is_probed && !later.empty() && spec["podManagementPolicy"].text() != "Parallel") {
-    findings.push_back(
-        about(snapshot, ref, "spec.podManagementPolicy",
-              {warning, "ordered-quorum",
-               fmt::format("its first pod is told of {}, which under OrderedReady is not created until the first "
-                           "is ready. If being ready takes a quorum, neither ever happens",
-                           later),
-               "set podManagementPolicy: Parallel"}));
+    findings.push_back(about(
+        snapshot, ref, "spec.podManagementPolicy",
+        {warning, "ordered-quorum",
+         fmt::format("its first pod's configuration names {}, which under OrderedReady is not created until the first "
+                     "is ready. If readiness needs a quorum, the first pod never becomes ready",
+                     later),
+         "set podManagementPolicy: Parallel"}));
   }
 }
 

@@ -45,7 +45,9 @@ void check_value_source(const Field& source, Faults& faults) {
       (path.text().starts_with("metadata.labels['") || path.text().starts_with("metadata.annotations['")) &&
       path.text().ends_with("']");
   if (source["fieldRef"].present() && !is_one_key && std::ranges::count(fields, path.text()) == 0)
-    faults.push_back({path.path(), "needs a field that a variable can take, such as metadata.name or status.podIP"});
+    faults.push_back(
+        {path.path(),
+         "must be a field that is available to environment variables, such as metadata.name or status.podIP"});
   for (const char* kind : {"configMapKeyRef", "secretKeyRef"}) {
     if (!source[kind].present()) continue;
     require(source[kind]["name"], faults);

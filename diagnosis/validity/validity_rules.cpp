@@ -77,7 +77,7 @@ void check_units(const Holder& holder, Findings& findings) {
     const bool has_unit = size.is_text() && size.text().find_first_of("kKMG") != std::string_view::npos;
     if (bytes == 0 || bytes >= mebibyte || has_unit) continue;
     findings.push_back(holder.about(size.path(), {Finding::Severity::warning, "missing-unit",
-                                                  fmt::format("{} comes to {} in bytes", size.path(), bytes),
+                                                  fmt::format("{} amounts to only {} bytes", size.path(), bytes),
                                                   "give it in Mi or Gi; m means thousandths"}));
   }
 }

@@ -58,7 +58,7 @@ Rules parse(Lines lines, BlockParser& parser) {
 
 constexpr monitoring::Metric allowed{"coredns_acl_allowed_requests_total", "Queries that acl let pass."};
 constexpr monitoring::Metric blocked{"coredns_acl_blocked_requests_total", "Queries that acl refused."};
-constexpr monitoring::Metric filtered{"coredns_acl_filtered_requests_total", "Queries that acl answered with nothing."};
+constexpr monitoring::Metric filtered{"coredns_acl_filtered_requests_total", "Queries that acl gave an empty answer."};
 constexpr monitoring::Metric dropped{"coredns_acl_dropped_requests_total", "Queries that acl left unanswered."};
 
 void build(const Rules& rules, ChainBuilder& builder) {

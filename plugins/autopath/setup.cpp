@@ -79,7 +79,7 @@ Directive merge(Lines lines) {
   Directive merged = lines.back();
   for (const Directive& line : lines) {
     if (&line != &lines.back())
-      line.tolerate("its zones are ignored, since those at " + merged.place.to_string() + " count");
+      line.tolerate("its zones are ignored, since those at " + merged.place.to_string() + " take effect");
     if (!merged.args.empty() && !line.args.empty() && line.args.back().starts_with('@'))
       merged.args.back() = line.args.back();
   }

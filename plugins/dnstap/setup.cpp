@@ -103,15 +103,15 @@ Taps parse(Lines lines, BlockParser& parser) {
   parser.read_each(lines, [&](Line line) {
     Tap tap = read_tap(line, parser);
     if (tap.listens && tap.is_tls && !tap.certificates)
-      return parser.warn(line, "dnstap: opens nothing, since `listen tls://` needs `tls CERT KEY`");
+      return parser.warn(line, "dnstap: has no effect, since `listen tls://` needs `tls CERT KEY`");
     taps.push_back(std::move(tap));
   });
   return taps;
 }
 
 void expose(Exposition& out, const Labels& labels, const std::atomic<uint64_t>& dropped) {
-  out.counter({"rollcall_dnstap_dropped_total", "Messages that a collector did not take in time."}, labels,
-              static_cast<double>(dropped));
+  out.counter({"rollcall_dnstap_dropped_total", "Messages dropped because a collector did not read them in time."},
+              labels, static_cast<double>(dropped));
 }
 
 std::unique_ptr<dns::FrameQueue> make_queue(const Tap& tap, config::Process& process) {

@@ -10,7 +10,7 @@ using Rules = std::vector<dns::Consolidation::Options>;
 dns::Consolidation::Options read_consolidation(Line line) {
   line.expect_args(2, 4);
   dns::Consolidation::Options options{line.duration(0), line.reading([&] { return dns::Pattern(line.text(1)); })};
-  if (options.period < 10ms) line.tolerate("a period this short counts as 10ms");
+  if (options.period < 10ms) line.tolerate("a period this short is raised to 10ms");
   options.period = std::max<Duration>(options.period, 10ms);
   for (size_t i = 2; i < line.args.size(); ++i) {
     const size_t choice = line.index_of(i, {"debug", "info", "warning", "error", "show_first"});

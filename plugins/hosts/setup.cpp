@@ -73,8 +73,8 @@ void expose_entries(Exposition& out, const Labels& labels, const Entries& entrie
 }
 
 void expose_last_load(Exposition& out, const Labels& labels, const LastLoad& last) {
-  out.gauge({"coredns_hosts_reload_timestamp_seconds", "When the hosts file that was read last had changed."}, labels,
-            static_cast<double>(last.file_time) / 1e9);
+  out.gauge({"coredns_hosts_reload_timestamp_seconds", "When the most recently read hosts file was last changed."},
+            labels, static_cast<double>(last.file_time) / 1e9);
 }
 
 /// As in CoreDNS, the file may be missing at start-up: k3s writes its NodeHosts file only once a node exists. If the

@@ -67,8 +67,9 @@ void warn_of_unknown_variables(BlockParser& parser) {
         is_set_for_a_service(variable, parser.environment))
       continue;
     const std::string meant = nearest(to_upper(variable), known);
-    const std::string warning = fmt::format("{} sets no option, unless the Corefile uses it{}", variable,
-                                            meant.empty() ? "" : "; did you mean " + meant + "?");
+    const std::string warning =
+        fmt::format("{} is not a Rollcall option, and has no effect unless the Corefile uses it{}", variable,
+                    meant.empty() ? "" : "; did you mean " + meant + "?");
     if (std::ranges::count(parser.config.warnings, warning) == 0) parser.config.warnings.push_back(warning);
   }
 }

@@ -57,7 +57,8 @@ Directive merge(Lines lines) {
   merged.options.clear();
   for (const Directive& line : lines) {
     const bool is_last = &line == &lines.back();
-    if (!is_last) line.tolerate("its policy is ignored, since the one at " + merged.place.to_string() + " counts");
+    if (!is_last)
+      line.tolerate("its policy is ignored, since the one at " + merged.place.to_string() + " takes effect");
     if (!line.args.empty() && line.args.front() == "weighted") merged.options.clear();
     std::ranges::copy_if(line.options, std::back_inserter(merged.options),
                          [&](const Directive& option) { return is_last || option.name != "reload"; });

@@ -6,7 +6,7 @@ namespace {
 void parse(Line directive, BlockParser& parser) {
   directive.expect_args(0, 1);
   parser.read_options(directive, {{"block", [](Line line) { line.expect_args(0, 1); }}});
-  parser.warn(directive, "pprof opens nothing, since this is no Go program; use perf, or rollcall top");
+  parser.warn(directive, "pprof has no effect, since Rollcall is not a Go program; use perf, or rollcall top");
 }
 
 }  // namespace

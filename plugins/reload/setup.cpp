@@ -11,7 +11,8 @@ void parse(Line directive, BlockParser& parser) {
   if (interval < 2s || (jitter < 1s && jitter != 0s))
     directive.fail("the interval must be at least 2s, and the jitter 0s or at least 1s");
   if (parser.source.lines_named("reload").front().to_text() != directive.to_text())
-    return parser.warn(directive, "reload has no effect here: as in CoreDNS, a block's first line counts");
+    return parser.warn(directive,
+                       "reload has no effect here: as in CoreDNS, only a server block's first reload line does");
   parser.config.reload = {interval, std::min(jitter, interval / 2)};
 }
 

@@ -33,7 +33,7 @@ NameEdit make_edit(Line line, NameEdit::Match match, const std::string& from, co
   if (edit.pattern->has_uncaptured_groups()) line.fail("only the first 31 groups can be used");
   const std::string fault = fmt::format("{} has no group {}", quote(from), used.back());
   if (used.size() >= count) line.fail(fault);
-  line.tolerate(fault + ", so that stays as text");
+  line.tolerate(fault + ", so the reference is kept as literal text");
   return edit;
 }
 

@@ -18,8 +18,8 @@ dns::Template::Options read_rule(Line directive, const BlockParser& parser) {
   dns::Expression::Names names{{}, /*has_group=*/true};
   const auto read_variable = [&](Line line) {
     const std::string& name = line.text(0);
-    if (!dns::Expression::is_free_name(name)) line.fail(quote(name) + " cannot be a variable's name");
-    if (std::ranges::count(names.variables, name) > 0) line.fail(quote(name) + " is a variable already");
+    if (!dns::Expression::is_free_name(name)) line.fail(quote(name) + " is not a valid variable name");
+    if (std::ranges::count(names.variables, name) > 0) line.fail(quote(name) + " is already a variable");
     options.variables.emplace_back(name, read_expression(line, 1, names, parser));
     names.variables.push_back(name);
   };
@@ -55,11 +55,11 @@ Rules parse(Lines lines, BlockParser& parser) {
   return rules;
 }
 
-constexpr monitoring::Metric matches{"coredns_template_matches_total", "Queries that a template took."};
+constexpr monitoring::Metric matches{"coredns_template_matches_total", "Queries that matched a template."};
 constexpr monitoring::Metric template_failures{"coredns_template_template_failures_total",
                                                "Templates that could not be filled in."};
 constexpr monitoring::Metric record_failures{"coredns_template_rr_failures_total",
-                                             "Templates whose text was no record."};
+                                             "Templates whose output was not a valid record."};
 
 void build(const Rules& rules, ChainBuilder& builder) {
   for (Chain& chain : builder.chains()) {

@@ -9,7 +9,7 @@ namespace {
 config::TlsFiles read_files(Line directive, const BlockParser& parser) {
   if (directive.has_option("acme"))
     directive.fail(
-        "`acme` is outside what Rollcall sets out to do. Write `tls CERT KEY`: the files are read again when they are "
+        "Rollcall does not implement `acme`. Write `tls CERT KEY`: the files are read again when they are "
         "renewed");
   directive.expect_args(2, 3);
   if (std::ranges::count(directive.args, "") > 0) directive.fail("a path is empty");
@@ -23,7 +23,7 @@ config::TlsFiles read_files(Line directive, const BlockParser& parser) {
   };
   const auto read_key_log = [&](Line line) {
     files.key_log = parser.in_root(line.exactly(1).text(0));
-    parser.warn(line, "keylog: whoever reads " + quote(files.key_log) + " can decrypt the traffic");
+    parser.warn(line, "keylog: anyone who reads " + quote(files.key_log) + " can decrypt the traffic");
   };
   parser.read_options(directive, {{"client_auth", read_client_auth}, {"keylog", read_key_log}});
   return files;
@@ -45,7 +45,7 @@ config::BuildStep parse(Lines lines, BlockParser& parser) {
   }
   const config::TlsFiles files = read_files(last, parser);
   if (std::ranges::none_of(parser.block.served, &config::ServedZone::is_tls)) {
-    parser.warn(last, "tls: has no effect, since no key of this block begins with tls://");
+    parser.warn(last, "tls: has no effect, since no address of this server block begins with tls://");
     return {};
   }
   check_certificates(last, files, parser);

@@ -155,9 +155,9 @@ void Feed::use_pods(bool use) {
   uses_pods_ = use;
   publishers_.call(&Publisher::trust_pods, use);
   if (use) {
-    log_.info("members' names follow their Pods again");
+    log_.info("the names of StatefulSet pods follow the Pod watch again");
   } else {
-    log_.warning("Pods cannot be watched, so members' names follow EndpointSlices, which lag");
+    log_.warning("Pods cannot be watched, so the names of StatefulSet pods follow EndpointSlices, which lag");
   }
   on_batch_end();
   update_freshness();

@@ -27,7 +27,7 @@ void normalize_options(Directive& directive, const Leniency& leniency) {
       option.args.assign(rest.begin() + 1, rest.end());
     }
     if (const auto surplus = take_surplus(leniency.options_with_surplus, option); !surplus.empty())
-      option.tolerate(quote(join(surplus, " ")) + " is surplus, and ignored");
+      option.tolerate(quote(join(surplus, " ")) + " is an extra argument, and is ignored");
     directive.options.push_back(std::move(option));
   }
 }
@@ -36,7 +36,7 @@ void normalize_options(Directive& directive, const Leniency& leniency) {
 
 Directive keep_only(Lines lines, Line kept) {
   for (const Directive& line : lines) {
-    if (&line != &kept) line.tolerate("is ignored, since the one at " + kept.place.to_string() + " counts");
+    if (&line != &kept) line.tolerate("is ignored, since the line at " + kept.place.to_string() + " takes effect");
   }
   return kept;
 }

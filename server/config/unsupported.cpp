@@ -23,7 +23,7 @@ std::string advice_on_directive(const corefile::Directive& line, const std::vect
   if (line.name == "alternate") return "; write `failover RCODE` or `next RCODE` in forward";
   constexpr std::array left_out{"dynupdate", "erratic", "geoip", "on", "proxyproto", "siit"};
   if (std::ranges::count(not_goals, line.name) > 0 || std::ranges::count(left_out, line.name) > 0)
-    return "; it is outside what Rollcall sets out to do";
+    return "; Rollcall does not implement it";
   return suggest(line.name, known);
 }
 

@@ -106,7 +106,7 @@ dns::ZoneList Directive::zones(size_t first, const dns::ZoneList& fallback) cons
     } catch (const InputError& error) {
       if (!warnings) fail(error.what());
       const auto literal = args[i].find(':') == std::string::npos ? dns::Name::parse(args[i]) : std::nullopt;
-      tolerate(error.what() + std::string(literal ? ", and matches only that very name" : ", and is ignored"));
+      tolerate(error.what() + std::string(literal ? ", so it matches only that exact name" : ", and is ignored"));
       if (literal) names.push_back(*literal);
     }
   }

@@ -103,7 +103,7 @@ class Parser {
   }
 
   Directive parse_directive(int depth) {
-    if (peek().is("{")) throw InputError(peek().place, "a { must stand on the line of its directive");
+    if (peek().is("{")) throw InputError(peek().place, "a { must be on the same line as its directive");
     if (peek().is("}")) throw InputError(peek().place, "this } closes nothing");
     const Token head = take();
     Directive directive{head.text, {}, {}, head.place};

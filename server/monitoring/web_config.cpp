@@ -201,7 +201,8 @@ void expect_no_less_protection(const WebConfig& last, const WebConfig& next, con
     throw InputError({path}, "is not used; to turn TLS or passwords off, name another file in the Corefile, or none");
   if (next.client_auth < last.client_auth || (last.has_client_authorities && !next.has_client_authorities) ||
       (last.has_allowed_names && !next.has_allowed_names))
-    throw InputError({path}, "is not used; to check clients' certificates less, name another file in the Corefile");
+    throw InputError({path},
+                     "is not used; to relax the checks on client certificates, name another file in the Corefile");
 }
 
 }  // namespace rollcall::monitoring

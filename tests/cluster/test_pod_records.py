@@ -73,4 +73,4 @@ def test_without_the_right_to_watch_pods_slices_serve(plane, ns, serve):
     plane.api.create(endpoint_slice(ns, "db", [endpoint("10.7.0.1", "db-0")]))
     server = serve("--kubeconfig", plane.kubeconfig({"token": plane.token_for(ns, "dns")}))
     assert server.lookup(f"db-0.db.{ns}.svc.cluster.local") == ["10.7.0.1"]
-    assert server.log.count("names follow EndpointSlices") == 1
+    assert server.log.count("follow EndpointSlices") == 1

@@ -186,4 +186,4 @@ def test_explain_and_check_with_partial_and_full_rights(plane, user):
     plane.api.patch("StatefulSet", "database", "db", {"spec": {"replicas": 1}})
     plane.api.patch("Service", "database", "db-peers", {"spec": {"selector": {"app": "x"}}})
     result = run("check", "--kubeconfig", plane.kubeconfig())
-    assert result.returncode == 1 and "misses the pods of StatefulSet database/db" in result.stdout
+    assert result.returncode == 1 and "does not match the pods of StatefulSet database/db" in result.stdout

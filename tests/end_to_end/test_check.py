@@ -91,11 +91,11 @@ def test_variables_are_filled_in_as_the_kubelet_would(text, cause):
         ("db-0.db-peers.data.cluster.local", "lacks the label svc"),
         ("db-0.db-peers.data.srv.cluster.local", '"srv" where svc belongs'),
         ("db-0.db-peers.svc.data.cluster.local", "belongs before svc"),
-        ("db-0.db-peers.data.svc.cluster.locl", "unless the cluster's really is cluster.locl"),
+        ("db-0.db-peers.data.svc.cluster.locl", "unless the cluster's domain really is cluster.locl"),
         ("db-peers.db-0.data.svc", "belongs before the Service's"),
-        ("db0.db-peers.data.svc", "no member is named db0"),
-        ("db-00.db-peers", "no member is named db-00"),
-        ("db-0.db_peers.data", "_ where - belongs"),
+        ("db0.db-peers.data.svc", "no pod is named db0"),
+        ("db-00.db-peers", "no pod is named db-00"),
+        ("db-0.db_peers.data", "_ instead of -"),
     ],
 )
 def test_a_typo_in_a_members_name(text, cause):

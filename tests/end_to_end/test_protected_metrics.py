@@ -76,7 +76,7 @@ def test_a_file_that_is_cut_short_does_not_drop_a_check_of_clients(protect, tmp_
     rules = ["client_auth_type: RequireAndVerifyClientCert", "client_ca_file: ca", "client_allowed_sans: [a.example]"]
     server = protect(TLS + "".join(f"  {rule}\n" for rule in rules))
     (tmp_path / "web.yml").write_text(TLS + "".join(f"  {rule}\n" for rule in rules[:kept]))
-    server.wait_for_log("to check clients' certificates less")
+    server.wait_for_log("to relax the checks on client certificates")
     assert server.status() == server.status("--cert", "neighbour/tls.crt", "--key", "neighbour/tls.key") == ""
 
 

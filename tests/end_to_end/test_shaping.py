@@ -79,7 +79,7 @@ def test_timeouts(start):
 def test_pprof_and_stacktrace_are_accepted_with_a_warning(run_corefile):
     port = free_port()
     server = run_corefile(f". {{\nbind 127.0.0.1\npprof 127.0.0.1:{port}\nerrors {{\nstacktrace\n}}\n}}")
-    assert "pprof opens nothing" in server.log and "stacktrace" in server.log
+    assert "pprof has no effect" in server.log and "stacktrace" in server.log
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(("127.0.0.1", port))
 

@@ -220,7 +220,7 @@ def test_what_is_refused(ours, tmp_path):
         (f"tls://b {{\ntls {pair(ours)} {{\nclient_auth require\n}}\n}}", "client_auth differs"),
         ("tls://b {\n}", "needs `tls CERT KEY`"),
         ("b:853 {\n}", "cannot serve both"),
-        ("tls://b:1 {\ntls {\nacme b\n}\n}", "`acme` is outside"),
+        ("tls://b:1 {\ntls {\nacme b\n}\n}", "does not implement `acme`"),
         (f"tls://b:1 {{\ntls {ours}/tls.crt {other}/tls.key\n}}", "unusable key"),
         (f"tls://b:1 {{\ntls {pair(ours)} /dev/null\n}}", "unusable certificate authority"),
     ]:

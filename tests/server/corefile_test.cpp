@@ -63,7 +63,7 @@ TEST_CASE("broken grammar is refused by line") {
 
 TEST_CASE("every line that cannot be run is listed") {
   CHECK(errors_in(". {\n erratic\n kubernetes z {\n  odd\n  ttl 4000\n  pods maybe\n }\n}\nquic://a {\n}\n.:53 {\n}") ==
-        Lines{"f:2: unsupported directive \"erratic\"; it is outside what Rollcall sets out to do",
+        Lines{"f:2: unsupported directive \"erratic\"; Rollcall does not implement it",
               "f:4: kubernetes: unsupported option \"odd\"", "f:5: ttl: \"4000\" is not a number from 0 to 3600",
               "f:6: pods: \"maybe\" is not one of disabled, insecure, verified",
               "f:9: \"quic://a\": only dns:// and tls:// are served",
@@ -87,15 +87,15 @@ TEST_CASE("what cannot be run is refused by name, with the way forward") {
   CHECK_THAT(error_for("foward . 192.0.2.1"), has("did you mean forward?"));
   CHECK_THAT(error_for("forward . 192.0.2.1 {\nforce-tcp\n}"), has("did you mean force_tcp?"));
   for (const std::string name : {"etcd", "route53", "dnssec", "auto", "secondary", "grpc", "trace"})
-    CHECK_THAT(error_for(name), has("\"" + name + "\"; it is outside"));
+    CHECK_THAT(error_for(name), has("\"" + name + "\"; Rollcall does not implement"));
   CHECK_THAT(error_for("view v {\nexpr geoip() == 1\n}"), has("\"geoip\" is not a supported function"));
   CHECK_THAT(error_for("view v {\nexpr id() / 2 == 1\n}"), has("unsupported expression at \"/ 2 == 1\""));
   for (const std::string name : {"dynupdate", "siit", "geoip", "proxyproto", "erratic", "on"})
-    CHECK_THAT(error_for(name), has("\"" + name + "\"; it is outside"));
+    CHECK_THAT(error_for(name), has("\"" + name + "\"; Rollcall does not implement"));
   CHECK_THAT(error_for("view v {\nexpr group(1) == ''\n}"), has("\"group\" is not a supported function"));
   for (const std::string line : {"var 1a 1", "var a-b 1", "var name 1", "var group 1", "var len 1", "var let 1"})
-    CHECK_THAT(error_for("template IN A {\n" + line + "\n}"), has("cannot be a variable's name"));
-  CHECK_THAT(error_for("template IN A {\nvar a 1\nvar a 2\n}"), has("is a variable already"));
+    CHECK_THAT(error_for("template IN A {\n" + line + "\n}"), has("is not a valid variable name"));
+  CHECK_THAT(error_for("template IN A {\nvar a 1\nvar a 2\n}"), has("is already a variable"));
   CHECK_THAT(error_for("template IN A {\nexpr a == 1\nvar a 1\n}"), has("\"a\" is neither a function, a variable"));
   for (const std::string to : {"{missing}", "{test/}", "{/value}", "{a/b", "a}", "{a/{b}}", "{2}", "{-1}"})
     CHECK_THAT(error_for("rewrite name regex (.*) " + to + " metadata"), has("f:2: rewrite: "));
