@@ -200,6 +200,16 @@ def test_a_queued_watch_runs_its_course(plane, ns, serve, tmp_path):
     assert "cannot watch" not in server.log
 
 
+def test_a_slow_handshake_is_waited_for(plane, serve):
+    plane.api_server.pause()
+    try:
+        server = serve("--kubeconfig", plane.kubeconfig())  # It starts to serve after waiting 5 s for the cluster.
+    finally:
+        plane.api_server.resume()
+    server.wait_for_log("synced: ")
+    assert "cannot list" not in server.log
+
+
 if os.environ.get("SOAK"):
 
     def test_memory_stays_flat_under_churn(rig, plane, ns):

@@ -27,7 +27,7 @@ def egress(*rules):
         ("a=db-3.db-peers", "ordinals are 0 to 2"),
         ("db-2.db-headless.data.svc.cluster.local.", 'named under "db-peers"'),
         ("db-peer.data.svc", "there is db-peers"),
-        ("bd-1.db-peers.data.svc dc-1.db-peers", "there is db"),
+        ("kv-1.db-peers.data.svc bd-1.db-peers", "there is db"),
         ("db-1:5432", "as db-1.db-peers"),
         ("http://db-1/health", "as db-1.db-peers"),
         ("discovery.seed_hosts=db-1", "as db-1.db-peers"),

@@ -70,6 +70,12 @@ def test_edits_scale_roll_and_may_be_refused(serve, save):
     )
 
 
+def test_max_unavailable_has_its_default_as_in_current_kubernetes(serve, save):
+    wait_for_members(serve("--manifests", save(1)), 1)
+    strategy = local_items("StatefulSet")[0]["spec"]["updateStrategy"]
+    assert strategy == {"type": "RollingUpdate", "rollingUpdate": {"partition": 0, "maxUnavailable": 1}}
+
+
 def test_a_large_set_fills_slices_of_a_hundred_and_no_endpoint_moves(serve, save):
     def wait_for_slices(count):
         def places():

@@ -87,7 +87,7 @@ def test_large_sets_are_truncated_over_udp_and_whole_over_tcp(serve, tmp_path):
     path = write_objects(tmp_path / "big.json", service("db", "big"), endpoint_slice("db", "big", endpoints))
     server = serve("--manifests", path)
     name = "big.db.svc.cluster.local"
-    plain, extended = server.dig(name, "+noedns", "+ignore"), server.dig(name, "+bufsize=4096", "+ignore")
+    plain, extended = server.dig(name, "+noedns", "+ignore"), server.dig(name, "+bufsize=1232", "+ignore")
     assert ("tc" in plain.flags, len(plain.data)) == (True, 29)
     assert ("tc" in extended.flags, len(extended.data), "EDNS" in extended.text) == (True, 73, True)
     assert len(server.dig(name).data) == len(server.dig(name, "SRV").section("ADDITIONAL")) == 200
