@@ -40,7 +40,7 @@ std::vector<Key> adopt_and_release(const ObjectCache& cache, const Ref& owner, K
   std::vector<Key> claimed;
   for (Key& key : owned) {
     const Meta& meta = *cache.meta({kind, key});
-    if (meta.controller() == nullptr || meta.controller()->uid != owner_meta.uid) continue;
+    if (!meta.is_controlled_by(owner_meta.uid)) continue;
     if (belongs(key, meta)) {
       claimed.push_back(std::move(key));
     } else if (!owner_meta.deletion) {

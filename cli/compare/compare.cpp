@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "cli/common/exit_code.hpp"
+#include "cli/common/findings.hpp"
 #include "cli/common/listing.hpp"
 #include "cli/common/terminal.hpp"
 #include "cli/compare/comparer.hpp"
@@ -101,7 +102,7 @@ void print_as_json(const Report& report) {
     Json& list = result[key] = Json::array();
     for (const Difference& each : findings->kept) list.push_back(difference_to_json(each));
   }
-  fmt::print("{}\n", result.dump(2, ' ', false, Json::error_handler_t::replace));
+  print_json(result);
 }
 
 std::string question_of(const Difference& difference) {

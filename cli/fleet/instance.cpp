@@ -27,10 +27,7 @@ std::string workload_of(const Field& metadata) {
 
 /// Finds the DNS server's container. Its image may have any name, and injected containers may come before it.
 Field server_container(const Field& spec) {
-  std::vector<Field> containers = spec["containers"].items();
-  for (const Field& container : spec["initContainers"].items()) {
-    if (container["restartPolicy"].text() == "Always") containers.push_back(container);
-  }
+  const std::vector<Field> containers = watch::running_containers(spec);
   if (containers.empty()) spec["containers"].fail("is empty");
   return *std::ranges::max_element(containers, {}, [](const Field& container) {
     const std::string_view name = container["name"].text();

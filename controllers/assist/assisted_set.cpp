@@ -57,7 +57,7 @@ void AssistedSet::recount(int ordinal, Plan& plan) {
   census.remove(ordinal);
   const Key key = set.pod_key(ordinal);
   const Pod* found = cache.pod(key);
-  if (found == nullptr || found->controller() == nullptr || found->controller()->uid != set.object.uid) return;
+  if (found == nullptr || !found->is_controlled_by(set.object.uid)) return;
   if (set.in_range(ordinal)) {
     census.add(ordinal, inspect(key, *found, plan));
   } else {

@@ -12,13 +12,11 @@ struct Member {
   enum class Role { follower, leader, unknown };
 
   bool is_available() const { return unavailable_reason.empty() && eviction.empty(); }
-  /// Whether the pod is terminating or being evicted. Its replacement will have the newest revision.
-  bool is_leaving() const { return is_terminating || !eviction.empty(); }
 
   Key key;
   std::string revision = {};
   bool is_terminating = false;
-  /// These three are false while the pod is leaving.
+  /// These three are false while the pod is terminating or being evicted.
   bool is_outdated = false;
   bool is_ready = false;
   /// It has been ready for `minReadySeconds`.

@@ -31,9 +31,7 @@ std::optional<BoundClaim> find_bound_claim(const StatefulSet& set, int ordinal, 
                                            const ObjectCache& cache) {
   const Key key = set.pod_key(ordinal);
   const Pod* pod = cache.pod(key);
-  if (!set.in_range(ordinal) || pod == nullptr || pod->controller() == nullptr ||
-      pod->controller()->uid != set.object.uid)
-    return std::nullopt;
+  if (!set.in_range(ordinal) || pod == nullptr || !pod->is_controlled_by(set.object.uid)) return std::nullopt;
   const Ref ref{Kind::claim, {key.ns, size.claim_template + "-" + key.name}};
   const Unstructured* claim = cache.unstructured(ref);
   if (claim == nullptr || claim->deletion || claim->root()["status"]["phase"].text() != "Bound") return std::nullopt;

@@ -72,9 +72,7 @@ void Claims::assign_owners(const Pod& pod, Plan& plan) const {
                              true});
     }
     const bool owned = wanted && !has_other_controller;
-    if (ours == (owned ? 1 : 0) &&
-        (!owned || (claim.object->controller() != nullptr && claim.object->controller()->uid == wanted->uid)))
-      continue;
+    if (ours == (owned ? 1 : 0) && (!owned || claim.object->is_controlled_by(wanted->uid))) continue;
     if (owned) owners.push_back(*wanted);
     set_owners(plan, claim.ref, *claim.object, owners);
   }

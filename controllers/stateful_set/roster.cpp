@@ -26,7 +26,7 @@ void Roster::note_change(const StatefulSet& set, const Ref& changed) {
 std::vector<Key> Roster::unchecked_pods(const ObjectCache& cache) {
   std::erase_if(unchecked_, [&](const Key& key) {
     const Pod* pod = cache.pod(key);
-    return pod == nullptr || pod->controller() == nullptr || pod->controller()->uid != uid_;
+    return pod == nullptr || !pod->is_controlled_by(uid_);
   });
   return {unchecked_.begin(), unchecked_.end()};
 }

@@ -68,7 +68,7 @@ void write_slice(const Key& key, Json slice, const Ref& owner, const ObjectCache
   const Meta& service = *cache.meta(owner);
   const Ref ref{Kind::endpoint_slice, key};
   const Unstructured* existing = cache.unstructured(ref);
-  if (existing != nullptr && existing->controller() != nullptr && existing->controller()->uid == service.uid &&
+  if (existing != nullptr && existing->is_controlled_by(service.uid) &&
       existing->document->at("endpoints") == slice["endpoints"]) {
     return;
   }

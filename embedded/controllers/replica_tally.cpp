@@ -35,7 +35,7 @@ void ReplicaTally::mark_changed(const Key& key) {
 std::vector<Key> ReplicaTally::changed_pods(const ObjectCache& cache) {
   std::erase_if(changed_, [&](const Key& key) {
     const Pod* pod = cache.pod(key);
-    return pod == nullptr || pod->controller() == nullptr || pod->controller()->uid != criteria_.uid;
+    return pod == nullptr || !pod->is_controlled_by(criteria_.uid);
   });
   return {changed_.begin(), changed_.end()};
 }

@@ -3,17 +3,10 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "watch/objects/from_json.hpp"
 
 namespace rollcall::embedded {
 namespace {
-
-std::vector<Field> running_containers(const Field& spec) {
-  std::vector<Field> containers = spec["containers"].items();
-  for (const Field& container : spec["initContainers"].items()) {
-    if (container["restartPolicy"].text() == "Always") containers.push_back(container);
-  }
-  return containers;
-}
 
 /// Returns 0 for a port name that the container lacks. As with a kubelet, such a probe just fails.
 uint16_t port_of(const Field& port, const Field& container) {
@@ -38,7 +31,7 @@ int positive(const Field& field, int fallback) {
 
 std::vector<Probe> readiness_probes(const Field& pod_spec) {
   std::vector<Probe> probes;
-  for (const Field& container : running_containers(pod_spec)) {
+  for (const Field& container : watch::running_containers(pod_spec)) {
     const Field source = container["readinessProbe"];
     const Field http = source["httpGet"];
     if (!http.present() && !source["tcpSocket"].present()) continue;
@@ -63,7 +56,7 @@ std::vector<Probe> readiness_probes(const Field& pod_spec) {
 
 Duration pre_stop_sleep(const Field& pod_spec) {
   Duration longest{};
-  for (const Field& container : running_containers(pod_spec)) {
+  for (const Field& container : watch::running_containers(pod_spec)) {
     const Field hook = container["lifecycle"]["preStop"];
     longest = std::max<Duration>(longest, 1s * hook["sleep"]["seconds"].count());
 

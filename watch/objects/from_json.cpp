@@ -43,6 +43,14 @@ void add_container_ports(Pod& pod, const Field& container, Detail detail, BadPar
 
 }  // namespace
 
+std::vector<Field> running_containers(const Field& spec) {
+  std::vector<Field> containers = spec["containers"].items();
+  for (const Field& container : spec["initContainers"].items()) {
+    if (container["restartPolicy"].text() == "Always") containers.push_back(container);
+  }
+  return containers;
+}
+
 Key key_from_json(const Json& object) {
   const Field metadata = Field(object)["metadata"];
   return {metadata["namespace"].string(), metadata["name"].string()};
@@ -132,10 +140,7 @@ Pod pod_from_json(const Json& object, Detail detail, BadParts bad) {
   const std::string policy(spec["dnsPolicy"].text());
   pod.has_usual_search_path = !pod.is_on_host_network && (policy.empty() || policy.starts_with("ClusterFirst")) &&
                               spec["dnsConfig"]["searches"].items().empty();
-  for (const Field& container : spec["containers"].items()) add_container_ports(pod, container, detail, bad);
-  for (const Field& container : spec["initContainers"].items()) {
-    if (container["restartPolicy"].text() == "Always") add_container_ports(pod, container, detail, bad);
-  }
+  for (const Field& container : running_containers(spec)) add_container_ports(pod, container, detail, bad);
 
   const Field status = Field(object)["status"];
   pod.phase = parse_phase(status["phase"].text());

@@ -104,6 +104,9 @@ struct Meta {
 
   /// Returns the owner that is its controller, or null.
   const Owner* controller() const;
+  bool is_controlled_by(std::string_view owner_uid) const {
+    return controller() != nullptr && controller()->uid == owner_uid;
+  }
 
   friend bool operator==(const Meta&, const Meta&) = default;
 };
