@@ -22,8 +22,7 @@ rollcall_layer(server server zones diagnosis PkgConfig::crypt)
 # an edit to one plugin rebuilds quickly. Smaller batches would lengthen a cold build, since each parses the same headers.
 rollcall_layer(handlers plugins EXCEPT "/(setup|list|certificates)\\.cpp$" server PkgConfig::re2)
 rollcall_layer(plugins plugins handlers)
-set_target_properties(handlers PROPERTIES UNITY_BUILD_BATCH_SIZE 14)
-set_target_properties(plugins PROPERTIES UNITY_BUILD_BATCH_SIZE 11)
+set_target_properties(handlers plugins PROPERTIES UNITY_BUILD_BATCH_SIZE 24)
 rollcall_layer(cli cli plugins CLI11::CLI11)
 
 # The program's own pages are a third of a server's memory, and no query runs the code of these layers.

@@ -36,6 +36,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-mismatched-new-delete)
   # In a unity build, it takes every source file for a header.
   add_compile_options(-Wno-subobject-linkage)
+  # Collecting garbage less often saves up to a tenth of the compile time, for up to 300 MB more memory in each job.
+  add_compile_options(--param=ggc-min-heapsize=786432)
 endif()
 if(ROLLCALL_WERROR)
   add_compile_options(-Werror)
