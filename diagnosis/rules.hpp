@@ -48,7 +48,7 @@ Findings check_service(const SnapshotIndex& index, const Ref& service);
 Findings check_workload(const SnapshotIndex& index, const Ref& workload);
 /// Checks the governing Service, which the field `name` (`serviceName` or `subdomain`) names.
 Findings check_governing_service(const SnapshotIndex& index, const Ref& workload, const Field& name);
-/// Finds PersistentVolumeClaims and pod names that two workloads or members would share.
+/// Finds PersistentVolumeClaims and pod names that two workloads or two pods would share.
 Findings check_collisions(const SnapshotIndex& index);
 Findings check_budgets(const SnapshotIndex& index);
 /// Checks each invocation of `rollcall peers`.

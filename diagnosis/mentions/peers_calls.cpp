@@ -129,7 +129,7 @@ class ScriptReader {
   void end_command(char mark) {
     const std::string last = in_word_ ? commands_.back().back() : "";
     if (mark == '`') append("$");  // Marks the word as incomplete.
-    // The 2 of `2>file` is no argument.
+    // The 2 in `2>file` is not an argument.
     if ((mark == '>' || mark == '<') && last.size() == 1 && is_digit(last[0])) commands_.back().pop_back();
     // A command that is stored in a shell array may get more arguments where it is run.
     if (in_array_) commands_.back().emplace_back("$");

@@ -1,4 +1,4 @@
-// Uses of `rollcall peers` that would fail, wait for ever, or list the wrong members.
+// Uses of `rollcall peers` that would fail, wait for ever, or list the wrong pods.
 #include <algorithm>
 #include <span>
 

@@ -89,7 +89,7 @@ class Router {
  private:
   std::vector<std::shared_ptr<const Block>> blocks_;
   ZoneList zones_;
-  /// For each of `zones_`.
+  /// The blocks that serve each of `zones_`, in the same order.
   std::vector<std::vector<const Block*>> blocks_of_zone_;
 };
 

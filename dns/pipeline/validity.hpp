@@ -9,35 +9,38 @@
 
 #include "base/net/address.hpp"
 
-// What a server tells a subscribed cache: how long and for whom a reply holds, and when it no longer does.
+// What a cluster DNS server tells a subscribed node cache about a reply: which clients it applies to, how long it is
+// valid, and which changes invalidate it.
 
 namespace rollcall::dns {
 
-/// Stands for something that replies depend on, such as a Service. It is a hash, and a collision only costs a query.
+/// Identifies something that replies depend on, such as a Service. It is a hash, and a collision only causes an
+/// unnecessary invalidation.
 using Tag = uint32_t;
 
-/// `kind` keeps different kinds of key apart.
+/// `kind` keeps equal keys of different kinds from getting the same tag.
 inline Tag make_tag(char kind, std::string_view key = {}) {
   return static_cast<Tag>(std::hash<std::string_view>()(key)) ^ static_cast<Tag>(kind) * 0x9e3779b1;
 }
 
-/// For whatever is known of the client at this address.
+/// Returns the tag for everything that is known about the client at this address, such as its namespace.
 inline Tag client_tag(const Address& address) {
   return make_tag('c', address.bytes());
 }
 
-/// Handlers fill this in as they answer. A reply holds until one of its tags is invalidated.
+/// Handlers fill this in as they answer. A reply is valid until one of its tags is invalidated.
 struct Validity {
-  /// As in RFC 7871, it is as wide as what the handlers looked at allows.
+  /// Which queries may share the reply. Like the scope of RFC 7871, it narrows as handlers read details of the client.
   enum class Scope : uint8_t { everyone, client, this_query };
   static constexpr size_t max_tags = 32;
 
   Scope scope = Scope::everyone;
-  /// In seconds. Set if a part comes from an upstream, whose changes nobody reports.
+  /// The reply's lifetime in seconds. It is set if the reply depends on something whose changes are not reported, such
+  /// as an upstream.
   std::optional<uint32_t> max_age = {};
-  /// Each client would get the addresses in another order.
+  /// True if the cache must shuffle the addresses for each client.
   bool is_shuffled = false;
-  /// The next holder of the client's address must not get it. So it is never served stale.
+  /// True if a later pod with the client's address must not get the reply. It is therefore never served stale.
   bool is_private = false;
   boost::container::static_vector<Tag, max_tags> tags = {};
 
@@ -51,9 +54,9 @@ struct Validity {
   }
 };
 
-/// The tags whose replies no longer hold.
+/// The tags whose replies are no longer valid.
 struct Invalidation {
-  /// Beyond this many, everything is invalid.
+  /// With more tags than this, everything is invalidated instead.
   static constexpr size_t max_tags = 65536;
 
   bool is_total = false;

@@ -21,7 +21,7 @@ struct ExtendedError {
   friend bool operator==(const ExtendedError&, const ExtendedError&) = default;
 };
 
-/// Marks a reply over TCP that lacks records, where TC cannot.
+/// Marks a reply over TCP that lacks records, because TC is not set over TCP.
 constexpr ExtendedError reply_was_cut{0, "reply cut at 65535 bytes"};
 
 /// Everything in a reply except its records.

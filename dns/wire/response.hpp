@@ -25,9 +25,9 @@ struct ResponseSummary {
 /// Validates a message as read_response() does, without storing its records.
 ResponseSummary summarize_response(std::string_view message, const Question& question);
 
-/// Reads another server's reply to `question` into an empty `reply`, with owners in lower case. Of its OPT
-/// record, only the Extended DNS Error is kept.
-/// Returns false if it is malformed, or answers something else. Of a truncated reply, the whole records are read.
+/// Reads another server's reply to `question` into an empty `reply`, with owner names in lower case. From the OPT
+/// record, only the Extended DNS Error is kept. Returns false if the message is malformed or answers another question.
+/// A truncated message yields its complete records.
 bool read_response(std::string_view message, const Question& question, Reply& reply);
 
 /// Like read_response(), but also keeps the flags, the advertised UDP size and all EDNS options, so that the reply can

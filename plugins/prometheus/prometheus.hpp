@@ -11,7 +11,7 @@ struct alignas(64) TrafficCounters {
   /// The query types that CoreDNS counts individually. One extra slot counts all others.
   static constexpr std::array<uint16_t, 19> types{1,  28, 33, 12, 2,  5,  6,   15,  16, 43,
                                                   46, 47, 48, 50, 64, 65, 251, 252, 255};
-  /// These are CoreDNS's buckets, including its misprint of 8191 as 8291.
+  /// These are CoreDNS's buckets, including its typo of 8291 for 8191.
   using Sizes = Histogram<std::array<uint64_t, 14>{0, 100, 200, 300, 400, 511, 1023, 2047, 4095, 8291, 16000, 32000,
                                                    48000, 64000}>;
 

@@ -12,7 +12,7 @@
 namespace rollcall::config {
 namespace {
 
-/// RFC 7858 section 3.1.
+/// The default port of DNS over TLS (RFC 7858 section 3.1).
 constexpr uint16_t tls_port = 853;
 
 using ServingBlocks = std::map<std::pair<dns::Name, SocketAddress>, Place>;
