@@ -10,6 +10,16 @@ else()
   target_link_libraries(test_main INTERFACE Catch2::Catch2WithMain)
 endif()
 
+# The simulation is optimised, unlike the other tests, since it is worth as much as the number of histories that it runs.
+file(GLOB simulation CONFIGURE_DEPENDS simulation/*.cpp)
+list(FILTER simulation EXCLUDE REGEX "(main|_test)\\.cpp$")
+add_library(simulation STATIC ${simulation})
+target_include_directories(simulation PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(simulation PUBLIC plugins)
+add_executable(simulator simulation/main.cpp)
+target_link_libraries(simulator PRIVATE simulation CLI11::CLI11)
+target_compile_options(simulator PRIVATE -O0 -U_FORTIFY_SOURCE)
+
 # Tests are compiled more often than they are slow.
 add_compile_options(-O0)
 if(NOT ROLLCALL_SANITIZE)

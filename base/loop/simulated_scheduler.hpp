@@ -34,6 +34,11 @@ class SimulatedScheduler final : public Scheduler {
     elapsed_ = end;
   }
 
+  /// Drops every task, and with it whatever the task keeps alive.
+  void clear() {
+    while (!queue_.empty()) queue_.extract(queue_.begin());
+  }
+
  private:
   WallTime start_;
   Duration elapsed_{};

@@ -75,7 +75,7 @@ bool SubscriptionServer::Handshake::answer(std::string_view message, AcceptedCon
 SubscriptionServer::SubscriptionServer(EventLoop& loop, Responder& responder, SubscriptionHub& hub, size_t workers,
                                        size_t max_unsent_bytes)
     : hub_(hub),
-      subscribers_(hub, responder, loop, workers),
+      subscribers_(hub, responder, loop, Random::seeded_by_system(), Subscribers::Limits().shared_among(workers)),
       connections_(loop, {.unsent_bytes = max_unsent_bytes, .idle_timeout = subscriber_idle_timeout}) {}
 
 }  // namespace rollcall::dns

@@ -5,9 +5,6 @@
 namespace rollcall::dns {
 namespace {
 
-/// About 30 MiB for the tags, and 26 MiB for their holders.
-constexpr size_t most_tags = 262'144;
-constexpr size_t most_pairs = 10'000'000;
 /// A node that is further behind is told to expire everything.
 constexpr size_t most_pending_tags = 2048;
 /// A node proves its key twice a minute. So a key that is withdrawn also stops working where it is in use.
@@ -36,11 +33,12 @@ std::string Greeting::answer(std::string_view packet, const Address& node, Subsc
   return message->response(status_of(hub, is_keyed), place ? Rcode::no_error : Rcode::refused).to_wire();
 }
 
-Subscribers::Subscribers(SubscriptionHub& hub, Responder& responder, Scheduler& scheduler, size_t workers)
+Subscribers::Subscribers(SubscriptionHub& hub, Responder& responder, Scheduler& scheduler, Random random, Limits limits)
     : hub_(hub),
       responder_(responder),
       scheduler_(scheduler),
-      interest_(most_tags / workers, most_pairs / workers),
+      random_(random),
+      interest_(limits.tags, limits.pairs),
       reply_(std::make_unique_for_overwrite<char[]>(max_message_size)) {}
 
 std::shared_ptr<Subscribers::Session> Subscribers::add(const SocketAddress& node, Greeting greeting,

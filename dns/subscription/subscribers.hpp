@@ -27,8 +27,16 @@ class Subscribers {
  public:
   class Session;
 
-  /// `workers` share the memory for interest.
-  Subscribers(SubscriptionHub& hub, Responder& responder, Scheduler& scheduler, size_t workers);
+  /// Bounds the memory that records which node cache holds what: about 30 MiB for the tags, and 26 MiB for the pairs
+  /// of a tag and a node cache.
+  struct Limits {
+    size_t tags = 262'144;
+    size_t pairs = 10'000'000;
+
+    Limits shared_among(size_t workers) const { return {tags / workers, pairs / workers}; }
+  };
+
+  Subscribers(SubscriptionHub& hub, Responder& responder, Scheduler& scheduler, Random random, Limits limits);
 
   /// `on_output` is called when there is something to take, except from within Session::receive().
   std::shared_ptr<Session> add(const SocketAddress& node, Greeting greeting, std::shared_ptr<const Route> route,
@@ -45,7 +53,7 @@ class Subscribers {
   SubscriptionHub& hub_;
   Responder& responder_;
   Scheduler& scheduler_;
-  Random random_ = Random::seeded_by_system();
+  Random random_;
   Interest interest_;
   /// By slot, and null where that is free.
   std::vector<Session*> sessions_;

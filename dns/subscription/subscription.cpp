@@ -19,16 +19,22 @@ constexpr Duration oldest_query_to_resend = 5s;
 }  // namespace
 
 std::shared_ptr<Subscription> Subscription::start(std::string name, ReplicaLink::Connect connect, const KeyRing& keys,
-                                                  Scheduler& scheduler, Log log) {
+                                                  Scheduler& scheduler, Random random, Log log, Limits limits) {
   std::shared_ptr<Subscription> subscription(
-      new Subscription(std::move(name), std::move(connect), keys, scheduler, std::move(log)));
+      new Subscription(std::move(name), std::move(connect), keys, scheduler, random, std::move(log), limits));
   scheduler.post([subscription] { subscription->begin_search(); });
   return destroy_on(scheduler, std::move(subscription));
 }
 
 Subscription::Subscription(std::string name, ReplicaLink::Connect connect, const KeyRing& keys, Scheduler& scheduler,
-                           Log log)
-    : name_(std::move(name)), connect_(std::move(connect)), keys_(keys), scheduler_(scheduler), log_(std::move(log)) {}
+                           Random random, Log log, Limits limits)
+    : name_(std::move(name)),
+      connect_(std::move(connect)),
+      keys_(keys),
+      scheduler_(scheduler),
+      log_(std::move(log)),
+      random_(random),
+      limits_(limits) {}
 
 void Subscription::begin_search() {
   if (search_) return;
@@ -54,7 +60,7 @@ void Subscription::look_for_better_after(Duration least, Duration most) {
       return look_for_better_after(plain_backoff_, plain_backoff_ * 3 / 2);
     }
     if (is_leaving_) return look_for_better_after(200ms, 500ms);
-    look_for_better_after(5min, 10min);
+    look_for_better_after(limits_.rebalance_interval, 2 * limits_.rebalance_interval);
   });
 }
 
@@ -87,7 +93,7 @@ void Subscription::on_status(Links::iterator link, Instant confirmed_at) {
   } else if (search_) {
     search_.reset();
     is_leaving_ = false;
-    look_for_better_after(5min, 10min);
+    look_for_better_after(limits_.rebalance_interval, 2 * limits_.rebalance_interval);
   }
   confirmed_at_ = confirmed_at;
   if (!std::exchange(server_isolates_, status.isolates) && status.isolates) isolated_at_ = all_invalidated_at_.load();
@@ -115,7 +121,7 @@ bool Subscription::is_better(const dso::Status& offered) const {
   const dso::Status& present = current_->status();
   if (offered.is_stopping || offered.is_keyed != present.is_keyed) return !offered.is_stopping && offered.is_keyed;
   // A move costs all that is cached, so it must be worth it.
-  return present.is_stopping || uint64_t{offered.subscribers} * 5 / 4 + 16 < present.subscribers;
+  return present.is_stopping || uint64_t{offered.subscribers} * 5 / 4 + limits_.rebalance_margin < present.subscribers;
 }
 
 void Subscription::switch_to(Links::iterator link) {
@@ -126,7 +132,7 @@ void Subscription::switch_to(Links::iterator link) {
   state_ = State::connecting;
   // Replicas lag one another, and this one does not know what we hold.
   invalidate({});
-  look_for_better_after(5min, 10min);
+  look_for_better_after(limits_.rebalance_interval, 2 * limits_.rebalance_interval);
   fail_hopeless();
   for (auto& [id, pending] : pending_) send(id, pending);
 }
@@ -163,9 +169,13 @@ void Subscription::set_state(State state) {
 void Subscription::fetch(std::string query, bool has_stale_answer, Permit permit, PendingLookups::Done done) {
   scheduler_.post_in_batch(
       [this, query = std::move(query), has_stale_answer, permit, done = std::move(done)]() mutable {
+        if (pending_.size() == limits_.message_ids) {
+          limit_.release(permit);
+          return done(std::make_shared<const UpstreamResult>(UpstreamResult{.failure = "no message ID is free"}));
+        }
         do {
-          ++last_id_;
-        } while (last_id_ < ReplicaLink::first_query_id || pending_.contains(last_id_));
+          last_id_ = static_cast<uint16_t>(ReplicaLink::first_query_id + ++id_count_ % limits_.message_ids);
+        } while (pending_.contains(last_id_));
         Pending& pending =
             pending_[last_id_] = {std::move(query), has_stale_answer, permit, std::move(done), scheduler_.now()};
         if (should_give_up(pending)) return finish(last_id_, {.failure = name_ + ": " + last_failure_});

@@ -43,9 +43,16 @@ class Subscription {
   static constexpr std::array state_names{"connecting", "subscribed", "anonymous",  "key-refused",
                                           "needs-key",  "plain",      "unreachable"};
 
+  /// A simulation shrinks these, so that a short history reaches them.
+  struct Limits {
+    uint16_t message_ids = UINT16_MAX - 2;
+    Duration rebalance_interval = 5min;
+    uint32_t rebalance_margin = 16;
+  };
+
   /// `connect` may reach another replica each time. The result is destroyed on `scheduler`.
   static std::shared_ptr<Subscription> start(std::string name, ReplicaLink::Connect connect, const KeyRing& keys,
-                                             Scheduler& scheduler, Log log);
+                                             Scheduler& scheduler, Random random, Log log, Limits limits);
 
   const std::string& name() const { return name_; }
   State state() const { return state_; }
@@ -92,7 +99,8 @@ class Subscription {
     int refusals = 0;
   };
 
-  Subscription(std::string name, ReplicaLink::Connect connect, const KeyRing& keys, Scheduler& scheduler, Log log);
+  Subscription(std::string name, ReplicaLink::Connect connect, const KeyRing& keys, Scheduler& scheduler, Random random,
+               Log log, Limits limits);
 
   void begin_search();
   void continue_search();
@@ -118,7 +126,8 @@ class Subscription {
   const bool has_key_ = !keys_.empty();
   Scheduler& scheduler_;
   Log log_;
-  Random random_ = Random::seeded_by_system();
+  Random random_;
+  Limits limits_;
 
   Links links_;
   /// The one of `links_` that carries the queries. The others are candidates.
@@ -133,6 +142,7 @@ class Subscription {
   ConcurrencyLimit limit_{16384};
   std::map<uint16_t, Pending> pending_;
   uint16_t last_id_ = 0;
+  uint64_t id_count_ = 0;
 
   std::atomic<State> state_{State::connecting};
   std::atomic<Instant> confirmed_at_{};

@@ -23,8 +23,8 @@ std::shared_ptr<Subscription> find_or_subscribe(const std::vector<SocketAddress>
     return dns::UpstreamConnection::open(loop, {.server = servers[turn++ % servers.size()], .source = source},
                                          std::nullopt, std::move(listener));
   };
-  auto subscription =
-      Subscription::start(join(names, ","), connect, process.subscribers.keys, process.upstream_loop, process.log);
+  auto subscription = Subscription::start(join(names, ","), connect, process.subscribers.keys, process.upstream_loop,
+                                          Random::seeded_by_system(), process.log, {});
   process.subscriptions[servers] = subscription;
   return subscription;
 }

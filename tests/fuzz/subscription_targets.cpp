@@ -36,7 +36,7 @@ void messages_from_node(std::string_view input) {
   dns::Responder responder({0, scheduler, Random(1)}, logged.log);
   dns::SubscriptionHub hub;
   hub.keys.update("a-key-that-no-input-has", "key", scheduler.now());
-  dns::Subscribers subscribers(hub, responder, scheduler, 1);
+  dns::Subscribers subscribers(hub, responder, scheduler, Random(1), {});
 
   const SocketAddress node{ip("10.1.0.1"), 4000};
   dns::Greeting greeting;
@@ -65,7 +65,8 @@ void messages_from_replica(std::string_view input) {
   const auto connect = [&](dns::UpstreamConnection::Callbacks listener) {
     return connections.emplace_back(std::make_shared<ScriptedConnection>(std::move(listener)));
   };
-  auto subscription = dns::Subscription::start("replica", connect, keys, client.scheduler, client.logged.log);
+  auto subscription =
+      dns::Subscription::start("replica", connect, keys, client.scheduler, Random(1), client.logged.log, {});
 
   size_t unanswered = 0;
   while (const auto message = dns::take_frame(input)) {
