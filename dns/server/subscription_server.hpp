@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "base/net/accepted_connection.hpp"
-#include "dns/subscription/subscribers.hpp"
+#include "dns/subscription/replica/subscribers.hpp"
 
 namespace rollcall::dns {
 

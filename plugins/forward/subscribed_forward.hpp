@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dns/subscription/subscribed_cache.hpp"
+#include "dns/subscription/node/subscribed_cache.hpp"
 #include "plugins/forward/forward.hpp"
 
 namespace rollcall::dns {

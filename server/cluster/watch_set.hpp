@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dns/subscription/hub.hpp"
+#include "dns/subscription/replica/hub.hpp"
 #include "server/cluster/backend.hpp"
 #include "server/cluster/controller_host.hpp"
 #include "server/cluster/state_keeper.hpp"

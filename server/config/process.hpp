@@ -8,8 +8,8 @@
 #include "base/type_map.hpp"
 #include "dns/forward/upstream_host.hpp"
 #include "dns/server/server.hpp"
-#include "dns/subscription/hub.hpp"
-#include "dns/subscription/subscription.hpp"
+#include "dns/subscription/node/subscription.hpp"
+#include "dns/subscription/replica/hub.hpp"
 #include "server/monitoring/registry.hpp"
 
 namespace rollcall::config {

@@ -1,6 +1,6 @@
 #include "base/limits/concurrency_limit.hpp"
-#include "dns/subscription/hub.hpp"
-#include "dns/subscription/interest.hpp"
+#include "dns/subscription/replica/hub.hpp"
+#include "dns/subscription/replica/interest.hpp"
 #include "support/catch.hpp"
 #include "support/dns_client.hpp"
 

@@ -1,5 +1,5 @@
-#include "dns/subscription/subscribers.hpp"
-#include "dns/subscription/subscription.hpp"
+#include "dns/subscription/node/subscription.hpp"
+#include "dns/subscription/replica/subscribers.hpp"
 #include "dns/wire/framing.hpp"
 #include "fuzz/targets.hpp"
 #include "support/zone_rig.hpp"

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "dns/subscription/subscribed_cache.hpp"
+#include "dns/subscription/node/subscribed_cache.hpp"
 #include "simulation/network.hpp"
 
 namespace rollcall::simulation {

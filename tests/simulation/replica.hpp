@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "dns/subscription/subscribers.hpp"
+#include "dns/subscription/replica/subscribers.hpp"
 #include "server/cluster/feed.hpp"
 #include "simulation/process.hpp"
 #include "simulation/world.hpp"

@@ -8,7 +8,7 @@
 #include "base/loop/event_loop.hpp"
 #include "base/os/files.hpp"
 #include "base/random.hpp"
-#include "dns/subscription/replica_link.hpp"
+#include "dns/subscription/node/replica_connection.hpp"
 
 namespace rollcall::load {
 namespace {
@@ -20,7 +20,7 @@ class Fleet {
  public:
   Fleet(const FleetPlan& plan, const std::vector<Probe>& probes, std::function<void()> on_filled)
       : plan_(plan), probes_(probes), on_filled_(std::move(on_filled)), order_(probes.size()) {
-    if (plan.names > probes.size() || probes.size() > UINT16_MAX - dns::ReplicaLink::first_query_id)
+    if (plan.names > probes.size() || probes.size() > UINT16_MAX - dns::ReplicaConnection::first_query_id)
       throw std::runtime_error("the workload has too few or too many queries");
     keys_.update(read_file(plan.key_file), plan.key_file, loop_.now());
     std::iota(order_.begin(), order_.end(), 0);
@@ -37,7 +37,7 @@ class Fleet {
   struct Subscriber {
     Subscriber(const dns::KeyRing& keys, Scheduler& scheduler) : link(keys, scheduler) {}
 
-    dns::ReplicaLink link;
+    dns::ReplicaConnection link;
     bool has_asked = false;
     size_t answers = 0;
   };
@@ -66,11 +66,12 @@ class Fleet {
 
   void ask(Subscriber& subscriber, size_t query) const {
     const dns::dso::RelayedQuery relayed{plan_.server, dns::Transport::udp, probes_[query].query};
-    subscriber.link.send_query(static_cast<uint16_t>(query + dns::ReplicaLink::first_query_id), relayed.to_wire());
+    subscriber.link.send_query(static_cast<uint16_t>(query + dns::ReplicaConnection::first_query_id),
+                               relayed.to_wire());
   }
 
   void on_answer(Subscriber& subscriber, uint16_t id, const dns::dso::AnswerHead& head, std::string_view reply) {
-    const size_t query = id - dns::ReplicaLink::first_query_id;
+    const size_t query = id - dns::ReplicaConnection::first_query_id;
     if (++subscriber.answers > plan_.names) return;
     if (!probes_.at(query).accepts(reply)) return fail("a wrong answer");
     for (const dns::Tag tag : head.validity.tags) query_by_tag_[tag] = query;

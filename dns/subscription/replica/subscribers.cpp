@@ -1,4 +1,4 @@
-#include "dns/subscription/subscribers.hpp"
+#include "dns/subscription/replica/subscribers.hpp"
 
 #include "dns/wire/framing.hpp"
 

@@ -1,4 +1,4 @@
-#include "dns/subscription/subscribed_cache.hpp"
+#include "dns/subscription/node/subscribed_cache.hpp"
 
 #include "dns/wire/reader.hpp"
 #include "dns/wire/response.hpp"

@@ -1,4 +1,4 @@
-#include "dns/subscription/hub.hpp"
+#include "dns/subscription/replica/hub.hpp"
 
 namespace rollcall::dns {
 

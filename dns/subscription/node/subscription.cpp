@@ -1,4 +1,4 @@
-#include "dns/subscription/subscription.hpp"
+#include "dns/subscription/node/subscription.hpp"
 
 namespace rollcall::dns {
 namespace {
@@ -18,16 +18,17 @@ constexpr Duration oldest_query_to_resend = 5s;
 
 }  // namespace
 
-std::shared_ptr<Subscription> Subscription::start(std::string name, ReplicaLink::Connect connect, const KeyRing& keys,
-                                                  Scheduler& scheduler, Random random, Log log, Limits limits) {
+std::shared_ptr<Subscription> Subscription::start(std::string name, ReplicaConnection::Connect connect,
+                                                  const KeyRing& keys, Scheduler& scheduler, Random random, Log log,
+                                                  Limits limits) {
   std::shared_ptr<Subscription> subscription(
       new Subscription(std::move(name), std::move(connect), keys, scheduler, random, std::move(log), limits));
   scheduler.post([subscription] { subscription->begin_search(); });
   return destroy_on(scheduler, std::move(subscription));
 }
 
-Subscription::Subscription(std::string name, ReplicaLink::Connect connect, const KeyRing& keys, Scheduler& scheduler,
-                           Random random, Log log, Limits limits)
+Subscription::Subscription(std::string name, ReplicaConnection::Connect connect, const KeyRing& keys,
+                           Scheduler& scheduler, Random random, Log log, Limits limits)
     : name_(std::move(name)),
       connect_(std::move(connect)),
       keys_(keys),
@@ -125,7 +126,7 @@ bool Subscription::is_better(const dso::Status& offered) const {
 }
 
 void Subscription::switch_to(Links::iterator link) {
-  links_.remove_if([&](const ReplicaLink& other) { return &other != &*link; });
+  links_.remove_if([&](const ReplicaConnection& other) { return &other != &*link; });
   current_ = &*link;
   search_.reset();
   is_leaving_ = false;
@@ -174,7 +175,7 @@ void Subscription::fetch(std::string query, bool has_stale_answer, Permit permit
           return done(std::make_shared<const UpstreamResult>(UpstreamResult{.failure = "no message ID is free"}));
         }
         do {
-          last_id_ = static_cast<uint16_t>(ReplicaLink::first_query_id + ++id_count_ % limits_.message_ids);
+          last_id_ = static_cast<uint16_t>(ReplicaConnection::first_query_id + ++id_count_ % limits_.message_ids);
         } while (pending_.contains(last_id_));
         Pending& pending =
             pending_[last_id_] = {std::move(query), has_stale_answer, permit, std::move(done), scheduler_.now()};

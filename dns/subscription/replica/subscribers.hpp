@@ -2,9 +2,9 @@
 
 #include "dns/pipeline/responder.hpp"
 #include "dns/server/route.hpp"
-#include "dns/subscription/hub.hpp"
-#include "dns/subscription/interest.hpp"
-#include "dns/subscription/messages.hpp"
+#include "dns/subscription/protocol/messages.hpp"
+#include "dns/subscription/replica/hub.hpp"
+#include "dns/subscription/replica/interest.hpp"
 
 namespace rollcall::dns {
 

@@ -6,7 +6,7 @@
 
 #include "base/loop/scheduler.hpp"
 #include "dns/pipeline/validity.hpp"
-#include "dns/subscription/key_ring.hpp"
+#include "dns/subscription/protocol/key_ring.hpp"
 
 namespace rollcall::dns {
 

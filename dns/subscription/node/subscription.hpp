@@ -9,8 +9,8 @@
 #include "base/metrics/counter.hpp"
 #include "base/random.hpp"
 #include "dns/pipeline/pending_lookups.hpp"
-#include "dns/subscription/key_ring.hpp"
-#include "dns/subscription/replica_link.hpp"
+#include "dns/subscription/node/replica_connection.hpp"
+#include "dns/subscription/protocol/key_ring.hpp"
 
 namespace rollcall::dns {
 
@@ -51,7 +51,7 @@ class Subscription {
   };
 
   /// `connect` may reach another replica each time. The result is destroyed on `scheduler`.
-  static std::shared_ptr<Subscription> start(std::string name, ReplicaLink::Connect connect, const KeyRing& keys,
+  static std::shared_ptr<Subscription> start(std::string name, ReplicaConnection::Connect connect, const KeyRing& keys,
                                              Scheduler& scheduler, Random random, Log log, Limits limits);
 
   const std::string& name() const { return name_; }
@@ -89,7 +89,7 @@ class Subscription {
     Instant sent_at = {};
     uint64_t sequence = 0;
   };
-  using Links = std::list<ReplicaLink>;
+  using Links = std::list<ReplicaConnection>;
 
   /// Looking for a replica, because there is none that answers.
   struct Search {
@@ -99,8 +99,8 @@ class Subscription {
     int refusals = 0;
   };
 
-  Subscription(std::string name, ReplicaLink::Connect connect, const KeyRing& keys, Scheduler& scheduler, Random random,
-               Log log, Limits limits);
+  Subscription(std::string name, ReplicaConnection::Connect connect, const KeyRing& keys, Scheduler& scheduler,
+               Random random, Log log, Limits limits);
 
   void begin_search();
   void continue_search();
@@ -121,7 +121,7 @@ class Subscription {
   void invalidate(std::span<const Tag> tags);
 
   std::string name_;
-  ReplicaLink::Connect connect_;
+  ReplicaConnection::Connect connect_;
   const KeyRing& keys_;
   const bool has_key_ = !keys_.empty();
   Scheduler& scheduler_;
@@ -131,7 +131,7 @@ class Subscription {
 
   Links links_;
   /// The one of `links_` that carries the queries. The others are candidates.
-  ReplicaLink* current_ = nullptr;
+  ReplicaConnection* current_ = nullptr;
   std::optional<Search> search_;
   std::string last_failure_ = "it does not answer";
   Duration plain_backoff_{};

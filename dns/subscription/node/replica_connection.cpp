@@ -1,4 +1,4 @@
-#include "dns/subscription/replica_link.hpp"
+#include "dns/subscription/node/replica_connection.hpp"
 
 #include "dns/wire/bytes.hpp"
 
@@ -18,11 +18,11 @@ constexpr Duration short_proof_interval = 2s;
 
 }  // namespace
 
-ReplicaLink::~ReplicaLink() {
+ReplicaConnection::~ReplicaConnection() {
   if (connection_) connection_->close();
 }
 
-void ReplicaLink::connect(const Connect& connect, Listener listener) {
+void ReplicaConnection::connect(const Connect& connect, Listener listener) {
   listener_ = std::move(listener);
   const auto on_writable = [this] {
     if (!std::exchange(is_connected_, true)) request(dso::Kind::hello, dso::version);
@@ -36,18 +36,18 @@ void ReplicaLink::connect(const Connect& connect, Listener listener) {
   }
 }
 
-void ReplicaLink::send_query(uint16_t id, std::string_view query) {
+void ReplicaConnection::send_query(uint16_t id, std::string_view query) {
   connection_->send(dso::Message{id, dso::Kind::query, query}.to_wire());
 }
 
-void ReplicaLink::request(dso::Kind kind, std::string_view data) {
+void ReplicaConnection::request(dso::Kind kind, std::string_view data) {
   requested_ = kind;
   requested_at_ = scheduler_.now();
   if (kind == dso::Kind::subscribe) last_proof_ = requested_at_;
   connection_->send(dso::Message{control_id, kind, data}.to_wire());
 }
 
-void ReplicaLink::ping() {
+void ReplicaConnection::ping() {
   const bool is_refused = !status_.is_keyed && !keys_.empty();
   if (scheduler_.now() - last_proof_ >= (is_refused ? short_proof_interval : proof_interval)) {
     request(dso::Kind::subscribe, keys_.prove(challenge_));
@@ -58,14 +58,14 @@ void ReplicaLink::ping() {
 }
 
 /// A replica that is sending other things is busy, and moving would only add to its work.
-void ReplicaLink::check_silence() {
+void ReplicaConnection::check_silence() {
   const Instant now = scheduler_.now();
   if (now - requested_at_ >= dead_after) return close("it does not answer");
   timer_ = scheduler_.after(silence_timeout / 4, [this] { check_silence(); });
   if (now - last_heard_ >= silence_timeout) listener_.on_silence();
 }
 
-void ReplicaLink::on_message(std::string_view wire) {
+void ReplicaConnection::on_message(std::string_view wire) {
   last_heard_ = scheduler_.now();
   if (const auto answer = std::exchange(answer_, std::nullopt))
     return listener_.on_answer(answer->first, answer->second, wire);
@@ -81,7 +81,7 @@ void ReplicaLink::on_message(std::string_view wire) {
   close("it sent a message that makes no sense");
 }
 
-void ReplicaLink::on_response(const dso::Message& message) {
+void ReplicaConnection::on_response(const dso::Message& message) {
   requested_.reset();
   if (message.kind == dso::Kind::hello) {
     challenge_ = message.data;
@@ -96,7 +96,7 @@ void ReplicaLink::on_response(const dso::Message& message) {
   on_status(requested_at_);
 }
 
-void ReplicaLink::on_answer_head(const dso::Message& message) {
+void ReplicaConnection::on_answer_head(const dso::Message& message) {
   std::string_view data = message.data;
   const auto head = dso::AnswerHead::take(data);
   if (!head) return close("it sent a malformed answer");
@@ -104,13 +104,13 @@ void ReplicaLink::on_answer_head(const dso::Message& message) {
   answer_.emplace(message.id, *head);
 }
 
-void ReplicaLink::on_invalidation(std::string_view data) const {
+void ReplicaConnection::on_invalidation(std::string_view data) const {
   std::vector<Tag> tags;
   for (size_t at = 0; at < data.size(); at += sizeof(Tag)) tags.push_back(load32(&data[at]));
   listener_.on_invalidation(tags);
 }
 
-void ReplicaLink::close(const std::string& cause, bool is_plain) const {
+void ReplicaConnection::close(const std::string& cause, bool is_plain) const {
   const auto on_closed = listener_.on_closed;
   on_closed(cause, is_plain);
 }

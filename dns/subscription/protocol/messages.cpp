@@ -1,4 +1,4 @@
-#include "dns/subscription/messages.hpp"
+#include "dns/subscription/protocol/messages.hpp"
 
 #include "dns/wire/bytes.hpp"
 #include "dns/wire/reader.hpp"

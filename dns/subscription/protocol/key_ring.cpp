@@ -1,4 +1,4 @@
-#include "dns/subscription/key_ring.hpp"
+#include "dns/subscription/protocol/key_ring.hpp"
 
 #include <array>
 

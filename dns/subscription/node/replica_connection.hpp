@@ -2,13 +2,13 @@
 
 #include "base/loop/scheduler.hpp"
 #include "dns/forward/connection.hpp"
-#include "dns/subscription/key_ring.hpp"
-#include "dns/subscription/messages.hpp"
+#include "dns/subscription/protocol/key_ring.hpp"
+#include "dns/subscription/protocol/messages.hpp"
 
 namespace rollcall::dns {
 
 /// A node's connection to one central replica: the greeting, the pings, and the reading of what comes back.
-class ReplicaLink {
+class ReplicaConnection {
  public:
   using Connect = std::function<std::shared_ptr<UpstreamConnection>(UpstreamConnection::Callbacks)>;
 
@@ -28,10 +28,10 @@ class ReplicaLink {
   /// Lower IDs are the link's own.
   static constexpr uint16_t first_query_id = 2;
 
-  ReplicaLink(const KeyRing& keys, Scheduler& scheduler) : keys_(keys), scheduler_(scheduler) {}
-  ReplicaLink(const ReplicaLink&) = delete;
-  ReplicaLink& operator=(const ReplicaLink&) = delete;
-  ~ReplicaLink();
+  ReplicaConnection(const KeyRing& keys, Scheduler& scheduler) : keys_(keys), scheduler_(scheduler) {}
+  ReplicaConnection(const ReplicaConnection&) = delete;
+  ReplicaConnection& operator=(const ReplicaConnection&) = delete;
+  ~ReplicaConnection();
 
   void connect(const Connect& connect, Listener listener);
 

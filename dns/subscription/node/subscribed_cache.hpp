@@ -1,7 +1,7 @@
 #pragma once
 
 #include "dns/cache/cache.hpp"
-#include "dns/subscription/subscription.hpp"
+#include "dns/subscription/node/subscription.hpp"
 
 namespace rollcall::dns {
 
