@@ -19,6 +19,8 @@ target_link_libraries(simulation PUBLIC plugins)
 add_executable(simulator simulation/main.cpp)
 target_link_libraries(simulator PRIVATE simulation CLI11::CLI11)
 target_compile_options(simulator PRIVATE -O0 -U_FORTIFY_SOURCE)
+add_test(NAME simulation/histories COMMAND simulator 1m --from 1)
+set_tests_properties(simulation/histories PROPERTIES LABELS simulation)
 
 # Tests are compiled more often than they are slow.
 add_compile_options(-O0)
@@ -33,7 +35,7 @@ target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_support PUBLIC zones)
 
 file(GLOB_RECURSE units CONFIGURE_DEPENDS base/*.cpp dns/*.cpp watch/*.cpp zones/*.cpp controllers/*.cpp embedded/*.cpp
-     diagnosis/*.cpp server/*.cpp cli/*.cpp)
+     diagnosis/*.cpp server/*.cpp cli/*.cpp simulation/*_test.cpp)
 add_executable(unit-tests ${units} fuzz/replay_test.cpp fuzz/targets.cpp fuzz/subscription_targets.cpp
                fuzz/transport_targets.cpp)
 set_source_files_properties(fuzz/replay_test.cpp watch/saved_state_test.cpp PROPERTIES
@@ -46,7 +48,7 @@ foreach(source ${units})
   string(REGEX MATCH "^[a-z]+" group ${path})
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
 endforeach()
-target_link_libraries(unit-tests PRIVATE cli test_support test_main)
+target_link_libraries(unit-tests PRIVATE cli simulation test_support test_main)
 if(ROLLCALL_SANITIZE STREQUAL thread)
   # Listing the tests would run the program, which under TSan takes the settings that tools/sanitize makes.
   add_test(NAME unit/threads COMMAND unit-tests [threads])

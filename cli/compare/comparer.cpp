@@ -146,7 +146,8 @@ void Comparer::send_more() {
 
 void Comparer::ask(Server& server, const Query& query, std::function<void(Observation)> done) {
   server.forwarder->fetch(
-      {.name = query.name, .type = query.type, .transport = options_.transport}, server.forwarder->admit({}).value(),
+      {.name = query.name, .type = query.type, .transport = options_.transport},
+      server.forwarder->admit({}, loop_.now()).value(),
       [this, &server, query, done = std::move(done)](const std::shared_ptr<const dns::UpstreamResult>& result) {
         Observation seen = Observation::read(*result, query, scratch_);
         server.failures_in_a_row = seen.rcode ? 0 : server.failures_in_a_row + 1;

@@ -120,7 +120,7 @@ OfflineServer::Result OfflineServer::ask(dns::NameView name, dns::Type type, con
   Result result;
   const std::string packet = dns::make_query(0, 0, question, std::nullopt);
   const dns::Query query(packet);
-  dns::Request request({{client, 0}, dns::Transport::tcp, parts_->loop.now()});
+  dns::Request request({SocketAddress{client, 0}, dns::Transport::tcp, parts_->loop.now()});
   request.rewritten_name = &result.rewritten_name;
   request.was_held = true;  // A snapshot does not change.
   dns::WorkerContext worker{0, parts_->loop, Random(0)};

@@ -43,46 +43,23 @@ bool holds_failure(const CacheStore::Entry& entry) {
 
 }  // namespace
 
-Cache::Shard::Shard(const CacheOptions& options)
-    : successes((options.success.capacity + shard_count - 1) / shard_count, options.stale_for),
-      denials((options.denial.capacity + shard_count - 1) / shard_count, options.stale_for) {}
-
-Cache::Cache(CacheOptions options, std::shared_ptr<std::vector<CacheCounters>> counters_by_worker)
-    : options_(std::move(options)), counters_by_worker_(std::move(counters_by_worker)) {
-  for (size_t i = 0; i < shard_count; ++i) shards_.emplace_back(options_);
-}
-
-struct Cache::Hit {
-  std::unique_lock<std::mutex> lock;
-  /// Null for a miss.
-  CacheStore::Entry* entry = nullptr;
-  bool is_success = false;
+struct Cache::Hit : CacheShards::Hit {
   bool is_stale = false;
 };
 
 Cache::Hit Cache::find(const Question& question, Exchange& exchange) {
-  const CacheKey key = key_of(question, exchange);
-  Shard& shard = shard_for(key);
-  Hit hit{std::unique_lock(shard.mutex)};
-  hit.entry = shard.successes.find(key);
-  hit.is_success = hit.entry != nullptr;
-  if (!hit.is_success) hit.entry = shard.denials.find(key);
+  const Request& request = exchange.request;
+  Hit hit{shards_.find(key_of(question, exchange))};
   if (hit.entry == nullptr) return hit;
-
-  const Duration overdue = exchange.request.now - hit.entry->stored - 1s * hit.entry->ttl;
+  const Duration overdue = request.now - hit.entry->stored - 1s * hit.entry->ttl;
   hit.is_stale = overdue >= 0s;
-  if (hit.is_stale && (overdue >= options_.stale_for || holds_failure(*hit.entry))) hit.entry = nullptr;
+  const bool is_too_stale = hit.is_stale && (overdue >= options_.stale_for || holds_failure(*hit.entry));
+  if (is_too_stale || hit.entry->stored < request.oldest_cached_answer) hit.entry = nullptr;
   return hit;
 }
 
 void Cache::serve(Hit& hit, const Question& question, Exchange& exchange) {
   const Request& request = exchange.request;
-  if (!request.lookups.is_retracing() && !request.is_refresh) {
-    CacheCounters& counters = (*counters_by_worker_)[exchange.worker.index];
-    (hit.is_success ? counters.success : counters.denial).hits.add();
-    if (hit.is_stale) counters.served_stale.add();
-  }
-  hit.entry->note_served(request.arrival.client.address, request.now);
   uint32_t ttl = hit.entry->ttl;
   if (hit.is_stale && (options_.stale_ttl > 0 || !options_.keep_ttl)) {
     ttl = options_.stale_ttl;
@@ -90,14 +67,13 @@ void Cache::serve(Hit& hit, const Question& question, Exchange& exchange) {
     ttl -= static_cast<uint32_t>(whole_seconds(std::max(request.now - hit.entry->stored, Duration())));
   }
   Reply& reply = exchange.reply;
-  const std::string_view message = reply.keep({hit.entry->message});
-  hit.lock.unlock();
+  const std::string_view message = shards_.take(hit, hit.is_stale, exchange);
 
   reply.discard();
   read_response(message, question, reply);
   reply.authoritative = (load16(&message[2]) & flag::authoritative) != 0;
   set_ttls(reply, ttl);
-  reply.source = source_name;
+  reply.source = cache_source_name;
   reply.is_stale = hit.is_stale;
   request.limit_age(hit.is_stale ? 0 : ttl);
 }
@@ -112,7 +88,7 @@ bool Cache::answer(const Question& question, Exchange& exchange) {
   }
   if (!request.lookups.is_retracing() && wants_refresh(*hit.entry, request.now)) {
     request.wants_refresh = true;
-    (*counters_by_worker_)[exchange.worker.index].prefetches.add();
+    shards_.counters(exchange).prefetches.add();
   }
   serve(hit, question, exchange);
   return true;
@@ -142,7 +118,7 @@ bool Cache::wants_refresh(CacheStore::Entry& entry, Instant now) const {
 
 void Cache::learn(const Question& question, Exchange& exchange) {
   Reply& reply = exchange.reply;
-  // Our own time-outs and refusals are not the upstream's word, and pass with their cause.
+  // Only an upstream's own SERVFAIL is cached. Our timeouts and refusals end as soon as their cause does.
   const bool is_failure = reply.rcode == Rcode::server_failure && reply.failure.empty();
   const bool is_answer = !is_error(reply.rcode);
   const bool is_success = !is_failure && !is_denial(reply);
@@ -153,48 +129,22 @@ void Cache::learn(const Question& question, Exchange& exchange) {
     ttl = std::min(std::max(*lifetime, limits.min_ttl), limits.max_ttl);
     set_ttls(reply, ttl);
   }
-  // A subscribed node keeps no forwarded answer that this cache is told not to.
+  // `disable` also keeps a subscribed node cache from storing a forwarded answer.
   if (const Validity* validity = exchange.request.arrival.validity;
       validity != nullptr && validity->max_age && limits.disabled.contains(question.name))
     exchange.request.limit_age(0);
   if (exchange.request.lookups.is_retracing()) return;
-  CacheCounters& counters = (*counters_by_worker_)[exchange.worker.index];
-  if (!exchange.request.is_refresh) counters.misses.add();
+  if (!exchange.request.is_refresh) shards_.counters(exchange).misses.add();
 
   const bool storable = ttl > 0 && !reply.truncated && !limits.disabled.contains(question.name) &&
                         !has_expired_signature(reply, exchange.worker.scheduler.wall_time());
   const CacheKey key = key_of(question, exchange);
-  CacheStore::Entry entry{std::string(key.bytes), storable ? to_wire(question, reply) : "", exchange.request.now, ttl};
-  entry.owner = exchange.request.arrival.client.address;
-  // An answer that cannot be stored still outdates the one before it.
-  if (!is_answer && entry.message.empty()) return;
-  Shard& shard = shard_for(key);
-  const std::lock_guard lock(shard.mutex);
-  displace(shard, key, entry);
-  if (entry.message.empty()) return;
-  const size_t evicted = (is_success ? shard.successes : shard.denials).insert(std::move(entry));
-  (is_success ? counters.success : counters.denial).evictions.add(evicted);
-}
-
-void Cache::displace(Shard& shard, const CacheKey& key, CacheStore::Entry& entry) {
-  for (CacheStore* store : {&shard.successes, &shard.denials}) {
-    const CacheStore::Entry* old = store->find(key);
-    if (old == nullptr) continue;
-    entry.hits = old->hits;
-    entry.last_hit = old->last_hit;
-    entry.heir = old->owner != entry.owner ? old->owner : old->heir;
-    store->erase(key);
+  if (std::string message = storable ? to_wire(question, reply) : ""; !message.empty()) {
+    shards_.store({std::string(key.bytes), std::move(message), exchange.request.now, ttl}, is_success, exchange);
+  } else if (is_answer) {
+    // An answer that cannot be stored still outdates the one before it.
+    shards_.erase(key);
   }
-}
-
-Cache::Size Cache::size() {
-  Size size;
-  for (Shard& shard : shards_) {
-    const std::lock_guard lock(shard.mutex);
-    size.successes += shard.successes.size();
-    size.denials += shard.denials.size();
-  }
-  return size;
 }
 
 }  // namespace rollcall::dns

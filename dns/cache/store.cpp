@@ -78,8 +78,8 @@ CacheStore::Slots::iterator CacheStore::choose_victim(Instant now) {
   while (true) {
     Slots& slots = by_owner_.at(shares_.heaviest());
     const auto oldest = std::prev(slots.end());
-    if (const auto heir = std::exchange(oldest->entry.heir, std::nullopt)) {
-      hand_over(oldest, *heir);
+    if (const auto next_owner = std::exchange(oldest->entry.next_owner, std::nullopt)) {
+      hand_over(oldest, *next_owner);
     } else if (std::exchange(oldest->entry.used, false)) {
       slots.splice(slots.begin(), slots, oldest);
     } else {
@@ -88,11 +88,11 @@ CacheStore::Slots::iterator CacheStore::choose_victim(Instant now) {
   }
 }
 
-void CacheStore::hand_over(Slots::iterator slot, Address heir) {
-  const auto from = by_owner_.find(std::exchange(slot->entry.owner, heir));
+void CacheStore::hand_over(Slots::iterator slot, Address next_owner) {
+  const auto from = by_owner_.find(std::exchange(slot->entry.owner, next_owner));
   shares_.remove(from->first, charge_for(slot->entry));
-  shares_.add(heir, charge_for(slot->entry));
-  Slots& to = by_owner_[heir];
+  shares_.add(next_owner, charge_for(slot->entry));
+  Slots& to = by_owner_[next_owner];
   to.splice(to.begin(), from->second, slot);
   if (from->second.empty()) by_owner_.erase(from);
 }

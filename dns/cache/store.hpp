@@ -41,17 +41,17 @@ class CacheStore {
     /// After a refresh has failed, the next waits until this time.
     Instant recheck_at = {};
     bool used = false;
-    /// For a subscribed cache: see Subscription::holds().
+    /// For a subscribed cache: see InvalidationLog.
     uint64_t sequence = 0;
     /// The client whose query brought it in, and that is charged for it.
     Address owner = {};
     /// The last other client that it served, which takes it over rather than lose it for the owner's sake.
-    std::optional<Address> heir = {};
+    std::optional<Address> next_owner = {};
     Instant last_served = {};
 
     void note_served(const Address& client, Instant now) {
       last_served = now;
-      if (client != owner) heir = client;
+      if (client != owner) next_owner = client;
     }
   };
 
@@ -99,7 +99,7 @@ class CacheStore {
   /// Until then the entry is safe from other clients' floods.
   Instant claim_end(const Entry& entry) const;
   Slots::iterator choose_victim(Instant now);
-  void hand_over(Slots::iterator slot, Address heir);
+  void hand_over(Slots::iterator slot, Address next_owner);
   void remove(Slots::iterator slot);
   static void prefetch_victim(const Slots& slots);
 

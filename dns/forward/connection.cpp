@@ -40,6 +40,8 @@ class AsioConnection final : public UpstreamConnection, public std::enable_share
     socket_.open(server.protocol());
     ::fcntl(socket_.native_handle(), F_SETFD, FD_CLOEXEC);
     if (options.source) socket_.bind(to_endpoint({*options.source, 0}));
+    if (options.max_segment_size)
+      set_option(socket_.native_handle(), IPPROTO_TCP, TCP_MAXSEG, *options.max_segment_size);
     socket_.async_connect(server, then(&AsioConnection::on_connected));
   }
 
@@ -137,6 +139,8 @@ class AsioConnection final : public UpstreamConnection, public std::enable_share
     // A server with Nagle's algorithm would otherwise hold the rest for 40 ms, until we acknowledge the first part.
     if (is_incomplete || (callbacks_.awaits_more && callbacks_.awaits_more()))
       set_option(socket_.native_handle(), IPPROTO_TCP, TCP_QUICKACK, 1);
+    // The buffer starts small, since a pool has many connections and most replies are short.
+    if (transferred == chunk_.size() && chunk_.size() < max_message_size) chunk_.resize(2 * chunk_.size());
     read();
   }
 

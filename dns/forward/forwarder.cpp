@@ -37,22 +37,23 @@ Forwarder::Forwarder(std::vector<UpstreamTarget> targets, ForwardPolicy policy,
       counters_(std::move(counters)),
       scheduler_(scheduler) {}
 
-std::optional<Forwarder::Permit> Forwarder::admit(const Address& client) {
-  const auto permit = limit_.acquire(client);
-  if (!permit) ++counters_->rejected;
-  return permit;
+std::optional<Admission> Forwarder::admit(const Address& client, Instant now) {
+  if (const auto permit = limit_.acquire(client)) return Admission{&limit_, *permit, now + policy_.overall_timeout};
+  ++counters_->rejected;
+  return std::nullopt;
 }
 
-void Forwarder::fetch(Key key, Permit permit, PendingLookups::Done done) {
-  scheduler_.post_in_batch([this, key = std::move(key), waiter = Waiter{permit, std::move(done)}]() mutable {
+void Forwarder::fetch(Key key, Admission admission, PendingLookups::Done done) {
+  scheduler_.post_in_batch([this, key = std::move(key), waiter = Waiter{admission, std::move(done)}]() mutable {
     const auto [entry, is_new] = lookups_.try_emplace(std::move(key));
     Lookup& lookup = entry->second;
     lookup.waiters.push_back(std::move(waiter));
     if (!is_new) return;
-    lookup.deadline = scheduler_.now() + policy_.overall_timeout;
+    lookup.deadline = lookup.waiters.front().admission.deadline;
     lookup.order = choose_order();
     if (lookup.order.empty())
       lookup.result.failure = upstreams_.current().empty() ? "no upstream has an address" : "no upstream is healthy";
+    if (scheduler_.now() >= lookup.deadline) lookup.result.failure = Upstream::timed_out;
     try_next(*entry);
   });
 }
@@ -100,7 +101,7 @@ void Forwarder::start_attempt(Entry& entry) {
                     edns,
                     transport,
                     policy_.attempt_timeout,
-                    lookup.waiters.front().permit.may_use_reserve,
+                    lookup.waiters.front().admission.permit.may_use_reserve,
                     /*is_retry=*/lookup.failures > 0};
   ask(entry);
 }
@@ -167,7 +168,7 @@ void Forwarder::finish(Entry& entry) {
   const auto node = lookups_.extract(entry.first);
   const auto result = std::make_shared<const UpstreamResult>(std::move(node.mapped().result));
   for (const Waiter& waiter : node.mapped().waiters) {
-    limit_.release(waiter.permit);
+    waiter.admission.release();
     waiter.done(result);
   }
 }

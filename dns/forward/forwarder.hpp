@@ -4,8 +4,8 @@
 
 #include <boost/container/small_vector.hpp>
 
-#include "base/limits/concurrency_limit.hpp"
 #include "base/random.hpp"
+#include "dns/forward/admission.hpp"
 #include "dns/forward/upstream_set.hpp"
 #include "dns/pipeline/pending_lookups.hpp"
 #include "dns/wire/edns_options.hpp"
@@ -63,15 +63,13 @@ class Forwarder {
   static std::shared_ptr<Forwarder> make(std::vector<UpstreamTarget> targets, ForwardPolicy policy,
                                          std::shared_ptr<ForwarderCounters> counters, Scheduler& scheduler);
 
-  using Permit = ConcurrencyLimit::Permit;
-
-  /// Any thread may call these. A fetch uses up a permit, and the forwarder must live until it is done.
-  std::optional<Permit> admit(const Address& client);
-  void fetch(Key key, Permit permit, PendingLookups::Done done);
+  /// Any thread may call these. A fetch uses up an admission, and the forwarder must live until that is released.
+  std::optional<Admission> admit(const Address& client, Instant now);
+  void fetch(Key key, Admission admission, PendingLookups::Done done);
 
  private:
   struct Waiter {
-    Permit permit;
+    Admission admission;
     PendingLookups::Done done;
   };
 

@@ -44,6 +44,8 @@ struct LinkOptions {
   Duration max_age = Duration::max();
   size_t max_idle_connections = SIZE_MAX;
   std::optional<Address> source = {};
+  /// If set, the largest TCP segment that either end may send.
+  std::optional<int> max_segment_size = {};
   std::shared_ptr<LinkCounters> counters = std::make_shared<LinkCounters>();
 };
 

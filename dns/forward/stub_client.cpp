@@ -46,7 +46,8 @@ StubClient::StubClient(const std::vector<SocketAddress>& servers, Transport tran
 
 Answer StubClient::ask(NameView name, Type type) {
   Answer answer;
-  forwarder_->fetch({.name = Name(name), .type = type, .transport = transport_}, forwarder_->admit({}).value(),
+  forwarder_->fetch({.name = Name(name), .type = type, .transport = transport_},
+                    forwarder_->admit({}, loop_.now()).value(),
                     [&](const std::shared_ptr<const UpstreamResult>& result) {
                       answer = Answer::read(*result, {name, type});
                       loop_.stop();

@@ -27,7 +27,6 @@ class Handler {
 
  protected:
   bool is_last() const { return next_ == nullptr; }
-  const Handler* next() const { return next_; }
   Outcome pass_on(const Question& question, Exchange& exchange) const {
     if (next_ != nullptr) return next_->serve(question, exchange);
     exchange.reply.fail(Rcode::server_failure, "", "no directive of this server block answers for the name");

@@ -23,9 +23,20 @@ struct ReplyStream {
   size_t held_bytes = 0;
 };
 
+/// A client's address, which only Request can read. A reply that depends on the address must not be cached for other
+/// clients, and Request's accessors see to that.
+class HiddenAddress {
+ public:
+  HiddenAddress(const SocketAddress& address = {}) : address_(address) {}
+
+ private:
+  friend struct Request;
+  SocketAddress address_;
+};
+
 /// Where and when a query came in.
 struct Arrival {
-  SocketAddress client;
+  HiddenAddress client;
   Transport transport = Transport::udp;
   Instant time;
   /// Takes a reply of many messages. Null where the transport cannot carry one.
@@ -43,13 +54,20 @@ struct Arrival {
 struct Request {
   explicit Request(const Arrival& at) : arrival(at), now(at.time) {}
 
-  /// Handlers whose reply depends on the client's address must read it through this, so that no cache gives the reply
-  /// to
-  /// another client.
+  /// Reading this keeps a node cache from giving the reply to another client.
   const Address& client_address() const {
     if (arrival.validity != nullptr) arrival.validity->narrow(Validity::Scope::client);
-    return arrival.client.address;
+    return arrival.client.address_.address;
   }
+
+  /// The port differs from query to query, so reading this keeps a node cache from storing the reply at all.
+  const SocketAddress& client_socket_address() const {
+    mark_unique();
+    return arrival.client.address_;
+  }
+
+  /// For logs, metrics and quotas only. The content of the reply must not depend on it.
+  const SocketAddress& client_for_bookkeeping() const { return arrival.client.address_; }
 
   /// The reply depends on what differs between one client's queries, such as the port or the ID.
   void mark_unique() const {
@@ -80,15 +98,17 @@ struct Request {
   /// If set, gets the name that `rewrite` last made of the question. Only diagnosis sets it.
   std::optional<Name>* rewritten_name = nullptr;
 
+  /// The cache must ignore what it stored before this time.
+  Instant oldest_cached_answer = Instant::min();
   /// If set, the next lookup counts as failed after this long, since the cache has a stale answer to give.
   std::optional<Duration> lookup_timeout;
   /// A handler that waits for something other than a server sets this, in place of a lookup. The query is replayed when
   /// the wait is over or its time is up. It can be held only once.
-  struct Hold {
+  struct Wait {
     Instant until;
     std::function<bool()> is_over;
   };
-  std::optional<Hold> hold;
+  std::optional<Wait> hold;
   bool was_held = false;
   /// Has the query run once more after it is answered, so that the cache can renew an entry.
   bool wants_refresh = false;

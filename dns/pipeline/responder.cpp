@@ -74,9 +74,11 @@ Encoded Responder::encode_for_client(const Exchange& exchange, Outcome outcome, 
   const Query& query = exchange.query;
   const Arrival& arrival = exchange.request.arrival;
   TsigSigner* const signer = exchange.request.signer.get();
-  // A subscribed node cache gets the largest possible message, with TC if records are still missing, and truncates it
-  // for its own client. It cannot truncate a signed reply, so we do that.
-  const bool is_for_cache = arrival.validity != nullptr && signer == nullptr;
+  // A node cache gets all that fits in a message, with TC if there is more, and truncates that for each client. But it
+  // cannot truncate a signed reply, and has no use for the whole of one that it will not store.
+  const bool is_for_cache =
+      arrival.validity != nullptr && signer == nullptr &&
+      (arrival.validity->scope != Validity::Scope::this_query || arrival.transport == Transport::tcp);
   const Transport transport = is_for_cache ? Transport::udp : arrival.transport;
   const size_t limit = is_for_cache ? max_message_size : reply_size_limit(query, transport, reply_.udp_limit);
   // The node cache learns from the OPT record where to truncate the reply for its own clients.

@@ -35,7 +35,7 @@ class TrafficSample {
     ++reservoir.seen;
     if (slot >= capacity) return;
     reservoir.kept[slot].client =
-        std::bit_cast<std::array<char, sizeof(Address)>>(exchange.request.arrival.client.address);
+        std::bit_cast<std::array<char, sizeof(Address)>>(exchange.request.client_for_bookkeeping().address);
     const std::string_view name = exchange.query.question().name.wire();
     name.copy(reservoir.kept[slot].name.data(), name.size());
   }

@@ -33,6 +33,7 @@ class TcpServer::Connection final : public AcceptedConnection {
         route_(std::move(route)),
         transfer_(*this, server.connections_, [this] { advance(); }),
         handshake_(uses_tls() ? nullptr : server.subscriptions_),
+        client_(peer),
         arrival_{peer, Transport::tcp, server.loop_.now(), transfer_.stream()},
         timeouts_(route_->router ? route_->router->tcp_timeouts : std::nullopt) {}
 
@@ -93,7 +94,7 @@ class TcpServer::Connection final : public AcceptedConnection {
       const auto query = take_frame(input);
       if (!query) break;
       if (is_first) note_progress();
-      if (handshake_.handle(*query, *this, arrival_.client, route_)) continue;
+      if (handshake_.handle(*query, *this, client_, route_)) continue;
 
       ++queries_;
       const std::span room(replies + collected + frame_prefix_size, max_message_size);
@@ -138,6 +139,7 @@ class TcpServer::Connection final : public AcceptedConnection {
   std::shared_ptr<const Route> route_;
   TransferSender transfer_;
   SubscriptionServer::Handshake handshake_;
+  SocketAddress client_;
   Arrival arrival_;
   std::optional<TcpTimeouts> timeouts_;
   Handle deadline_;

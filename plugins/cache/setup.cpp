@@ -5,8 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "plugins/cache/caching.hpp"
-#include "plugins/forward/forward.hpp"
-#include "plugins/forward/subscribed_forward.hpp"
+#include "plugins/forward/shared.hpp"
 
 namespace rollcall::plugins::cache_plugin {
 namespace {
@@ -96,9 +95,9 @@ struct Caches {
   /// On a node, for what comes over its subscription.
   std::optional<dns::SubscribedCache> subscribed = {};
 
-  dns::Cache::Size size() {
-    const dns::Cache::Size own = plain.size();
-    const dns::Cache::Size more = subscribed ? subscribed->size() : dns::Cache::Size();
+  dns::CacheShards::Size size() {
+    const dns::CacheShards::Size own = plain.size();
+    const dns::CacheShards::Size more = subscribed ? subscribed->size() : dns::CacheShards::Size();
     return {own.successes + more.successes, own.denials + more.denials};
   }
 };
@@ -131,7 +130,7 @@ void expose(Exposition& out, const Labels& labels, const Metrics& metrics) {
   const std::lock_guard lock(metrics.mutex);
   for (const auto& [configuration, weak] : metrics.caches) {
     const auto cache = weak.lock();
-    const dns::Cache::Size size = cache ? cache->size() : dns::Cache::Size();
+    const dns::CacheShards::Size size = cache ? cache->size() : dns::CacheShards::Size();
     for (const auto& [type, count] : {std::pair{"success", size.successes}, {"denial", size.denials}})
       out.gauge({"coredns_cache_entries", "Entries in the cache."}, labels + Labels{{"type", type}},
                 static_cast<double>(count));
@@ -140,7 +139,8 @@ void expose(Exposition& out, const Labels& labels, const Metrics& metrics) {
 
 /// Takes over the previous generation's cache, if neither its options nor the forwarding behind it have changed.
 std::shared_ptr<Caches> find_or_make_cache(const Settings& settings, ChainBuilder& builder) {
-  const Chain& chain = builder.chains().front();
+  Chain& chain = builder.chains().front();
+  const auto& forwards = chain.shared.get<ForwardHandlers>();
   config::Process& process = builder.process();
   std::vector<std::string> zones;
   for (const dns::Name& zone : settings.options.zones.names()) zones.push_back(zone.to_text());
@@ -150,12 +150,12 @@ std::shared_ptr<Caches> find_or_make_cache(const Settings& settings, ChainBuilde
   std::erase_if(metrics->caches, [](const auto& entry) { return entry.second.expired(); });
 
   std::string configuration = chain.zones.names().front().to_text() + "\n" + settings.text;
-  for (const dns::Forward* forward : chain.find<dns::Forward>()) configuration += forward->fingerprint();
+  for (const dns::Forward* forward : forwards.plain) configuration += forward->fingerprint();
   std::shared_ptr<Caches> cache = metrics->caches[configuration].lock();
   if (!cache) {
     const std::shared_ptr<std::vector<dns::CacheCounters>> counters(metrics, &metrics->by_worker);
     cache.reset(new Caches{{settings.options, counters}});
-    if (!chain.find<dns::SubscribedForward>().empty()) cache->subscribed.emplace(settings.options, counters);
+    if (!forwards.subscribed.empty()) cache->subscribed.emplace(settings.options, counters);
   }
   metrics->caches[configuration] = cache;
   builder.report_in_status([zones = join(zones, ","), cache, metrics](nlohmann::json& status) {
@@ -165,7 +165,7 @@ std::shared_ptr<Caches> find_or_make_cache(const Settings& settings, ChainBuilde
       hits += counters.success.hits.get() + counters.denial.hits.get();
       misses += counters.misses.get();
     }
-    const dns::Cache::Size size = cache->size();
+    const dns::CacheShards::Size size = cache->size();
     status["caches"].push_back(
         {{"zones", zones}, {"entries", size.successes + size.denials}, {"hits", hits}, {"misses", misses}});
   });
@@ -174,13 +174,13 @@ std::shared_ptr<Caches> find_or_make_cache(const Settings& settings, ChainBuilde
 
 /// One cache serves all of the block's chains, in front of their first `forward`.
 void add_lookups(const Settings& settings, ChainBuilder& builder) {
-  if (builder.chains().front().find<dns::Forward>().empty()) return;
+  if (builder.chains().front().shared.get<ForwardHandlers>().plain.empty()) return;
   const auto cache = find_or_make_cache(settings, builder);
   for (Chain& chain : builder.chains()) {
-    chain.insert_before(*chain.find<dns::Forward>().front(),
+    const auto& forwards = chain.shared.get<ForwardHandlers>();
+    chain.insert_before(*forwards.plain.front(),
                         std::make_unique<dns::CacheLookup>(std::shared_ptr<dns::Cache>(cache, &cache->plain)));
-    for (dns::SubscribedForward* forward : chain.find<dns::SubscribedForward>())
-      forward->set_cache({cache, &*cache->subscribed});
+    for (dns::SubscribedForward* forward : forwards.subscribed) forward->set_cache({cache, &*cache->subscribed});
   }
 }
 

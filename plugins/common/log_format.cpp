@@ -46,7 +46,7 @@ ReplyKind kind_of(Of of) {
 }
 
 void port(Of of, LineBuffer& line) {
-  line.add_number(of.exchange.request.arrival.client.port);
+  line.add_number(of.exchange.request.client_for_bookkeeping().port);
 }
 void protocol(Of of, LineBuffer& line) {
   line.add(came_over_udp(of) ? "udp" : "tcp");
@@ -131,7 +131,9 @@ LogFormat::Placeholder LogFormat::find_placeholder(std::string_view name) const 
     return [](Of of, LineBuffer& line) { line.add(log_field::kind_of(of).type); };
   const std::initializer_list<std::pair<std::string_view, Placeholder>> placeholders{
       {"remote",
-       [](Of of, LineBuffer& line) { log_field::add_host(of.exchange.request.arrival.client.address, line); }},
+       [](Of of, LineBuffer& line) {
+         log_field::add_host(of.exchange.request.client_for_bookkeeping().address, line);
+       }},
       {"local", [](Of of, LineBuffer& line) { log_field::add_host(of.listener.address, line); }},
       {"port", log_field::port},
       {"proto", log_field::protocol},
@@ -217,7 +219,7 @@ void LogFormat::append_json_fields(const Subject& subject, LineBuffer& line) {
     placeholder(subject, line);
   };
   line.add(R"(,"plugin":"log","client_ip":")");
-  line.add_address(subject.exchange.request.arrival.client.address);
+  line.add_address(subject.exchange.request.client_for_bookkeeping().address);
   add(R"(","client_port":)", log_field::port);
   add(R"(,"qname":")", log_field::escaped_name);
   add(R"(","qtype":")", log_field::type);

@@ -76,7 +76,7 @@ void Dnstap::report(const Exchange& exchange, const Event& event) const {
       message.add_uint64(seconds_tag, static_cast<uint64_t>(whole_seconds(since_epoch)));
       message.add_fixed32(seconds_tag + 1, static_cast<uint32_t>((since_epoch % 1s).count()));
     };
-    const SocketAddress& client = exchange.request.arrival.client;
+    const SocketAddress& client = exchange.request.client_for_bookkeeping();
     const Duration now = exchange.worker.scheduler.wall_time().time_since_epoch();
     const bool is_response = event.type == client_response || event.type == forwarder_response;
     message.add_enum(message_tag::type, event.type);

@@ -34,26 +34,37 @@ Outcome Forward::serve(const Question& question, Exchange& exchange) const {
   use(*result, question, reply);
   if (exchange.request.arrival.validity != nullptr)
     exchange.request.limit_age(reply.truncated ? 0 : lifetime_of(reply, question.type).value_or(0));
-  if (options_.sets_metadata) exchange.request.metadata["forward/upstream"] = result->upstream;
+  note_upstream(*result, exchange);
   const bool lacks_data = options_.next_on_no_data && reply.rcode == Rcode::no_error && reply.answer.empty();
   if (!lacks_data && std::ranges::count(options_.next, reply.rcode) == 0) return Outcome::answered;
   // Only an upstream's own reply moves on, and only to another `forward`.
-  if (result->message.empty() || dynamic_cast<const Forward*>(next()) == nullptr) return Outcome::answered;
+  if (result->message.empty() || options_.is_last_in_block) return Outcome::answered;
   reply.discard();
   const Outcome outcome = pass_on(question, exchange);
   if (outcome == Outcome::answered && reply.source.empty()) use(*result, question, reply);
   return outcome;
 }
 
-Outcome Forward::start_fetch(const Question& question, Exchange& exchange) const {
-  Request& request = exchange.request;
-  const auto permit = request.arrival.may_wait ? forwarder_->admit(request.arrival.client.address) : std::nullopt;
-  if (!permit) {
-    request.limit_age(0);
-    // No failure is logged, since a flood would crowd everything else out of the log. The metric tells.
-    exchange.reply.fail(Rcode::refused, source_name);
-    return Outcome::answered;
+void Forward::note_upstream(const UpstreamResult& result, Exchange& exchange) const {
+  if (options_.sets_metadata) exchange.request.metadata["forward/upstream"] = result.upstream;
+}
+
+std::optional<Admission> Forward::admit(Exchange& exchange) const {
+  const Request& request = exchange.request;
+  if (request.arrival.may_wait) {
+    if (auto admission = forwarder_->admit(request.client_for_bookkeeping().address, request.now)) return admission;
   }
+  request.limit_age(0);
+  // A refusal is counted but not logged, since a flood would crowd everything else out of the log.
+  exchange.reply.fail(Rcode::refused, source_name);
+  return std::nullopt;
+}
+
+Outcome Forward::start_fetch(const Question& question, Exchange& exchange) const {
+  const auto admission = admit(exchange);
+  if (!admission) return Outcome::answered;
+
+  Request& request = exchange.request;
   const Query& query = exchange.query;
   Forwarder::Key key{.name = Name(question.name),
                      .type = question.type,
@@ -66,8 +77,8 @@ Outcome Forward::start_fetch(const Question& question, Exchange& exchange) const
                      .transport = options_.transport.value_or(request.arrival.transport),
                      .accepts_truncated = request.arrival.transport == Transport::udp};
   request.lookups.add(this, question,
-                      [this, key = std::move(key), permit = *permit](PendingLookups::Done done) mutable {
-                        forwarder_->fetch(std::move(key), permit, std::move(done));
+                      [this, key = std::move(key), admission = *admission](PendingLookups::Done done) mutable {
+                        forwarder_->fetch(std::move(key), admission, std::move(done));
                       });
   return Outcome::waiting;
 }

@@ -19,6 +19,7 @@ class Forward final : public Handler {
     /// Replies with these codes go on to the next `forward`, if there is one.
     std::vector<Rcode> next = {};
     bool next_on_no_data = false;
+    bool is_last_in_block = true;
     /// Labels the query with the upstream that answered.
     bool sets_metadata = false;
     /// Differs between two handlers that could get different answers to a question.
@@ -30,6 +31,10 @@ class Forward final : public Handler {
 
   Outcome serve(const Question& question, Exchange& exchange) const override;
   bool covers(NameView name) const;
+  /// Admits a lookup for the exchange's query, or else fills in the refusal.
+  std::optional<Admission> admit(Exchange& exchange) const;
+  /// Tells `metadata` which server has answered.
+  void note_upstream(const UpstreamResult& result, Exchange& exchange) const;
   const std::string& fingerprint() const { return options_.fingerprint; }
 
  private:

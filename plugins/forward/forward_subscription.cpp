@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
-#include "plugins/forward/subscribed_forward.hpp"
+#include "plugins/forward/shared.hpp"
 
 namespace rollcall::plugins::forward_plugin {
 namespace {
@@ -11,21 +11,26 @@ namespace {
 using dns::Subscription;
 using monitoring::Labels;
 
+/// All of a node's queries share the connection. On a path that silently drops large packets, one full segment would
+/// block them all. A segment of this size fits in IPv6's minimum MTU.
+constexpr int segment_size = 1200;
+
 std::shared_ptr<Subscription> find_or_subscribe(const std::vector<SocketAddress>& servers,
                                                 const std::optional<Address>& source, config::Process& process) {
   std::erase_if(process.subscriptions, [](const auto& entry) { return entry.second.expired(); });
-  if (auto known = process.subscriptions[servers].lock()) return known;
+  if (auto known = process.subscriptions[{servers, source}].lock()) return known;
 
   std::vector<std::string> names;
   for (const SocketAddress& server : servers) names.push_back(server.to_string());
   const auto connect = [&loop = process.upstream_loop, servers, source,
                         turn = unpredictable_number()](dns::UpstreamConnection::Callbacks listener) mutable {
-    return dns::UpstreamConnection::open(loop, {.server = servers[turn++ % servers.size()], .source = source},
-                                         std::nullopt, std::move(listener));
+    return dns::UpstreamConnection::open(
+        loop, {.server = servers[turn++ % servers.size()], .source = source, .max_segment_size = segment_size},
+        std::nullopt, std::move(listener));
   };
   auto subscription = Subscription::start(join(names, ","), connect, process.subscribers.keys, process.upstream_loop,
                                           Random::seeded_by_system(), process.log, {});
-  process.subscriptions[servers] = subscription;
+  process.subscriptions[{servers, source}] = subscription;
   return subscription;
 }
 
@@ -42,7 +47,7 @@ void expose_subscription(monitoring::Exposition& out, const Labels& labels, cons
               labels + Labels{{"state", Subscription::state_names.at(state)}}, state == current ? 1 : 0);
   }
   out.counter({"rollcall_invalidations_received_total", "Tags that a node was told to expire."}, labels,
-              static_cast<double>(shown.subscription->invalidations()));
+              static_cast<double>(shown.subscription->invalidation_count()));
 }
 
 }  // namespace
@@ -59,13 +64,13 @@ void add_subscription(const std::vector<SocketAddress>& servers, const std::opti
       return;
     listed.push_back({{"address", each.name()},
                       {"state", Subscription::state_names.at(static_cast<size_t>(each.state()))},
-                      {"invalidations", each.invalidations()}});
+                      {"invalidations", each.invalidation_count()}});
   });
   for (config::Chain& chain : builder.chains()) {
-    const std::vector<dns::Forward*> forwards = chain.find<dns::Forward>();
-    chain.insert_before(*forwards.front(), std::make_unique<dns::SubscribedForward>(
-                                               std::vector<const dns::Forward*>(forwards.begin(), forwards.end()),
-                                               subscription, chain.address.address));
+    auto& forwards = chain.shared.get<ForwardHandlers>();
+    auto handler = std::make_unique<dns::SubscribedForward>(forwards.plain, subscription, chain.address.address);
+    forwards.subscribed.push_back(handler.get());
+    chain.insert_before(*forwards.plain.front(), std::move(handler));
   }
 }
 

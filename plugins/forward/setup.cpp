@@ -9,6 +9,7 @@
 #include "plugins/forward/forward.hpp"
 #include "plugins/forward/forward_metrics.hpp"
 #include "plugins/forward/forward_subscription.hpp"
+#include "plugins/forward/shared.hpp"
 
 namespace rollcall::plugins::forward_plugin {
 namespace {
@@ -336,9 +337,10 @@ void add_handler(const Rule& rule, ChainBuilder& builder) {
     if (maker.is_host && !process.is_offline) targets.back().host = find_or_resolve(target.host, rule, process);
   }
   report_upstreams(rule, targets, builder);
-  builder.add<dns::Forward>(
-      options, dns::Forwarder::make(std::move(targets), rule.policy, process.metrics.counters(expose_totals, {}),
-                                    process.upstream_loop));
+  const auto forwarder = dns::Forwarder::make(std::move(targets), rule.policy,
+                                              process.metrics.counters(expose_totals, {}), process.upstream_loop);
+  for (Chain& chain : builder.chains())
+    chain.shared.get<ForwardHandlers>().plain.push_back(&chain.add<dns::Forward>(options, forwarder));
   if (const auto servers = servers_to_subscribe_to(rule, process); !servers.empty())
     add_subscription(servers, rule.link.source, builder);
 }
@@ -394,6 +396,7 @@ Rule read_rule(Line directive, const BlockParser& parser) {
 Rules parse(Lines lines, BlockParser& parser) {
   Rules rules;
   parser.read_each(lines, [&](Line line) { rules.push_back(read_rule(line, parser)); });
+  for (Rule& rule : rules) rule.handler.is_last_in_block = &rule == &rules.back();
   return rules;
 }
 

@@ -8,7 +8,7 @@ Outcome HeaderEdits::serve(const Question& question, Exchange& exchange) const {
   // A reply echoes the query's RD.
   const FlagEdits echoed{static_cast<uint16_t>(query_.set & flag::recursion_desired),
                          static_cast<uint16_t>(query_.cleared & flag::recursion_desired)};
-  exchange.reply.flag_edits = echoed.then(reply_);
+  exchange.reply.flag_edits = exchange.reply.flag_edits.then(echoed).then(reply_);
   return outcome;
 }
 

@@ -30,7 +30,7 @@ void LoopDetector::on_query(Exchange& exchange) const {
   // Each probe is sent once, so a second arrival means that it was forwarded back to us. Once an upstream has answered,
   // we stop checking, so that nobody can shut the server down by replaying a probe.
   if (index && !probes->answered && !exchange.request.is_refresh && ++probes->arrivals[*index] == 2)
-    on_loop_(exchange.query.question(), exchange.request.arrival.client);
+    on_loop_(exchange.query.question(), exchange.request.client_for_bookkeeping());
 }
 
 void LoopDetector::on_reply(const Exchange& exchange, std::string_view /*sent*/) const {

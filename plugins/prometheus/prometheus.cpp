@@ -11,7 +11,8 @@ void Prometheus::on_reply(const Exchange& exchange, std::string_view sent) const
   const auto& types = TrafficCounters::types;
   const auto type = std::find(types.begin(), types.end(), static_cast<uint16_t>(query.question().type)) - types.begin();
   TrafficCounters::ByTransport& transport = counters.transports[static_cast<size_t>(arrival.transport)];
-  transport.requests[arrival.client.address.is_v4() ? 0 : 1][static_cast<size_t>(type)].add();
+  transport.requests[exchange.request.client_for_bookkeeping().address.is_v4() ? 0 : 1][static_cast<size_t>(type)]
+      .add();
   transport.request_sizes.record(query.packet().size());
   transport.response_sizes.record(sent.size());
   if (query.dnssec_ok()) counters.dnssec_requests.add();

@@ -24,8 +24,8 @@ std::string value_of_variable(std::string_view name, const Question& question, c
   if (name == "{qname}") return question.name.to_text();
   if (name == "{qtype}") return two_bytes(static_cast<uint16_t>(question.type));
   if (name == "{client_ip}") return std::string(request.client_address().bytes());
-  if (name == "{client_port}" || name == "{protocol}") request.mark_unique();
-  if (name == "{client_port}") return two_bytes(request.arrival.client.port);
+  if (name == "{protocol}") request.mark_unique();
+  if (name == "{client_port}") return two_bytes(request.client_socket_address().port);
   if (name == "{protocol}") return request.arrival.transport == Transport::tcp ? "tcp" : "udp";
   if (name == "{server_ip}") return std::string(listener.address.bytes());
   if (name == "{server_port}") return two_bytes(listener.port);

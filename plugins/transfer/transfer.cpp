@@ -103,13 +103,13 @@ Outcome Transfer::serve(const Question& question, Exchange& exchange) const {
   if (!is_transfer(question.type)) return pass_on(question, exchange);
   Reply& reply = exchange.reply;
   const Arrival& arrival = exchange.request.arrival;
+  const Address& client = exchange.request.client_address();
   const Rule* rule = rule_for(question.name);
   const auto source = std::ranges::find_if(sources_, [&](const ZoneSource* each) {
     return std::ranges::count(each->transferable_zones(), Name(question.name)) > 0;
   });
-  const bool is_allowed =
-      rule != nullptr &&
-      (rule->allows_all || std::ranges::count(rule->secondaries, arrival.client.address, &SocketAddress::address) > 0);
+  const bool is_allowed = rule != nullptr && (rule->allows_all || std::ranges::count(rule->secondaries, client,
+                                                                                     &SocketAddress::address) > 0);
   if (!is_allowed || source == sources_.end() || arrival.stream == nullptr) {
     reply.fail(Rcode::refused, "transfer");
     return Outcome::answered;
@@ -123,7 +123,7 @@ Outcome Transfer::serve(const Question& question, Exchange& exchange) const {
   reply.source = "transfer";
   reply.authoritative = true;
   if (is_up_to_date(exchange.query, copy->soa)) return Outcome::answered;
-  log_.info("transferring {} to {}", question.name.to_text(), arrival.client.address.to_string());
+  log_.info("transferring {} to {}", question.name.to_text(), client.to_string());
   const size_t held_bytes = copy->held_bytes;
   const auto messages = std::make_shared<TransferMessages>(std::move(*copy), exchange);
   *arrival.stream = {[messages] { return messages->next(); }, held_bytes};

@@ -80,6 +80,15 @@ std::pair<size_t, size_t> ClusterSet::add(const Request& request) {
   return {position, same};
 }
 
+std::vector<std::shared_ptr<const zones::Catalog>> ClusterSet::local_catalogs() const {
+  std::vector<std::shared_ptr<const zones::Catalog>> catalogs;
+  for (const Entry& entry : entries_) {
+    if (entry.settings.imports) continue;
+    for (const auto& publisher : entry.options.publishers) catalogs.emplace_back(publisher, &publisher->catalog());
+  }
+  return catalogs;
+}
+
 void ClusterSet::activate() {
   for (const Entry& entry : entries_) entry.watches->activate(entry.options);
 }
@@ -90,10 +99,7 @@ bool ClusterSet::is_ready() const {
 }
 
 bool ClusterSet::can_answer() const {
-  return std::ranges::all_of(entries_, [](const Entry& entry) {
-    return entry.settings.imports ||
-           std::ranges::all_of(entry.options.publishers, [](const auto& each) { return each->catalog().is_ready(); });
-  });
+  return std::ranges::all_of(local_catalogs(), &zones::Catalog::is_ready);
 }
 
 bool ClusterSet::can_replace(const ClusterSet& current) const {

@@ -18,6 +18,9 @@ class ClusterSet {
   /// Returns the catalog for the request with this index. It may outlive the watches, and then stops changing.
   const std::shared_ptr<const zones::Catalog>& catalog(size_t request) const { return catalogs_.at(request); }
 
+  /// Returns the catalogs of the cluster itself, without those of imported Services.
+  std::vector<std::shared_ptr<const zones::Catalog>> local_catalogs() const;
+
   /// Applies the new options. Until this is called, reused watches keep their old options.
   void activate();
 

@@ -172,7 +172,7 @@ void Feed::update_freshness() {
     if (watch.health != Health::live) as_of = std::min(as_of, watch.confirmed);
   }
   as_of_ = as_of;
-  publishers_.call(&Publisher::set_current, as_of == WallTime::max());
+  publishers_.call(&Publisher::set_current_as_of, as_of);
 
   if (synced_) return after_publishing_();  // Some replies depend on whether the watches are live.
   if (!listed) return;

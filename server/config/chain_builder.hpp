@@ -58,16 +58,6 @@ struct Chain {
     return added;
   }
 
-  /// The handlers that are a `Part`, in order.
-  template <typename Part>
-  std::vector<Part*> find() const {
-    std::vector<Part*> found;
-    for (const auto& handler : handlers) {
-      if (auto* part = dynamic_cast<Part*>(handler.get())) found.push_back(part);
-    }
-    return found;
-  }
-
   void insert_before(const dns::Handler& later, std::unique_ptr<dns::Handler> handler);
   void insert_after(const dns::Handler& earlier, std::unique_ptr<dns::Handler> handler);
   /// The value of CoreDNS's `server` label: `dns://:53`.

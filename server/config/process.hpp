@@ -55,7 +55,8 @@ struct Process {
   /// On a node: the address of the cluster's DNS. A `forward` to it subscribes.
   std::optional<Address> cluster_dns;
   /// By their servers. A reload takes these over too.
-  std::map<std::vector<SocketAddress>, std::weak_ptr<dns::Subscription>> subscriptions;
+  std::map<std::pair<std::vector<SocketAddress>, std::optional<Address>>, std::weak_ptr<dns::Subscription>>
+      subscriptions;
 
   /// What plugins keep across reloads. Only the thread that builds a configuration may use it.
   TypeMap shared;

@@ -16,6 +16,7 @@
 #include "server/daemon/resources.hpp"
 #include "server/daemon/subscriptions.hpp"
 #include "server/monitoring/process_metrics.hpp"
+#include "zones/catalog/freshness.hpp"
 
 namespace rollcall::daemon {
 namespace {
@@ -114,8 +115,9 @@ class Daemon {
 
   void activate() {
     current_->activate();
-    process_.subscribers.isolates = std::ranges::any_of(
-        current_->config().cluster_requests, [](const auto& request) { return request.records.isolation.is_on(); });
+    process_.subscribers.set_data_source([catalogs = current_->clusters().local_catalogs(), this] {
+      return zones::describe_to_subscribers(catalogs, loop_.wall_time());
+    });
     running_digest_ = control::configuration_digest(fingerprint_, process_.environment);
     update_control_socket();
     watch_workers();

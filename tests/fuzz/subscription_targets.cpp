@@ -68,11 +68,15 @@ void messages_from_replica(std::string_view input) {
   auto subscription =
       dns::Subscription::start("replica", connect, keys, client.scheduler, Random(1), client.logged.log, {});
 
+  ConcurrencyLimit limit(4096);
   size_t unanswered = 0;
   while (const auto message = dns::take_frame(input)) {
-    if (const auto permit = subscription->admit(client.source.address)) {
+    if (const auto permit = limit.acquire(client.source.address)) {
       ++unanswered;
-      subscription->fetch("query", /*has_stale_answer=*/false, *permit, [&](const auto&) { --unanswered; });
+      subscription->relay({.client = client.source.address,
+                           .query = "query",
+                           .admission = {&limit, *permit, client.scheduler.now() + 5s},
+                           .done = [&](const auto&) { --unanswered; }});
     }
     // An empty message lets time pass.
     client.scheduler.advance(message->empty() ? 400ms : 1ms);

@@ -16,7 +16,7 @@ Fleet::Shape random_shape(World& world) {
   if (world.one_in(6)) shape.node.secret.clear();
   if (world.one_in(4)) shape.node.cache_capacity = world.one_of<size_t>({16, 64});
   if (world.one_in(3)) shape.node.max_concurrent = 256;
-  if (world.one_in(2)) shape.node.limits.message_ids = world.one_of<uint16_t>({16, 512, 512});
+  if (world.one_in(2)) shape.node.limits.message_ids = world.one_of<size_t>({16, 512, 512});
   if (world.one_in(2)) shape.node.limits.rebalance_interval = 20s, shape.node.limits.rebalance_margin = 0;
   return shape;
 }
@@ -250,7 +250,7 @@ class RandomHistory {
   void keep_flooding(size_t node, const Lookup& lookup, Instant until) {
     if (world_.clock.now() >= until) return;
     fleet_.oracle().note_flood(Fleet::pod_address(node, 0));
-    fleet_.ask(node, world_.one_in(40) ? any_pod() : 0, lookup);
+    fleet_.ask(node, world_.one_in(8) ? any_pod() : 0, lookup);
     world_.later(4ms, [this, node, &lookup, until] { keep_flooding(node, lookup, until); });
   }
 

@@ -15,7 +15,7 @@ constexpr size_t socket_buffer_size = 16 << 10;
 /// A TCP connection: ordered, lossless, and stalled while its path is partitioned.
 class Network::Connection final : public dns::UpstreamConnection, public std::enable_shared_from_this<Connection> {
  public:
-  Connection(Network& network, Host& host, std::optional<size_t> slot, Listener listener)
+  Connection(Network& network, Host& host, std::optional<size_t> slot, Callbacks listener)
       : network_(network),
         host_(host),
         slot_(slot),
@@ -161,7 +161,7 @@ class Network::Connection final : public dns::UpstreamConnection, public std::en
   Host& host_;
   std::optional<size_t> slot_;
   Replica* replica_;
-  Listener listener_;
+  Callbacks listener_;
   WireLog::Connection& log_;
   Pipe to_node_;
   Pipe to_replica_;
@@ -225,7 +225,7 @@ void Network::set_partitioned(size_t node, size_t slot, bool is_partitioned) {
   }
 }
 
-std::shared_ptr<dns::UpstreamConnection> Network::connect(Host& host, dns::UpstreamConnection::Listener listener) {
+std::shared_ptr<dns::UpstreamConnection> Network::connect(Host& host, dns::UpstreamConnection::Callbacks listener) {
   if (++connections_opened_ % 1024 == 0) std::erase_if(connections_, [](const auto& each) { return each.expired(); });
   auto connection = std::make_shared<Connection>(*this, host, pick_slot(host.index), std::move(listener));
   connections_.push_back(connection);

@@ -38,7 +38,7 @@ class Network {
   void set_partitioned(size_t node, size_t slot, bool is_partitioned);
   bool is_partitioned(size_t node, size_t slot) const { return partitions_.contains({node, slot}); }
 
-  std::shared_ptr<dns::UpstreamConnection> connect(Host& host, dns::UpstreamConnection::Listener listener);
+  std::shared_ptr<dns::UpstreamConnection> connect(Host& host, dns::UpstreamConnection::Callbacks listener);
   /// For ordinary queries, each of which may reach another replica.
   std::unique_ptr<dns::Link> make_link(Host& host);
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "dns/subscription/node/subscribed_cache.hpp"
+#include "dns/subscription/node/subscription.hpp"
 #include "simulation/network.hpp"
 
 namespace rollcall::simulation {

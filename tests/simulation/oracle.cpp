@@ -19,8 +19,9 @@ constexpr Duration time_to_leave_plain = 200s;
 /// How long before an outage an answer must have been vouched for, to be served stale.
 constexpr Duration stale_window = 5min;
 constexpr Duration private_lifetime = 3s;
-/// A node cache keeps few queries unanswered, so this is far more than it needs.
-constexpr size_t most_bytes_in_transit = 64 << 10;
+/// The replies in transit are those to a few unacknowledged queries, and those that the replica had to forward.
+constexpr size_t most_bytes_for_unacknowledged = 64 << 10;
+constexpr size_t bytes_for_forwarded_reply = 160;
 
 void track(std::map<size_t, Instant>& since, size_t slot, bool holds, Instant now) {
   if (holds) {
@@ -95,7 +96,8 @@ void Oracle::observe(const Node& node) {
   const Node::Settings& limits = node.settings();
   if (node.cache_entries() > 2 * limits.cache_capacity) report("the cache outgrew its capacity", node.host().name);
   if (node.waiting_queries() > 2 * limits.max_concurrent) report("too many queries wait", node.host().name);
-  if (network_.largest_backlog() > most_bytes_in_transit) report("too many bytes are in transit", node.host().name);
+  if (network_.largest_backlog() > most_bytes_for_unacknowledged + limits.max_concurrent * bytes_for_forwarded_reply)
+    report("too many bytes are in transit", node.host().name);
 }
 
 void Oracle::check_idle(const Node& node) {

@@ -2,6 +2,7 @@
 
 #include "simulation/router.hpp"
 #include "zones/answer/cluster_zone.hpp"
+#include "zones/catalog/freshness.hpp"
 
 namespace rollcall::simulation {
 namespace {
@@ -67,7 +68,10 @@ Replica::Replica(Settings settings, World& world)
       responder_({0, process_, Random(world.random.next())}, world.log_of(settings_.name)),
       subscribers_(hub_, responder_, process_, Random(world.random.next()), settings_.limits) {
   hub_.keys.update(settings_.secret, "secret", process_.now());
-  hub_.isolates = settings_.isolates;
+  hub_.set_data_source([this] {
+    const std::shared_ptr<const zones::Catalog> catalog(publisher_, &publisher_->catalog());
+    return zones::describe_to_subscribers({&catalog, 1}, process_.wall_time());
+  });
   hub_.set_sink([this](const std::shared_ptr<const dns::Invalidation>& invalidation) {
     process_.post([this, invalidation] { subscribers_.invalidate(*invalidation); });
   });

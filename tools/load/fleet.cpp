@@ -52,7 +52,7 @@ class Fleet {
                             {.on_status = [this, &subscriber](Instant) { fill(subscriber); },
                              .on_answer = std::bind_front(&Fleet::on_answer, this, std::ref(subscriber)),
                              .on_invalidation = std::bind_front(&Fleet::on_invalidation, this, std::ref(subscriber)),
-                             .on_silence = [] {},
+                             .on_unresponsive = [] {},
                              .on_closed = [this](const std::string& cause, bool) { fail(cause); }});
   }
 

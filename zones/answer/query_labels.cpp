@@ -6,7 +6,8 @@ namespace rollcall::zones {
 void ClusterZone::add_metadata(dns::Exchange& exchange) const {
   auto& metadata = exchange.request.metadata;
   const Catalog::View view(*catalog_, exchange.worker.index);
-  if (const PodRecord* pod = view.find_only_pod(exchange.request.arrival.client.address);
+  // Only a handler that reads these labels depends on the client, and metadata_value() notes that.
+  if (const PodRecord* pod = view.find_only_pod(exchange.request.client_for_bookkeeping().address);
       pod != nullptr && pod->details) {
     metadata["kubernetes/client-namespace"] = pod->ns;
     for (const auto& [key, value] : pod->details->pairs())

@@ -187,12 +187,20 @@ class Catalog {
   bool knows_pods() const { return knows_pods_; }
   void set_knows_pods(bool known) { knows_pods_ = known; }
   /// False while a watch is broken.
-  bool is_current() const { return current_; }
+  bool is_current() const { return !stale_since(); }
+  /// While a watch is broken, when the records were last known to be current.
+  std::optional<WallTime> stale_since() const {
+    const WallTime time = current_as_of_;
+    return time != WallTime::max() ? std::optional(time) : std::nullopt;
+  }
   /// How many times is_current() has turned false.
   uint64_t outages() const { return outages_; }
-  void set_current(bool current) {
-    if (current_ && !current) ++outages_;
-    if (current_.exchange(current) != current) invalidation_.add(tag::watch_health());
+  /// WallTime::max() means that they are current now.
+  void set_current_as_of(WallTime time) {
+    const bool was_current = is_current();
+    current_as_of_ = time;
+    if (was_current && !is_current()) ++outages_;
+    if (was_current != is_current()) invalidation_.add(tag::watch_health());
   }
   /// The number of names of Services and their endpoints.
   uint64_t name_count() const { return name_count_.get(); }
@@ -259,7 +267,7 @@ class Catalog {
   bool is_isolated_ = false;
 
   std::atomic<bool> ready_{false};
-  std::atomic<bool> current_{true};
+  std::atomic<WallTime> current_as_of_{WallTime::max()};
   std::atomic<uint64_t> outages_{0};
   std::atomic<bool> provisional_{false};
   std::atomic<bool> knows_pods_{true};

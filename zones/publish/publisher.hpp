@@ -18,7 +18,7 @@ class Publisher {
   const JoinedObjects& objects() const { return objects_; }
   const PodNames& pod_names() const { return pod_names_; }
 
-  void set_current(bool current) { catalog_.set_current(current); }
+  void set_current_as_of(WallTime time) { catalog_.set_current_as_of(time); }
   /// Returns null if there is no such Service.
   const watch::Service* find_service(const watch::Key& key) const;
 

@@ -6,14 +6,15 @@ namespace rollcall::dns {
 namespace {
 
 constexpr uint16_t control_id = 1;
-constexpr Duration greeting_timeout = 4s;
-/// A TTL runs from when the last answered ping was sent. Below a second, even a TTL of 1 stands still.
+constexpr Duration handshake_timeout = 4s;
+/// A cached TTL counts down from when the last answered ping was sent. With pings less than a second apart, even a TTL
+/// of 1 never runs out.
 constexpr Duration ping_interval = 750ms;
 constexpr Duration silence_timeout = 1s;
 /// By then the replica has closed its end, if it is alive.
 constexpr Duration dead_after = 30s;
 constexpr Duration proof_interval = 30s;
-/// Until its key is accepted, which the replica may learn at any moment.
+/// This one applies while the replica refuses our secret, which it may learn at any moment.
 constexpr Duration short_proof_interval = 2s;
 
 }  // namespace
@@ -30,19 +31,25 @@ void ReplicaConnection::connect(const Connect& connect, Listener listener) {
   try {
     connection_ = connect({on_writable, [this](std::string_view wire) { on_message(wire); },
                            [this](const std::string& cause) { close(cause); }});
-    timer_ = scheduler_.after(greeting_timeout, [this] { close("it does not answer"); });
+    timer_ = scheduler_.after(handshake_timeout, [this] { close("it does not answer"); });
   } catch (const std::exception& error) {
     timer_ = scheduler_.after(0s, [this, cause = std::string(error.what())] { close(cause); });
   }
 }
 
-void ReplicaConnection::send_query(uint16_t id, std::string_view query) {
+uint64_t ReplicaConnection::send_query(uint16_t id, std::string_view query) {
   connection_->send(dso::Message{id, dso::Kind::query, query}.to_wire());
+  return ++queries_sent_;
+}
+
+void ReplicaConnection::ping_now() {
+  if (!requested_) ping();
 }
 
 void ReplicaConnection::request(dso::Kind kind, std::string_view data) {
   requested_ = kind;
   requested_at_ = scheduler_.now();
+  queries_before_request_ = queries_sent_;
   if (kind == dso::Kind::subscribe) last_proof_ = requested_at_;
   connection_->send(dso::Message{control_id, kind, data}.to_wire());
 }
@@ -57,12 +64,12 @@ void ReplicaConnection::ping() {
   timer_ = scheduler_.after(silence_timeout, [this] { check_silence(); });
 }
 
-/// A replica that is sending other things is busy, and moving would only add to its work.
+/// A replica that is late with a ping but sends other messages is only busy, and leaving it would add to its work.
 void ReplicaConnection::check_silence() {
   const Instant now = scheduler_.now();
   if (now - requested_at_ >= dead_after) return close("it does not answer");
   timer_ = scheduler_.after(silence_timeout / 4, [this] { check_silence(); });
-  if (now - last_heard_ >= silence_timeout) listener_.on_silence();
+  if (now - last_heard_ >= silence_timeout) listener_.on_unresponsive();
 }
 
 void ReplicaConnection::on_message(std::string_view wire) {
@@ -91,6 +98,7 @@ void ReplicaConnection::on_response(const dso::Message& message) {
   if (message.rcode != Rcode::no_error || !status) return close("it has no room for another subscriber");
   status_ = *status;
   is_subscribed_ = true;
+  queries_before_last_pong_ = queries_before_request_;
   timer_ = scheduler_.after(requested_at_ + ping_interval - last_heard_, [this] { ping(); });
   const auto on_status = listener_.on_status;
   on_status(requested_at_);

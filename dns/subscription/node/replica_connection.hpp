@@ -7,25 +7,25 @@
 
 namespace rollcall::dns {
 
-/// A node's connection to one central replica: the greeting, the pings, and the reading of what comes back.
+/// A node cache's connection to one replica. It does the handshake, sends the pings, and parses what comes back.
 class ReplicaConnection {
  public:
   using Connect = std::function<std::shared_ptr<UpstreamConnection>(UpstreamConnection::Callbacks)>;
 
-  /// `on_status` and `on_closed` may destroy the link.
+  /// `on_status` and `on_closed` may destroy the connection.
   struct Listener {
     /// The replica has accepted us, or answered a ping. It has reported every change from before `confirmed_at`.
     std::function<void(Instant confirmed_at)> on_status;
     std::function<void(uint16_t id, const dso::AnswerHead&, std::string_view reply)> on_answer;
-    /// No tags stand for everything.
+    /// An empty list stands for every tag.
     std::function<void(std::span<const Tag>)> on_invalidation;
-    /// A ping is overdue. The link stays open, since the replica may yet answer.
-    std::function<void()> on_silence;
-    /// `is_plain` says that the server answered, but knows no subscriptions.
+    /// A ping is overdue. The connection stays open, since the replica may yet answer.
+    std::function<void()> on_unresponsive;
+    /// `is_plain` means that the server answered, but does not support subscriptions.
     std::function<void(const std::string& cause, bool is_plain)> on_closed;
   };
 
-  /// Lower IDs are the link's own.
+  /// Lower message IDs are for the handshake and the pings.
   static constexpr uint16_t first_query_id = 2;
 
   ReplicaConnection(const KeyRing& keys, Scheduler& scheduler) : keys_(keys), scheduler_(scheduler) {}
@@ -35,9 +35,15 @@ class ReplicaConnection {
 
   void connect(const Connect& connect, Listener listener);
 
-  /// These need the first `on_status`.
+  // The rest may be used after the first `on_status`.
+
   const dso::Status& status() const { return status_; }
-  void send_query(uint16_t id, std::string_view query);
+  /// Returns how many queries have been sent, this one included.
+  uint64_t send_query(uint16_t id, std::string_view query);
+  /// Sends a ping ahead of its time, unless one is under way.
+  void ping_now();
+  /// The replica has read at least this many queries.
+  uint64_t queries_before_last_pong() const { return queries_before_last_pong_; }
 
  private:
   void request(dso::Kind kind, std::string_view data);
@@ -58,9 +64,12 @@ class ReplicaConnection {
   bool is_connected_ = false;
   bool is_subscribed_ = false;
 
-  /// Of the link's own requests, one is under way at a time.
+  /// The handshake message or ping that awaits its response. There is at most one.
   std::optional<dso::Kind> requested_;
   Instant requested_at_;
+  uint64_t queries_sent_ = 0;
+  uint64_t queries_before_request_ = 0;
+  uint64_t queries_before_last_pong_ = 0;
   Instant last_heard_;
   Instant last_proof_;
   /// The answer whose reply is the next message.

@@ -1,59 +1,46 @@
 #pragma once
 
-#include "dns/cache/cache.hpp"
-#include "dns/subscription/node/subscription.hpp"
+#include "dns/cache/cache_options.hpp"
+#include "dns/cache/shards.hpp"
+#include "dns/subscription/node/query_queue.hpp"
 
 namespace rollcall::dns {
 
-/// The replies that a node has had over its subscription, shared by all workers. One is trusted until it is
-/// invalidated, but never for longer than its TTL after the last answered ping. After that it stays, as a stale answer
-/// (RFC 8767).
+/// The replies that a node cache has received over its subscription, shared by all workers.
+///
+/// An entry is fresh until it is invalidated, but never for longer than its TTL after the replica was last heard from.
+/// After that it may be served stale (RFC 8767), unless it is known to be wrong.
 class SubscribedCache {
  public:
-  enum class Found { nothing, stale, trusted };
+  /// Which expired entries the caller wants served.
+  enum class Stale {
+    none,
+    /// Those that a replica made from its own data, with no part that it forwarded.
+    authoritative,
+    all,
+  };
+  enum class Found { nothing, unserved_stale_entry, served };
 
   /// Of `options`, the zones, the capacities and `disable` apply.
   SubscribedCache(CacheOptions options, std::shared_ptr<std::vector<CacheCounters>> counters_by_worker);
 
-  /// Fills in the reply from a trusted entry, and with `takes_stale` from any.
-  Found answer(const Question& question, Exchange& exchange, const Subscription& subscription, bool takes_stale);
+  /// Whether a reply to this query could be stored.
+  bool is_cacheable(const Question& question, const Exchange& exchange) const;
 
-  /// `result` is relayed, and the exchange's reply has been read from it.
+  // The next two need is_cacheable().
+
+  Found answer(const Question& question, Exchange& exchange, const InvalidationLog& invalidations, Stale stale);
+  /// `result` came from a replica, and the exchange's reply has been read from it.
   void learn(const Question& question, Exchange& exchange, const UpstreamResult& result);
 
-  Cache::Size size();
+  CacheShards::Size size() { return shards_.size(); }
 
  private:
-  static constexpr size_t shard_count = 16;
-
-  struct alignas(64) Shard {
-    explicit Shard(const CacheOptions& options)
-        : successes(options.success.capacity / shard_count), denials(options.denial.capacity / shard_count) {}
-
-    CacheStore::Entry* find(const CacheKey& key) {
-      CacheStore::Entry* entry = successes.find(key);
-      return entry != nullptr ? entry : denials.find(key);
-    }
-
-    std::mutex mutex;
-    /// Apart, so that a flood of missing names does not evict the answers.
-    CacheStore successes;
-    CacheStore denials;
-  };
-
-  /// An entry is filed under the first if it holds for everyone, and otherwise under the second.
-  struct Keys {
-    CacheKey shared;
-    std::string_view own;
-  };
-
-  /// Nothing for a query that must not be cached.
-  std::optional<Keys> keys_of(const Question& question, Exchange& exchange) const;
-  Shard& shard_for(const Keys& keys) { return shards_[keys.shared.hash % shard_count]; }
+  Found answer_from(const CacheKey& key, const Question& question, Exchange& exchange,
+                    const InvalidationLog& invalidations, Stale stale);
 
   const CacheOptions options_;
-  std::shared_ptr<std::vector<CacheCounters>> counters_by_worker_;
-  std::deque<Shard> shards_;
+  CacheShards shards_;
 };
 
 }  // namespace rollcall::dns

@@ -1,20 +1,28 @@
 #include "dns/subscription/node/subscription.hpp"
 
+#include <algorithm>
+#include <utility>
+
 namespace rollcall::dns {
 namespace {
 
-/// A Service may lead to a hung replica again, so attempts overlap.
+/// The Service may lead to a hung replica again, so a search does not wait for one attempt before it makes the next.
 constexpr Duration attempt_interval = 200ms;
 constexpr Duration delay_after_failure = 20ms;
-constexpr size_t most_links = 12;
-/// After either of these, no replica is taken to be left, and stale answers are served.
+constexpr size_t most_connections = 12;
+
+/// After this time or this many failed attempts, no replica is assumed to be left, and stale answers are served.
 constexpr Duration search_time = 1500ms;
 constexpr int most_failures = 12;
-/// During an upgrade, only some replicas take subscriptions.
-constexpr int refusals_until_plain = 4;
-/// With the time that it takes to notice silence, this stays within the 5 s that stub resolvers wait.
+/// Within these two limits, a search passes over an imperfect replica in the hope of a better one.
+constexpr Duration choosy_time = 300ms;
+constexpr int choosy_attempts = 4;
+/// While CoreDNS is being replaced, only some of the Service's pods take subscriptions.
+constexpr int plain_servers_until_plain = 4;
+/// Together with the time that it takes to notice a hung replica, this stays within the 5 s that stub resolvers wait.
 constexpr Duration longest_wait_for_replica = 2500ms;
-constexpr Duration oldest_query_to_resend = 5s;
+
+constexpr Duration failure_report_interval = 30s;
 
 }  // namespace
 
@@ -23,7 +31,11 @@ std::shared_ptr<Subscription> Subscription::start(std::string name, ReplicaConne
                                                   Limits limits) {
   std::shared_ptr<Subscription> subscription(
       new Subscription(std::move(name), std::move(connect), keys, scheduler, random, std::move(log), limits));
-  scheduler.post([subscription] { subscription->begin_search(); });
+  scheduler.post([subscription] {
+    subscription->failure_report_ =
+        subscription->scheduler_.every(failure_report_interval, [self = subscription.get()] { self->log_failures(); });
+    subscription->begin_search();
+  });
   return destroy_on(scheduler, std::move(subscription));
 }
 
@@ -33,198 +45,209 @@ Subscription::Subscription(std::string name, ReplicaConnection::Connect connect,
       connect_(std::move(connect)),
       keys_(keys),
       scheduler_(scheduler),
-      log_(std::move(log)),
       random_(random),
+      log_(std::move(log)),
       limits_(limits) {}
 
 void Subscription::begin_search() {
   if (search_) return;
   search_ = {scheduler_.now()};
-  state_ = State::connecting;
+  set_state(State::connecting);
   continue_search();
 }
 
 void Subscription::continue_search() {
   const Duration spent = scheduler_.now() - search_->since;
   if (spent >= search_time || search_->failures >= most_failures) set_state(State::unreachable);
-  fail_hopeless();
-  if (links_.size() < most_links) open_link();
+  fail_hopeless_queries();
+  open_connection();
   const Duration delay = spent < longest_wait_for_replica ? attempt_interval : random_.between(500ms, 1s);
-  timer_ = scheduler_.after(delay, [this] { continue_search(); });
+  next_attempt_ = scheduler_.after(delay, [this] { continue_search(); });
 }
 
-void Subscription::look_for_better_after(Duration least, Duration most) {
-  timer_ = scheduler_.after(random_.between(least, most), [this] {
-    if (links_.size() < most_links) open_link();
-    if (state_ == State::plain) {
-      plain_backoff_ = std::min<Duration>(2 * plain_backoff_, 20s);
-      return look_for_better_after(plain_backoff_, plain_backoff_ * 3 / 2);
-    }
-    if (is_leaving_) return look_for_better_after(200ms, 500ms);
-    look_for_better_after(limits_.rebalance_interval, 2 * limits_.rebalance_interval);
+void Subscription::note_failed_attempt() {
+  if (search_ && ++search_->failures <= most_failures)
+    next_attempt_ = scheduler_.after(delay_after_failure, [this] { continue_search(); });
+}
+
+void Subscription::look_for_better_replica(int attempt) {
+  next_attempt_ = scheduler_.after(delay_before_look(attempt), [this, attempt] {
+    open_connection();
+    look_for_better_replica(attempt + 1);
   });
 }
 
-void Subscription::open_link() {
-  const auto link = links_.emplace(links_.end(), keys_, scheduler_);
-  link->connect(connect_, {.on_status = [this, link](Instant confirmed_at) { on_status(link, confirmed_at); },
-                           .on_answer = std::bind_front(&Subscription::on_answer, this),
-                           .on_invalidation =
-                               [this](std::span<const Tag> tags) {
-                                 invalidate(tags);
-                                 invalidations_.add(std::max<size_t>(tags.size(), 1));
-                               },
-                           .on_silence =
-                               [this] {
-                                 last_failure_ = "it does not answer";
-                                 begin_search();
-                               },
-                           .on_closed = [this, link](const std::string& cause,
-                                                     bool is_plain) { on_closed(link, cause, is_plain); }});
+Duration Subscription::delay_before_look(int attempt) {
+  const auto around = [this](Duration mean) { return random_.between(mean / 2, mean * 3 / 2); };
+  const auto doubled = [](Duration first, int times, Duration most) {
+    return std::min<Duration>(first * (1 << std::clamp(times, 0, 10)), most);
+  };
+  if (current_ == nullptr) return around(doubled(750ms, attempt, 20s));
+  if (rank_->is_perfect()) return limits_.rebalance_interval + around(limits_.rebalance_interval) / 2;
+
+  // A broken watch usually resumes within seconds, and kube-proxy needs a moment to drop a replica that is stopping.
+  if (attempt == 0 && rank_->has_data) return rank_->is_current ? around(1s) : 2s + around(1s);
+  // kube-proxy picks a replica at random, so it takes many attempts to be sure of meeting the only good one. When the
+  // API server is down there is none, and every node looks at once. The pace therefore depends on the number of
+  // subscribers, so that those of one replica make at most 2,000 attempts a second, and then it backs off.
+  constexpr int quick_attempts = 24;
+  const Duration pace = std::max<Duration>(450ms, 500us * current_->status().subscribers);
+  return around(doubled(pace, attempt - quick_attempts, pace * (rank_->has_data ? 16 : 4)));
 }
 
-void Subscription::on_status(Links::iterator link, Instant confirmed_at) {
-  const dso::Status status = link->status();
-  if (&*link != current_) {
-    if (current_ != nullptr && !search_ && !is_better(status)) {
-      links_.erase(link);
-      return;
+void Subscription::open_connection() {
+  if (connections_.size() == most_connections) return;
+  const auto connection = connections_.emplace(connections_.end(), keys_, scheduler_);
+  connection->connect(connect_, {.on_status = std::bind_front(&Subscription::on_status, this, connection),
+                                 .on_answer = std::bind_front(&QueryQueue::on_answer, &queries_),
+                                 .on_invalidation =
+                                     [this, connection](std::span<const Tag> tags) {
+                                       if (&*connection == current_) on_invalidation(tags);
+                                     },
+                                 .on_unresponsive =
+                                     [this] {
+                                       if (!search_) last_failure_ = "it does not answer";
+                                       begin_search();
+                                     },
+                                 .on_closed = std::bind_front(&Subscription::on_closed, this, connection)});
+}
+
+void Subscription::on_status(Connections::iterator connection, Instant confirmed_at) {
+  const dso::Status status = connection->status();
+  const ReplicaRank rank = ReplicaRank::of(status, has_secret_);
+  if (&*connection != current_) {
+    if (!is_worth_taking(status)) {
+      if (!rank.has_data) last_failure_ = "it has not synced with the API server";
+      connections_.erase(connection);
+      return note_failed_attempt();
     }
-    switch_to(link);
-  } else if (search_) {
-    search_.reset();
-    is_leaving_ = false;
-    look_for_better_after(limits_.rebalance_interval, 2 * limits_.rebalance_interval);
+    switch_to(connection);
   }
-  confirmed_at_ = confirmed_at;
-  if (!std::exchange(server_isolates_, status.isolates) && status.isolates) isolated_at_ = all_invalidated_at_.load();
-  const State keyless = status.isolates ? State::needs_key : State::anonymous;
-  set_state(status.is_keyed ? State::subscribed : has_key_ ? State::key_refused : keyless);
-  // The delay spreads the nodes out, and gives kube-proxy time to drop the replica.
-  if (status.is_stopping && !std::exchange(is_leaving_, true)) look_for_better_after(0s, 2s);
+
+  // The replica reports no change to what was fetched before it had data.
+  if (rank_ && !rank_->has_data && rank.has_data) invalidations_.stop_tracking();
+  invalidations_.set_isolates(status.isolates);
+  if (rank.has_data) invalidations_.confirm(confirmed_at);
+  hides_own_names_ = status.isolates && !status.is_keyed;
+  set_state(state_with(status));
+
+  const bool is_new = !rank_;
+  const bool has_changed = std::exchange(rank_, rank) != rank;
+  if (std::exchange(search_, std::nullopt) || has_changed) look_for_better_replica(0);
+  is_new ? queries_.set_connection(current_) : queries_.on_pong();
 }
 
-void Subscription::on_closed(Links::iterator link, const std::string& cause, bool is_plain) {
-  const bool was_current = &*link == current_;
-  last_failure_ = cause;
-  links_.erase(link);
+bool Subscription::is_worth_taking(const dso::Status& candidate) const {
+  const ReplicaRank rank = ReplicaRank::of(candidate, has_secret_);
+  if (!search_ && current_ == nullptr) return rank.has_data;
+  if (!search_) return should_move(current_->status(), candidate, has_secret_, limits_.rebalance_margin);
+  // A replica without data can still forward external names, so it is better than none.
+  if (!rank.has_data) return state_ == State::unreachable;
+  return rank.is_perfect() || search_->failures >= choosy_attempts || scheduler_.now() - search_->since >= choosy_time;
+}
+
+void Subscription::switch_to(Connections::iterator connection) {
+  queries_.set_connection(nullptr);
+  connections_.remove_if([&](const ReplicaConnection& other) { return &other != &*connection; });
+  current_ = &*connection;
+  rank_.reset();
+  // Replicas lag behind one another, and the new one does not know what this cache holds.
+  invalidations_.stop_tracking();
+  logged_state_ = State::connecting;
+}
+
+void Subscription::on_invalidation(std::span<const Tag> tags) {
+  tags.empty() ? invalidations_.stop_tracking() : invalidations_.invalidate(tags);
+  invalidation_count_.add(std::max<size_t>(tags.size(), 1));
+}
+
+void Subscription::on_closed(Connections::iterator connection, const std::string& cause, bool is_plain) {
+  const bool was_current = &*connection == current_;
   if (was_current) {
+    queries_.set_connection(nullptr);
     current_ = nullptr;
-    return begin_search();
   }
-  if (!search_) return;
-  if (is_plain && ++search_->refusals >= refusals_until_plain) return go_plain();
-  if (++search_->failures <= most_failures)
-    timer_ = scheduler_.after(delay_after_failure, [this] { continue_search(); });
-}
+  last_failure_ = cause;
+  connections_.erase(connection);
+  if (was_current) return begin_search();
 
-bool Subscription::is_better(const dso::Status& offered) const {
-  const dso::Status& present = current_->status();
-  if (offered.is_stopping || offered.is_keyed != present.is_keyed) return !offered.is_stopping && offered.is_keyed;
-  // A move costs all that is cached, so it must be worth it.
-  return present.is_stopping || uint64_t{offered.subscribers} * 5 / 4 + limits_.rebalance_margin < present.subscribers;
-}
-
-void Subscription::switch_to(Links::iterator link) {
-  links_.remove_if([&](const ReplicaConnection& other) { return &other != &*link; });
-  current_ = &*link;
-  search_.reset();
-  is_leaving_ = false;
-  state_ = State::connecting;
-  // Replicas lag one another, and this one does not know what we hold.
-  invalidate({});
-  look_for_better_after(limits_.rebalance_interval, 2 * limits_.rebalance_interval);
-  fail_hopeless();
-  for (auto& [id, pending] : pending_) send(id, pending);
+  if (is_plain && (search_ ? ++search_->plain_servers >= plain_servers_until_plain : state_ == State::unsynced))
+    return go_plain();
+  note_failed_attempt();
 }
 
 void Subscription::go_plain() {
-  links_.clear();
+  queries_.set_connection(nullptr);
+  connections_.clear();
   current_ = nullptr;
   search_.reset();
-  server_isolates_ = false;
-  invalidate({});
+  hides_own_names_ = false;
+  invalidations_.set_isolates(false);
+  invalidations_.discard_all();
   set_state(State::plain);
-  fail_hopeless();
-  plain_backoff_ = 500ms;
-  look_for_better_after(plain_backoff_, 2 * plain_backoff_);
+  fail_hopeless_queries();
+  look_for_better_replica(0);
+}
+
+Subscription::State Subscription::state_with(const dso::Status& status) const {
+  const ReplicaRank rank = ReplicaRank::of(status, has_secret_);
+  if (!rank.has_data) return State::unsynced;
+  if (!rank.accepts_secret) return State::key_refused;
+  if (status.isolates && !status.is_keyed) return State::needs_key;
+  if (!rank.is_current) return State::stale;
+  return status.is_keyed ? State::subscribed : State::anonymous;
 }
 
 void Subscription::set_state(State state) {
-  if (state_.exchange(state) == state) return;
+  state_ = state;
+  if (state == State::connecting || std::exchange(logged_state_, state) == state) return;
   if (state == State::subscribed) log_.info("subscribed to {}", name_);
   if (state == State::anonymous)
-    log_.info("subscribed to {}, without a key, so it sees this node and not its pods", name_);
+    log_.info("subscribed to {} without a shared secret, so it sees this node's address and not the pods'", name_);
   if (state == State::key_refused)
-    log_.warning("subscribed to {}, but it does not know our key, so it sees this node and not its pods", name_);
-  if (server_isolates_ && (state == State::key_refused || state == State::needs_key))
+    log_.warning("subscribed to {}, but it refuses our shared secret, so it sees this node's address and not the pods'",
+                 name_);
+  if (hides_own_names_ && (state == State::key_refused || state == State::needs_key))
     log_.error(
-        "{} isolates tenants, so pods see only shared names until it and this node have the same key in "
-        "ROLLCALL_CACHE_KEY_FILE",
+        "{} isolates tenants, so pods see only shared names through this node cache until both have the same secret "
+        "in ROLLCALL_CACHE_KEY_FILE",
         name_);
   if (state == State::plain) log_.info("{} takes no subscriptions, so this is a plain cache", name_);
   if (state == State::unreachable)
     log_.warning("cannot subscribe to {}: {}. Expired answers are served stale", name_, last_failure_);
+  if (state == State::stale)
+    log_.warning("the replica at {} has lost the API server. Looking for one that has not", name_);
+  if (state == State::unsynced)
+    log_.warning("no replica at {} has synced with the API server. Expired answers are served stale", name_);
 }
 
-void Subscription::fetch(std::string query, bool has_stale_answer, Permit permit, PendingLookups::Done done) {
-  scheduler_.post_in_batch(
-      [this, query = std::move(query), has_stale_answer, permit, done = std::move(done)]() mutable {
-        if (pending_.size() == limits_.message_ids) {
-          limit_.release(permit);
-          return done(std::make_shared<const UpstreamResult>(UpstreamResult{.failure = "no message ID is free"}));
-        }
-        do {
-          last_id_ = static_cast<uint16_t>(ReplicaConnection::first_query_id + ++id_count_ % limits_.message_ids);
-        } while (pending_.contains(last_id_));
-        Pending& pending =
-            pending_[last_id_] = {std::move(query), has_stale_answer, permit, std::move(done), scheduler_.now()};
-        if (should_give_up(pending)) return finish(last_id_, {.failure = name_ + ": " + last_failure_});
-        if (current_ != nullptr) send(last_id_, pending);
-      });
+void Subscription::log_failures() {
+  if (const uint64_t count = unlogged_failures_.exchange(0); count > 0)
+    log_.error("{} queries failed in the last {}, because no replica at {} could answer", count,
+               format_duration(failure_report_interval), name_);
 }
 
-void Subscription::send(uint16_t id, Pending& pending) {
-  pending.sent_at = scheduler_.now();
-  pending.sequence = sequence_;
-  current_->send_query(id, pending.query);
+void Subscription::relay(RelayRequest request) {
+  scheduler_.post_in_batch([this, request = std::move(request)]() mutable {
+    if (!is_hopeless(request)) return queries_.add(std::move(request));
+    request.admission.release();
+    request.done(std::make_shared<const UpstreamResult>(UpstreamResult{.failure = describe_failure()}));
+  });
 }
 
-void Subscription::on_answer(uint16_t id, const dso::AnswerHead& head, std::string_view reply) {
-  const auto pending = pending_.find(id);
-  if (pending == pending_.end()) return;
-  finish(id, {.message = std::string(reply),
-              .upstream = name_,
-              .went_over_tcp = true,
-              .took = scheduler_.now() - pending->second.since,
-              .relayed = std::make_shared<RelayedAnswer>(
-                  RelayedAnswer{head, pending->second.sent_at, pending->second.sequence})});
+bool Subscription::is_hopeless(const RelayRequest& request) const {
+  if (is_bypassed()) return true;
+  return state_ == State::unreachable &&
+         (request.has_stale_answer || scheduler_.now() - search_->since >= longest_wait_for_replica);
 }
 
-void Subscription::finish(uint16_t id, UpstreamResult result) {
-  const auto node = pending_.extract(id);
-  limit_.release(node.mapped().permit);
-  node.mapped().done(std::make_shared<const UpstreamResult>(std::move(result)));
+std::string Subscription::describe_failure() const {
+  return is_bypassed() ? "" : name_ + ": " + last_failure_;
 }
 
-bool Subscription::should_give_up(const Pending& pending) const {
-  const Instant now = scheduler_.now();
-  if (is_bypassed() || now - pending.since > oldest_query_to_resend) return true;
-  return search_ && state_ == State::unreachable &&
-         (pending.has_stale_answer || now - search_->since >= longest_wait_for_replica);
-}
-
-void Subscription::fail_hopeless() {
-  for (auto next = pending_.begin(); next != pending_.end();) {
-    const auto& [id, pending] = *next++;
-    if (should_give_up(pending)) finish(id, {.failure = name_ + ": " + last_failure_});
-  }
-}
-
-void Subscription::invalidate(std::span<const Tag> tags) {
-  ++sequence_;
-  if (tags.empty()) all_invalidated_at_ = sequence_;
-  for (const Tag tag : tags) invalidated_at_[tag % invalidated_at_.size()] = sequence_;
+void Subscription::fail_hopeless_queries() {
+  if (state_ == State::unreachable || state_ == State::plain)
+    queries_.fail_if([this](const RelayRequest& request) { return is_hopeless(request); }, describe_failure());
 }
 
 }  // namespace rollcall::dns

@@ -4,48 +4,44 @@
 #include <atomic>
 #include <list>
 
-#include "base/limits/concurrency_limit.hpp"
 #include "base/log/log.hpp"
 #include "base/metrics/counter.hpp"
 #include "base/random.hpp"
-#include "dns/pipeline/pending_lookups.hpp"
-#include "dns/subscription/node/replica_connection.hpp"
-#include "dns/subscription/protocol/key_ring.hpp"
+#include "dns/subscription/node/query_queue.hpp"
+#include "dns/subscription/node/replica_ranking.hpp"
 
 namespace rollcall::dns {
 
-/// What came with a central server's reply.
-struct RelayedAnswer {
-  dso::AnswerHead head;
-  /// When the query was sent, by the clock and by Subscription's sequence.
-  Instant asked_at;
-  uint64_t sequence = 0;
-};
-
-/// A node's subscription to the cluster's DNS. It keeps one connection to one replica, and moves to another when that
-/// is lost, silent, stopping or overloaded. Queries that were under way are sent again.
+/// A node cache's subscription to the cluster DNS server. It keeps one connection to the best replica that it can find,
+/// and moves when that one is lost, unresponsive, behind, stopping or overloaded.
 ///
-/// It works on one scheduler. Any thread may call the public functions.
+/// It runs on one scheduler. Any thread may call its public functions.
 class Subscription {
  public:
   enum class State {
     connecting,
     subscribed,
-    /// Subscribed, with no key, or with one that the server does not know. The server sees the node and not its pods.
+    /// Subscribed without a shared secret, or with one that the replica refuses. The replica then sees the node's
+    /// address in place of each pod's.
     anonymous,
     key_refused,
-    /// Subscribed with no key to a server that isolates tenants, so the pods see only shared names.
+    /// Subscribed without a shared secret to a replica that isolates tenants, so pods see only shared names.
     needs_key,
-    /// The server does not take subscriptions.
+    /// The server takes no subscriptions, so it gets ordinary queries.
     plain,
     unreachable,
+    /// Subscribed to a replica that has lost the API server, since no other is known to be more current.
+    stale,
+    /// The only replicas that can be reached have no data yet.
+    unsynced,
   };
-  static constexpr std::array state_names{"connecting", "subscribed", "anonymous",  "key-refused",
-                                          "needs-key",  "plain",      "unreachable"};
+  static constexpr std::array state_names{"connecting", "subscribed",  "anonymous", "key-refused", "needs-key",
+                                          "plain",      "unreachable", "stale",     "unsynced"};
 
-  /// A simulation shrinks these, so that a short history reaches them.
+  /// The simulation shrinks these, so that a short history reaches them.
   struct Limits {
-    uint16_t message_ids = UINT16_MAX - 2;
+    size_t message_ids = UINT16_MAX - ReplicaConnection::first_query_id;
+    /// The least time between two looks for a replica with less load. See should_move() for the margin.
     Duration rebalance_interval = 5min;
     uint32_t rebalance_margin = 16;
   };
@@ -56,47 +52,28 @@ class Subscription {
 
   const std::string& name() const { return name_; }
   State state() const { return state_; }
-  /// Whether to send ordinary queries instead. A node with a key does that only if it must, since they lose the pod's
-  /// address.
-  bool is_bypassed() const { return state_ == State::plain || (state_ == State::unreachable && !has_key_); }
-  uint64_t invalidations() const { return invalidations_.get(); }
+  /// Whether the replica hides tenants' names from pods that would see them if they asked it directly.
+  bool hides_own_names() const { return hides_own_names_; }
+  /// Whether to send ordinary queries instead. A node cache that has a shared secret does so only for a plain server,
+  /// since ordinary queries lose the pod's address.
+  bool is_bypassed() const { return state_ == State::plain || (state_ == State::unreachable && !has_secret_); }
 
-  /// Every change before this time has been reported. Read it before calling holds().
-  Instant confirmed_at() const { return confirmed_at_; }
-  /// Whether none of `tags` has been invalidated since a query was sent at `sequence`.
-  bool holds(uint64_t sequence, std::span<const Tag> tags) const {
-    return all_invalidated_at_ <= sequence && std::ranges::all_of(tags, [&](Tag tag) {
-             return invalidated_at_[tag % invalidated_at_.size()] <= sequence;
-           });
-  }
+  const InvalidationLog& invalidations() const { return invalidations_; }
+  uint64_t invalidation_count() const { return invalidation_count_.get(); }
 
-  /// Whether a reply to a query sent at `sequence` may show a name that the server has since begun to hide.
-  bool predates_isolation(uint64_t sequence) const { return sequence < isolated_at_; }
-
-  using Permit = ConcurrencyLimit::Permit;
-  std::optional<Permit> admit(const Address& client) { return limit_.acquire(client); }
-  /// `query` is a RelayedQuery. With `has_stale_answer` it fails as soon as no replica can be reached, and otherwise
-  /// waits some seconds more. It uses up the permit.
-  void fetch(std::string query, bool has_stale_answer, Permit permit, PendingLookups::Done done);
+  /// Ends in a reply, a failure, or a result with neither, which means that the subscription is now bypassed.
+  void relay(RelayRequest request);
+  /// Counts a query that failed because no replica can answer. The count is logged in place of each failure.
+  void count_failure() { ++unlogged_failures_; }
 
  private:
-  struct Pending {
-    std::string query;
-    bool has_stale_answer;
-    Permit permit;
-    PendingLookups::Done done;
-    Instant since;
-    Instant sent_at = {};
-    uint64_t sequence = 0;
-  };
-  using Links = std::list<ReplicaConnection>;
-
-  /// Looking for a replica, because there is none that answers.
+  using Connections = std::list<ReplicaConnection>;
+  /// A search runs while there is no replica that responds.
   struct Search {
     Instant since;
     int failures = 0;
-    /// Of servers that answered, but not as a central server does.
-    int refusals = 0;
+    /// How many of those attempts reached a server that takes no subscriptions.
+    int plain_servers = 0;
   };
 
   Subscription(std::string name, ReplicaConnection::Connect connect, const KeyRing& keys, Scheduler& scheduler,
@@ -104,55 +81,52 @@ class Subscription {
 
   void begin_search();
   void continue_search();
-  void look_for_better_after(Duration least, Duration most);
-  void open_link();
-  void on_status(Links::iterator link, Instant confirmed_at);
-  void on_closed(Links::iterator link, const std::string& cause, bool is_plain);
-  bool is_better(const dso::Status& offered) const;
-  void switch_to(Links::iterator link);
-  void go_plain();
-  void set_state(State state);
+  void note_failed_attempt();
+  void look_for_better_replica(int attempt);
+  Duration delay_before_look(int attempt);
+  void open_connection();
 
-  void send(uint16_t id, Pending& pending);
-  void on_answer(uint16_t id, const dso::AnswerHead& head, std::string_view reply);
-  void finish(uint16_t id, UpstreamResult result);
-  bool should_give_up(const Pending& pending) const;
-  void fail_hopeless();
-  void invalidate(std::span<const Tag> tags);
+  void on_status(Connections::iterator connection, Instant confirmed_at);
+  void on_invalidation(std::span<const Tag> tags);
+  void on_closed(Connections::iterator connection, const std::string& cause, bool is_plain);
+  bool is_worth_taking(const dso::Status& candidate) const;
+  void switch_to(Connections::iterator connection);
+  void go_plain();
+
+  State state_with(const dso::Status& status) const;
+  void set_state(State state);
+  void log_failures();
+  bool is_hopeless(const RelayRequest& request) const;
+  std::string describe_failure() const;
+  void fail_hopeless_queries();
 
   std::string name_;
   ReplicaConnection::Connect connect_;
   const KeyRing& keys_;
-  const bool has_key_ = !keys_.empty();
+  const bool has_secret_ = !keys_.empty();
   Scheduler& scheduler_;
-  Log log_;
   Random random_;
+  Log log_;
   Limits limits_;
 
-  Links links_;
-  /// The one of `links_` that carries the queries. The others are candidates.
+  Connections connections_;
+  /// The one of `connections_` that carries the queries. The others are candidates.
   ReplicaConnection* current_ = nullptr;
+  /// The rank of the current replica, or nothing until its first status has been dealt with.
+  std::optional<ReplicaRank> rank_;
   std::optional<Search> search_;
   std::string last_failure_ = "it does not answer";
-  Duration plain_backoff_{};
-  bool is_leaving_ = false;
-  bool server_isolates_ = false;
-  Handle timer_;
+  Handle next_attempt_;
 
-  ConcurrencyLimit limit_{16384};
-  std::map<uint16_t, Pending> pending_;
-  uint16_t last_id_ = 0;
-  uint64_t id_count_ = 0;
+  InvalidationLog invalidations_;
+  Counter invalidation_count_;
+  QueryQueue queries_{name_, invalidations_, scheduler_, limits_.message_ids};
 
   std::atomic<State> state_{State::connecting};
-  std::atomic<Instant> confirmed_at_{};
-  /// Rises with each invalidation. The table has, for each hash of a tag, the sequence of the last one. So an
-  /// invalidation touches no cache, and also covers a reply that is still on its way.
-  uint64_t sequence_ = 0;
-  std::atomic<uint64_t> all_invalidated_at_{0};
-  std::atomic<uint64_t> isolated_at_{0};
-  std::array<std::atomic<uint64_t>, 32768> invalidated_at_{};
-  Counter invalidations_;
+  State logged_state_ = State::connecting;
+  std::atomic<bool> hides_own_names_{false};
+  std::atomic<uint64_t> unlogged_failures_{0};
+  Handle failure_report_;
 };
 
 }  // namespace rollcall::dns

@@ -9,6 +9,15 @@ namespace {
 constexpr uint16_t stateful_opcode = 6 << 11;
 constexpr uint32_t no_max_age = UINT32_MAX;
 
+enum StatusBits : uint16_t { keyed_bit = 1, stopping_bit = 2, isolates_bit = 4, freshness_bit = 8, no_data_bit = 16 };
+enum QueryBits : uint16_t { tcp_bit = 1, ipv6_bit = 2, uncacheable_bit = 4 };
+/// The high byte is the scope.
+enum AnswerBits : uint16_t { reply_bit = 1, shuffled_bit = 2, private_bit = 4 };
+
+unsigned bit_if(bool is_set, uint16_t bit) {
+  return is_set ? bit : 0U;
+}
+
 void append16(std::string& wire, size_t value) {
   wire += static_cast<char>(value >> 8);
   wire += static_cast<char>(value);
@@ -49,14 +58,18 @@ std::string Message::to_wire() const {
 std::optional<Status> Status::parse(std::string_view data) {
   Reader reader(data);
   const uint16_t flags = reader.u16();
-  const Status status{(flags & 1) != 0, (flags & 2) != 0, reader.u32(), (flags & 4) != 0};
+  Status status{(flags & keyed_bit) != 0, (flags & stopping_bit) != 0, reader.u32(), (flags & isolates_bit) != 0};
+  if ((flags & freshness_bit) != 0) status.freshness = {(flags & no_data_bit) == 0, reader.u32()};
   return reader.ok() ? std::optional(status) : std::nullopt;
 }
 
 std::string Status::to_wire() const {
   std::string wire;
-  append16(wire, (is_keyed ? 1U : 0U) | (is_stopping ? 2U : 0U) | (isolates ? 4U : 0U));
+  append16(wire, bit_if(is_keyed, keyed_bit) | bit_if(is_stopping, stopping_bit) | bit_if(isolates, isolates_bit) |
+                     bit_if(freshness.has_value(), freshness_bit) |
+                     bit_if(freshness && !freshness->has_data, no_data_bit));
   append32(wire, subscribers);
+  if (freshness) append32(wire, freshness->age_seconds);
   return wire;
 }
 
@@ -64,16 +77,18 @@ std::optional<RelayedQuery> RelayedQuery::parse(std::string_view data) {
   Reader reader(data);
   const uint16_t flags = reader.u16();
   const uint16_t port = reader.u16();
-  const std::string_view address = reader.bytes((flags & 2) != 0 ? 16 : 4);
+  const std::string_view address = reader.bytes((flags & ipv6_bit) != 0 ? 16 : 4);
   if (!reader.ok()) return std::nullopt;
   return RelayedQuery{{Address::from_bytes(address).unmapped(), port},
-                      (flags & 1) != 0 ? Transport::tcp : Transport::udp,
-                      data.substr(reader.position())};
+                      (flags & tcp_bit) != 0 ? Transport::tcp : Transport::udp,
+                      data.substr(reader.position()),
+                      (flags & uncacheable_bit) == 0};
 }
 
 std::string RelayedQuery::to_wire() const {
   std::string wire;
-  append16(wire, (transport == Transport::tcp ? 1U : 0U) | (client.address.is_v4() ? 0U : 2U));
+  append16(wire, bit_if(transport == Transport::tcp, tcp_bit) | bit_if(!client.address.is_v4(), ipv6_bit) |
+                     bit_if(!is_cacheable, uncacheable_bit));
   append16(wire, client.port);
   wire.append(client.address.bytes()).append(packet);
   return wire;
@@ -86,9 +101,9 @@ std::optional<AnswerHead> AnswerHead::take(std::string_view& data) {
   const uint16_t count = reader.u16();
   if (count > Validity::max_tags) return std::nullopt;
 
-  AnswerHead head{(flags & 1) != 0};
-  head.validity.is_shuffled = (flags & 2) != 0;
-  head.validity.is_private = (flags & 4) != 0;
+  AnswerHead head{(flags & reply_bit) != 0};
+  head.validity.is_shuffled = (flags & shuffled_bit) != 0;
+  head.validity.is_private = (flags & private_bit) != 0;
   // A scope that a later release adds is taken for the narrowest.
   head.validity.scope = std::min(static_cast<Validity::Scope>(flags >> 8), Validity::Scope::this_query);
   if (max_age != no_max_age) head.validity.max_age = max_age;
@@ -100,8 +115,8 @@ std::optional<AnswerHead> AnswerHead::take(std::string_view& data) {
 
 std::string AnswerHead::to_wire() const {
   std::string wire;
-  append16(wire, static_cast<unsigned>(validity.scope) << 8 | (has_reply ? 1U : 0U) | (validity.is_shuffled ? 2U : 0U) |
-                     (validity.is_private ? 4U : 0U));
+  append16(wire, static_cast<unsigned>(validity.scope) << 8 | bit_if(has_reply, reply_bit) |
+                     bit_if(validity.is_shuffled, shuffled_bit) | bit_if(validity.is_private, private_bit));
   append32(wire, validity.max_age.value_or(no_max_age));
   append16(wire, validity.tags.size());
   for (const Tag tag : validity.tags) append32(wire, tag);

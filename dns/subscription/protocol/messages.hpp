@@ -6,8 +6,8 @@
 #include "dns/pipeline/validity.hpp"
 #include "dns/wire/encoder.hpp"
 
-// A subscription is one TCP connection from a node's cache to a central server. Its messages are DNS Stateful
-// Operations (RFC 8490), each with one TLV from the experimental range.
+// A subscription is one TCP connection from a node cache to a replica of the cluster DNS server. Its messages are DNS
+// Stateful Operations (RFC 8490), each with one TLV from the experimental range.
 //
 //     hello       version                      ->  a challenge
 //     subscribe   a proof for each key         ->  Status, or REFUSED by a full server. It is repeated now and then.
@@ -37,6 +37,15 @@ struct Message {
   Message response(std::string_view with, Rcode code = Rcode::no_error) const { return {id, kind, with, true, code}; }
 };
 
+/// How current a replica's copy of the cluster's objects is.
+struct Freshness {
+  /// It has synced with the API server, or restored saved state.
+  bool has_data = true;
+  /// 0 while all of its watches work.
+  uint32_t age_seconds = 0;
+};
+
+/// A parser ignores unknown flags and trailing bytes, so that later releases can add fields.
 struct Status {
   /// The server believes the clients' addresses that the node states.
   bool is_keyed = false;
@@ -45,16 +54,20 @@ struct Status {
   uint32_t subscribers = 0;
   /// The server hides tenants' names from one another.
   bool isolates = false;
+  /// A replica of release 0.3 does not report this.
+  std::optional<Freshness> freshness = {};
 
   static std::optional<Status> parse(std::string_view data);
   std::string to_wire() const;
 };
 
 struct RelayedQuery {
-  /// With an unspecified address, it is on the node itself.
+  /// An unspecified address means that the client is on the node's own network.
   SocketAddress client;
   Transport transport = Transport::udp;
   std::string_view packet;
+  /// If not, the replica may truncate the reply to what the client takes, and need not report changes to it.
+  bool is_cacheable = true;
 
   static std::optional<RelayedQuery> parse(std::string_view data);
   std::string to_wire() const;

@@ -30,6 +30,20 @@ SubscriptionHub::Counts SubscriptionHub::counts() const {
   return counts_;
 }
 
+void SubscriptionHub::set_data_source(std::function<dso::Status()> describe) {
+  const std::lock_guard lock(mutex_);
+  describe_data_.swap(describe);
+}
+
+dso::Status SubscriptionHub::status(bool is_keyed) const {
+  const std::lock_guard lock(mutex_);
+  dso::Status status = describe_data_();
+  status.is_keyed = is_keyed;
+  status.is_stopping = is_stopping;
+  status.subscribers = static_cast<uint32_t>(size_);
+  return status;
+}
+
 void SubscriptionHub::publish(Invalidation invalidation) {
   if (invalidation.empty()) return;
   // One that is admitted after this check will read what is already new.

@@ -7,6 +7,7 @@
 #include "base/loop/scheduler.hpp"
 #include "dns/pipeline/validity.hpp"
 #include "dns/subscription/protocol/key_ring.hpp"
+#include "dns/subscription/protocol/messages.hpp"
 
 namespace rollcall::dns {
 
@@ -29,14 +30,16 @@ class SubscriptionHub {
 
   KeyRing keys;
   std::atomic<bool> is_stopping{false};
-  std::atomic<bool> isolates{false};
   std::atomic<uint64_t> invalidations_sent{0};
 
   /// A place in the quota, held while the handle lives. Null if there is none: nobody is evicted for a newcomer.
   /// A quarter of the places are only for those that have a key.
   [[nodiscard]] Handle admit(const Address& address, bool is_keyed);
   Counts counts() const;
-  size_t size() const { return size_; }
+
+  /// `describe` fills in what a Status says of the cluster's objects. Workers call it.
+  void set_data_source(std::function<dso::Status()> describe);
+  dso::Status status(bool is_keyed) const;
 
   /// To be called after what `invalidation` is about has changed for every reader.
   void publish(Invalidation invalidation);
@@ -46,11 +49,12 @@ class SubscriptionHub {
   void release(const Address& address, bool is_keyed);
 
   size_t capacity_;
-  std::atomic<size_t> size_{0};
   mutable std::mutex mutex_;
+  size_t size_ = 0;
   Counts counts_;
   std::map<Address, size_t> anonymous_by_address_;
   Sink sink_;
+  std::function<dso::Status()> describe_data_ = [] { return dso::Status(); };
 };
 
 }  // namespace rollcall::dns

@@ -14,10 +14,6 @@ constexpr Duration proof_lifetime = 2min;
 constexpr size_t most_waiting_for_node = 768;
 constexpr size_t most_waiting_for_pod = 256;
 
-std::string status_of(const SubscriptionHub& hub, bool is_keyed) {
-  return dso::Status{is_keyed, hub.is_stopping, static_cast<uint32_t>(hub.size()), hub.isolates}.to_wire();
-}
-
 }  // namespace
 
 std::string Greeting::answer(std::string_view packet, const Address& node, SubscriptionHub& hub) {
@@ -30,7 +26,7 @@ std::string Greeting::answer(std::string_view packet, const Address& node, Subsc
   if (message->kind != dso::Kind::subscribe || challenge.empty()) return "";
   is_keyed = hub.keys.verify(challenge, message->data);
   place = hub.admit(node, is_keyed);
-  return message->response(status_of(hub, is_keyed), place ? Rcode::no_error : Rcode::refused).to_wire();
+  return message->response(hub.status(is_keyed).to_wire(), place ? Rcode::no_error : Rcode::refused).to_wire();
 }
 
 Subscribers::Subscribers(SubscriptionHub& hub, Responder& responder, Scheduler& scheduler, Random random, Limits limits)
@@ -143,7 +139,7 @@ bool Subscribers::Session::handle(const dso::Message& message) {
     return false;
   }
   write_invalidations();
-  output_ += framed(message.response(status_of(owner_.hub_, is_keyed())).to_wire());
+  output_ += framed(message.response(owner_.hub_.status(is_keyed()).to_wire()).to_wire());
   return true;
 }
 
@@ -165,6 +161,7 @@ bool Subscribers::Session::may_wait(const Address& client) const {
 
 void Subscribers::Session::answer(uint16_t id, const dso::RelayedQuery& query) {
   const auto validity = std::make_shared<Validity>();
+  if (!query.is_cacheable) validity->narrow(Validity::Scope::this_query);
   const Address client = query.client.address.is_unspecified() ? node_.address : query.client.address;
   const Arrival arrival{.client = is_keyed() ? SocketAddress{client, query.client.port} : node_,
                         .transport = query.transport,

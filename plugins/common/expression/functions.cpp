@@ -110,7 +110,7 @@ FunctionTable query_functions() {
       {"class", {0, [](In in, Given) { return to_text(in.question.klass); }}},
       {"proto", {0, [](In in, Given) { return std::string(is_over_udp(in) ? "udp" : "tcp"); }}},
       {"client_ip", {0, [](In in, Given) { return in.exchange.request.client_address().to_string(); }}},
-      {"port", {0, [](In in, Given) { return std::to_string(unique(in).request.arrival.client.port); }}},
+      {"port", {0, [](In in, Given) { return std::to_string(in.exchange.request.client_socket_address().port); }}},
       {"server_ip", {0, [](In in, Given) { return in.listener.address.to_string(); }}},
       {"server_port", {0, [](In in, Given) { return std::to_string(in.listener.port); }}},
       {"size", {0, [](In in, Given) { return static_cast<int64_t>(unique(in).query.packet().size()); }}},
