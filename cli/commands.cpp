@@ -323,7 +323,10 @@ void add_status(CLI::App& app, Action& action) {
                   "rollcall status --all", status);
   CLI::Option* watch = command.add_flag("-w,--watch", options.watch, "Keep showing changes");
   command.add_flag("--json", options.json, "Print JSON");
-  add_survey_options(command, options.fleet)->excludes(watch);
+  CLI::Option* all = add_survey_options(command, options.fleet)->excludes(watch);
+  command.add_option("--check", options.check, "Exit with 0 only if the server is live, or ready. For exec probes.")
+      ->check(CLI::IsMember({"live", "ready"}))
+      ->excludes(watch, all);
 }
 
 void add_top(CLI::App& app, Action& action) {

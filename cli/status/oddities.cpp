@@ -30,7 +30,8 @@ std::string check_subscriptions(const watch::Field& server, std::vector<Oddity>&
     const std::string& state = states.emplace_back(each["state"].text());
     // Upstream's node-local-dns DaemonSet has no shared secret, so `anonymous` counts as healthy.
     if (state == "subscribed" || state == "anonymous") continue;
-    oddities.push_back({state == "unreachable" ? Oddity::Kind::stale : Oddity::Kind::unsubscribed,
+    const bool lacks_current_data = state == "unreachable" || state == "stale" || state == "unsynced";
+    oddities.push_back({lacks_current_data ? Oddity::Kind::stale : Oddity::Kind::unsubscribed,
                         fmt::format("{} ({})", state, each["address"].text())});
   }
   if (states.empty()) oddities.push_back({Oddity::Kind::unsubscribed, "no forward subscribes"});

@@ -150,6 +150,12 @@ std::string render_status(const Field& state, const Style& style) {
 int status(const StatusOptions& options, const Environment& environment) {
   if (options.fleet.is_wanted) return fleet::show_status(options, environment);
   const std::string server = control::choose_server(environment, control::ServerKind::any);
+  if (!options.check.empty()) {
+    const bool passes =
+        control::ask(server, {{"do", "status"}}).at("server").at(options.check == "live" ? "healthy" : "ready");
+    fmt::print("{}{}\n", passes ? "" : "not ", options.check);
+    return passes ? exit_done : exit_failed;
+  }
   const Style style(environment);
   for (std::string shown;; std::this_thread::sleep_for(refresh_interval)) {
     const Json state = control::ask(server, {{"do", "status"}});

@@ -7,6 +7,8 @@ namespace rollcall::commands {
 struct StatusOptions {
   bool watch = false;
   bool json = false;
+  /// `live` or `ready`, to act as a probe. Empty otherwise.
+  std::string check = {};
   fleet::SurveyOptions fleet;
 };
 

@@ -26,7 +26,7 @@ struct ServerSample {
 bool has_subscription(const watch::Field& server) {
   return std::ranges::any_of(server["subscriptions"].items(), [](const watch::Field& each) {
     const std::string_view state = each["state"].text();
-    return state == "subscribed" || state == "anonymous" || state == "key-refused" || state == "needs-key";
+    return state != "plain" && state != "connecting" && state != "unreachable";
   });
 }
 

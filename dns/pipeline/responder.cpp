@@ -76,13 +76,13 @@ Encoded Responder::encode_for_client(const Exchange& exchange, Outcome outcome, 
   TsigSigner* const signer = exchange.request.signer.get();
   // A node cache gets all that fits in a message, with TC if there is more, and truncates that for each client. But it
   // cannot truncate a signed reply, and has no use for the whole of one that it will not store.
+  const bool is_relayed = arrival.validity != nullptr && signer == nullptr;
   const bool is_for_cache =
-      arrival.validity != nullptr && signer == nullptr &&
-      (arrival.validity->scope != Validity::Scope::this_query || arrival.transport == Transport::tcp);
+      is_relayed && (arrival.validity->scope != Validity::Scope::this_query || arrival.transport == Transport::tcp);
   const Transport transport = is_for_cache ? Transport::udp : arrival.transport;
   const size_t limit = is_for_cache ? max_message_size : reply_size_limit(query, transport, reply_.udp_limit);
   // The node cache learns from the OPT record where to truncate the reply for its own clients.
-  reply_.udp_size = is_for_cache ? reply_.udp_limit : udp_size_to_offer(reply_.udp_limit);
+  reply_.udp_size = is_relayed ? reply_.udp_limit : udp_size_to_offer(reply_.udp_limit);
   // Only the first message of a zone transfer is returned here, and so seen by the hooks.
   if (outcome == Outcome::streaming) return {arrival.stream->next().copy(out.data(), limit)};
   if (const std::string_view message = reply_.signed_message; !message.empty()) {

@@ -15,32 +15,27 @@ using monitoring::Labels;
 /// block them all. A segment of this size fits in IPv6's minimum MTU.
 constexpr int segment_size = 1200;
 
-std::shared_ptr<Subscription> find_or_subscribe(const std::vector<SocketAddress>& servers,
-                                                const std::optional<Address>& source, config::Process& process) {
-  std::erase_if(process.subscriptions, [](const auto& entry) { return entry.second.expired(); });
-  if (auto known = process.subscriptions[{servers, source}].lock()) return known;
-
+std::shared_ptr<Subscription> subscribe(const dns::SubscriptionSet::Route& route, config::Process& process) {
   std::vector<std::string> names;
-  for (const SocketAddress& server : servers) names.push_back(server.to_string());
-  const auto connect = [&loop = process.upstream_loop, servers, source,
-                        turn = unpredictable_number()](dns::UpstreamConnection::Callbacks listener) mutable {
-    return dns::UpstreamConnection::open(
-        loop, {.server = servers[turn++ % servers.size()], .source = source, .max_segment_size = segment_size},
-        std::nullopt, std::move(listener));
+  for (const SocketAddress& server : route.servers) names.push_back(server.to_string());
+  const auto connect = [&loop = process.upstream_loop, route,
+                        turn = unpredictable_number()](dns::UpstreamConnection::Callbacks callbacks) mutable {
+    const dns::LinkOptions options{.server = route.servers[turn++ % route.servers.size()],
+                                   .source = route.source,
+                                   .max_segment_size = segment_size};
+    return dns::UpstreamConnection::open(loop, options, std::nullopt, std::move(callbacks));
   };
-  auto subscription = Subscription::start(join(names, ","), connect, process.subscribers.keys, process.upstream_loop,
-                                          Random::seeded_by_system(), process.log, {});
-  process.subscriptions[{servers, source}] = subscription;
-  return subscription;
+  return Subscription::start(join(names, ","), connect, process.subscribers.keys, process.upstream_loop,
+                             Random::seeded_by_system(), process.log, {});
 }
 
-struct Shown {
-  explicit Shown(std::shared_ptr<Subscription> of) : subscription(std::move(of)) {}
+struct SubscriptionMetrics {
+  explicit SubscriptionMetrics(std::shared_ptr<Subscription> of) : subscription(std::move(of)) {}
 
   std::shared_ptr<Subscription> subscription;
 };
 
-void expose_subscription(monitoring::Exposition& out, const Labels& labels, const Shown& shown) {
+void expose_subscription(monitoring::Exposition& out, const Labels& labels, const SubscriptionMetrics& shown) {
   const auto current = static_cast<size_t>(shown.subscription->state());
   for (size_t state = 0; state < Subscription::state_names.size(); ++state) {
     out.gauge({"rollcall_subscription_state", "1 for the state that a node's subscription is in."},
@@ -54,9 +49,11 @@ void expose_subscription(monitoring::Exposition& out, const Labels& labels, cons
 
 void add_subscription(const std::vector<SocketAddress>& servers, const std::optional<Address>& source,
                       config::ChainBuilder& builder) {
-  const auto subscription = find_or_subscribe(servers, source, builder.process());
+  config::Process& process = builder.process();
+  const dns::SubscriptionSet::Route route{servers, source};
+  const auto subscription = process.subscriptions.find_or_start(route, [&] { return subscribe(route, process); });
   const auto shown =
-      builder.process().metrics.transient_counters(expose_subscription, {{"to", subscription->name()}}, subscription);
+      process.metrics.transient_counters(expose_subscription, {{"to", subscription->name()}}, subscription);
   builder.report_in_status([shown](nlohmann::json& status) {
     const Subscription& each = *shown->subscription;
     nlohmann::json& listed = status["subscriptions"];

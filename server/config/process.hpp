@@ -8,13 +8,13 @@
 #include "base/type_map.hpp"
 #include "dns/forward/upstream_host.hpp"
 #include "dns/server/server.hpp"
-#include "dns/subscription/node/subscription.hpp"
+#include "dns/subscription/node/subscription_set.hpp"
 #include "dns/subscription/replica/hub.hpp"
 #include "server/monitoring/registry.hpp"
 
 namespace rollcall::config {
 
-/// What lasts as long as the process, and is lent to every Generation.
+/// The state that outlives reloads. Every Generation borrows it.
 struct Process {
   Process(const Environment& variables, Log destination, size_t worker_count, EventLoop& loop)
       : environment(variables), log(std::move(destination)), workers(worker_count), main_loop(loop) {
@@ -42,21 +42,17 @@ struct Process {
   EventLoop& main_loop;
   monitoring::Registry metrics;
   std::optional<std::string> failure;
-  /// Why /health fails, if it does. Only the main thread may use it.
-  std::string ill_health;
-  /// Its keys also serve a node for its own subscription.
+  /// A node cache also uses this hub's shared secrets, for its own subscription.
   dns::SubscriptionHub subscribers{dns::subscriber_capacity()};
-  /// The handlers are built only for diagnosis, and nobody may be contacted.
+  /// The handlers are being built only for diagnosis, so they must not contact any server.
   bool is_offline = false;
-  /// A configuration serves already, so a new one that cannot work is better refused.
+  /// A configuration is already running, so a new one that cannot work should be refused.
   bool is_reloading = false;
-  /// By name and resolvers. A reload takes these over, so it does not depend on the resolvers.
+  /// Keyed by host name and resolvers. A reload reuses these, so it succeeds even if the resolvers are down.
   std::map<std::pair<std::string, std::vector<SocketAddress>>, std::weak_ptr<dns::UpstreamHost>> upstream_hosts;
-  /// On a node: the address of the cluster's DNS. A `forward` to it subscribes.
+  /// In a node cache, the address of the cluster DNS server. A `forward` to that address subscribes.
   std::optional<Address> cluster_dns;
-  /// By their servers. A reload takes these over too.
-  std::map<std::pair<std::vector<SocketAddress>, std::optional<Address>>, std::weak_ptr<dns::Subscription>>
-      subscriptions;
+  dns::SubscriptionSet subscriptions;
 
   /// What plugins keep across reloads. Only the thread that builds a configuration may use it.
   TypeMap shared;

@@ -16,6 +16,9 @@ constexpr uint32_t loopback_interface = 1;
 /// A NetworkPolicy may rightly drop one pod's queries. So a few drops prove nothing, unless the policy of a chain is to
 /// drop and no packet has ever passed.
 constexpr uint64_t drops_for_proof = 16;
+/// Each new try behind a firewall that still drops loses some queries, so the suspensions get longer.
+constexpr Duration first_suspension = 1min;
+constexpr Duration longest_suspension = 1h;
 
 }  // namespace
 
@@ -34,7 +37,7 @@ FirewallWatch::FirewallWatch(const std::vector<Address>& addresses, uint16_t dns
                                                {address, dns_port}, protocol) +
                                    is_remote + count);
     }
-    paths_.push_back({name, hook});
+    paths_.push_back({name, hook, protocol});
   };
   add_path("udp-input", NF_INET_LOCAL_IN, IPPROTO_UDP);
   add_path("tcp-input", NF_INET_LOCAL_IN, IPPROTO_TCP);
@@ -44,33 +47,41 @@ FirewallWatch::FirewallWatch(const std::vector<Address>& addresses, uint16_t dns
     throw std::system_error(error, std::generic_category(), "cannot install the nftables counters");
 }
 
-std::string FirewallWatch::check() {
-  for (Path& path : paths_) check(path);
-  const auto blocked = std::ranges::find_if(paths_, [](const Path& path) { return !path.fault.empty(); });
-  return blocked != paths_.end() ? blocked->fault : "";
+std::string FirewallWatch::check(Instant now) {
+  for (Path& path : paths_) {
+    if (std::string fault = check(path, now); !fault.empty()) return fault;
+  }
+  return "";
 }
 
-void FirewallWatch::check(Path& path) const {
+std::string FirewallWatch::check(Path& path, Instant now) {
   // In this order, a packet that is on its way does not look dropped.
   const auto arrived = table_.packets_in(path.name + "-arrived");
   const auto passed = table_.packets_in(path.name + "-passed");
-  if (!arrived || !passed) return;
-  if (std::exchange(path.passed, *passed) != *passed) {
-    path = {path.name, path.hook, *passed, *arrived};
-    return;
+  if (!arrived || !passed) return "";
+  if (std::exchange(path.passed, *passed) != *passed || blocks(path.protocol, now)) {
+    path.arrived_by_then = *arrived;
+    path.dropped = 0;
+    return "";
   }
   const uint64_t dropped = *arrived - path.arrived_by_then;
-  if (std::exchange(path.dropped, dropped) == dropped || !path.fault.empty()) return;
-
+  if (std::exchange(path.dropped, dropped) == dropped) return "";
   const bool has_ever_passed = *passed > 0;
-  if (has_ever_passed && dropped < drops_for_proof) return;
+  if (has_ever_passed && dropped < drops_for_proof) return "";
   const std::string chain = table_.find_dropping_chain(path.hook);
-  if (chain.empty() && (has_ever_passed || dropped < drops_for_proof)) return;
-  path.fault = fmt::format(
-      "the node's firewall {} all DNS traffic of pods ({}){}. Accept the DNS port, UDP and TCP, to the -localip "
+  if (chain.empty() && (has_ever_passed || dropped < drops_for_proof)) return "";
+
+  Suspension& suspension = suspensions_.at(path.protocol);
+  const bool is_relapse = now < suspension.until + longest_suspension;
+  suspension.length =
+      std::clamp<Duration>(is_relapse ? 2 * suspension.length : 0s, first_suspension, longest_suspension);
+  suspension.until = now + suspension.length;
+  return fmt::format(
+      "pods' DNS packets are dropped on this node ({}){}, so for {} that protocol goes through kube-proxy. Unless a "
+      "NetworkPolicy is the cause, have the node's firewall accept the DNS port, UDP and TCP, to the -localip "
       "addresses in its input chain, and from them in its output chain",
-      chain.empty() ? "seems to drop" : "drops", path.name,
-      chain.empty() ? "" : ", by the policy of " + printable(chain));
+      path.name, chain.empty() ? "" : ", perhaps by the policy of " + printable(chain),
+      format_duration(suspension.length));
 }
 
 }  // namespace rollcall::node

@@ -22,6 +22,15 @@ Message batch_mark(uint16_t type) {
   return {type, 0, bytes_of(nfgenmsg{AF_UNSPEC, NFNETLINK_V0, htons(NFNL_SUBSYS_NFTABLES)})};
 }
 
+std::string load_meta(uint32_t key) {
+  return expression("meta", number_attribute(NFTA_META_KEY, key) + number_attribute(NFTA_META_DREG, NFT_REG_1));
+}
+
+std::string load_immediate(uint32_t destination, const std::string& data) {
+  return expression("immediate",
+                    number_attribute(NFTA_IMMEDIATE_DREG, destination) + nested(NFTA_IMMEDIATE_DATA, data));
+}
+
 std::string register_is(std::string_view value, uint32_t comparison = NFT_CMP_EQ) {
   return expression("cmp", number_attribute(NFTA_CMP_SREG, NFT_REG_1) + number_attribute(NFTA_CMP_OP, comparison) +
                                nested(NFTA_CMP_DATA, attribute(NFTA_DATA_VALUE, value)));
@@ -63,8 +72,23 @@ std::string expression(const std::string& name, const std::string& attributes) {
 }
 
 std::string meta_is(uint32_t key, std::string_view value, uint32_t comparison) {
-  return expression("meta", number_attribute(NFTA_META_KEY, key) + number_attribute(NFTA_META_DREG, NFT_REG_1)) +
-         register_is(value, comparison);
+  return load_meta(key) + register_is(value, comparison);
+}
+
+std::string protocol_is_in(const std::string& set) {
+  return load_meta(NFT_META_L4PROTO) +
+         expression("lookup", text_attribute(NFTA_LOOKUP_SET, set) + number_attribute(NFTA_LOOKUP_SREG, NFT_REG_1));
+}
+
+std::string renew_in(const std::string& set, uint8_t protocol) {
+  return load_immediate(NFT_REG_1, attribute(NFTA_DATA_VALUE, bytes_of(protocol))) +
+         expression("dynset", text_attribute(NFTA_DYNSET_SET_NAME, set) +
+                                  number_attribute(NFTA_DYNSET_OP, NFT_DYNSET_OP_UPDATE) +
+                                  number_attribute(NFTA_DYNSET_SREG_KEY, NFT_REG_1));
+}
+
+std::string drop() {
+  return load_immediate(NFT_REG_VERDICT, nested(NFTA_DATA_VERDICT, number_attribute(NFTA_VERDICT_CODE, NF_DROP)));
 }
 
 std::string match(End end, const SocketAddress& server, uint8_t protocol) {
@@ -97,6 +121,18 @@ void OwnedTable::add_rule(const std::string& chain, const std::string& expressio
   batch_.push_back(nftables_request(NFT_MSG_NEWRULE, text_attribute(NFTA_RULE_TABLE, name_) +
                                                          text_attribute(NFTA_RULE_CHAIN, chain) +
                                                          nested(NFTA_RULE_EXPRESSIONS, expressions)));
+}
+
+void OwnedTable::add_protocol_set(const std::string& name, Duration timeout) {
+  // This is nft's number for the type inet_proto. The kernel only stores it.
+  constexpr uint32_t protocol_type = 12;
+  const uint64_t milliseconds = htobe64(static_cast<uint64_t>(timeout / 1ms));
+  batch_.push_back(nftables_request(
+      NFT_MSG_NEWSET, text_attribute(NFTA_SET_TABLE, name_) + text_attribute(NFTA_SET_NAME, name) +
+                          number_attribute(NFTA_SET_ID, static_cast<uint32_t>(batch_.size())) +
+                          number_attribute(NFTA_SET_FLAGS, NFT_SET_TIMEOUT | NFT_SET_EVAL) +
+                          number_attribute(NFTA_SET_KEY_TYPE, protocol_type) + number_attribute(NFTA_SET_KEY_LEN, 1) +
+                          attribute(NFTA_SET_TIMEOUT, bytes_of(milliseconds))));
 }
 
 std::string OwnedTable::add_counter(const std::string& name) {

@@ -8,6 +8,7 @@
 #include <linux/netfilter/nf_tables.h>
 
 #include "base/net/address.hpp"
+#include "base/time.hpp"
 #include "server/node/netlink.hpp"
 
 namespace rollcall::node::nftables {
@@ -20,6 +21,12 @@ enum class End : uint32_t { source, destination };
 /// `ip daddr ADDRESS udp dport PORT`, and its like.
 std::string match(End end, const SocketAddress& server, uint8_t protocol);
 
+/// `meta l4proto @SET`
+std::string protocol_is_in(const std::string& set);
+/// `update @SET { PROTOCOL }`, which adds the element or restarts its timeout.
+std::string renew_in(const std::string& set, uint8_t protocol);
+std::string drop();
+
 /// A table that belongs to this object's socket. Nobody else can change it, and the kernel removes it when the socket
 /// closes, however the process ends.
 class OwnedTable {
@@ -28,6 +35,8 @@ class OwnedTable {
 
   void add_chain(const std::string& name, uint32_t hook, int priority);
   void add_rule(const std::string& chain, const std::string& expressions);
+  /// Adds a set of IP protocols that rules can fill, and whose elements expire.
+  void add_protocol_set(const std::string& name, Duration timeout);
   /// Returns the expression that counts in it.
   std::string add_counter(const std::string& name);
   /// Installs all that was added, or nothing. Returns the errno.

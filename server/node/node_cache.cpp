@@ -6,10 +6,11 @@
 #include "base/text.hpp"
 #include "server/daemon/resources.hpp"
 #include "server/node/device_lock.hpp"
-#include "server/node/firewall.hpp"
 
 namespace rollcall::node {
 namespace {
+
+constexpr Duration steering_interval = 250ms;
 
 void expose_errors(monitoring::Exposition& out, const monitoring::Labels& /*labels*/,
                    const NodeCache::Errors* const& errors) {
@@ -68,13 +69,8 @@ void NodeCache::write_corefile(const std::string& text) {
 }
 
 void NodeCache::run(daemon::Options options, const LogQueue& log_queue) {
-  is_running_ = options.expects_successor = true;
-  options.while_serving = [this](config::Process& process) { return while_serving(process); };
-  options.cluster_dns = Address::parse(environment_.get(flags_.upstream_variable()));
-  options.amend = [this](config::Config& config) {
-    config.http[flags_.metrics_address].insert("/metrics");
-    if (flags_.given.reloads_itself && !config.reload) config.reload = config::ReloadTiming{10s, 0s};
-  };
+  is_running_ = true;
+  options.node = this;
   daemon::raise_capability(CAP_NET_ADMIN);
   const Handle teardown(this, [this](void*) { tear_down_device(); });
   if (flags_.given.sets_up_interface) device_lock_ = lock_device(flags_.given.interface, 2s);
@@ -82,38 +78,71 @@ void NodeCache::run(daemon::Options options, const LogQueue& log_queue) {
   daemon::run(options, environment_, log_queue);
 }
 
-/// The rules draw traffic here, so they stand only while there is a server to answer it.
-Handle NodeCache::while_serving(config::Process& process) {
+std::optional<Address> NodeCache::cluster_dns() const {
+  return Address::parse(environment_.get(flags_.upstream_variable()));
+}
+
+void NodeCache::amend(config::Config& config) const {
+  config.http[flags_.metrics_address].insert("/metrics");
+  if (flags_.given.reloads_itself && !config.reload) config.reload = config::ReloadTiming{10s, 0s};
+}
+
+/// A predecessor may still answer, if only from its cache. Binding beside it would take half of its queries.
+bool NodeCache::may_listen(const config::Process& process) {
+  takeover_.update(process.subscriptions, /*has_rules=*/false, process.main_loop.now());
+  const bool has_predecessor = std::ranges::any_of(flags_.addresses, [&](const Address& address) {
+    return has_listener({address, flags_.dns_port});
+  });
+  if (takeover_.has_had_upstream() || !has_predecessor) return true;
+  if (const std::string notice = "another process serves these addresses; waiting until the upstream can answer";
+      waiting_notices_.is_new(notice))
+    log_.info("{}", notice);
+  return false;
+}
+
+/// It stays ready through a later outage, since a DaemonSet deletes an unready pod as soon as a surge pod exists.
+bool NodeCache::is_ready() const {
+  return has_served_ && takeover_.has_had_upstream();
+}
+
+/// The rules draw traffic here, so they exist only while there is a server to answer it.
+Handle NodeCache::while_serving(config::Process& process, std::function<bool()> is_responsive) {
+  has_served_ = true;
   process.metrics.counters<const Errors*>(expose_errors, {}, &errors_);
   repair();
   device_lock_ = {};
-  std::vector<Handle> timers{process.main_loop.every(flags_.sync_interval, [this] { repair(); })};
-  if (flags_.given.sets_up_rules) timers.push_back(watch_firewall(process));
+  if (flags_.given.sets_up_rules) start_firewall_watch();
+  steer_traffic(process, /*is_responsive=*/true);
+  std::vector<Handle> timers{
+      process.main_loop.every(flags_.sync_interval, [this] { repair(); }),
+      process.main_loop.every(steering_interval, [this, &process, is_responsive = std::move(is_responsive)] {
+        steer_traffic(process, is_responsive());
+      })};
   return {this, [this, timers](void*) mutable {
             timers.clear();
+            firewall_.reset();
             rules_.reset();
           }};
 }
 
-/// While the firewall drops pods' queries the rules are withdrawn, which gives the kube-dns address back to kube-proxy.
-Handle NodeCache::watch_firewall(config::Process& process) try {
-  const auto firewall = std::make_shared<FirewallWatch>(flags_.addresses, flags_.dns_port);
-  return process.main_loop.every(250ms, [this, firewall, &process] {
-    const std::string fault = firewall->check();
-    if (std::exchange(process.ill_health, fault) == fault) return;
-    is_firewalled_ = !fault.empty();
-    if (is_firewalled_) {
-      ++errors_.rules;
-      rules_.reset();
-      log_.error("{}. Until then a Service's address goes to kube-proxy, and /health fails", fault);
-    } else {
-      log_.info("the firewall lets DNS through now");
-      repair();
-    }
-  });
+void NodeCache::start_firewall_watch() try {
+  firewall_.emplace(flags_.addresses, flags_.dns_port);
 } catch (const std::system_error& error) {
   log_.warning("a firewall that drops queries will go unnoticed: {}", error.what());
-  return nullptr;
+}
+
+/// Renews the rules' lease for each protocol that this node cache can serve. kube-proxy gets the rest.
+void NodeCache::steer_traffic(const config::Process& process, bool is_responsive) {
+  const Instant now = process.main_loop.now();
+  takeover_.update(process.subscriptions, rules_.has_value(), now);
+  if (const std::string fault = firewall_ ? firewall_->check(now) : ""; !fault.empty()) {
+    ++errors_.rules;
+    log_.error("{}", fault);
+  }
+  if (!rules_ || !is_responsive || !takeover_.should_hold()) return;
+  for (const uint8_t protocol : NotrackRules::protocols) {
+    if (!firewall_ || !firewall_->blocks(protocol, now)) rules_->renew(protocol);
+  }
 }
 
 void NodeCache::set_up_device() {
@@ -134,8 +163,7 @@ void NodeCache::repair() {
     faults.emplace_back(error.what());
   }
   try {
-    if (flags_.given.sets_up_rules && !rules_ && !is_firewalled_)
-      rules_.emplace(flags_.addresses, flags_.dns_port, flags_.health_port);
+    if (flags_.given.sets_up_rules && !rules_) rules_.emplace(flags_.addresses, flags_.dns_port, flags_.health_port);
   } catch (const std::system_error& error) {
     ++errors_.rules;
     faults.emplace_back(std::string(error.what()) + "; a Service's address still goes to kube-proxy");

@@ -5,12 +5,14 @@
 #include "server/daemon/daemon.hpp"
 #include "server/node/corefile_template.hpp"
 #include "server/node/device.hpp"
+#include "server/node/firewall.hpp"
 #include "server/node/rules.hpp"
+#include "server/node/takeover.hpp"
 
 namespace rollcall::node {
 
 /// What node-local-dns adds around a DNS server: a Corefile made from a template, a device, and rules.
-class NodeCache {
+class NodeCache final : private daemon::NodeRole {
  public:
   NodeCache(Flags flags, const Environment& environment, Log log)
       : flags_(std::move(flags)), environment_(environment), log_(std::move(log)) {}
@@ -30,8 +32,15 @@ class NodeCache {
  private:
   void read_kube_dns_settings();
   void write_corefile(const std::string& text);
-  Handle while_serving(config::Process& process);
-  Handle watch_firewall(config::Process& process);
+
+  std::optional<Address> cluster_dns() const override;
+  void amend(config::Config& config) const override;
+  bool may_listen(const config::Process& process) override;
+  Handle while_serving(config::Process& process, std::function<bool()> is_responsive) override;
+  bool is_ready() const override;
+
+  void start_firewall_watch();
+  void steer_traffic(const config::Process& process, bool is_responsive);
   void set_up_device();
   void repair();
   void tear_down_device();
@@ -41,12 +50,15 @@ class NodeCache {
   Log log_;
   KubeDnsSettings kube_dns_;
   bool is_running_ = false;
-  bool is_firewalled_ = false;
+  bool has_served_ = false;
   std::string written_;
   /// Held from the start until the listeners are bound.
   FileDescriptor device_lock_;
-  std::optional<UntrackedTraffic> rules_;
+  std::optional<NotrackRules> rules_;
+  std::optional<FirewallWatch> firewall_;
+  AddressTakeover takeover_{flags_, log_};
   Errors errors_;
+  RepeatFilter waiting_notices_;
   RepeatFilter config_map_complaints_;
   RepeatFilter network_complaints_;
 };

@@ -2,29 +2,59 @@
 
 #include <system_error>
 
-namespace rollcall::node {
+#include "base/net/sockets.hpp"
 
-UntrackedTraffic::UntrackedTraffic(const std::vector<Address>& addresses, uint16_t dns_port, uint16_t health_port) {
+namespace rollcall::node {
+namespace {
+
+/// This is the priority of iptables' raw table, which comes before connection tracking.
+constexpr int raw_priority = -300;
+
+}  // namespace
+
+NotrackRules::NotrackRules(const std::vector<Address>& addresses, uint16_t dns_port, uint16_t health_port) {
   using nftables::End;
-  // That of iptables' raw table, ahead of connection tracking.
-  constexpr int raw_priority = -300;
+  using nftables::match;
   table_.add_chain("prerouting", NF_INET_PRE_ROUTING, raw_priority);
   table_.add_chain("output", NF_INET_LOCAL_OUT, raw_priority);
-  const auto untrack = [&](const std::string& chain, End end, const SocketAddress& server, uint8_t protocol) {
-    table_.add_rule(chain, nftables::match(end, server, protocol) + nftables::expression("notrack"));
-  };
-  for (const Address& address : addresses) {
-    for (const uint8_t protocol : std::initializer_list<uint8_t>{IPPROTO_UDP, IPPROTO_TCP}) {
-      untrack("prerouting", End::destination, {address, dns_port}, protocol);
+  table_.add_chain("postrouting", NF_INET_POST_ROUTING, raw_priority);
+  const std::string leased = "leased";
+  table_.add_protocol_set(leased, lease);
+
+  const std::string notrack = nftables::expression("notrack");
+  const std::string notrack_if_leased = nftables::protocol_is_in(leased) + notrack;
+  const std::string priority = netlink::bytes_of(bypass_priority);
+  for (const uint8_t protocol : protocols) {
+    const SocketAddress loopback{Address::parse("127.0.0.1").value()};
+    const FileDescriptor& heartbeat = heartbeats_[protocol] = bind_socket(SOCK_DGRAM, loopback, PortSharing::exclusive);
+    table_.add_rule("output", match(End::source, local_address(heartbeat.get()), IPPROTO_UDP) +
+                                  nftables::renew_in(leased, protocol) + notrack);
+
+    for (const Address& address : addresses) {
+      const std::string is_query = match(End::destination, {address, dns_port}, protocol);
+      table_.add_rule("prerouting", is_query + notrack_if_leased);
       // Pods on the host's network ask from here.
-      untrack("output", End::destination, {address, dns_port}, protocol);
-      untrack("output", End::source, {address, dns_port}, protocol);
+      table_.add_rule("output",
+                      is_query + nftables::meta_is(NFT_META_PRIORITY, priority, NFT_CMP_NEQ) + notrack_if_leased);
+      table_.add_rule("output", match(End::source, {address, dns_port}, protocol) + notrack_if_leased);
+      table_.add_rule("postrouting", is_query + nftables::meta_is(NFT_META_PRIORITY, priority) + nftables::drop());
     }
-    for (const End end : {End::source, End::destination}) untrack("output", end, {address, health_port}, IPPROTO_TCP);
+  }
+  for (const Address& address : addresses) {
+    for (const End end : {End::source, End::destination})
+      table_.add_rule("output", match(end, {address, health_port}, IPPROTO_TCP) + notrack);
   }
   if (const int error = table_.install(); error != 0)
     throw std::system_error(error, std::generic_category(),
                             "cannot install the nftables rules, which need NET_ADMIN and Linux 5.12");
+}
+
+void NotrackRules::renew(uint8_t protocol) const {
+  const int socket = heartbeats_.at(protocol).get();
+  const NativeAddress self = to_native(local_address(socket));
+  // The rule has done its work once the packet has left, so the result of neither call matters.
+  ::sendto(socket, nullptr, 0, 0, &self.any, self.size());
+  ::recv(socket, nullptr, 0, 0);
 }
 
 }  // namespace rollcall::node

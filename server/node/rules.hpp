@@ -1,19 +1,38 @@
 #pragma once
 
+#include <array>
+#include <map>
+#include <vector>
+
 #include "base/net/address.hpp"
+#include "base/time.hpp"
 #include "server/node/nftables.hpp"
 
 namespace rollcall::node {
 
-/// Exempts traffic to and from these addresses from connection tracking. kube-proxy redirects only what is tracked, so
-/// this is also what takes the kube-dns address from it.
-class UntrackedTraffic {
+/// The nftables rules that exempt DNS traffic to and from the node cache's addresses from connection tracking.
+/// kube-proxy redirects only tracked traffic, so these rules are also what takes a Service's address from it.
+///
+/// The rules apply only for a short time after each renew(). So the kernel gives the traffic back by itself if this
+/// process hangs.
+class NotrackRules {
  public:
+  static constexpr std::array<uint8_t, 2> protocols{IPPROTO_UDP, IPPROTO_TCP};
+  static constexpr Duration lease = 2s;
+  /// A packet with this SO_PRIORITY is left to kube-proxy, and is dropped if kube-proxy does not redirect it. A packet
+  /// mark would do too, but network plugins route by those.
+  static constexpr int bypass_priority = 0x7263'0053;
+
   /// Throws std::system_error, having installed nothing.
-  UntrackedTraffic(const std::vector<Address>& addresses, uint16_t dns_port, uint16_t health_port);
+  NotrackRules(const std::vector<Address>& addresses, uint16_t dns_port, uint16_t health_port);
+
+  void renew(uint8_t protocol) const;
 
  private:
   nftables::OwnedTable table_{"notrack"};
+  /// A rule renews a protocol's lease when its socket sends a packet. A netlink request would change the generation of
+  /// the whole ruleset each time, which makes kube-proxy's and other programs' iptables transactions start over.
+  std::map<uint8_t, FileDescriptor> heartbeats_;
 };
 
 }  // namespace rollcall::node

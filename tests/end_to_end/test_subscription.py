@@ -7,8 +7,10 @@ import struct
 import time
 
 import dns.edns
+import dns.flags
 import dns.message
 import dns.query
+import dns.rcode
 import pytest
 
 from rig.objects import endpoint, endpoint_slice, make, service, stateful_set
@@ -300,3 +302,80 @@ def test_one_pods_flood_to_a_silent_zone_costs_its_neighbour_nothing(central, no
             assert data(ask(cache, f"n{batch}.shop.svc.cluster.local", client=9)) == "NXDOMAIN"
         assert dns.message.from_wire(flood.recv(512)).rcode() == 5  # REFUSED
         assert data(ask(cache, "neighbour.silent")) == "SERVFAIL"
+
+
+def test_a_flood_of_large_uncacheable_replies_costs_its_neighbour_nothing(central, node, objects):
+    endpoints = [endpoint(f"10.1.{i // 250}.{i % 250 + 1}", f"db-{i}") for i in range(1000)]
+    objects(service("shop", "db"), endpoint_slice("shop", "db", endpoints))
+    cache = node(central())
+    option = dns.edns.GenericOption(65001, b"x")
+    query = dns.message.make_query("db.shop.svc.cluster.local", "SRV", use_edns=0, payload=65535, options=[option])
+    with socket.socket(type=socket.SOCK_DGRAM) as flood:
+        flood.bind(("127.0.0.9", 0))
+        for batch in range(20):
+            for _ in range(150):
+                flood.sendto(query.to_wire(), ("127.0.0.1", cache.port))
+            assert data(ask(cache, f"n{batch}.shop.svc.cluster.local", tcp=True)) == "NXDOMAIN"
+        assert len(flood.recv(65535)) > 30000
+    assert cache.log.count("subscribed to") == 1
+
+
+def test_each_pods_copy_of_a_large_answer_is_cached(central, node, objects):
+    endpoints = [endpoint(f"10.1.0.{i}", f"db-{i}") for i in range(1, 201)]
+    objects(service("shop", "db"), endpoint_slice("shop", "db", endpoints))
+    centre = central("acl {\nblock net 192.0.2.1\n}")
+    cache = node(centre)
+    for client in [*range(2, 62)] * 2:
+        assert ask(cache, "db.shop.svc.cluster.local", "SRV", client=client).answer
+    assert centre.queries() == cache.hits() == 60
+
+
+def test_cancel_and_max_concurrent_apply_while_subscribed(central, node, cleanup):
+    silent = cleanup.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+    silent.bind(("127.0.0.1", 0))
+    centre = central(f"forward . 127.0.0.1:{silent.getsockname()[1]} {{\nread_timeout 1m\n}}")
+    cache = node(centre, cache="cache\ncancel 300ms")
+    assert data(ask(cache, "slow.example", timeout=4)) == "SERVFAIL"
+
+    cache.reload("cancel 300ms\n", "")
+    cache.reload("force_tcp", "max_concurrent 4")
+    client = cleanup.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+    client.settimeout(8)
+    for i in range(10):
+        client.sendto(dns.message.make_query(f"{i}.example", "A").to_wire(), ("127.0.0.1", cache.port))
+    assert dns.message.from_wire(client.recv(512)).rcode() == dns.rcode.REFUSED
+    wait_for(lambda: cache.metric("coredns_forward_max_concurrent_rejects_total") == 6)
+
+
+def test_header_applies_while_subscribed(central, node, upstream):
+    centre = central(f"forward . {upstream().address}")
+    cache = node(centre, cache="cache\nheader {\nquery clear rd\nresponse clear aa\n}")
+    for _ in range(2):
+        assert dns.flags.to_text(ask(cache, WEB).flags) == "QR RA"
+    cache.reload("query clear rd\n", "")
+    assert dns.flags.to_text(ask(cache, WEB).flags) == "QR RD RA" and centre.queries() == 2
+
+
+def test_a_reload_changes_the_source_address(central, node):
+    centre = central('template IN A mirror {\nanswer "{{ .Name }} 30 A {{ .Remote }}"\n}')
+    cache = node(centre, key=None, state="anonymous")
+    for old, new, source in [("force_tcp", "source_address 127.0.0.8", "127.0.0.8"), ("0.8", "0.9", "127.0.0.9")]:
+        cache.reload(old, new)
+        assert data(ask(cache, "a.mirror")) == [source]
+
+
+@pytest.mark.parametrize(("key", "state"), [(KEY, "subscribed"), (None, "anonymous")])
+def test_in_an_outage_an_invalidated_answer_stays_dead_and_failures_are_not_logged_singly(
+    central, node, objects, key, state
+):
+    objects(service("shop", "api", "10.96.0.2"))
+    centre = central()
+    cache = node(centre, key=key, state=state)
+    api = WEB.replace("web", "api")
+    assert (data(ask(cache, WEB)), data(ask(cache, api))) == (["10.96.0.1"], ["10.96.0.2"])
+    objects(service("shop", "api", "10.96.0.2"), web="10.96.0.9")
+    wait_for(lambda: cache.metric("rollcall_invalidations_received_total") > 0)
+    centre.kill()
+    cache.await_state("unreachable")
+    assert (data(ask(cache, WEB)), data(ask(cache, api))) == ("SERVFAIL", ["10.96.0.2"])
+    assert "plugin/errors" not in cache.log

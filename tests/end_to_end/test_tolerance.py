@@ -74,7 +74,12 @@ def test_what_is_ignored_gets_a_warning(start):
     )
     assert (server.dig("a.test").ttls, server.dig("api.shop.svc.cluster.local").ttls) == ([30], [7])
     for line in (
-        *('3: hosts: "10.0.0.0/33"', '3: hosts: "a..b"', '4: ttl: "1" is an extra argument', '5: hosts: "nonsense a.test"'),
+        *(
+            '3: hosts: "10.0.0.0/33"',
+            '3: hosts: "a..b"',
+            '4: ttl: "1" is an extra argument',
+            '5: hosts: "nonsense a.test"',
+        ),
         *(
             "9: success",
             "10: denial",

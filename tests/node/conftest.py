@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from rig.node import HOST, NodeCluster, call, pack_image
+from rig.node import HOST, IMAGE, NodeCluster, call, pack_image
 from rig.processes import ROOT, find_program
 from support.needs import need, skip
 from support.upstreams import start_unbound
@@ -28,7 +28,7 @@ def build_images(folder, guest_root):
     coredns = lay_out("coredns", os.environ["COREDNS"])
     call("setcap", "cap_net_bind_service=+ep", coredns / "bin/coredns")
     return [
-        Path(call(ROOT / "tools/image", "--tag", "rollcall:0.3.0", "--output", folder / "rollcall.tar").strip()),
+        Path(call(ROOT / "tools/image", "--tag", IMAGE, "--output", folder / "rollcall.tar").strip()),
         pack_image(lay_out("pause", busybox), "pause:test", "/bin/busybox", "sleep", "inf"),
         pack_image(tools, "tools:test", "/bin/busybox", "sleep", "inf"),
         pack_image(coredns, "coredns:test", "/bin/coredns"),

@@ -9,7 +9,7 @@ import subprocess
 
 import yaml
 
-from rig.node import DNS_ADDRESS, GUEST, HOST, call
+from rig.node import DNS_ADDRESS, GUEST, HOST, IMAGE, call
 from rig.objects import make, namespace
 from rig.processes import ROOT, find_program, wait_for
 from support.kubeadm import run_kubeadm
@@ -136,29 +136,29 @@ def test_the_trial_the_switch_and_the_way_back_lose_no_lookup(plane, tmp_path):
     (tmp_path / "Corefile").write_text(corefile)
     trial = ["rollcall", ROOT / "deploy/chart", "-n", "kube-system"]
     helm(plane, "install", *trial, "--set=replicas=1", f"--set-file=corefile={tmp_path}/Corefile")
-    wait_for_pods(plane, "kube-system", "app.kubernetes.io/name=rollcall", ["rollcall:0.3.0"])
+    wait_for_pods(plane, "kube-system", "app.kubernetes.io/name=rollcall", [IMAGE])
     report = kubectl("exec", "deployment/rollcall", "--", "rollcall", "compare", DNS_ADDRESS, "127.0.0.1", "--json")
     assert json.loads(report)["same"] > 0
     check_fleet(plane, [("deployment/rollcall", "central")], ["coredns:test"] * 2)
 
     helm(plane, "upgrade", *trial, "--reuse-values", "--set=podLabels.k8s-app=kube-dns")
-    serving("coredns:test", "coredns:test", "rollcall:0.3.0")
-    [pod] = wait_for_pods(plane, "kube-system", "app.kubernetes.io/name=rollcall", ["rollcall:0.3.0"])
+    serving("coredns:test", "coredns:test", IMAGE)
+    [pod] = wait_for_pods(plane, "kube-system", "app.kubernetes.io/name=rollcall", [IMAGE])
     eventually(lambda: 'plugin="cache"' in get(9153, "/metrics", pod["status"]["podIP"])[1], "a share of the traffic")
     helm(plane, "uninstall", "rollcall", "-n", "kube-system")
     serving("coredns:test", "coredns:test")
     check_lookups(plane)
 
     kubectl("set", "env", "deployment/coredns", "ROLLCALL_MEMBER_TTL=5")
-    for image in ("rollcall:0.3.0", "coredns:test"):
+    for image in (IMAGE, "coredns:test"):
         kubectl("set", "image", "deployment/coredns", f"coredns={image}")
         serving(image, image)
         print(check_lookups(plane), "lookups from each libc so far")
-        if image == "rollcall:0.3.0":
+        if image == IMAGE:
             check_fleet(plane, [("deployment/coredns", "central")] * 2)
     plane.api.delete("Pod", "default", "client", gracePeriodSeconds=1)
     kubectl("scale", "deployment/coredns", "--replicas=1")
-    kubectl("set", "image", "deployment/coredns", "coredns=rollcall:0.3.0")
+    kubectl("set", "image", "deployment/coredns", f"coredns={IMAGE}")
 
 
 def test_the_sidecar_and_init_containers_in_a_restricted_namespace(plane):
@@ -170,7 +170,7 @@ def test_the_sidecar_and_init_containers_in_a_restricted_namespace(plane):
     spec = template["spec"] | {"hostname": "db-0", "subdomain": "db-peers"}
     spec["volumes"] = [{"name": "tools", "emptyDir": {}}]
     spec["initContainers"] += [
-        common | {"name": arguments[0], "image": "rollcall:0.3.0", "args": arguments}
+        common | {"name": arguments[0], "image": IMAGE, "args": arguments}
         for arguments in (["install", "/tools"], ["peers", "db-peers", "--wait-self"])
     ]
     spec["containers"] = [common | {"name": "db", "image": "tools:test"}]
@@ -199,7 +199,7 @@ def test_the_chart_when_restricted_trusts_the_images_roots_and_starts_warm(plane
     }
     (tmp_path / "values.json").write_text(json.dumps(values))
     helm(plane, "install", "own", ROOT / "deploy/chart", "-n", ns, "-f", tmp_path / "values.json")
-    [pod] = wait_for_pods(plane, ns, "app.kubernetes.io/name=rollcall", ["rollcall:0.3.0"])
+    [pod] = wait_for_pods(plane, ns, "app.kubernetes.io/name=rollcall", [IMAGE])
     address = pod["status"]["podIP"]
     assert dig(53, "www.example", host=address).data == ["192.0.2.1"]
 
@@ -294,7 +294,7 @@ def test_the_stock_node_local_dns_and_a_kill(plane):
     arguments = f"-localip 169.254.20.10,{DNS_ADDRESS} -conf /etc/Corefile -upstreamsvc kube-dns-upstream"
     container = {
         "name": "node-cache",
-        "image": "rollcall:0.3.0",
+        "image": IMAGE,
         "args": [*arguments.split(), "-pidfile", "/tmp/node-cache.pid"],
         "securityContext": {"capabilities": {"add": ["NET_ADMIN"]}},
         "ports": [{"containerPort": 53, "protocol": "UDP"}, {"containerPort": 53}, {"containerPort": 9253}],
@@ -307,7 +307,7 @@ def test_the_stock_node_local_dns_and_a_kill(plane):
     spec = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}}
     daemon_set = make("DaemonSet", "kube-system", "node-local-dns", spec=spec) | {"apiVersion": "apps/v1"}
     plane.kubectl("create", "-f", "-", stdin=json.dumps(daemon_set))
-    [pod] = wait_for_pods(plane, "kube-system", "k8s-app=node-local-dns", ["rollcall:0.3.0"])
+    [pod] = wait_for_pods(plane, "kube-system", "k8s-app=node-local-dns", [IMAGE])
     eventually(lambda: metric_on_node("coredns_cache_hits_total") > 0, "the client's queries")
     assert metric_on_node("coredns_nodecache_setup_errors_total") == 0
     eventually(lambda: metric_on_node("rollcall_subscription_state", state="anonymous"), "a subscription")
@@ -327,7 +327,7 @@ def test_the_charts_node_loses_no_lookup_in_an_upgrade_a_central_restart_or_a_ki
 
     def new_pod(label):
         eventually(lambda: {pod["metadata"]["uid"] for pod in pods(plane, "kube-system", label)} - uids)
-        [pod] = wait_for_pods(plane, "kube-system", label, ["rollcall:0.3.0"])
+        [pod] = wait_for_pods(plane, "kube-system", label, [IMAGE])
         uids.add(pod["metadata"]["uid"])
         return pod
 
@@ -369,6 +369,93 @@ def test_the_charts_node_loses_no_lookup_in_an_upgrade_a_central_restart_or_a_ki
 
     check_a_kill(plane, node)
     check_subscribed()
+
+
+def holds_the_address(plane):
+    return "elements" in plane.run_in_guest("nft list sets | busybox grep -A5 'set leased'")
+
+
+def ask_from_the_client(plane, name=KUBERNETES):
+    return plane.run_in_guest(
+        f"busybox nsenter -n -t $(busybox pidof musl) busybox nslookup -type=a {name} {DNS_ADDRESS}"
+    )
+
+
+def test_a_hung_node_cache_leaves_the_address_to_kube_proxy(plane):
+    [pod] = wait_for_pods(plane, "kube-system", NODE_PODS, [IMAGE])
+    container = pod["status"]["containerStatuses"][0]["containerID"].removeprefix("containerd://")
+    eventually(lambda: holds_the_address(plane))
+    # A query that the process gets as it stops is lost, so the client waits. A stopped kubelet cannot restart it.
+    plane.run_in_guest("busybox killall -STOP kubelet glibc musl; busybox sleep 2")
+    plane.run_in_guest(f"ctr -n k8s.io tasks kill --signal SIGSTOP {container}")
+    eventually(lambda: not holds_the_address(plane))
+    plane.run_in_guest("busybox killall -CONT glibc musl")
+    check_lookups(plane)
+    plane.run_in_guest(f"ctr -n k8s.io tasks kill --signal SIGCONT {container}; busybox killall -CONT kubelet")
+    eventually(lambda: holds_the_address(plane))
+    check_lookups(plane)
+
+
+def test_a_surge_pod_waits_out_a_central_outage(plane):
+    def kubectl(*arguments):
+        return plane.kubectl("-n", "kube-system", *arguments)
+
+    [old] = wait_for_pods(plane, "kube-system", NODE_PODS, [IMAGE])
+    assert "10.96.0.1\n" in ask_from_the_client(plane)
+    kubectl("scale", "deployment/coredns", "deployment/local", "--replicas=0")
+    eventually(lambda: not pods(plane, "kube-system", "k8s-app=kube-dns") + pods(plane, "kube-system", CENTRAL_PODS))
+    kubectl("rollout", "restart", "daemonset/local-node")
+
+    def waiting_pod():
+        new = [pod for pod in pods(plane, "kube-system", NODE_PODS) if pod["metadata"]["uid"] != old["metadata"]["uid"]]
+        is_running = new and new[0]["status"]["phase"] == "Running"
+        return is_running and "cannot subscribe" in kubectl("logs", new[0]["metadata"]["name"]) and new[0]
+
+    new = eventually(waiting_pod, "a surge pod that has found no replica")
+    eventually(lambda: "not ready" in kubectl("describe", "pod", new["metadata"]["name"]), "a failed readiness probe")
+    check_lookups(plane)
+    assert all("10.96.0.1\n" in ask_from_the_client(plane) for _ in range(8))
+    assert [is_ready(pod) for pod in sorted(pods(plane, "kube-system", NODE_PODS), key=is_ready)] == [False, True]
+
+    kubectl("scale", "deployment/coredns", "deployment/local", "--replicas=1")
+    assert wait_for_pods(plane, "kube-system", NODE_PODS, [IMAGE])[0]["metadata"]["uid"] == new["metadata"]["uid"]
+    wait_for_pods(plane, "kube-system", "k8s-app=kube-dns", [IMAGE])
+    check_lookups(plane)
+
+
+def test_a_selector_that_matches_no_pod_costs_no_lookup(plane):
+    def kubectl(*arguments):
+        return plane.kubectl("-n", "kube-system", *arguments)
+
+    def set_selector(selector):
+        kubectl(
+            "patch",
+            "service/local-upstream",
+            "--type=json",
+            "-p",
+            json.dumps([{"op": "replace", "path": "/spec/selector", "value": selector}]),
+        )
+
+    # In an upgrade, the running node cache finds out when it next needs a connection.
+    right = plane.api.get("Service", "kube-system", "local-upstream")["spec"]["selector"]
+    set_selector({"k8s-app": "kube-dsn"})
+    kubectl("rollout", "restart", "deployment/local")
+    eventually(lambda: "Check that its selector" in kubectl("logs", "daemonset/local-node"), "the address to go back")
+    eventually(lambda: not holds_the_address(plane))
+    assert "NXDOMAIN" in ask_from_the_client(plane, "never-asked.default.svc.cluster.local")
+    check_lookups(plane)
+
+    # A new pod, as in an installation, takes nothing and does not become ready.
+    kubectl("delete", "pod", "-l", NODE_PODS)
+    eventually(lambda: [pod["status"]["phase"] for pod in pods(plane, "kube-system", NODE_PODS)] == ["Running"])
+    eventually(lambda: "Check that its selector" in kubectl("logs", "daemonset/local-node"), "the warning")
+    check_lookups(plane)
+    assert not holds_the_address(plane) and not any(map(is_ready, pods(plane, "kube-system", NODE_PODS)))
+
+    set_selector(right)
+    wait_for_pods(plane, "kube-system", NODE_PODS, [IMAGE])
+    eventually(lambda: holds_the_address(plane))
+    check_lookups(plane)
 
 
 def test_a_typo_fails_helm_with_its_line_and_reaches_no_config_map(plane, tmp_path):

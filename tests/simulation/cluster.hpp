@@ -44,6 +44,8 @@ struct Lookup {
   Kind kind;
   std::string name;
   watch::Key service = {};
+  /// It has an EDNS option, so a node cache must relay it every time.
+  bool has_option = false;
 };
 
 /// A reply, reduced to what the oracle compares.

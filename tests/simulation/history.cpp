@@ -1,5 +1,7 @@
 #include "simulation/history.hpp"
 
+#include <deque>
+
 #include "simulation/fleet.hpp"
 
 namespace rollcall::simulation {
@@ -241,7 +243,8 @@ class RandomHistory {
 
   void flood_for(Duration length) {
     const size_t node = any_node();
-    const Lookup& lookup = any_lookup();
+    Lookup& lookup = flooded_lookups_.emplace_back(any_lookup());
+    lookup.has_option = world_.one_in(2);
     world_.note("{} floods {} for {:.1f} s", Fleet::pod_address(node, 0).to_string(), lookup.name, to_seconds(length));
     keep_flooding(node, lookup, world_.clock.now() + length);
   }
@@ -254,6 +257,7 @@ class RandomHistory {
     world_.later(4ms, [this, node, &lookup, until] { keep_flooding(node, lookup, until); });
   }
 
+  std::deque<Lookup> flooded_lookups_;
   World world_;
   Fleet fleet_;
   const bool is_reconfigured_ = world_.one_in(3);

@@ -48,8 +48,10 @@ Address Node::address_of(size_t index) {
 void Node::ask(const Lookup& lookup, const Address& client, const dns::Responder::Deliver& deliver) {
   const dns::Name name = dns::Name::parse(lookup.name).value();
   const dns::Type type = lookup.kind == Lookup::Kind::reverse ? dns::Type::ptr : dns::Type::a;
-  const std::string query = dns::make_query(1, dns::flag::recursion_desired, {name, type}, dns::Edns());
-  std::array<char, dns::max_udp_size> reply;
+  constexpr std::string_view local_option("\xfd\xe9\0\0", 4);
+  const dns::Edns edns{.options = lookup.has_option ? local_option : ""};
+  const std::string query = dns::make_query(1, dns::flag::recursion_desired, {name, type}, edns);
+  std::array<char, dns::safe_udp_size> reply;
   const dns::Arrival arrival{SocketAddress{client, 50000}, dns::Transport::udp, host_.process.now()};
   const size_t size = responder_.respond(router_, query, arrival, reply, [&] { return deliver; });
   if (size > 0) deliver({reply.data(), size});

@@ -75,7 +75,16 @@ def key_variable(path, text):
     return {"ROLLCALL_CACHE_KEY_FILE": str(path)}
 
 
-def start_node(launch, folder, upstream_port, key=KEY, cache=CHART_CACHE, state="subscribed", addresses="127.0.0.1"):
+def start_node(
+    launch,
+    folder,
+    upstream_port,
+    key=KEY,
+    cache=CHART_CACHE,
+    state="subscribed",
+    addresses="127.0.0.1",
+    program=ROLLCALL,
+):
     port, http = free_port(), free_port()
     base = folder / f"node-{port}"
     forward = f"forward . __PILLAR__CLUSTER__DNS__:{upstream_port} {{\nforce_tcp\n}}"
@@ -90,7 +99,7 @@ def start_node(launch, folder, upstream_port, key=KEY, cache=CHART_CACHE, state=
         f"127.0.0.1:{http}",
     ]
     environment = {"KUBE_DNS_SERVICE_HOST": "127.0.0.1"} | key_variable(base.with_suffix(".key"), key)
-    node = launch([ROLLCALL, *flags], port, environment)
+    node = launch([program, *flags], port, environment)
     node.key_file, node.corefile, node.http = base.with_suffix(".key"), base, http
     node.metric = lambda name, **labels: metric(http, name, **labels)
     node.hits = lambda: sum(samples(http, "coredns_cache_hits_total"))

@@ -11,10 +11,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rig.control_plane import ControlPlane
-from rig.processes import find_program, wait_for
+from rig.processes import ROOT, find_program, wait_for
 
 HOST, GUEST, DNS_ADDRESS = "192.168.77.1", "192.168.77.2", "10.96.0.10"
 
+# This is the name under which the chart looks for the image.
+IMAGE = "rollcall:" + (ROOT / "deploy/chart/Chart.yaml").read_text().split("appVersion:")[1].split()[0].strip('"')
 CONTAINERD = """version = 2
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "pause:test"

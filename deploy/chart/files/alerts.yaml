@@ -40,7 +40,7 @@ groups:
           summary: An assisted StatefulSet is getting nowhere. `rollcall rollout status` and its Events say why.
 
       - alert: RollcallNodeIsNotSubscribed
-        expr: sum without (state) (rollcall_subscription_state{state=~"subscribed|anonymous"}) == 0
+        expr: sum without (state) (rollcall_subscription_state{state=~"subscribed|anonymous|stale"}) == 0
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -57,8 +57,6 @@ metadata:
 spec:
   # Ten waves, of about a minute each, whatever the number of nodes.
   updateStrategy: {{ toJson ($values.node.updateStrategy | default (dict "rollingUpdate" (dict "maxSurge" "10%" "maxUnavailable" 0))) }}
-  # The old pod may answer the new one's probes, so the new one must also stay up this long.
-  minReadySeconds: 10
   selector:
     matchLabels: {rollcall.dev/instance: {{ $node.name }}}
   template:
@@ -95,9 +93,10 @@ spec:
             {{- range $values.env }}
             - {{ toJson . }}
             {{- end }}
-          {{- range $probe := list "livenessProbe" "readinessProbe" }}
+          # Old and new pods share their ports, so only a command is sure to reach this pod's own process.
+          {{- range $probe, $check := dict "livenessProbe" "live" "readinessProbe" "ready" }}
           {{ $probe }}:
-            httpGet: {host: {{ first $addresses | quote }}, path: /health, port: 8080}
+            exec: {command: [rollcall, status, --check, {{ $check }}]}
             timeoutSeconds: 5
           {{- end }}
           resources: {{ toJson ($values.node.resources | default dict) }}
