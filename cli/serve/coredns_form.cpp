@@ -99,8 +99,8 @@ int validate(const daemon::Options& options, const Flags& flags, const Environme
     }
   }
   config.file_checks.emplace_back([&] {
-    dns::KeyRing keys;
-    daemon::read_cache_keys(keys, environment, {});
+    dns::SharedSecrets secrets;
+    daemon::read_shared_secrets(secrets, environment, {});
   });
   for (const auto& check : config.file_checks) {
     try {

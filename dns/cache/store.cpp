@@ -7,15 +7,16 @@
 namespace rollcall::dns {
 namespace {
 
-/// Without a limit, pods that are long gone would fill the cache with small shares, at the cost of those that run.
-constexpr Duration longest_unused_claim = 10min;
+/// An entry that is unused for this long loses its protection. Otherwise pods that are long gone would fill the cache,
+/// at the cost of those that are running.
+constexpr Duration longest_unused_protection = 10min;
 
 size_t weight_of(const CacheStore::Entry& entry) {
   constexpr size_t node_overhead = 160;
   return sizeof entry + node_overhead + entry.key.size() + entry.message.size();
 }
 
-/// An entry takes a place and some bytes, and counts for whichever is the greater part of the store.
+/// The store limits both entries and bytes, so a client is charged for whichever of the two its entry uses more of.
 size_t charge_for(const CacheStore::Entry& entry) {
   return std::max(weight_of(entry), CacheStore::bytes_per_entry);
 }
@@ -42,17 +43,18 @@ size_t CacheStore::insert(Entry entry) {
   Slots& slots = by_owner_[entry.owner];
   const size_t hash = CacheKey(entry.key).hash;
   const auto slot = slots.insert(slots.begin(), Slot{std::move(entry), hash});
-  slot->claim = claims_.emplace_hint(claims_.end(), claim_end(slot->entry), slot);
+  slot->protection = by_protection_.emplace_hint(by_protection_.end(), protected_until(slot->entry), slot);
   index_.insert({hash, slot});
   if (evicted > 0) prefetch_victim(slots);
   return evicted;
 }
 
-/// A client that has evicted an entry will likely evict its own oldest next, which has long left the CPU's cache.
+/// A client that has just evicted an entry will probably evict its own oldest next, and that entry is unlikely to be in
+/// the CPU's cache.
 void CacheStore::prefetch_victim(const Slots& slots) {
   const Slot& next = slots.back();
   for (const void* part :
-       std::initializer_list<const void*>{next.entry.key.data(), next.entry.message.data(), &*next.claim})
+       std::initializer_list<const void*>{next.entry.key.data(), next.entry.message.data(), &*next.protection})
     __builtin_prefetch(part);
   if (slots.size() == 1) return;
   const auto* after_next = reinterpret_cast<const char*>(&*std::prev(slots.end(), 2));
@@ -61,19 +63,19 @@ void CacheStore::prefetch_victim(const Slots& slots) {
     __builtin_prefetch(after_next + offset);
 }
 
-Instant CacheStore::claim_end(const Entry& entry) const {
-  const Instant unused = std::max(entry.stored, entry.last_served) + longest_unused_claim;
+Instant CacheStore::protected_until(const Entry& entry) const {
+  const Instant unused = std::max(entry.stored, entry.last_served) + longest_unused_protection;
   if (!stale_for_) return unused;
   return entry.stored + std::min<Duration>(unused - entry.stored - 1s * entry.ttl, *stale_for_) + 1s * entry.ttl;
 }
 
 CacheStore::Slots::iterator CacheStore::choose_victim(Instant now) {
-  while (claims_.begin()->first <= now) {
-    const Slots::iterator slot = claims_.begin()->second;
-    const Instant end = claim_end(slot->entry);
+  while (by_protection_.begin()->first <= now) {
+    const Slots::iterator slot = by_protection_.begin()->second;
+    const Instant end = protected_until(slot->entry);
     if (end <= now) return slot;
-    claims_.erase(slot->claim);
-    slot->claim = claims_.emplace(end, slot);
+    by_protection_.erase(slot->protection);
+    slot->protection = by_protection_.emplace(end, slot);
   }
   while (true) {
     Slots& slots = by_owner_.at(shares_.heaviest());
@@ -104,7 +106,7 @@ void CacheStore::erase(const CacheKey& key) {
 void CacheStore::remove(Slots::iterator slot) {
   const Entry& entry = slot->entry;
   index_.erase(Reference{slot->hash, slot});
-  claims_.erase(slot->claim);
+  by_protection_.erase(slot->protection);
   bytes_ -= weight_of(entry);
   shares_.remove(entry.owner, charge_for(entry));
   const auto slots = by_owner_.find(entry.owner);

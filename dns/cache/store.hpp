@@ -23,9 +23,9 @@ struct CacheKey {
 
 /// Replies in wire format, bounded in number and in bytes.
 ///
-/// An entry that is past serving, or that nobody has asked for in ten minutes, makes way first. Otherwise the client
-/// that holds most gives up its oldest, unless that has been used since it last came up (the second-chance rule).
-/// Unlike an exact order of use, that costs a hit no more than setting a few fields.
+/// The first entries to be evicted are those that are too old to serve, or that nobody has asked for in ten minutes.
+/// After that, the client with the largest share loses its oldest entry, unless that entry has been used since it was
+/// last considered (the second-chance algorithm). Unlike an exact LRU order, this makes a hit cost only a few stores.
 class CacheStore {
  public:
   struct Entry {
@@ -43,9 +43,10 @@ class CacheStore {
     bool used = false;
     /// For a subscribed cache: see InvalidationLog.
     uint64_t sequence = 0;
-    /// The client whose query brought it in, and that is charged for it.
+    /// The client whose query added the entry. It counts towards that client's share.
     Address owner = {};
-    /// The last other client that it served, which takes it over rather than lose it for the owner's sake.
+    /// The last other client that the entry was served to. If the owner has to give the entry up, this client takes it
+    /// over.
     std::optional<Address> next_owner = {};
     Instant last_served = {};
 
@@ -55,10 +56,11 @@ class CacheStore {
     }
   };
 
-  /// Most entries take about 400 bytes. The allowance keeps large replies from multiplying that by two hundred.
+  /// The store's limit in bytes is its capacity times this. Most entries take about 400 bytes, but the largest take 64
+  /// KiB.
   static constexpr size_t bytes_per_entry = 1024;
 
-  /// An entry is of no use once it is `stale_for` past its TTL. Without that, it may be of use at any age.
+  /// An entry is too old to serve once it is `stale_for` past its TTL. Without `stale_for`, it never is.
   explicit CacheStore(size_t capacity, std::optional<Duration> stale_for = {});
 
   /// Null if there is none. Counts as a use.
@@ -73,13 +75,13 @@ class CacheStore {
  private:
   struct Slot;
   using Slots = std::list<Slot>;
-  using Claims = std::multimap<Instant, Slots::iterator>;
+  using ByProtection = std::multimap<Instant, Slots::iterator>;
   struct Slot {
     Entry entry;
     size_t hash = 0;
-    Claims::iterator claim = {};
+    ByProtection::iterator protection = {};
   };
-  /// With the hash beside it, the index can grow without touching the slots.
+  /// The index stores each hash, so that it can grow without reading the entries.
   struct Reference {
     size_t hash;
     Slots::iterator slot;
@@ -96,8 +98,8 @@ class CacheStore {
     }
   };
 
-  /// Until then the entry is safe from other clients' floods.
-  Instant claim_end(const Entry& entry) const;
+  /// Returns the time until which other clients' floods cannot evict the entry.
+  Instant protected_until(const Entry& entry) const;
   Slots::iterator choose_victim(Instant now);
   void hand_over(Slots::iterator slot, Address next_owner);
   void remove(Slots::iterator slot);
@@ -110,8 +112,8 @@ class CacheStore {
   /// Newest first. Eviction takes entries from the back.
   std::map<Address, Slots> by_owner_;
   ClientShares shares_;
-  /// By claim_end() as it was when last looked at. A hit can only make that later.
-  Claims claims_;
+  /// Ordered by protected_until() as it was last computed. A hit can only make that time later.
+  ByProtection by_protection_;
   boost::unordered_flat_set<Reference, Hash, Equal> index_;
 };
 

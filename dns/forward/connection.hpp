@@ -5,14 +5,14 @@
 
 namespace rollcall::dns {
 
-/// One TCP or TLS connection to an upstream. It reports only from the event loop, and never once it is closed.
+/// One TCP or TLS connection to an upstream. Its callbacks run only from the event loop, and never after it is closed.
 class UpstreamConnection {
  public:
   struct Callbacks {
-    /// It has connected, or has finished sending a message.
+    /// Called when the connection is established, and whenever it has finished sending.
     std::function<void()> on_writable;
     std::function<void(std::string_view)> on_message;
-    /// The connection is closed by then.
+    /// Called after the connection has been closed.
     std::function<void(const std::string& cause)> on_error;
     /// If set, gets what arrives in place of `on_message`, for a protocol with its own framing.
     std::function<void(std::string_view)> on_bytes = {};
@@ -26,7 +26,7 @@ class UpstreamConnection {
 
   virtual ~UpstreamConnection() = default;
   virtual bool is_writable() const = 0;
-  /// It must have been writable once. Messages are queued behind one that is still being sent.
+  /// Call this only after the first `on_writable`. A message is queued behind any that are still being sent.
   void send(std::string_view message) { send_bytes(framed(message)); }
   /// The same, for bytes that have their framing already.
   virtual void send_bytes(std::string bytes) = 0;

@@ -25,9 +25,9 @@ struct ForwardPolicy {
   Duration attempt_timeout = 2s;
   /// Stub resolvers wait 5 s, and should hear SERVFAIL rather than nothing.
   Duration overall_timeout = 4500ms;
-  /// What upstreams are told that we take over UDP.
+  /// The UDP size that our queries advertise to upstreams.
   uint16_t udp_size = safe_udp_size;
-  /// Of attempts that end in a network error. If this is not set, each upstream gets two.
+  /// The limit on attempts that end in a network error. If it is not set, each upstream gets two.
   std::optional<size_t> max_attempts = {};
 };
 

@@ -15,11 +15,11 @@ namespace rollcall::dns {
 class Block;
 class TsigSigner;
 
-/// A reply that takes many messages.
+/// A reply that consists of many messages, such as a zone transfer.
 struct ReplyStream {
   /// Makes the next message, or "" after the last.
   std::function<std::string()> next = {};
-  /// About how much memory it holds until then.
+  /// Roughly how much memory the stream holds until its last message.
   size_t held_bytes = 0;
 };
 
@@ -39,18 +39,17 @@ struct Arrival {
   HiddenAddress client;
   Transport transport = Transport::udp;
   Instant time;
-  /// Takes a reply of many messages. Null where the transport cannot carry one.
+  /// Where a handler puts a reply of many messages. It is null if the transport cannot carry one.
   ReplyStream* stream = nullptr;
-  /// Set if a subscribed cache relays the query. The reply is then not cut to the client's size, since the cache does
-  /// that.
+  /// Set if a node cache relays the query over its subscription. Handlers note here what the reply depends on.
   Validity* validity = nullptr;
-  /// If not, a query that needs an upstream is refused.
+  /// If this is false, a query that needs an upstream is refused.
   bool may_wait = true;
-  /// `client` is a cache that asks for others, and cannot prove for whom.
+  /// `client` is a node cache without the shared secret, so the pod that it asks for is unknown.
   bool is_anonymous = false;
 };
 
-/// What a query carries for as long as it is in the server, across replays. An unused part allocates nothing.
+/// The state of a query while it is in the server, which survives replays. Fields that are not used allocate nothing.
 struct Request {
   explicit Request(const Arrival& at) : arrival(at), now(at.time) {}
 
@@ -69,7 +68,8 @@ struct Request {
   /// For logs, metrics and quotas only. The content of the reply must not depend on it.
   const SocketAddress& client_for_bookkeeping() const { return arrival.client.address_; }
 
-  /// The reply depends on what differs between one client's queries, such as the port or the ID.
+  /// Keeps a node cache from storing the reply, because it depends on something that differs between one client's
+  /// queries, such as the transport or the ID.
   void mark_unique() const {
     if (arrival.validity != nullptr) arrival.validity->narrow(Validity::Scope::this_query);
   }
@@ -88,31 +88,31 @@ struct Request {
   /// The options that go to upstreams, and so are part of a cache's key. The client's own are in its Query.
   EdnsOptions upstream_options;
   FlagEdits upstream_flags;
-  /// The server block that has taken it.
+  /// The server block that handles the query.
   const Block* block = nullptr;
   /// Set if that block has checked the query's signature. Handlers run only if it is valid.
   std::shared_ptr<TsigSigner> signer;
   /// Labels such as `kubernetes/service`, which one directive sets for another to show.
   std::map<std::string, std::string, std::less<>> metadata;
   PendingLookups lookups;
-  /// If set, gets the name that `rewrite` last made of the question. Only diagnosis sets it.
+  /// If this is set, `rewrite` stores the rewritten name here. Only `explain` sets it.
   std::optional<Name>* rewritten_name = nullptr;
 
   /// The cache must ignore what it stored before this time.
   Instant oldest_cached_answer = Instant::min();
   /// If set, the next lookup counts as failed after this long, since the cache has a stale answer to give.
   std::optional<Duration> lookup_timeout;
-  /// A handler that waits for something other than a server sets this, in place of a lookup. The query is replayed when
-  /// the wait is over or its time is up. It can be held only once.
+  /// A handler sets this to delay the query until a condition holds or a deadline passes. The query is then replayed. A
+  /// query can be held only once.
   struct Wait {
     Instant until;
     std::function<bool()> is_over;
   };
   std::optional<Wait> hold;
   bool was_held = false;
-  /// Has the query run once more after it is answered, so that the cache can renew an entry.
+  /// Asks for the query to be run again after it is answered, so that the cache can refresh an entry.
   bool wants_refresh = false;
-  /// This is such a run. No client waits for it.
+  /// This run refreshes a cache entry, and no client waits for it.
   bool is_refresh = false;
 };
 

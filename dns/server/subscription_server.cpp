@@ -19,9 +19,9 @@ class SubscriptionServer::Connection final : public AcceptedConnection {
  public:
   using AcceptedConnection::AcceptedConnection;
 
-  void start(Subscribers& subscribers, const SocketAddress& node, Greeting greeting,
+  void start(Subscribers& subscribers, const SocketAddress& node, ReplicaHandshake handshake,
              std::shared_ptr<const Route> route) {
-    session_ = subscribers.add(node, std::move(greeting), std::move(route), [this] { flush(); });
+    session_ = subscribers.add(node, std::move(handshake), std::move(route), [this] { flush(); });
     read(input_);
   }
 
@@ -35,7 +35,7 @@ class SubscriptionServer::Connection final : public AcceptedConnection {
 
   void on_drained() override { flush_and_read(); }
   void on_closed() override { session_.reset(); }
-  bool is_authenticated() const override { return session_->is_keyed(); }
+  bool is_authenticated() const override { return session_->is_authenticated(); }
 
   void flush() {
     const auto self = shared_from_this();
@@ -59,16 +59,16 @@ bool SubscriptionServer::Handshake::answer(std::string_view message, AcceptedCon
                                            const SocketAddress& node, const std::shared_ptr<const Route>& route) {
   // The handshake must be the connection's first two messages, so that no query is under way when the socket moves.
   SubscriptionServer& server = *server_;
-  const bool is_first = greeting_.challenge.empty();
-  const std::string response = greeting_.answer(message, node.address, server.hub_);
-  if (!is_first || greeting_.challenge.empty()) server_ = nullptr;
+  const bool is_first = handshake_.challenge.empty();
+  const std::string response = handshake_.answer(message, node.address, server.hub_);
+  if (!is_first || handshake_.challenge.empty()) server_ = nullptr;
   if (response.empty()) return false;
 
   connection.send(framed(response));
-  if (!greeting_.place || !connection.is_open() || connection.has_unsent()) return true;
+  if (!handshake_.slot || !connection.is_open() || connection.has_unsent()) return true;
   const auto subscriber = std::make_shared<Connection>(server.connections_, connection.release_socket(), node.address);
   server.connections_.add(subscriber);
-  subscriber->start(server.subscribers_, node, std::move(greeting_), route);
+  subscriber->start(server.subscribers_, node, std::move(handshake_), route);
   return true;
 }
 

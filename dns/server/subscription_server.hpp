@@ -30,7 +30,7 @@ class SubscriptionServer {
 
     /// Null once no handshake can follow.
     SubscriptionServer* server_;
-    Greeting greeting_;
+    ReplicaHandshake handshake_;
   };
 
   /// Beyond `max_unsent_bytes` in total, the slowest readers are disconnected, starting with those that lack the shared

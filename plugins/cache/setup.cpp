@@ -92,7 +92,7 @@ Settings parse(Line directive, BlockParser& parser) {
 
 struct Caches {
   dns::Cache plain;
-  /// On a node, for what comes over its subscription.
+  /// A node cache keeps the replies from its subscription here.
   std::optional<dns::SubscribedCache> subscribed = {};
 
   dns::CacheShards::Size size() {
@@ -106,7 +106,7 @@ struct Metrics {
   explicit Metrics(size_t workers) : by_worker(workers) {}
 
   std::vector<dns::CacheCounters> by_worker;
-  /// The caches that count here, by the configuration that they were made for. A reload finds them again by that.
+  /// The caches that use these counters, keyed by their configuration, so that a reload can find and reuse them.
   std::map<std::string, std::weak_ptr<Caches>> caches;
   mutable std::mutex mutex;
 };

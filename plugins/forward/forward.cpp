@@ -37,7 +37,7 @@ Outcome Forward::serve(const Question& question, Exchange& exchange) const {
   note_upstream(*result, exchange);
   const bool lacks_data = options_.next_on_no_data && reply.rcode == Rcode::no_error && reply.answer.empty();
   if (!lacks_data && std::ranges::count(options_.next, reply.rcode) == 0) return Outcome::answered;
-  // Only an upstream's own reply moves on, and only to another `forward`.
+  // `next` applies only to a reply from an upstream, and only if another `forward` follows.
   if (result->message.empty() || options_.is_last_in_block) return Outcome::answered;
   reply.discard();
   const Outcome outcome = pass_on(question, exchange);

@@ -20,9 +20,10 @@ class Forward final : public Handler {
     std::vector<Rcode> next = {};
     bool next_on_no_data = false;
     bool is_last_in_block = true;
-    /// Labels the query with the upstream that answered.
+    /// Whether to record the upstream that answered in the request's metadata.
     bool sets_metadata = false;
-    /// Differs between two handlers that could get different answers to a question.
+    /// This differs between any two handlers that could get different answers to a question. A reload keeps the cache
+    /// only if it is unchanged.
     std::string fingerprint = {};
   };
 

@@ -25,7 +25,7 @@ std::shared_ptr<Subscription> subscribe(const dns::SubscriptionSet::Route& route
                                    .max_segment_size = segment_size};
     return dns::UpstreamConnection::open(loop, options, std::nullopt, std::move(callbacks));
   };
-  return Subscription::start(join(names, ","), connect, process.subscribers.keys, process.upstream_loop,
+  return Subscription::start(join(names, ","), connect, process.subscribers.secrets, process.upstream_loop,
                              Random::seeded_by_system(), process.log, {});
 }
 

@@ -14,9 +14,9 @@
 namespace rollcall::plugins::forward_plugin {
 namespace {
 
-/// As in CoreDNS, a file or a host name counts as one.
+/// As in CoreDNS, a resolv.conf file or a host name counts as one target.
 constexpr size_t max_targets = 15;
-/// For the first lookup of an upstream's host name.
+/// How long start-up or a reload waits for the first lookup of an upstream's host name.
 constexpr Duration host_timeout = 4s;
 
 enum class Scheme { dns, tls, https };
@@ -49,7 +49,7 @@ struct Rule {
 
 using Rules = std::vector<Rule>;
 
-/// A mistyped address or file name is not taken for one.
+/// This is strict, so that a mistyped address or file name is reported and not looked up as a host name.
 bool is_host_name(std::string_view text) {
   if (text.ends_with('.')) text.remove_suffix(1);
   return dns::Name::parse(text) &&
@@ -169,7 +169,7 @@ BlockParser::OptionReaders options_of(Rule& rule) {
        }},
       {"max_concurrent",
        [&](Line line) {
-         // 16-bit IDs must stay plentiful.
+         // Message IDs have 16 bits, and a random one must usually be free.
          constexpr uint32_t most = 32768;
          const uint32_t given = line.exactly(1).number(0, 0, INT32_MAX);
          rule.policy.max_concurrent = given == 0 ? most : std::min(given, most);
@@ -230,8 +230,8 @@ std::shared_ptr<boost::asio::ssl::context> make_tls_context(const Rule& rule) {
   return make_tls_client_context(tls);
 }
 
-/// At start-up, a name without an address fails only the queries that need it. On a reload, the old configuration is
-/// the better one.
+/// At start-up, a host name without an address fails only the queries that need it. On a reload it is an error, so that
+/// the old configuration keeps running.
 std::shared_ptr<dns::UpstreamHost> find_or_resolve(const std::string& name, const Rule& rule,
                                                    config::Process& process) {
   std::erase_if(process.upstream_hosts, [](const auto& entry) { return entry.second.expired(); });
@@ -257,7 +257,7 @@ struct UpstreamMaker {
   dns::HealthCheck health;
   std::optional<dns::TlsTarget> tls = {};
   std::optional<dns::DohOptions> https = {};
-  /// Its addresses come and go, and so do their metrics.
+  /// A host name's addresses come and go, and so must their metrics.
   bool is_host = false;
 
   template <typename Counters>
@@ -304,8 +304,9 @@ void report_upstreams(const Rule& rule, const std::vector<dns::UpstreamTarget>& 
   });
 }
 
-/// On a node, the servers of a `forward` to the cluster's DNS. Nobody else may be shown a proof of the key. Options
-/// that act on replies need the plain cache.
+/// In a node cache, returns the servers of a `forward` to the cluster DNS server, and otherwise nothing. No other
+/// server may be shown a proof of the shared secret. `next` and `failover` act on replies, so they need plain
+/// forwarding.
 std::vector<SocketAddress> servers_to_subscribe_to(const Rule& rule, const config::Process& process) {
   std::vector<SocketAddress> servers;
   for (const Target& target : rule.targets) {
@@ -345,7 +346,7 @@ void add_handler(const Rule& rule, ChainBuilder& builder) {
     add_subscription(servers, rule.link.source, builder);
 }
 
-/// These work here, but would stop a rollback.
+/// These forms work in Rollcall, but CoreDNS would refuse them after a rollback.
 void warn_where_coredns_refuses(const Rule& rule, const BlockParser& parser) {
   const auto warn = [&](const std::string& what) { parser.warn(rule.directive, "forward: CoreDNS refuses " + what); };
   if (rule.link.max_age < rule.link.expire) warn("a max_age that is less than expire");
@@ -362,14 +363,14 @@ Rule read_rule(Line directive, const BlockParser& parser) {
   rule.handler.zones =
       dns::ZoneList(directive.reading([&] { return corefile::ZoneKey::parse(directive.args[0]).zones; }));
   for (size_t i = 1; i < directive.args.size(); ++i) {
-    // One variable may hold several.
+    // An environment variable may expand to several upstreams.
     for (const std::string_view text : split(directive.args[i], " "))
       rule.targets.push_back(read_target(directive, std::string(text)));
   }
   if (rule.targets.empty()) directive.fail("needs an upstream");
   if (rule.targets.size() > max_targets) directive.fail(fmt::format("there are more than {} upstreams", max_targets));
   for (const Target& target : rule.targets) {
-    // It goes into an HTTP header.
+    // The name goes into an HTTP header, so it must be checked.
     const std::string name = server_name_of(target, rule);
     if (target.scheme == Scheme::https && !Address::parse(name) && !is_host_name(to_lower(name)))
       directive.fail("the server name " + quote(name) + " is neither a host name nor an IP address");

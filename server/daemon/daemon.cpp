@@ -68,7 +68,7 @@ class Daemon {
 
   config::Process& prepared_process() {
     if (options_.node != nullptr) process_.cluster_dns = options_.node->cluster_dns();
-    read_cache_keys(process_.subscribers.keys, process_.environment, loop_.now());
+    read_shared_secrets(process_.subscribers.secrets, process_.environment, loop_.now());
     return process_;
   }
 
@@ -192,7 +192,7 @@ class Daemon {
 
   Handle node_role_;
   Handle next_phase_;
-  Handle key_timer_ = follow_cache_keys(process_);
+  Handle secrets_timer_ = follow_shared_secrets(process_);
   Handle cleanup_timer_;
 };
 

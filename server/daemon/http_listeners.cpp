@@ -5,7 +5,7 @@ namespace rollcall::daemon {
 HttpListeners::Sockets HttpListeners::bind(const config::HttpPaths& paths) const {
   Sockets sockets;
   for (const auto& [address, served] : paths) {
-    // Shared, as in CoreDNS: a pod on the host's network may overlap with its successor.
+    // The port is shared, as in CoreDNS, since a pod on the host's network may run beside its successor.
     if (!listeners_.contains(address)) sockets.emplace(address, bind_socket(SOCK_STREAM, address, PortSharing::shared));
   }
   return sockets;

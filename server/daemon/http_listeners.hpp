@@ -17,7 +17,8 @@ class HttpListeners {
   HttpListeners(config::Process& process, std::function<monitoring::Page(std::string_view path)> page_at)
       : process_(process), page_at_(std::move(page_at)) {}
 
-  /// Binds the addresses that are new, or throws. Apart from serve(), so that a failed reload changes nothing.
+  /// Binds the addresses that are new, or throws. This is separate from serve(), so that a failed reload changes
+  /// nothing.
   Sockets bind(const config::HttpPaths& paths) const;
   void serve(config::HttpPaths paths, monitoring::WebConfigs web_configs, Sockets sockets);
   void step_aside() {

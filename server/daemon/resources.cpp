@@ -68,9 +68,10 @@ void prepare_process() {
     descriptors.rlim_cur = descriptors.rlim_max;
     ::setrlimit(RLIMIT_NOFILE, &descriptors);
   }
-  // Left alone, glibc raises this after the first large block is freed, and a list's pages then stay resident.
+  // By default glibc raises this threshold when a large block is freed, and the pages of an API list then stay
+  // resident.
   ::mallopt(M_MMAP_THRESHOLD, 128 << 10);  // NOLINT(concurrency-mt-unsafe): no other thread allocates yet
-  // CoreDNS lives through a SIGHUP too.
+  // CoreDNS ignores SIGHUP too.
   for (const int number : {SIGPIPE, SIGHUP}) static_cast<void>(std::signal(number, SIG_IGN));
 }
 

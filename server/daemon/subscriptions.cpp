@@ -12,19 +12,19 @@ constexpr const char* key_file_variable = "ROLLCALL_CACHE_KEY_FILE";
 
 }  // namespace
 
-void read_cache_keys(dns::KeyRing& keys, const Environment& environment, Instant now) {
+void read_shared_secrets(dns::SharedSecrets& secrets, const Environment& environment, Instant now) {
   const std::string path = environment.get(key_file_variable);
-  if (!path.empty()) keys.update(read_byte_lines(path, 1 << 20), path, now);
+  if (!path.empty()) secrets.update(read_byte_lines(path, 1 << 20), path, now);
 }
 
-Handle follow_cache_keys(config::Process& process) {
+Handle follow_shared_secrets(config::Process& process) {
   if (process.environment.get(key_file_variable).empty()) return nullptr;
   const auto read = [&process, complaints = std::make_shared<RepeatFilter>()] {
     try {
-      read_cache_keys(process.subscribers.keys, process.environment, process.main_loop.now());
+      read_shared_secrets(process.subscribers.secrets, process.environment, process.main_loop.now());
       complaints->clear();
     } catch (const InputError& error) {
-      if (complaints->is_new(error.what())) process.log.error("{} (keeping the keys as they were)", error.what());
+      if (complaints->is_new(error.what())) process.log.error("{} (keeping the secrets as they were)", error.what());
     }
   };
   return process.main_loop.every(1s, [&process, read] { process.loader_loop.post(read); });

@@ -56,7 +56,7 @@ std::string fill_in_corefile(std::string base, const Flags& flags, const KubeDns
                              const Environment& environment) {
   std::vector<std::string> own;
   for (const Address& address : flags.addresses) own.push_back(address.to_string());
-  // Before a port, as in `health`, there is room for only one.
+  // Where a port follows, as in `health`, only one address can be filled in.
   replace_all(base, "__PILLAR__LOCAL__DNS__:", flags.addresses[0].is_v4() ? own[0] + ":" : "[" + own[0] + "]:");
   replace_all(base, "__PILLAR__LOCAL__DNS__", join(own, " "));
   replace_all(base, "__PILLAR__DNS__SERVER__", "");

@@ -10,7 +10,7 @@ namespace {
 
 using namespace netlink;
 
-/// A device outlives the process that made it, so its alias tells a successor who that was.
+/// A device outlives the process that created it, so its alias tells a later process that Rollcall did.
 constexpr const char* own_alias = "rollcall";
 
 std::string link_named(const std::string& name, unsigned flags = 0) {

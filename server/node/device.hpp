@@ -11,13 +11,13 @@ class Device {
   explicit Device(std::string name);
 
   bool exists() const { return !describe().empty(); }
-  /// Makes it, as a dummy device. These throw std::system_error.
+  /// Creates it as a dummy device. This and the following functions throw std::system_error.
   void create() const;
   /// Returns false if it was there already.
   bool add_address(const Address& address) const;
 
   void remove_address(const Address& address) const;
-  /// Leaves a device that someone else made.
+  /// Does nothing to a device that another program created.
   void remove_if_ours() const;
 
  private:

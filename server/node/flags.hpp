@@ -8,7 +8,7 @@
 
 namespace rollcall::node {
 
-/// node-cache's flags, as they were given. Its defaults are ours.
+/// The flags of node-local-dns's program, node-cache, as they were given. The defaults are the same as there.
 struct FlagTexts {
   std::string local_ips;
   std::string interface = "nodelocaldns";

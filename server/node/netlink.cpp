@@ -23,7 +23,7 @@ Plain read_front(std::string_view bytes) {
   return value;
 }
 
-/// A dump has several in each datagram.
+/// The reply to a dump request has several messages in each datagram.
 void read_replies(std::string_view datagram, Socket::Result& result) {
   while (true) {
     const auto header = read_front<nlmsghdr>(datagram);

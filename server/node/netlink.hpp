@@ -7,8 +7,8 @@
 
 #include "base/os/file_descriptor.hpp"
 
-// The little of netlink(7) that a node needs. Debian has no archive of libmnl, so it and libnftnl cannot go into a
-// self-contained program.
+// The small part of netlink(7) that a node cache needs. Debian has no static library of libmnl, so neither it nor
+// libnftnl can be linked into a static binary.
 namespace rollcall::node::netlink {
 
 template <typename Plain>
@@ -26,7 +26,7 @@ std::string_view find_attribute(std::string_view attributes, uint16_t type);
 
 struct Message {
   uint16_t type;
-  /// Beside NLM_F_REQUEST.
+  /// NLM_F_REQUEST is always added to these.
   uint16_t flags;
   std::string payload;
 };
@@ -38,7 +38,7 @@ class Socket {
   struct Result {
     /// The first errno among the replies, or 0.
     int error = 0;
-    /// Of the replies that are not acknowledgements.
+    /// The payloads of the replies that are not acknowledgements.
     std::vector<std::string> payloads = {};
   };
   /// Sends the messages as one datagram. The kernel deals with them before the call returns.

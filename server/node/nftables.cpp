@@ -101,7 +101,7 @@ std::string match(End end, const SocketAddress& server, uint8_t protocol) {
          field_is(NFT_PAYLOAD_TRANSPORT_HEADER, 2 * place, bytes_of(htons(server.port)));
 }
 
-// During an upgrade there are two processes, and each is process 1 of its container.
+// The name has a random part, because two processes run during an upgrade and both have the process ID 1.
 OwnedTable::OwnedTable(const std::string& purpose)
     : socket_(NETLINK_NETFILTER),
       name_(fmt::format("rollcall-{}-{:x}", purpose, unpredictable_number())),

@@ -2,7 +2,7 @@
 
 #include <netinet/in.h>
 
-// The kernel's headers leave out what the one above has defined, but not the other way round.
+// The libc header must come first. The kernel's headers skip what it has defined, but it does not skip what they have.
 #include <linux/netfilter.h>
 
 #include <linux/netfilter/nf_tables.h>

@@ -10,8 +10,8 @@ using namespace rollcall::test;
 
 TEST_CASE("a removed key stays good for the grace period, and no longer") {
   const Instant start;
-  KeyRing central;
-  KeyRing node;
+  SharedSecrets central;
+  SharedSecrets node;
   node.update("the-first-key-of-all\r\n", "node", start);
   central.update("the-first-key-of-all", "central", start);
   CHECK_FALSE(central.verify("another challenge", node.prove("challenge")));
@@ -19,13 +19,13 @@ TEST_CASE("a removed key stays good for the grace period, and no longer") {
   CHECK(central.verify("challenge", node.prove("challenge")));
   central.update("the-second-key-of-all", "central", start + 11min);
   CHECK_FALSE(central.verify("challenge", node.prove("challenge")));
-  CHECK_THROWS_WITH(central.update("short", "central", start), "central: key 1 is shorter than 16 characters");
-  CHECK_FALSE(KeyRing().verify("challenge", KeyRing().prove("challenge")));
+  CHECK_THROWS_WITH(central.update("short", "central", start), "central: secret 1 is shorter than 16 characters");
+  CHECK_FALSE(SharedSecrets().verify("challenge", SharedSecrets().prove("challenge")));
 }
 
 TEST_CASE("a comment in the key file is not a key") {
-  KeyRing central;
-  KeyRing node;
+  SharedSecrets central;
+  SharedSecrets node;
   central.update("# rotated in December\nthe-first-key-of-all\n# old", "central", {});
   node.update("# rotated in December\nthe-second-key-of-all", "node", {});
   CHECK_FALSE(central.verify("challenge", node.prove("challenge")));
@@ -46,9 +46,9 @@ TEST_CASE("no pod of a large cluster is mistaken for one that floods") {
 TEST_CASE("a full server refuses newcomers, and keeps places for those with a key") {
   SubscriptionHub hub(16);
   std::vector<Handle> places;
-  const auto admit_all = [&](const char* address, bool is_keyed) {
+  const auto admit_all = [&](const char* address, bool is_authenticated) {
     const size_t before = places.size();
-    while (Handle place = hub.admit(ip(address), is_keyed)) places.push_back(std::move(place));
+    while (Handle place = hub.admit(ip(address), is_authenticated)) places.push_back(std::move(place));
     return places.size() - before;
   };
   CHECK(admit_all("10.0.0.1", false) == 8);

@@ -174,13 +174,13 @@ def test_the_key_is_rotated_in_one_step_whichever_side_learns_first(central, nod
     for count, side in enumerate((centre, cache), 2):
         # The complaint shows that it has read the file, and the next read is a second later.
         key_variable(side.key_file, "short")
-        side.wait_for_log("keeping the keys")
+        side.wait_for_log("keeping the secrets")
         key_variable(side.key_file, "the-second-key-is-this\n")
         link.cut()
         cache.wait_for_log("subscribed to", count)
         assert data(ask(cache, WEB)) == ["10.96.0.1"]
     fresh = node(link, key="the-second-key-is-this")
-    assert data(ask(fresh, WEB)) == ["10.96.0.1"] and "does not know our key" not in cache.log
+    assert data(ask(fresh, WEB)) == ["10.96.0.1"] and "refuses our shared secret" not in cache.log
 
 
 def test_validate_reads_the_key_file(tmp_path):

@@ -35,18 +35,18 @@ void messages_from_node(std::string_view input) {
   RecordedLog logged;
   dns::Responder responder({0, scheduler, Random(1)}, logged.log);
   dns::SubscriptionHub hub;
-  hub.keys.update("a-key-that-no-input-has", "key", scheduler.now());
+  hub.secrets.update("a-key-that-no-input-has", "key", scheduler.now());
   dns::Subscribers subscribers(hub, responder, scheduler, Random(1), {});
 
   const SocketAddress node{ip("10.1.0.1"), 4000};
-  dns::Greeting greeting;
-  while (!greeting.place) {
+  dns::ReplicaHandshake handshake;
+  while (!handshake.slot) {
     const auto message = dns::take_frame(input);
     if (!message) return;
-    greeting.answer(*message, node.address, hub);
+    handshake.answer(*message, node.address, hub);
   }
   const auto session =
-      subscribers.add(node, std::move(greeting), std::make_shared<dns::Route>(dns::Route{rig.router}), [] {});
+      subscribers.add(node, std::move(handshake), std::make_shared<dns::Route>(dns::Route{rig.router}), [] {});
   for (size_t at = 0; at < input.size() && session->receive(input.substr(at, 23)); at += 23) {
     if (at % 5 == 4) subscribers.invalidate(dns::Invalidation::total());
     scheduler.advance(1ms);
@@ -55,18 +55,18 @@ void messages_from_node(std::string_view input) {
   const std::string output = session->take_output();
   std::string_view rest = output;
   while (const auto message = dns::take_frame(rest)) require(message->size() >= dns::header_size);
-  require(rest.empty() && !session->is_keyed() && responder.counters().panics.get() == 0);
+  require(rest.empty() && !session->is_authenticated() && responder.counters().panics.get() == 0);
 }
 
 void messages_from_replica(std::string_view input) {
   DirectClient client;
-  const dns::KeyRing keys;
+  const dns::SharedSecrets secrets;
   std::vector<std::shared_ptr<ScriptedConnection>> connections;
   const auto connect = [&](dns::UpstreamConnection::Callbacks listener) {
     return connections.emplace_back(std::make_shared<ScriptedConnection>(std::move(listener)));
   };
   auto subscription =
-      dns::Subscription::start("replica", connect, keys, client.scheduler, Random(1), client.logged.log, {});
+      dns::Subscription::start("replica", connect, secrets, client.scheduler, Random(1), client.logged.log, {});
 
   ConcurrencyLimit limit(4096);
   size_t unanswered = 0;

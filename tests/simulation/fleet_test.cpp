@@ -67,6 +67,7 @@ TEST_CASE("no node cache moves to a replica that restarted during an API server 
 
 TEST_CASE("an outage is logged as a change of state and a periodic count") {
   FleetRig rig({.replicas = 1, .nodes = 1});
+  rig.world.timeline.clear();
   rig.fleet.kill_replica(0);
   rig.world.clock.advance(5s);
   for (int i = 0; i < 100; ++i) rig.fleet.ask(0, 0, rig.fleet.lookups().front());

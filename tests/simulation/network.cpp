@@ -36,7 +36,7 @@ class Network::Connection final : public dns::UpstreamConnection, public std::en
   void close_at_replica() {
     is_closed_at_replica_ = true;
     session_.reset();
-    greeting_ = {};
+    handshake_ = {};
   }
 
   bool is_writable() const override { return !is_closed_at_node_; }
@@ -126,15 +126,15 @@ class Network::Connection final : public dns::UpstreamConnection, public std::en
   void greet(std::string_view message) {
     const SocketAddress node{host_.address, 40000};
     const std::string response =
-        replica_->settings().is_plain ? "" : greeting_.answer(message, node.address, replica_->hub());
+        replica_->settings().is_plain ? "" : handshake_.answer(message, node.address, replica_->hub());
     if (response.empty()) {
       return replica_->answer(message, node, [self = shared_from_this()](std::string_view refusal) {
         self->send_to(self->to_node_, {Segment::data, dns::framed(refusal)});
       });
     }
     send_to(to_node_, {Segment::data, dns::framed(response)});
-    if (greeting_.place)
-      session_ = replica_->subscribers().add(node, std::move(greeting_), replica_->route(), [this] { flush(); });
+    if (handshake_.slot)
+      session_ = replica_->subscribers().add(node, std::move(handshake_), replica_->route(), [this] { flush(); });
     // The real server's table of connections keeps one open.
     if (session_) keep_while_open();
   }
@@ -167,7 +167,7 @@ class Network::Connection final : public dns::UpstreamConnection, public std::en
   Pipe to_replica_;
   bool is_closed_at_node_ = false;
   bool is_closed_at_replica_ = false;
-  dns::Greeting greeting_;
+  dns::ReplicaHandshake handshake_;
   std::shared_ptr<dns::Subscribers::Session> session_;
 };
 

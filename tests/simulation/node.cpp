@@ -11,9 +11,9 @@ Node::Node(size_t index, Settings settings, Network& network, World& world)
       host_{fmt::format("node-{}", index), index, address_of(index), Process(world.clock)},
       responder_({0, host_.process, Random(world.random.next())}, world.log_of(host_.name)) {
   Process& process = host_.process;
-  if (!settings_.secret.empty()) keys_.update(settings_.secret, "secret", process.now());
+  if (!settings_.secret.empty()) secrets_.update(settings_.secret, "secret", process.now());
   subscription_ = dns::Subscription::start(
-      "the Service", [this, &network](auto listener) { return network.connect(host_, std::move(listener)); }, keys_,
+      "the Service", [this, &network](auto listener) { return network.connect(host_, std::move(listener)); }, secrets_,
       process, Random(world.random.next()), world.log_of(host_.name), settings_.limits);
 
   const dns::CacheOptions::Limits limits{settings_.cache_capacity, 86400, 0};

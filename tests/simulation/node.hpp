@@ -37,7 +37,7 @@ class Node {
  private:
   Settings settings_;
   Host host_;
-  dns::KeyRing keys_;
+  dns::SharedSecrets secrets_;
   std::shared_ptr<dns::Subscription> subscription_;
   std::shared_ptr<dns::SubscribedCache> cache_;
   std::shared_ptr<const dns::Router> router_;

@@ -67,7 +67,7 @@ Replica::Replica(Settings settings, World& world)
       route_(make_route({publisher_, &publisher_->catalog()}, world)),
       responder_({0, process_, Random(world.random.next())}, world.log_of(settings_.name)),
       subscribers_(hub_, responder_, process_, Random(world.random.next()), settings_.limits) {
-  hub_.keys.update(settings_.secret, "secret", process_.now());
+  hub_.secrets.update(settings_.secret, "secret", process_.now());
   hub_.set_data_source([this] {
     const std::shared_ptr<const zones::Catalog> catalog(publisher_, &publisher_->catalog());
     return zones::describe_to_subscribers({&catalog, 1}, process_.wall_time());

@@ -22,7 +22,7 @@ class Fleet {
       : plan_(plan), probes_(probes), on_filled_(std::move(on_filled)), order_(probes.size()) {
     if (plan.names > probes.size() || probes.size() > UINT16_MAX - dns::ReplicaConnection::first_query_id)
       throw std::runtime_error("the workload has too few or too many queries");
-    keys_.update(read_file(plan.key_file), plan.key_file, loop_.now());
+    secrets_.update(read_file(plan.key_file), plan.key_file, loop_.now());
     std::iota(order_.begin(), order_.end(), 0);
   }
 
@@ -35,7 +35,7 @@ class Fleet {
 
  private:
   struct Subscriber {
-    Subscriber(const dns::KeyRing& keys, Scheduler& scheduler) : link(keys, scheduler) {}
+    Subscriber(const dns::SharedSecrets& secrets, Scheduler& scheduler) : link(secrets, scheduler) {}
 
     dns::ReplicaConnection link;
     bool has_asked = false;
@@ -44,7 +44,7 @@ class Fleet {
 
   void add_subscriber() {
     if (subscribers_.size() == plan_.subscribers) return;
-    Subscriber& subscriber = subscribers_.emplace_back(keys_, loop_);
+    Subscriber& subscriber = subscribers_.emplace_back(secrets_, loop_);
     const auto connect = [this](dns::UpstreamConnection::Callbacks listener) {
       return dns::UpstreamConnection::open(loop_, {plan_.server}, std::nullopt, std::move(listener));
     };
@@ -102,7 +102,7 @@ class Fleet {
   std::vector<size_t> order_;
   Random random_{1};
   EventLoop loop_{EventLoop::Locking::off};
-  dns::KeyRing keys_;
+  dns::SharedSecrets secrets_;
   std::deque<Subscriber> subscribers_;
   size_t filled_ = 0;
   std::unordered_map<dns::Tag, size_t> query_by_tag_;

@@ -55,9 +55,9 @@ void ReplicaConnection::request(dso::Kind kind, std::string_view data) {
 }
 
 void ReplicaConnection::ping() {
-  const bool is_refused = !status_.is_keyed && !keys_.empty();
+  const bool is_refused = !status_.is_authenticated && !secrets_.empty();
   if (scheduler_.now() - last_proof_ >= (is_refused ? short_proof_interval : proof_interval)) {
-    request(dso::Kind::subscribe, keys_.prove(challenge_));
+    request(dso::Kind::subscribe, secrets_.prove(challenge_));
   } else {
     request(dso::Kind::ping, "");
   }
@@ -92,7 +92,7 @@ void ReplicaConnection::on_response(const dso::Message& message) {
   requested_.reset();
   if (message.kind == dso::Kind::hello) {
     challenge_ = message.data;
-    return request(dso::Kind::subscribe, keys_.prove(challenge_));
+    return request(dso::Kind::subscribe, secrets_.prove(challenge_));
   }
   const auto status = dso::Status::parse(message.data);
   if (message.rcode != Rcode::no_error || !status) return close("it has no room for another subscriber");

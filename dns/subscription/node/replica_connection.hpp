@@ -2,8 +2,8 @@
 
 #include "base/loop/scheduler.hpp"
 #include "dns/forward/connection.hpp"
-#include "dns/subscription/protocol/key_ring.hpp"
 #include "dns/subscription/protocol/messages.hpp"
+#include "dns/subscription/protocol/shared_secrets.hpp"
 
 namespace rollcall::dns {
 
@@ -28,7 +28,7 @@ class ReplicaConnection {
   /// Lower message IDs are for the handshake and the pings.
   static constexpr uint16_t first_query_id = 2;
 
-  ReplicaConnection(const KeyRing& keys, Scheduler& scheduler) : keys_(keys), scheduler_(scheduler) {}
+  ReplicaConnection(const SharedSecrets& secrets, Scheduler& scheduler) : secrets_(secrets), scheduler_(scheduler) {}
   ReplicaConnection(const ReplicaConnection&) = delete;
   ReplicaConnection& operator=(const ReplicaConnection&) = delete;
   ~ReplicaConnection();
@@ -55,7 +55,7 @@ class ReplicaConnection {
   void on_invalidation(std::string_view data) const;
   void close(const std::string& cause, bool is_plain = false) const;
 
-  const KeyRing& keys_;
+  const SharedSecrets& secrets_;
   Scheduler& scheduler_;
   Listener listener_;
   std::shared_ptr<UpstreamConnection> connection_;

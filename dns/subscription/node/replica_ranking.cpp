@@ -13,7 +13,7 @@ constexpr int64_t insignificant_age_seconds = 40;
 
 ReplicaRank ReplicaRank::of(const dso::Status& status, bool has_secret) {
   const dso::Freshness freshness = status.freshness.value_or(dso::Freshness());
-  return {freshness.has_data, status.is_keyed || !has_secret, freshness.age_seconds == 0, !status.is_stopping};
+  return {freshness.has_data, status.is_authenticated || !has_secret, freshness.age_seconds == 0, !status.is_stopping};
 }
 
 bool should_move(const dso::Status& present, const dso::Status& candidate, bool has_secret, uint32_t load_margin) {

@@ -27,10 +27,10 @@ constexpr Duration failure_report_interval = 30s;
 }  // namespace
 
 std::shared_ptr<Subscription> Subscription::start(std::string name, ReplicaConnection::Connect connect,
-                                                  const KeyRing& keys, Scheduler& scheduler, Random random, Log log,
-                                                  Limits limits) {
+                                                  const SharedSecrets& secrets, Scheduler& scheduler, Random random,
+                                                  Log log, Limits limits) {
   std::shared_ptr<Subscription> subscription(
-      new Subscription(std::move(name), std::move(connect), keys, scheduler, random, std::move(log), limits));
+      new Subscription(std::move(name), std::move(connect), secrets, scheduler, random, std::move(log), limits));
   scheduler.post([subscription] {
     subscription->failure_report_ =
         subscription->scheduler_.every(failure_report_interval, [self = subscription.get()] { self->log_failures(); });
@@ -39,11 +39,11 @@ std::shared_ptr<Subscription> Subscription::start(std::string name, ReplicaConne
   return destroy_on(scheduler, std::move(subscription));
 }
 
-Subscription::Subscription(std::string name, ReplicaConnection::Connect connect, const KeyRing& keys,
+Subscription::Subscription(std::string name, ReplicaConnection::Connect connect, const SharedSecrets& secrets,
                            Scheduler& scheduler, Random random, Log log, Limits limits)
     : name_(std::move(name)),
       connect_(std::move(connect)),
-      keys_(keys),
+      secrets_(secrets),
       scheduler_(scheduler),
       random_(random),
       log_(std::move(log)),
@@ -97,7 +97,7 @@ Duration Subscription::delay_before_look(int attempt) {
 
 void Subscription::open_connection() {
   if (connections_.size() == most_connections) return;
-  const auto connection = connections_.emplace(connections_.end(), keys_, scheduler_);
+  const auto connection = connections_.emplace(connections_.end(), secrets_, scheduler_);
   connection->connect(connect_, {.on_status = std::bind_front(&Subscription::on_status, this, connection),
                                  .on_answer = std::bind_front(&QueryQueue::on_answer, &queries_),
                                  .on_invalidation =
@@ -128,7 +128,7 @@ void Subscription::on_status(Connections::iterator connection, Instant confirmed
   if (rank_ && !rank_->has_data && rank.has_data) invalidations_.stop_tracking();
   invalidations_.set_isolates(status.isolates);
   if (rank.has_data) invalidations_.confirm(confirmed_at);
-  hides_own_names_ = status.isolates && !status.is_keyed;
+  hides_own_names_ = status.isolates && !status.is_authenticated;
   set_state(state_with(status));
 
   const bool is_new = !rank_;
@@ -193,9 +193,9 @@ Subscription::State Subscription::state_with(const dso::Status& status) const {
   const ReplicaRank rank = ReplicaRank::of(status, has_secret_);
   if (!rank.has_data) return State::unsynced;
   if (!rank.accepts_secret) return State::key_refused;
-  if (status.isolates && !status.is_keyed) return State::needs_key;
+  if (status.isolates && !status.is_authenticated) return State::needs_key;
   if (!rank.is_current) return State::stale;
-  return status.is_keyed ? State::subscribed : State::anonymous;
+  return status.is_authenticated ? State::subscribed : State::anonymous;
 }
 
 void Subscription::set_state(State state) {

@@ -47,8 +47,9 @@ class Subscription {
   };
 
   /// `connect` may reach another replica each time. The result is destroyed on `scheduler`.
-  static std::shared_ptr<Subscription> start(std::string name, ReplicaConnection::Connect connect, const KeyRing& keys,
-                                             Scheduler& scheduler, Random random, Log log, Limits limits);
+  static std::shared_ptr<Subscription> start(std::string name, ReplicaConnection::Connect connect,
+                                             const SharedSecrets& secrets, Scheduler& scheduler, Random random, Log log,
+                                             Limits limits);
 
   const std::string& name() const { return name_; }
   State state() const { return state_; }
@@ -76,7 +77,7 @@ class Subscription {
     int plain_servers = 0;
   };
 
-  Subscription(std::string name, ReplicaConnection::Connect connect, const KeyRing& keys, Scheduler& scheduler,
+  Subscription(std::string name, ReplicaConnection::Connect connect, const SharedSecrets& secrets, Scheduler& scheduler,
                Random random, Log log, Limits limits);
 
   void begin_search();
@@ -102,8 +103,8 @@ class Subscription {
 
   std::string name_;
   ReplicaConnection::Connect connect_;
-  const KeyRing& keys_;
-  const bool has_secret_ = !keys_.empty();
+  const SharedSecrets& secrets_;
+  const bool has_secret_ = !secrets_.empty();
   Scheduler& scheduler_;
   Random random_;
   Log log_;

@@ -9,7 +9,13 @@ namespace {
 constexpr uint16_t stateful_opcode = 6 << 11;
 constexpr uint32_t no_max_age = UINT32_MAX;
 
-enum StatusBits : uint16_t { keyed_bit = 1, stopping_bit = 2, isolates_bit = 4, freshness_bit = 8, no_data_bit = 16 };
+enum StatusBits : uint16_t {
+  authenticated_bit = 1,
+  stopping_bit = 2,
+  isolates_bit = 4,
+  freshness_bit = 8,
+  no_data_bit = 16
+};
 enum QueryBits : uint16_t { tcp_bit = 1, ipv6_bit = 2, uncacheable_bit = 4 };
 /// The high byte is the scope.
 enum AnswerBits : uint16_t { reply_bit = 1, shuffled_bit = 2, private_bit = 4 };
@@ -58,15 +64,16 @@ std::string Message::to_wire() const {
 std::optional<Status> Status::parse(std::string_view data) {
   Reader reader(data);
   const uint16_t flags = reader.u16();
-  Status status{(flags & keyed_bit) != 0, (flags & stopping_bit) != 0, reader.u32(), (flags & isolates_bit) != 0};
+  Status status{(flags & authenticated_bit) != 0, (flags & stopping_bit) != 0, reader.u32(),
+                (flags & isolates_bit) != 0};
   if ((flags & freshness_bit) != 0) status.freshness = {(flags & no_data_bit) == 0, reader.u32()};
   return reader.ok() ? std::optional(status) : std::nullopt;
 }
 
 std::string Status::to_wire() const {
   std::string wire;
-  append16(wire, bit_if(is_keyed, keyed_bit) | bit_if(is_stopping, stopping_bit) | bit_if(isolates, isolates_bit) |
-                     bit_if(freshness.has_value(), freshness_bit) |
+  append16(wire, bit_if(is_authenticated, authenticated_bit) | bit_if(is_stopping, stopping_bit) |
+                     bit_if(isolates, isolates_bit) | bit_if(freshness.has_value(), freshness_bit) |
                      bit_if(freshness && !freshness->has_data, no_data_bit));
   append32(wire, subscribers);
   if (freshness) append32(wire, freshness->age_seconds);
@@ -104,7 +111,7 @@ std::optional<AnswerHead> AnswerHead::take(std::string_view& data) {
   AnswerHead head{(flags & reply_bit) != 0};
   head.validity.is_shuffled = (flags & shuffled_bit) != 0;
   head.validity.is_private = (flags & private_bit) != 0;
-  // A scope that a later release adds is taken for the narrowest.
+  // An unknown scope, from a later release, is treated as the narrowest.
   head.validity.scope = std::min(static_cast<Validity::Scope>(flags >> 8), Validity::Scope::this_query);
   if (max_age != no_max_age) head.validity.max_age = max_age;
   for (uint16_t i = 0; i < count; ++i) head.validity.tags.push_back(reader.u32());

@@ -24,7 +24,7 @@ enum class Kind : uint16_t { hello = 0xf900, subscribe, ping, query, invalidate 
 constexpr std::string_view version("\0\1", 2);
 
 struct Message {
-  /// 0 for one that has no response.
+  /// A message that expects no response has the ID 0.
   uint16_t id = 0;
   Kind kind = Kind::ping;
   std::string_view data = {};
@@ -47,9 +47,9 @@ struct Freshness {
 
 /// A parser ignores unknown flags and trailing bytes, so that later releases can add fields.
 struct Status {
-  /// The server believes the clients' addresses that the node states.
-  bool is_keyed = false;
-  /// The node should move to another replica.
+  /// The node cache has proved the shared secret, so the replica trusts the client addresses that it reports.
+  bool is_authenticated = false;
+  /// The replica is shutting down, so the node cache should move to another.
   bool is_stopping = false;
   uint32_t subscribers = 0;
   /// The server hides tenants' names from one another.
@@ -74,11 +74,11 @@ struct RelayedQuery {
 };
 
 struct AnswerHead {
-  /// If not, the client gets nothing.
+  /// If this is false, the query was dropped, and no reply follows.
   bool has_reply = true;
   Validity validity = {};
 
-  /// Takes one off the front of `data`.
+  /// Parses a head, and removes it from the front of `data`.
   static std::optional<AnswerHead> take(std::string_view& data);
   std::string to_wire() const;
 };

@@ -2,27 +2,27 @@
 
 namespace rollcall::dns {
 
-Handle SubscriptionHub::admit(const Address& address, bool is_keyed) {
-  // Any pod can subscribe, and one must not be able to take all places.
+Handle SubscriptionHub::admit(const Address& address, bool is_authenticated) {
+  // Any pod can subscribe without the secret, and one pod must not be able to take every slot.
   constexpr size_t most_anonymous_per_address = 8;
   const std::lock_guard lock(mutex_);
   const auto same = anonymous_by_address_.find(address);
   const bool is_greedy = same != anonymous_by_address_.end() && same->second >= most_anonymous_per_address;
-  if (is_keyed ? size_ >= capacity_ : is_greedy || size_ >= capacity_ / 4 * 3) {
+  if (is_authenticated ? size_ >= capacity_ : is_greedy || size_ >= capacity_ / 4 * 3) {
     ++counts_.refused;
     return nullptr;
   }
   ++size_;
-  ++(is_keyed ? counts_.keyed : counts_.anonymous);
-  if (!is_keyed) ++anonymous_by_address_[address];
-  return {this, [this, address, is_keyed](void*) { release(address, is_keyed); }};
+  ++(is_authenticated ? counts_.keyed : counts_.anonymous);
+  if (!is_authenticated) ++anonymous_by_address_[address];
+  return {this, [this, address, is_authenticated](void*) { release(address, is_authenticated); }};
 }
 
-void SubscriptionHub::release(const Address& address, bool is_keyed) {
+void SubscriptionHub::release(const Address& address, bool is_authenticated) {
   const std::lock_guard lock(mutex_);
   --size_;
-  --(is_keyed ? counts_.keyed : counts_.anonymous);
-  if (!is_keyed && --anonymous_by_address_[address] == 0) anonymous_by_address_.erase(address);
+  --(is_authenticated ? counts_.keyed : counts_.anonymous);
+  if (!is_authenticated && --anonymous_by_address_[address] == 0) anonymous_by_address_.erase(address);
 }
 
 SubscriptionHub::Counts SubscriptionHub::counts() const {
@@ -35,10 +35,10 @@ void SubscriptionHub::set_data_source(std::function<dso::Status()> describe) {
   describe_data_.swap(describe);
 }
 
-dso::Status SubscriptionHub::status(bool is_keyed) const {
+dso::Status SubscriptionHub::status(bool is_authenticated) const {
   const std::lock_guard lock(mutex_);
   dso::Status status = describe_data_();
-  status.is_keyed = is_keyed;
+  status.is_authenticated = is_authenticated;
   status.is_stopping = is_stopping;
   status.subscribers = static_cast<uint32_t>(size_);
   return status;
@@ -46,7 +46,7 @@ dso::Status SubscriptionHub::status(bool is_keyed) const {
 
 void SubscriptionHub::publish(Invalidation invalidation) {
   if (invalidation.empty()) return;
-  // One that is admitted after this check will read what is already new.
+  // A subscriber that is admitted after this check reads the new records, so it needs no invalidation.
   const std::lock_guard lock(mutex_);
   if (size_ > 0 && sink_) sink_(std::make_shared<const Invalidation>(std::move(invalidation)));
 }

@@ -6,13 +6,13 @@
 
 #include "base/loop/scheduler.hpp"
 #include "dns/pipeline/validity.hpp"
-#include "dns/subscription/protocol/key_ring.hpp"
 #include "dns/subscription/protocol/messages.hpp"
+#include "dns/subscription/protocol/shared_secrets.hpp"
 
 namespace rollcall::dns {
 
-/// What all of a central server's subscribers share: the keys, the quota, and the way from writers to workers. Any
-/// thread may use it.
+/// The state that all of a replica's workers share for subscriptions: the shared secrets, the limit on subscribers, and
+/// the route by which invalidations reach the workers. Any thread may use it.
 class SubscriptionHub {
  public:
   using Sink = std::function<void(const std::shared_ptr<const Invalidation>&)>;
@@ -28,25 +28,25 @@ class SubscriptionHub {
 
   explicit SubscriptionHub(size_t capacity = most_subscribers) : capacity_(capacity) {}
 
-  KeyRing keys;
+  SharedSecrets secrets;
   std::atomic<bool> is_stopping{false};
   std::atomic<uint64_t> invalidations_sent{0};
 
-  /// A place in the quota, held while the handle lives. Null if there is none: nobody is evicted for a newcomer.
-  /// A quarter of the places are only for those that have a key.
-  [[nodiscard]] Handle admit(const Address& address, bool is_keyed);
+  /// Reserves a subscriber slot while the handle lives. Returns null if none is free, since no subscriber is evicted
+  /// for a new one. A quarter of the slots are only for node caches that have the shared secret.
+  [[nodiscard]] Handle admit(const Address& address, bool is_authenticated);
   Counts counts() const;
 
   /// `describe` fills in what a Status says of the cluster's objects. Workers call it.
   void set_data_source(std::function<dso::Status()> describe);
-  dso::Status status(bool is_keyed) const;
+  dso::Status status(bool is_authenticated) const;
 
-  /// To be called after what `invalidation` is about has changed for every reader.
+  /// Sends an invalidation to the workers. Call it only after the change has become visible to them.
   void publish(Invalidation invalidation);
   void set_sink(Sink sink);
 
  private:
-  void release(const Address& address, bool is_keyed);
+  void release(const Address& address, bool is_authenticated);
 
   size_t capacity_;
   mutable std::mutex mutex_;

@@ -10,11 +10,12 @@
 
 namespace rollcall::dns {
 
-/// Which subscribers hold replies with each tag. A change then costs only as much as there are holders, and each is
-/// told once, until it asks again.
+/// Records which subscribers have cached replies with each tag. An invalidation goes only to those subscribers, and
+/// only once, until they ask again.
 class Interest {
  public:
-  /// A subscriber's number. One that is left over from an earlier subscriber costs its successor a needless tag.
+  /// A subscriber's number. Numbers are reused without cleaning the table, which at worst sends a new subscriber an
+  /// invalidation that it does not need.
   using Slot = uint16_t;
 
   Interest(size_t max_tags, size_t max_pairs) : max_tags_(max_tags), max_pairs_(max_pairs) {}
@@ -50,8 +51,8 @@ class Interest {
            std::ranges::any_of(validity.tags, [&](Tag tag) { return !holders_.contains(tag); });
   }
 
-  /// While it is over its limits, a tag to invalidate early: a heavy client's, if there is one. Tags are hashes, so the
-  /// one next to `random` is a fair draw.
+  /// While the table is over its limits, returns a tag to invalidate early, preferably one of a client that floods.
+  /// Tags are hashes, so the tag that follows `random` is a fair draw.
   std::optional<Tag> excess(Tag random) const {
     if (holders_.size() <= max_tags_ && pairs_ <= max_pairs_) return std::nullopt;
     auto next = holders_.lower_bound(random);
@@ -67,7 +68,8 @@ class Interest {
     std::vector<Slot> slots = {};
   };
 
-  /// Tags outlive their pods, so with less than this part of them, the heaviest client may only be the one that runs.
+  /// A client counts as flooding only if it has added more than one in this many of the tags. Tags outlive the pods
+  /// that asked for them, so the client with the most may be no more than the only one still running.
   static constexpr size_t heavy_part = 32;
   bool is_heavy(size_t share) const { return share > max_tags_ / heavy_part; }
 

@@ -5,18 +5,19 @@
 namespace rollcall::dns {
 namespace {
 
-/// A node that is further behind is told to expire everything.
+/// A node cache with more unsent invalidations than this is told to expire everything instead.
 constexpr size_t most_pending_tags = 2048;
-/// A node proves its key twice a minute. So a key that is withdrawn also stops working where it is in use.
+/// A node cache proves its secret twice a minute. This limit makes a withdrawn secret stop working on open connections
+/// too.
 constexpr Duration proof_lifetime = 2min;
-/// Without the key a node is one client to `max_concurrent`. These keep it below the usual 1000, and any one of its
-/// pods well below that.
+/// Without the secret, all of a node's pods are one client to `max_concurrent`. These limits keep the node below the
+/// usual setting of 1000, and each of its pods well below that.
 constexpr size_t most_waiting_for_node = 768;
 constexpr size_t most_waiting_for_pod = 256;
 
 }  // namespace
 
-std::string Greeting::answer(std::string_view packet, const Address& node, SubscriptionHub& hub) {
+std::string ReplicaHandshake::answer(std::string_view packet, const Address& node, SubscriptionHub& hub) {
   const auto message = dso::Message::parse(packet);
   if (!message || message->is_response) return "";
   if (message->kind == dso::Kind::hello && message->data == dso::version) {
@@ -24,9 +25,9 @@ std::string Greeting::answer(std::string_view packet, const Address& node, Subsc
     return message->response(challenge).to_wire();
   }
   if (message->kind != dso::Kind::subscribe || challenge.empty()) return "";
-  is_keyed = hub.keys.verify(challenge, message->data);
-  place = hub.admit(node, is_keyed);
-  return message->response(hub.status(is_keyed).to_wire(), place ? Rcode::no_error : Rcode::refused).to_wire();
+  is_authenticated = hub.secrets.verify(challenge, message->data);
+  slot = hub.admit(node, is_authenticated);
+  return message->response(hub.status(is_authenticated).to_wire(), slot ? Rcode::no_error : Rcode::refused).to_wire();
 }
 
 Subscribers::Subscribers(SubscriptionHub& hub, Responder& responder, Scheduler& scheduler, Random random, Limits limits)
@@ -37,7 +38,7 @@ Subscribers::Subscribers(SubscriptionHub& hub, Responder& responder, Scheduler& 
       interest_(limits.tags, limits.pairs),
       reply_(std::make_unique_for_overwrite<char[]>(max_message_size)) {}
 
-std::shared_ptr<Subscribers::Session> Subscribers::add(const SocketAddress& node, Greeting greeting,
+std::shared_ptr<Subscribers::Session> Subscribers::add(const SocketAddress& node, ReplicaHandshake handshake,
                                                        std::shared_ptr<const Route> route, Scheduler::Task on_output) {
   if (free_slots_.empty()) {
     free_slots_.push_back(static_cast<Interest::Slot>(sessions_.size()));
@@ -45,7 +46,7 @@ std::shared_ptr<Subscribers::Session> Subscribers::add(const SocketAddress& node
   }
   const Interest::Slot slot = free_slots_.back();
   auto session =
-      std::make_shared<Session>(*this, slot, node, std::move(greeting), std::move(route), std::move(on_output));
+      std::make_shared<Session>(*this, slot, node, std::move(handshake), std::move(route), std::move(on_output));
   free_slots_.pop_back();
   sessions_[slot] = session.get();
   return session;
@@ -63,8 +64,8 @@ void Subscribers::invalidate(const Invalidation& invalidation) {
 }
 
 void Subscribers::note_interest(Validity& validity, Interest::Slot slot, const Address& client) {
-  // Each tag that is pushed out also expires the entries that share its place in a node's table. So few of a flood's
-  // replies are kept, but enough for a name that is asked again and again.
+  // Evicting a tag also expires the unrelated entries that share its hash in a node cache. So a flooding client may
+  // cache only a few of its replies, which is still enough for a name that it asks again and again.
   constexpr size_t one_kept_in = 64;
   if (interest_.is_flooding(client, validity) && random_.below(one_kept_in) != 0)
     return validity.narrow(Validity::Scope::this_query);
@@ -91,12 +92,12 @@ void Subscribers::mark_dirty(Interest::Slot slot) {
   });
 }
 
-Subscribers::Session::Session(Subscribers& owner, Interest::Slot slot, const SocketAddress& node, Greeting greeting,
-                              std::shared_ptr<const Route> route, Scheduler::Task on_output)
+Subscribers::Session::Session(Subscribers& owner, Interest::Slot slot, const SocketAddress& node,
+                              ReplicaHandshake handshake, std::shared_ptr<const Route> route, Scheduler::Task on_output)
     : owner_(owner),
       slot_(slot),
       node_(node),
-      greeting_(std::move(greeting)),
+      handshake_(std::move(handshake)),
       route_(std::move(route)),
       on_output_(std::move(on_output)),
       last_heard_(owner.scheduler_.now()),
@@ -111,7 +112,7 @@ Subscribers::Session::~Session() {
 bool Subscribers::Session::receive(std::string_view bytes) {
   constexpr size_t largest_message = max_query_size + 64;
   last_heard_ = owner_.scheduler_.now();
-  if (!route_->router || (last_heard_ - last_proof_ > proof_lifetime && !set_keyed(false))) return false;
+  if (!route_->router || (last_heard_ - last_proof_ > proof_lifetime && !set_authenticated(false))) return false;
 
   if (!input_.empty()) bytes = input_.append(bytes);
   while (announced_size(bytes).value_or(0) <= largest_message) {
@@ -134,26 +135,26 @@ bool Subscribers::Session::handle(const dso::Message& message) {
   }
   if (message.kind == dso::Kind::subscribe) {
     last_proof_ = last_heard_;
-    if (!set_keyed(owner_.hub_.keys.verify(greeting_.challenge, message.data))) return false;
+    if (!set_authenticated(owner_.hub_.secrets.verify(handshake_.challenge, message.data))) return false;
   } else if (message.kind != dso::Kind::ping) {
     return false;
   }
   write_invalidations();
-  output_ += framed(message.response(owner_.hub_.status(is_keyed()).to_wire()).to_wire());
+  output_ += framed(message.response(owner_.hub_.status(is_authenticated()).to_wire()).to_wire());
   return true;
 }
 
-/// Returns false if there is no place for a subscriber of that kind.
-bool Subscribers::Session::set_keyed(bool is_keyed) {
-  if (std::exchange(greeting_.is_keyed, is_keyed) == is_keyed) return true;
+/// Returns false if there is no free slot for a subscriber of the new kind.
+bool Subscribers::Session::set_authenticated(bool is_authenticated) {
+  if (std::exchange(handshake_.is_authenticated, is_authenticated) == is_authenticated) return true;
   pending_ = Invalidation::total();  // Its replies were made for other clients.
-  greeting_.place.reset();
-  greeting_.place = owner_.hub_.admit(node_.address, is_keyed);
-  return greeting_.place != nullptr;
+  handshake_.slot.reset();
+  handshake_.slot = owner_.hub_.admit(node_.address, is_authenticated);
+  return handshake_.slot != nullptr;
 }
 
 bool Subscribers::Session::may_wait(const Address& client) const {
-  if (is_keyed()) return true;
+  if (is_authenticated()) return true;
   const auto waiting = waiting_.find(client);
   return waiting_in_all_ < most_waiting_for_node &&
          (waiting == waiting_.end() || waiting->second < most_waiting_for_pod);
@@ -163,12 +164,12 @@ void Subscribers::Session::answer(uint16_t id, const dso::RelayedQuery& query) {
   const auto validity = std::make_shared<Validity>();
   if (!query.is_cacheable) validity->narrow(Validity::Scope::this_query);
   const Address client = query.client.address.is_unspecified() ? node_.address : query.client.address;
-  const Arrival arrival{.client = is_keyed() ? SocketAddress{client, query.client.port} : node_,
+  const Arrival arrival{.client = is_authenticated() ? SocketAddress{client, query.client.port} : node_,
                         .transport = query.transport,
                         .time = last_heard_,
                         .validity = validity.get(),
                         .may_wait = may_wait(client),
-                        .is_anonymous = !is_keyed()};
+                        .is_anonymous = !is_authenticated()};
   bool is_waiting = false;
   const auto answer_later = [&]() -> Responder::Deliver {
     is_waiting = true;
@@ -186,18 +187,19 @@ void Subscribers::Session::answer(uint16_t id, const dso::RelayedQuery& query) {
   char* const reply = owner_.reply_.get();
   const size_t size =
       owner_.responder_.respond(route_->router, query.packet, arrival, {reply, max_message_size}, answer_later);
-  // What was read before the wait may change during it. The node then hears of that before it gets the reply.
+  // The records that were read so far may change while the query waits. Noting interest now makes the invalidation
+  // reach the node cache before the reply does.
   if (is_waiting) return note_interest(*validity, client);
   write_answer(id, client, *validity, {reply, size});
 }
 
 void Subscribers::Session::note_interest(Validity& validity, const Address& client) {
-  owner_.note_interest(validity, slot_, is_keyed() ? client : node_.address);
+  owner_.note_interest(validity, slot_, is_authenticated() ? client : node_.address);
 }
 
 void Subscribers::Session::write_answer(uint16_t id, const Address& client, Validity validity, std::string_view reply) {
-  // Without the key, all of the node's pods are one client here.
-  if (!is_keyed() && validity.scope == Validity::Scope::client) validity.scope = Validity::Scope::everyone;
+  // Without the secret, all of the node's pods are one client, so they may all share the reply.
+  if (!is_authenticated() && validity.scope == Validity::Scope::client) validity.scope = Validity::Scope::everyone;
   if (validity.scope != Validity::Scope::this_query) note_interest(validity, client);
   const std::string head = dso::AnswerHead{!reply.empty(), std::move(validity)}.to_wire();
   output_ += framed(dso::Message{id, dso::Kind::query}.response(head).to_wire());

@@ -8,21 +8,21 @@
 
 namespace rollcall::dns {
 
-/// The central server's side of the first two messages, which an ordinary TCP connection carries.
-struct Greeting {
+/// The replica's side of the handshake, whose two messages arrive on an ordinary DNS connection.
+struct ReplicaHandshake {
   std::string challenge;
-  /// Once this is set, the connection is a subscription.
-  Handle place;
-  bool is_keyed = false;
+  /// The subscriber slot. Once it is set, the handshake is complete.
+  Handle slot;
+  bool is_authenticated = false;
 
-  /// The response, or "" if `packet` is not a greeting.
+  /// Returns the response, or "" if `packet` is not a handshake message.
   std::string answer(std::string_view packet, const Address& node, SubscriptionHub& hub);
 };
 
-/// The central server's side of one worker's subscriptions, without their sockets.
+/// The replica's side of one worker's subscriptions, without their sockets.
 ///
-/// The worker reads records and notes interest in one task, and hears of a change in a later one. So no invalidation
-/// can fall between the two.
+/// The worker reads records and notes interest in one task, and hears of a change in a later task, so it cannot miss an
+/// invalidation.
 class Subscribers {
  public:
   class Session;
@@ -38,14 +38,14 @@ class Subscribers {
 
   Subscribers(SubscriptionHub& hub, Responder& responder, Scheduler& scheduler, Random random, Limits limits);
 
-  /// `on_output` is called when there is something to take, except from within Session::receive().
-  std::shared_ptr<Session> add(const SocketAddress& node, Greeting greeting, std::shared_ptr<const Route> route,
-                               Scheduler::Task on_output);
+  /// `on_output` is called when the session has bytes to send, except during Session::receive().
+  std::shared_ptr<Session> add(const SocketAddress& node, ReplicaHandshake handshake,
+                               std::shared_ptr<const Route> route, Scheduler::Task on_output);
 
   void invalidate(const Invalidation& invalidation);
 
  private:
-  /// May narrow the scope instead, so that the reply is not kept.
+  /// For a client that floods, it may instead narrow the scope, so that the node cache does not store the reply.
   void note_interest(Validity& validity, Interest::Slot slot, const Address& client);
   void tell_holders(Tag tag);
   void mark_dirty(Interest::Slot slot);
@@ -55,10 +55,11 @@ class Subscribers {
   Scheduler& scheduler_;
   Random random_;
   Interest interest_;
-  /// By slot, and null where that is free.
+  /// Indexed by slot. A free slot holds null.
   std::vector<Session*> sessions_;
   std::vector<Interest::Slot> free_slots_;
-  /// Those with invalidations to send. They wait for the worker's next turn, so that changes in a burst share messages.
+  /// The sessions that have invalidations to send. They wait for the worker's next turn, so that a burst of changes
+  /// goes out in one message.
   std::vector<Interest::Slot> dirty_;
   Handle flush_;
   std::unique_ptr<char[]> reply_;
@@ -66,7 +67,7 @@ class Subscribers {
 
 class Subscribers::Session : public std::enable_shared_from_this<Session> {
  public:
-  Session(Subscribers& owner, Interest::Slot slot, const SocketAddress& node, Greeting greeting,
+  Session(Subscribers& owner, Interest::Slot slot, const SocketAddress& node, ReplicaHandshake handshake,
           std::shared_ptr<const Route> route, Scheduler::Task on_output);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
@@ -74,18 +75,18 @@ class Subscribers::Session : public std::enable_shared_from_this<Session> {
 
   /// Returns false if the connection must be closed.
   bool receive(std::string_view bytes);
-  /// Invalidations are put in only now, so those of a slow node coalesce instead of queueing.
+  /// Invalidations are encoded only now, so that those for a slow reader are merged instead of queued.
   std::string take_output();
 
   size_t output_size() const { return output_.size(); }
-  bool is_keyed() const { return greeting_.is_keyed; }
+  bool is_authenticated() const { return handshake_.is_authenticated; }
   Instant last_heard() const { return last_heard_; }
 
  private:
   friend class Subscribers;
 
   bool handle(const dso::Message& message);
-  bool set_keyed(bool is_keyed);
+  bool set_authenticated(bool is_authenticated);
   void answer(uint16_t id, const dso::RelayedQuery& query);
   bool may_wait(const Address& client) const;
   void write_answer(uint16_t id, const Address& client, Validity validity, std::string_view reply);
@@ -95,7 +96,7 @@ class Subscribers::Session : public std::enable_shared_from_this<Session> {
   Subscribers& owner_;
   Interest::Slot slot_;
   SocketAddress node_;
-  Greeting greeting_;
+  ReplicaHandshake handshake_;
   std::shared_ptr<const Route> route_;
   Scheduler::Task on_output_;
   Instant last_heard_;
@@ -103,7 +104,7 @@ class Subscribers::Session : public std::enable_shared_from_this<Session> {
   std::string input_;
   std::string output_;
   Invalidation pending_;
-  /// Queries that wait for an upstream, by the client that the node states.
+  /// The number of queries that wait for an upstream, for each client address that the node cache reports.
   std::map<Address, size_t> waiting_;
   size_t waiting_in_all_ = 0;
 };

@@ -1,0 +1,76 @@
+#include "dns/subscription/protocol/shared_secrets.hpp"
+
+#include <array>
+
+#include <fmt/format.h>
+#include <openssl/crypto.h>
+#include <openssl/hmac.h>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace rollcall::dns {
+namespace {
+
+constexpr size_t proof_size = 32;
+constexpr size_t least_secret_size = 16;
+constexpr size_t most_secrets = 8;
+/// This includes the secrets that are in their grace period.
+constexpr size_t most_proofs = 64;
+
+std::string proof_of(const std::string& secret, std::string_view challenge) {
+  const std::string text = "rollcall subscription " + std::string(challenge);
+  std::array<unsigned char, proof_size> mac{};
+  if (HMAC(EVP_sha256(), secret.data(), static_cast<int>(secret.size()),
+           reinterpret_cast<const unsigned char*>(text.data()), text.size(), mac.data(), nullptr) == nullptr)
+    throw std::runtime_error("cannot compute an HMAC");
+  return {mac.begin(), mac.end()};
+}
+
+}  // namespace
+
+void SharedSecrets::update(std::string_view text, const std::string& path, Instant now) {
+  std::vector<std::string> secrets;
+  for (const std::string_view line : split(text, "\n")) {
+    const std::string_view secret = trim(line);
+    // A comment is not secret, so it must not be accepted as a secret.
+    if (secret.empty() || secret.starts_with('#')) continue;
+    if (secret.size() < least_secret_size)
+      throw InputError({path},
+                       fmt::format("secret {} is shorter than {} characters", secrets.size() + 1, least_secret_size));
+    secrets.emplace_back(secret);
+  }
+  if (secrets.empty() || secrets.size() > most_secrets)
+    throw InputError({path}, fmt::format("expected 1 to {} secrets, one on each line", most_secrets));
+
+  const std::lock_guard lock(mutex_);
+  for (const std::string& secret : secrets) secrets_[secret] = now;
+  std::erase_if(secrets_, [&](const auto& entry) {
+    return now - entry.second > (secrets_.size() > most_proofs ? 0s : grace_period);
+  });
+}
+
+bool SharedSecrets::empty() const {
+  const std::lock_guard lock(mutex_);
+  return secrets_.empty();
+}
+
+std::string SharedSecrets::prove(std::string_view challenge) const {
+  const std::lock_guard lock(mutex_);
+  std::string proofs;
+  for (const auto& [secret, seen] : secrets_) proofs += proof_of(secret, challenge);
+  return proofs;
+}
+
+bool SharedSecrets::verify(std::string_view challenge, std::string_view proofs) const {
+  if (proofs.size() < proof_size) return false;
+  const std::string own = prove(challenge);
+  for (size_t theirs = 0; theirs + proof_size <= proofs.size(); theirs += proof_size) {
+    for (size_t ours = 0; ours < own.size(); ours += proof_size) {
+      if (CRYPTO_memcmp(&proofs[theirs], &own[ours], proof_size) == 0) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace rollcall::dns
