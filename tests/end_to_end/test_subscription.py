@@ -4,6 +4,7 @@ import itertools
 import signal
 import socket
 import struct
+import threading
 import time
 
 import dns.edns
@@ -18,9 +19,11 @@ from rig.processes import free_port, wait_for
 from support.monitoring import metric, samples
 from support.nodes import KEY, Service, ask, data, key_variable, start_node, subscription_states
 from support.server import run, write_objects
-from support.upstreams import address_for, start_coredns
+from support.upstreams import address_for, reply_to, start_coredns
 
 WEB, MEMBER = "web.shop.svc.cluster.local", "db-0.db.shop.svc.cluster.local"
+# A node cache relays every query that has this.
+UNKNOWN_OPTION = dns.edns.GenericOption(65001, b"x")
 
 
 @pytest.fixture
@@ -308,8 +311,9 @@ def test_a_flood_of_large_uncacheable_replies_costs_its_neighbour_nothing(centra
     endpoints = [endpoint(f"10.1.{i // 250}.{i % 250 + 1}", f"db-{i}") for i in range(1000)]
     objects(service("shop", "db"), endpoint_slice("shop", "db", endpoints))
     cache = node(central())
-    option = dns.edns.GenericOption(65001, b"x")
-    query = dns.message.make_query("db.shop.svc.cluster.local", "SRV", use_edns=0, payload=65535, options=[option])
+    query = dns.message.make_query(
+        "db.shop.svc.cluster.local", "SRV", use_edns=0, payload=65535, options=[UNKNOWN_OPTION]
+    )
     with socket.socket(type=socket.SOCK_DGRAM) as flood:
         flood.bind(("127.0.0.9", 0))
         for batch in range(20):
@@ -318,6 +322,26 @@ def test_a_flood_of_large_uncacheable_replies_costs_its_neighbour_nothing(centra
             assert data(ask(cache, f"n{batch}.shop.svc.cluster.local", tcp=True)) == "NXDOMAIN"
         assert len(flood.recv(65535)) > 30000
     assert cache.log.count("subscribed to") == 1
+
+
+def test_a_burst_of_large_forwarded_replies_does_not_cost_the_node_its_connection(central, node, upstream):
+    all_are_waiting = threading.Event()
+
+    def large_and_late(query):
+        all_are_waiting.wait(20)
+        return reply_to(query, *(f'big.example. 30 IN TXT "{i:0200}"' for i in range(250)))
+
+    centre = central(f"forward . {upstream(large_and_late).address} {{\nforce_tcp\nread_timeout 1m\n}}")
+    cache = node(centre)
+    with socket.socket(type=socket.SOCK_DGRAM) as flood:
+        flood.bind(("127.0.0.9", 0))
+        for _ in range(10):
+            for _ in range(80):
+                flood.sendto(dns.message.make_query("big.example", "TXT").to_wire(), ("127.0.0.1", cache.port))
+            assert data(ask(cache, "absent.shop.svc.cluster.local", client=9, options=[UNKNOWN_OPTION])) == "NXDOMAIN"
+        all_are_waiting.set()
+        wait_for(lambda: centre.queries() >= 810)
+    assert data(ask(cache, WEB)) == ["10.96.0.1"] and cache.log.count("subscribed to") == 1
 
 
 def test_each_pods_copy_of_a_large_answer_is_cached(central, node, objects):

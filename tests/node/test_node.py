@@ -60,6 +60,7 @@ def restricted_namespace(plane, name):
 
 
 def start_client(plane):
+    eventually(lambda: not pods(plane, "default", "app=client"), "the previous client to be gone")
     clients = [
         {"name": libc, "image": "tools:test", "command": [libc, "kubernetes.default", "www.example."]}
         for libc in ("glibc", "musl")

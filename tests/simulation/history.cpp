@@ -20,6 +20,9 @@ Fleet::Shape random_shape(World& world) {
   if (world.one_in(3)) shape.node.max_concurrent = 256;
   if (world.one_in(2)) shape.node.limits.message_ids = world.one_of<size_t>({16, 512, 512});
   if (world.one_in(2)) shape.node.limits.rebalance_interval = 20s, shape.node.limits.rebalance_margin = 0;
+  world.note("TTL {} s, latency {}, {} bytes a second, {} message IDs, max_concurrent {}, capacity {}, {} tags",
+             world.ttl, format_duration(shape.latency), shape.bytes_per_second, shape.node.limits.message_ids,
+             shape.node.max_concurrent, shape.node.cache_capacity, shape.replica.limits.tags);
   return shape;
 }
 
@@ -249,11 +252,11 @@ class RandomHistory {
     keep_flooding(node, lookup, world_.clock.now() + length);
   }
 
-  /// The pod's neighbours want the same name now and then.
+  /// The pod's neighbours ask for the same name too, but never so often that they have many queries open themselves.
   void keep_flooding(size_t node, const Lookup& lookup, Instant until) {
     if (world_.clock.now() >= until) return;
     fleet_.oracle().note_flood(Fleet::pod_address(node, 0));
-    fleet_.ask(node, world_.one_in(8) ? any_pod() : 0, lookup);
+    fleet_.ask(node, world_.one_in(lookup.kind == Lookup::Kind::external ? 200 : 8) ? any_pod() : 0, lookup);
     world_.later(4ms, [this, node, &lookup, until] { keep_flooding(node, lookup, until); });
   }
 

@@ -51,6 +51,7 @@ class Network::Connection final : public dns::UpstreamConnection, public std::en
   struct Segment {
     enum Kind { accept, data, end } kind;
     std::string bytes = {};
+    bool has_status = false;
     Instant sent = {};
   };
   struct Pipe {
@@ -66,7 +67,7 @@ class Network::Connection final : public dns::UpstreamConnection, public std::en
   void send_to(Pipe& pipe, Segment segment) {
     segment.sent = now();
     pipe.bytes += segment.bytes.size();
-    network_.largest_backlog_ = std::max(network_.largest_backlog_, pipe.bytes);
+    if (&pipe == &to_replica_) network_.largest_backlog_ = std::max(network_.largest_backlog_, pipe.bytes);
     pipe.busy_until =
         std::max(pipe.busy_until, now()) + Duration(1s) * segment.bytes.size() / network_.bytes_per_second_;
     pipe.arrivals.push_back(pipe.busy_until + network_.latency_);
@@ -105,14 +106,18 @@ class Network::Connection final : public dns::UpstreamConnection, public std::en
     }
 
     log_.deliveries.push_back({segment.sent, now()});
-    // A connection that only looks a replica over ends with its second response.
-    if (log_.deliveries.size() > 2 && replica_->has_synced() && replica_->snapshots()[1].since + 1s < segment.sent) {
-      host_.wire.last_subscribed = segment.sent;
-      if (replica_->settings().isolates) host_.wire.last_isolated = segment.sent;
-    }
+    if (segment.has_status) note_status();
     std::string_view rest = segment.bytes;
     for (auto frame = dns::take_frame(rest); frame && !is_closed_at_node_; frame = dns::take_frame(rest))
       listener_.on_message(*frame);
+  }
+
+  /// The node cache sent this ping after it had read the previous response, so it was subscribed at that time.
+  void note_status() {
+    const auto previous = std::exchange(last_status_, now());
+    if (!previous || !replica_->has_synced() || replica_->snapshots()[1].since >= *previous) return;
+    host_.wire.last_subscribed = *previous;
+    if (replica_->settings().isolates) host_.wire.last_isolated = *previous;
   }
 
   void receive_at_replica(const Segment& segment) {
@@ -148,13 +153,15 @@ class Network::Connection final : public dns::UpstreamConnection, public std::en
   void flush() {
     std::string output = session_->take_output();
     std::string_view rest = output;
+    bool has_status = false;
     while (const auto frame = dns::take_frame(rest)) {
       const auto message = dns::dso::Message::parse(*frame);
       if (!message) host_.wire.add_fetch(*replica_, &log_, *frame);
+      has_status |= message && message->is_response && message->kind != dns::dso::Kind::query;
       if (message && message->kind == dns::dso::Kind::invalidate && message->data.empty())
         log_.total_invalidations.push_back(now());
     }
-    if (!output.empty()) send_to(to_node_, {Segment::data, std::move(output)});
+    if (!output.empty()) send_to(to_node_, {Segment::data, std::move(output), has_status});
   }
 
   Network& network_;
@@ -165,13 +172,14 @@ class Network::Connection final : public dns::UpstreamConnection, public std::en
   WireLog::Connection& log_;
   Pipe to_node_;
   Pipe to_replica_;
+  std::optional<Instant> last_status_;
   bool is_closed_at_node_ = false;
   bool is_closed_at_replica_ = false;
   dns::ReplicaHandshake handshake_;
   std::shared_ptr<dns::Subscribers::Session> session_;
 };
 
-/// Ordinary queries are datagrams, which a partition loses.
+/// Ordinary queries are datagrams, which a partition or a paused node cache loses.
 class Network::PlainLink final : public dns::Link {
  public:
   PlainLink(Network& network, Host& host) : network_(network), host_(host) {}
@@ -184,6 +192,7 @@ class Network::PlainLink final : public dns::Link {
 
     const auto respond = [&network = network_, &host = host_, weak = std::weak_ptr(pending)](std::string reply) {
       network.world_.later(network.latency_, [&host, weak, reply = std::move(reply)] {
+        if (!host.process.is_running()) return;
         host.process.post([weak, reply] {
           const auto waiting = weak.lock();
           if (waiting) reply.empty() ? waiting->on_error("connection refused") : waiting->on_reply(reply);

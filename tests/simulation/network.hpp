@@ -46,7 +46,7 @@ class Network {
   void reset_connections(const Process& process);
 
   size_t connections_opened() const { return connections_opened_; }
-  /// The most bytes that one connection has had in transit.
+  /// The most bytes that a node cache has sent on one connection, and its replica has yet to read.
   size_t largest_backlog() const { return largest_backlog_; }
 
  private:

@@ -19,9 +19,8 @@ constexpr Duration time_to_leave_plain = 200s;
 /// How long before an outage an answer must have been vouched for, to be served stale.
 constexpr Duration stale_window = 5min;
 constexpr Duration private_lifetime = 3s;
-/// The replies in transit are those to a few unacknowledged queries, and those that the replica had to forward.
-constexpr size_t most_bytes_for_unacknowledged = 64 << 10;
-constexpr size_t bytes_for_forwarded_reply = 160;
+/// A node cache keeps only a few queries of each pod unacknowledged, which also bounds the replies that they ask for.
+constexpr size_t most_unread_bytes = 8 << 10;
 
 void track(std::map<size_t, Instant>& since, size_t slot, bool holds, Instant now) {
   if (holds) {
@@ -75,6 +74,11 @@ bool is_tenants_own(const PodQuery& query, const WireLog::Fetch& fetch) {
 }  // namespace
 
 void Oracle::observe(const Node& node) {
+  observe_replicas(node);
+  check_memory(node);
+}
+
+void Oracle::observe_replicas(const Node& node) {
   const Instant now = world_.clock.now();
   const size_t index = node.host().index;
   NodeRecord& record = nodes_[index];
@@ -92,12 +96,13 @@ void Oracle::observe(const Node& node) {
     if (replica.settings().is_plain) last_plain_ = now;
     if (!answers) last_broken_ = now;
   }
+}
 
+void Oracle::check_memory(const Node& node) {
   const Node::Settings& limits = node.settings();
   if (node.cache_entries() > 2 * limits.cache_capacity) report("the cache outgrew its capacity", node.host().name);
   if (node.waiting_queries() > 2 * limits.max_concurrent) report("too many queries wait", node.host().name);
-  if (network_.largest_backlog() > most_bytes_for_unacknowledged + limits.max_concurrent * bytes_for_forwarded_reply)
-    report("too many bytes are in transit", node.host().name);
+  if (network_.largest_backlog() > most_unread_bytes) report("too many queries are in transit", node.host().name);
 }
 
 void Oracle::check_idle(const Node& node) {
@@ -172,6 +177,7 @@ std::string Oracle::find_objection(const PodQuery& query, const WireLog::Fetch& 
 void Oracle::judge(const PodQuery& query, std::string_view reply) {
   const ReadReply read = reply.empty() ? ReadReply() : ReadReply::from_wire(reply);
   const Host& host = query.node->host();
+  if (read.ttl == 0 && !host.process.is_dead()) observe_replicas(*query.node);
   const auto describe = [&] {
     return fmt::format("{} asked {} for {} at {:.3f}, and got {}", query.client.to_string(), host.name,
                        query.lookup->name, world_.seconds_at(query.time),

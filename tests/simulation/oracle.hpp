@@ -55,6 +55,8 @@ class Oracle {
     std::vector<Instant> disruptions;
   };
 
+  void observe_replicas(const Node& node);
+  void check_memory(const Node& node);
   /// Whether I9 promises this query a fresh answer.
   bool is_owed_an_answer(const PodQuery& query) const;
   /// Why `fetch` does not justify giving its answer to `query`, or "".

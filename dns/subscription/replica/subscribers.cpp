@@ -14,6 +14,11 @@ constexpr Duration proof_lifetime = 2min;
 /// usual setting of 1000, and each of its pods well below that.
 constexpr size_t most_waiting_for_node = 768;
 constexpr size_t most_waiting_for_pod = 256;
+/// Thousands of one pod's queries can stop waiting at once. Their replies could exceed the limit on unsent bytes, and
+/// cost the whole node its connection. So while this much output is unsent, the large replies of such a burst are
+/// dropped, but for its last few.
+constexpr size_t most_late_output = 256 << 10;
+constexpr size_t late_burst = 16;
 
 }  // namespace
 
@@ -176,12 +181,7 @@ void Subscribers::Session::answer(uint16_t id, const dso::RelayedQuery& query) {
     ++waiting_[client];
     ++waiting_in_all_;
     return [weak = weak_from_this(), id, validity, client](std::string_view reply) {
-      const auto self = weak.lock();
-      if (!self) return;
-      --self->waiting_in_all_;
-      if (--self->waiting_[client] == 0) self->waiting_.erase(client);
-      self->write_answer(id, client, *validity, reply);
-      self->on_output_();
+      if (const auto self = weak.lock()) self->write_late_answer(id, client, *validity, reply);
     };
   };
   char* const reply = owner_.reply_.get();
@@ -191,6 +191,17 @@ void Subscribers::Session::answer(uint16_t id, const dso::RelayedQuery& query) {
   // reach the node cache before the reply does.
   if (is_waiting) return note_interest(*validity, client);
   write_answer(id, client, *validity, {reply, size});
+}
+
+void Subscribers::Session::write_late_answer(uint16_t id, const Address& client, const Validity& validity,
+                                             std::string_view reply) {
+  const size_t still_waiting = --waiting_[client];
+  if (still_waiting == 0) waiting_.erase(client);
+  --waiting_in_all_;
+  const bool is_dropped =
+      output_.size() > most_late_output && reply.size() > classic_udp_size && still_waiting >= late_burst;
+  write_answer(id, client, validity, is_dropped ? "" : reply);
+  on_output_();
 }
 
 void Subscribers::Session::note_interest(Validity& validity, const Address& client) {

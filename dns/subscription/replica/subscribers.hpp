@@ -90,6 +90,7 @@ class Subscribers::Session : public std::enable_shared_from_this<Session> {
   void answer(uint16_t id, const dso::RelayedQuery& query);
   bool may_wait(const Address& client) const;
   void write_answer(uint16_t id, const Address& client, Validity validity, std::string_view reply);
+  void write_late_answer(uint16_t id, const Address& client, const Validity& validity, std::string_view reply);
   void note_interest(Validity& validity, const Address& client);
   void write_invalidations();
 
