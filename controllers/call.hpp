@@ -33,10 +33,12 @@ struct Call {
 
   Purpose purpose;
   PodUrl url;
-  std::string ns;
+  Key pod;
   Address address;
   /// If not empty, the call must not be made, for this reason.
   std::string fault = {};
+  /// The pod did not answer the previous call, so this one is likely to be slow too.
+  bool was_unanswered = false;
 };
 
 /// The annotation's name, without its prefix.

@@ -1,16 +1,22 @@
 #include "controllers/http_caller.hpp"
 
-#include <deque>
+#include <list>
 #include <map>
+#include <set>
+#include <tuple>
 
 #include <fmt/format.h>
 
 #include "base/http/beast_client.hpp"
+#include "watch/objects/endpoint_rules.hpp"
 
 namespace rollcall::controllers {
 namespace {
 
-constexpr size_t calls_per_namespace = 8;
+constexpr size_t calls_per_queue = 64;
+constexpr size_t calls_per_stateful_set = 8;
+/// `rollcall probe-server` answers with this status when its command times out.
+constexpr int gateway_timeout = 504;
 constexpr Duration probe_timeout = 3s;
 /// A hook may have to hand over the database's leadership before it answers.
 constexpr Duration hook_timeout = 30s;
@@ -19,17 +25,19 @@ constexpr size_t max_response_mib = 2;
 CallOutcome outcome_of(const PodUrl& url, const HttpResponse& response) {
   using enum CallOutcome::Verdict;
   if (response.status == 0) return {unknown, response.failure};
-  if (response.status / 100 != 2) return {no, fmt::format("HTTP {}", response.status)};
+  if (response.status / 100 != 2)
+    return {response.status == gateway_timeout ? unknown : no, fmt::format("HTTP {}", response.status)};
   return url.accepts(response.body) ? CallOutcome{yes} : CallOutcome{no, "no line matches"};
 }
 
-/// One namespace's calls.
+/// Calls that share a limit. No StatefulSet may take more than a part of it.
 class CallQueue : public std::enable_shared_from_this<CallQueue> {
  public:
   explicit CallQueue(EventLoop& loop) : loop_(loop) {}
 
   Handle add(const Call& call, std::function<void(CallOutcome)> done) {
-    const auto entry = std::make_shared<Entry>(Entry{shared_from_this(), call, std::move(done)});
+    const std::string set(watch::Ordinal::of(call.pod.name).value_or(watch::Ordinal{call.pod.name, 0}).set);
+    const auto entry = std::make_shared<Entry>(Entry{shared_from_this(), call, set, std::move(done)});
     waiting_.push_back(entry);
     start_soon();
     return entry;
@@ -39,6 +47,7 @@ class CallQueue : public std::enable_shared_from_this<CallQueue> {
   struct Entry {
     std::shared_ptr<CallQueue> queue;
     Call call;
+    std::string set;
     std::function<void(CallOutcome)> done;
     Handle slot = {};
     Handle request = {};
@@ -46,16 +55,21 @@ class CallQueue : public std::enable_shared_from_this<CallQueue> {
 
   void start_soon() {
     starting_ = loop_.after(0s, [this] {
-      for (; running_ < calls_per_namespace && !waiting_.empty(); waiting_.pop_front()) {
-        if (const auto entry = waiting_.front().lock()) start(*entry);
+      for (auto next = waiting_.begin(); next != waiting_.end() && running_.size() < calls_per_queue;) {
+        const auto entry = next->lock();
+        if (entry && running_.count(entry->set) >= calls_per_stateful_set) {
+          ++next;
+          continue;
+        }
+        next = waiting_.erase(next);
+        if (entry) start(*entry);
       }
     });
   }
 
   void start(Entry& entry) {
-    ++running_;
-    entry.slot = Handle(this, [](CallQueue* queue) {
-      --queue->running_;
+    entry.slot = Handle(this, [place = running_.insert(entry.set)](CallQueue* queue) {
+      queue->running_.erase(place);
       queue->start_soon();
     });
     const Call& call = entry.call;
@@ -74,19 +88,22 @@ class CallQueue : public std::enable_shared_from_this<CallQueue> {
   }
 
   EventLoop& loop_;
-  size_t running_ = 0;
-  std::deque<std::weak_ptr<Entry>> waiting_;
+  /// The StatefulSet of each call that is under way.
+  std::multiset<std::string> running_;
+  std::list<std::weak_ptr<Entry>> waiting_;
   Handle starting_;
 };
 
 }  // namespace
 
 Caller make_http_caller(EventLoop& loop) {
-  const auto queues = std::make_shared<std::map<std::string, std::weak_ptr<CallQueue>>>();
+  using QueueKey = std::tuple<std::string, Call::Purpose, bool>;
+  const auto queues = std::make_shared<std::map<QueueKey, std::weak_ptr<CallQueue>>>();
   return [&loop, queues](const Call& call, std::function<void(CallOutcome)> done) {
     std::erase_if(*queues, [](const auto& entry) { return entry.second.expired(); });
-    std::shared_ptr<CallQueue> queue = (*queues)[call.ns].lock();
-    if (!queue) (*queues)[call.ns] = queue = std::make_shared<CallQueue>(loop);
+    std::weak_ptr<CallQueue>& known = (*queues)[{call.pod.ns, call.purpose, call.was_unanswered}];
+    std::shared_ptr<CallQueue> queue = known.lock();
+    if (!queue) known = queue = std::make_shared<CallQueue>(loop);
     return queue->add(call, std::move(done));
   };
 }

@@ -6,8 +6,8 @@
 namespace rollcall::controllers {
 
 /// The caller sends no credentials, follows no redirect, uses no proxy, and limits each call's time and size. Like the
-/// kubelet, it does not verify certificates. Concurrency is limited per namespace, so that unresponsive pods in one
-/// namespace do not delay another.
+/// kubelet, it does not verify certificates. Each namespace has separate limits on concurrency for hooks, for each
+/// kind of probe, and for pods that are known to be unresponsive, so that slow calls do not delay the others.
 Caller make_http_caller(EventLoop& loop);
 
 }  // namespace rollcall::controllers

@@ -41,6 +41,8 @@ struct History {
   };
   /// Set if the last write was a Step that `may_be_refused`, and the API server refused it.
   std::optional<Refusal> refusal = {};
+  /// The same for a change to a pod's labels, which must not hold up the pod's eviction.
+  std::optional<Refusal> label_refusal = {};
 
   struct Response {
     Call::Purpose purpose;

@@ -65,6 +65,8 @@ RolloutStatus RolloutStatus::read(ObjectAccess& access, const watch::Field& set)
   }
 
   status.state = progress->state;
+  status.budget_note = progress->budget_note;
+  status.label_note = progress->label_note;
   status.waiting_for = progress->waiting_for;
   // Assist's report may be old, and it stays `complete` even if a member fails afterwards.
   const bool is_behind = progress->state == RolloutState::complete && status.updated < status.replicas;
@@ -79,6 +81,8 @@ RolloutStatus RolloutStatus::read(ObjectAccess& access, const watch::Field& set)
 std::string RolloutStatus::to_line() const {
   std::string line = fmt::format("{}: {} of {} updated", state_name(state), updated, replicas);
   if (!waiting_for.empty()) line += "; waiting for " + waiting_for;
+  if (!budget_note.empty()) line += "; " + budget_note;
+  if (!label_note.empty()) line += "; " + label_note;
   if (is_assist_running == false) line += "; no assist seems to be running for this namespace";
   if (!is_assist_running && !state) line += "; if this lasts, no assist runs for this namespace";
   return line;
@@ -87,8 +91,11 @@ std::string RolloutStatus::to_line() const {
 watch::Json RolloutStatus::to_json() const {
   const char* assist = "unknown";
   if (is_assist_running) assist = *is_assist_running ? "running" : "absent";
-  return {{"state", state_name(state)}, {"replicas", replicas}, {"updated", updated}, {"ready", ready},
-          {"waitingFor", waiting_for},  {"assist", assist}};
+  watch::Json json{{"state", state_name(state)}, {"replicas", replicas}, {"updated", updated}, {"ready", ready},
+                   {"waitingFor", waiting_for},  {"assist", assist}};
+  if (!budget_note.empty()) json["budget"] = budget_note;
+  if (!label_note.empty()) json["leaderLabel"] = label_note;
+  return json;
 }
 
 }  // namespace rollcall::commands

@@ -21,6 +21,9 @@ struct RolloutStatus {
   std::string waiting_for = {};
   /// Empty if the namespace's Lease cannot be read.
   std::optional<bool> is_assist_running = {};
+  /// As in Progress.
+  std::string budget_note = {};
+  std::string label_note = {};
 };
 
 }  // namespace rollcall::commands

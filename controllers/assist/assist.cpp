@@ -4,6 +4,7 @@
 
 #include "controllers/assist/claim_growth.hpp"
 #include "controllers/assist/drain_guard.hpp"
+#include "controllers/assist/leader_label.hpp"
 #include "controllers/assist/probes.hpp"
 #include "controllers/assist/rollout.hpp"
 #include "controllers/assist/steps.hpp"
@@ -96,12 +97,39 @@ Controller claim_controller(const std::shared_ptr<const Context>& context) {
           stateful_sets_affected_by};
 }
 
-Controller probe_controller(const std::shared_ptr<const Context>& context) {
-  const auto reconcile = [context](const Ref& ref, const ObjectCache& cache, WallTime now) {
+/// Reconciles the leader's label on the pods of one StatefulSet. It also covers StatefulSets that have no
+/// `leader-probe`, since the label must go when the annotation does.
+struct LabelPass {
+  Plan operator()(const std::set<Ref>& changed, const ObjectCache& cache, WallTime now) const {
+    Plan plan;
+    label->plan(ref, changed, cache, now, plan);
+    if (!plan.steps.empty() && !may_act(*context, ref.key.ns, now, plan)) plan.steps.clear();
+    plan.resume = *this;
+    return plan;
+  }
+
+  Ref ref;
+  std::shared_ptr<const Context> context;
+  std::shared_ptr<LeaderLabel> label = std::make_shared<LeaderLabel>();
+};
+
+Controller label_controller(const std::shared_ptr<const Context>& context) {
+  return {reporter,
+          Kind::stateful_set,
+          {Kind::pod},
+          [context](const Ref& ref, const ObjectCache& cache, WallTime now) {
+            return LabelPass{ref, context}({}, cache, now);
+          },
+          stateful_sets_affected_by};
+}
+
+/// Each probe has its own controller, so that a pod's slow `settled-probe` does not delay its `leader-probe`.
+Controller probe_controller(Call::Purpose purpose, const std::shared_ptr<const Context>& context) {
+  const auto reconcile = [purpose, context](const Ref& ref, const ObjectCache& cache, WallTime now) {
     Plan plan;
     const Unstructured* set = probed_set_of(ref.key, cache);
     if (set != nullptr && may_act(*context, ref.key.ns, now, plan))
-      plan_probes(ref.key, *set, *context, cache, now, plan);
+      plan_probe(purpose, ref.key, *set, *context, cache, now, plan);
     return plan;
   };
   return {.name = reporter,
@@ -130,8 +158,13 @@ Controller leftover_guard_controller(const std::shared_ptr<const Context>& conte
 
 std::vector<Controller> make_controllers(const Context& context, const Caller& caller) {
   const auto shared = std::make_shared<const Context>(context);
-  std::vector<Controller> all{group_controller(plan_rollout, shared), group_controller(plan_drain_guard, shared),
-                              leftover_guard_controller(shared), probe_controller(shared), claim_controller(shared)};
+  std::vector<Controller> all{group_controller(plan_rollout, shared),
+                              group_controller(plan_drain_guard, shared),
+                              leftover_guard_controller(shared),
+                              probe_controller(Call::Purpose::settled_probe, shared),
+                              probe_controller(Call::Purpose::leader_probe, shared),
+                              label_controller(shared),
+                              claim_controller(shared)};
   for (Controller& controller : all) controller.step_handler = make_step_handler(caller);
   return all;
 }

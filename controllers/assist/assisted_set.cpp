@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "controllers/assist/drain_guard.hpp"
+#include "controllers/assist/leader_label.hpp"
 #include "watch/objects/endpoint_rules.hpp"
 
 namespace rollcall::controllers::assist {
@@ -77,6 +78,7 @@ Member AssistedSet::inspect(const Key& key, const Pod& pod, Plan& plan) const {
   const bool is_ready = pod.ready && pod.phase == Pod::Phase::running;
   member.unavailable_reason = is_ready ? why_not_settled(member, plan) : key.name + " to be ready";
   member.role = role_of(member);
+  member.label_problem = why_label_is_wrong(key, policy, cache);
   if (const History& past = history(member); now < past.eviction_pending_until) {
     plan.wake_at(past.eviction_pending_until);
     member.eviction = "the eviction of " + key.name + (past.refusal ? ", which failed: " + past.refusal->message : "");

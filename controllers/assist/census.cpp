@@ -5,13 +5,15 @@ namespace rollcall::controllers::assist {
 void Census::add(int ordinal, Member member) {
   present.add(int64_t{ordinal});
   if (!member.is_available()) unavailable.insert(ordinal);
+  if (!member.label_problem.empty()) mislabelled.insert(ordinal);
   if (member.is_outdated) (member.role == Member::Role::leader ? outdated_leaders : outdated_others).insert(ordinal);
   tally(member, 1);
   members.emplace(ordinal, std::move(member));
 }
 
 void Census::remove(int ordinal) {
-  for (std::set<int>* index : {&surplus, &unavailable, &outdated_leaders, &outdated_others}) index->erase(ordinal);
+  for (std::set<int>* index : {&surplus, &unavailable, &mislabelled, &outdated_leaders, &outdated_others})
+    index->erase(ordinal);
   present.subtract(int64_t{ordinal});
   if (const auto node = members.extract(ordinal)) tally(node.mapped(), -1);
 }

@@ -29,6 +29,8 @@ struct Member {
   std::string unavailable_reason = {};
   /// Set, in the same wording, while an eviction that assist requested may have taken effect.
   std::string eviction = {};
+  /// Why its leader label is wrong, if the API server refused to change it.
+  std::string label_problem = {};
 };
 
 /// A StatefulSet's members, with counts and indexes of them. It is kept from one pass to the next, so that a pass looks
@@ -61,6 +63,7 @@ struct Census {
   std::set<int> surplus = {};
   boost::icl::interval_set<int64_t> present = {};
   std::set<int> unavailable = {};
+  std::set<int> mislabelled = {};
   std::set<int> outdated_leaders = {};
   std::set<int> outdated_others = {};
   std::map<std::string, RevisionTally> by_revision = {};

@@ -50,7 +50,7 @@ std::string why_spec_forbids_call(const Pod& pod, uint16_t port) {
 }
 
 Call call_to(const Key& key, const Pod& pod, Call::Purpose purpose, const PodUrl& url, const Context& context) {
-  return {purpose, url, key.ns, pod.addresses.empty() ? Address() : pod.addresses.front(),
+  return {purpose, url, key, pod.addresses.empty() ? Address() : pod.addresses.front(),
           why_not_to_call(pod, url.port, context)};
 }
 
@@ -65,28 +65,28 @@ std::vector<Key> probed_pods_of(const Ref& set, const Meta& meta, const ObjectCa
   return has_probes(*cache.unstructured(set)) ? cache.owned(Kind::pod, set.key.ns, meta.uid) : std::vector<Key>();
 }
 
-void plan_probes(const Key& key, const Unstructured& set, const Context& context, const ObjectCache& cache,
-                 WallTime now, Plan& plan) {
+void plan_probe(Call::Purpose purpose, const Key& key, const Unstructured& set, const Context& context,
+                const ObjectCache& cache, WallTime now, Plan& plan) {
+  using enum CallOutcome::Verdict;
   const Policy policy(set.root());
   const Pod& pod = *cache.pod(key);
-  if (!policy.rolls || !pod.ready || pod.deletion) return;
-  const bool is_rolling = set.root()["status"]["updatedReplicas"].count() != set.root()["spec"]["replicas"].count(1);
+  const std::optional<PodUrl>& url =
+      purpose == Call::Purpose::leader_probe ? policy.leader_probe : policy.settled_probe;
+  if (!policy.rolls || !url || !pod.ready || pod.deletion) return;
 
-  const auto probe = [&](Call::Purpose purpose, const PodUrl& url) {
-    using enum CallOutcome::Verdict;
-    const History::Response* last = cache.history({Kind::pod, key}).response(purpose, url);
-    if (last == nullptr) return plan_call(key, pod, call_to(key, pod, purpose, url, context), plan);
+  Call call = call_to(key, pod, purpose, *url, context);
+  if (const History::Response* last = cache.history({Kind::pod, key}).response(purpose, *url)) {
+    call.was_unanswered = last->outcome.verdict == unknown;
     const bool is_failing =
-        last->outcome.verdict == unknown || (last->outcome.verdict == no && purpose == Call::Purpose::settled_probe);
+        call.was_unanswered || (last->outcome.verdict == no && purpose == Call::Purpose::settled_probe);
     if (is_failing && now - last->since >= failing_before_warning)
       plan.events.push_back(
           {"ProbeFailed", fmt::format("{} of {}: {}", name_of(purpose), key.name, last->outcome.detail), true});
+    const bool is_rolling = set.root()["status"]["updatedReplicas"].count() != set.root()["spec"]["replicas"].count(1);
     const WallTime due = last->when + (is_rolling || is_failing ? busy_period : idle_period);
     if (now < due) return plan.wake_at(due);
-    plan_call(key, pod, call_to(key, pod, purpose, url, context), plan);
-  };
-  if (policy.settled_probe) probe(Call::Purpose::settled_probe, *policy.settled_probe);
-  if (policy.leader_probe) probe(Call::Purpose::leader_probe, *policy.leader_probe);
+  }
+  plan_call(key, pod, std::move(call), plan);
 }
 
 }  // namespace rollcall::controllers::assist

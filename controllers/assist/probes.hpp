@@ -16,8 +16,8 @@ std::string why_spec_forbids_call(const Pod& pod, uint16_t port);
 const Unstructured* probed_set_of(const Key& pod, const ObjectCache& cache);
 std::vector<Key> probed_pods_of(const Ref& set, const Meta& meta, const ObjectCache& cache);
 
-/// Plans those of a member's probes that are due.
-void plan_probes(const Key& key, const Unstructured& set, const Context& context, const ObjectCache& cache,
-                 WallTime now, Plan& plan);
+/// Plans one of a member's probes, if it is due.
+void plan_probe(Call::Purpose purpose, const Key& key, const Unstructured& set, const Context& context,
+                const ObjectCache& cache, WallTime now, Plan& plan);
 
 }  // namespace rollcall::controllers::assist

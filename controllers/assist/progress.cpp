@@ -28,9 +28,13 @@ std::optional<Progress> Progress::read(const Field& set, const Field& revision) 
     const Field root(stored);
     const auto* state = std::ranges::find(state_names, root["state"].text());
     if (root["for"].json() != spec_fingerprint(set) || state == state_names.end()) return std::nullopt;
-    return Progress{static_cast<State>(state - state_names.begin()), root["updated"].count(),
-                    root["waitingFor"].string(), root["since"].time().value_or(WallTime()),
-                    root["pausedAt"].present() ? std::optional(root["pausedAt"].count()) : std::nullopt};
+    return Progress{static_cast<State>(state - state_names.begin()),
+                    root["updated"].count(),
+                    root["waitingFor"].string(),
+                    root["since"].time().value_or(WallTime()),
+                    root["pausedAt"].present() ? std::optional(root["pausedAt"].count()) : std::nullopt,
+                    root["budget"].string(),
+                    root["leaderLabel"].string()};
   } catch (const std::exception&) {
     return std::nullopt;  // The annotation is absent or damaged, and will be rewritten.
   }
@@ -43,6 +47,8 @@ std::string Progress::to_annotation(const Field& set) const {
               {"waitingFor", waiting_for},
               {"since", format_timestamp(since)}};
   if (paused_at) stored["pausedAt"] = *paused_at;
+  if (!budget_note.empty()) stored["budget"] = budget_note;
+  if (!label_note.empty()) stored["leaderLabel"] = label_note;
   return stored.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 

@@ -22,6 +22,10 @@ struct Progress {
   WallTime since = {};
   /// How many members were on the newest revision, or being replaced, when the rollout paused.
   std::optional<int> paused_at = {};
+  /// Which PodDisruptionBudgets protect the pods in place of the drain guard, as a sentence, or "".
+  std::string budget_note = {};
+  /// Why the leader's label is missing or wrong, or "".
+  std::string label_note = {};
 };
 
 }  // namespace rollcall::controllers::assist

@@ -46,7 +46,9 @@ void report(const AssistedSet& members, const Findings& findings, Plan& plan) {
   const Field set = members.set.object.root();
   const Field revision = members.newest_revision->root();
   const std::optional<Progress> before = Progress::read(set, revision);
-  const Progress progress = next_progress(members, findings, before, plan);
+  Progress progress = next_progress(members, findings, before, plan);
+  if (const Census& census = members.census; !census.mislabelled.empty())
+    progress.label_note = census.members.at(*census.mislabelled.begin()).label_problem;
   plan.condition = progress.state_name();
 
   const std::string count = fmt::format("{} of {} members are on {}", progress.updated, members.set.replicas,

@@ -19,11 +19,14 @@ class AssistStepHandler final : public StepHandler {
     if (history == nullptr) return false;
     if (result.was_refused()) mark_eviction_pending(step, false, tools);
     const WallTime now = tools.scheduler.wall_time();
-    const WallTime since = history->refusal ? history->refusal->since : now;
-    history->refusal.reset();
+    const bool is_label = step.request.ref.kind == Kind::pod && step.request.verb == ApiRequest::Verb::patch;
+    std::optional<History::Refusal>& refusal = is_label ? history->label_refusal : history->refusal;
+    const WallTime since = refusal ? refusal->since : now;
+    refusal.reset();
     if (result.code >= 400 && !result.conflict() && !result.not_found())
-      history->refusal = {since, now, result.code, result.message};
-    return history->refusal.has_value();
+      refusal = {since, now, result.code, result.message};
+    if (is_label) tools.on_history_changed(step.request.ref);
+    return refusal.has_value();
   }
 
   Handle perform(const Step& step, const Tools& tools, const std::function<void(bool)>& done) const override {

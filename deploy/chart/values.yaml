@@ -104,6 +104,10 @@ controller:
   mode: statefulset
   # Installs assist alone, for the release's namespace, with no DNS pods and no cluster rights.
   namespaced: false
+  # Lets assist put rollcall.dev/leader on each database's primary. It grants permission to patch pods, and installs an
+  # admission policy that allows only that label. With `namespaced`, an administrator installs the policy: see
+  # docs/assist.md. The mode statefulset has the permission anyway.
+  leaderLabel: false
   # member_ttl and member_negative_ttl for assist to wait out. They default to the DNS pods' own, but to at least
   # CoreDNS's usual 30 unless Helm can see that this release is the cluster's only DNS: service.clusterIP is set or the
   # nodes' caches hold the address, kube-system has no other Service on port 53, and no other node-local-dns runs.

@@ -36,7 +36,8 @@ struct AssistedCluster : SimulatedCluster, watch::Observer {
   }
   void restart_assist() {
     const auto caller = [this](const controllers::Call& call, std::function<void(controllers::CallOutcome)> done) {
-      return scheduler.after(5ms, [this, call, done = std::move(done)] { done(answer(call)); });
+      const Duration delay = silent.contains(call.pod.name) ? Duration(3s) : 5ms;
+      return scheduler.after(delay, [this, call, done = std::move(done)] { done(answer(call)); });
     };
     assist.emplace(controllers::assist::make_controllers({.lifetimes = lifetimes, .may_call_loopback = true}, caller),
                    controllers::Runner::Options{}, view, scheduler, logged.log);
@@ -75,7 +76,7 @@ struct AssistedCluster : SimulatedCluster, watch::Observer {
     if (silent.contains(name)) return {unknown, "timed out"};
     if (call.purpose == before_evict) hooked.push_back(name);
     const bool is_so = call.purpose == leader_probe
-                           ? name == leader
+                           ? name == leader || name == second_leader
                            : !(call.purpose == settled_probe ? lagging : refusing).contains(name);
     return is_so ? controllers::CallOutcome{yes} : controllers::CallOutcome{no, "HTTP 503"};
   }
@@ -138,6 +139,7 @@ struct AssistedCluster : SimulatedCluster, watch::Observer {
 
   /// How the members answer calls, by name.
   std::string leader;
+  std::string second_leader;
   std::set<std::string> lagging;
   std::set<std::string> refusing;
   std::set<std::string> silent;

@@ -6,6 +6,9 @@
 {{- if and $controller.namespaced (or $isFull (ne $controller.placement "separate")) }}
 {{- fail "controller.namespaced needs controller.mode=assist and controller.placement=separate" }}
 {{- end }}
+{{- if and $controller.leaderLabel (eq $controller.placement "none") }}
+{{- fail "controller.leaderLabel needs controller.placement=embedded or separate" }}
+{{- end }}
 {{- if ne $controller.placement "none" }}
 {{- $name := printf "%s-controller" .Release.Name }}
 {{- $account := ternary $name .Release.Name (eq $controller.placement "separate") }}
@@ -35,6 +38,9 @@ rules:
   - {apiGroups: [""], resources: [events, pods/eviction], verbs: [create]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [patch]}
   - {apiGroups: [apps], resources: [controllerrevisions], verbs: [patch]}
+  {{- if and $controller.leaderLabel (not $isFull) }}
+  - {apiGroups: [""], resources: [pods], verbs: [patch]}
+  {{- end }}
   {{- if $isFull }}
   - {apiGroups: [apps], resources: [statefulsets/status], verbs: [patch]}
   - {apiGroups: [apps], resources: [controllerrevisions], verbs: [create, delete]}
