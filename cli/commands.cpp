@@ -14,6 +14,7 @@
 #include "cli/install/install.hpp"
 #include "cli/peers/peers.hpp"
 #include "cli/peers/request.hpp"
+#include "cli/probe_server/probe_server.hpp"
 #include "cli/rollout/rollout.hpp"
 #include "cli/serve/coredns_form.hpp"
 #include "cli/serve/serve.hpp"
@@ -377,6 +378,22 @@ void add_install(CLI::App& app, Action& action) {
   command.add_option("DIR", options.folder, "The folder, which is created if it is missing")->required()->type_name("");
 }
 
+void add_probe_server(CLI::App& app, Action& action) {
+  const auto [command, options] = add_command(
+      app, action, "probe-server", "Serve the results of commands as HTTP probes, in a database's pod",
+      "rollcall probe-server --listen :8081 --probe 'leader=redis-cli role' --match 'leader=^master$'", probe_server);
+  command.add_option("--listen", options.listen, "Serve HTTP here")->type_name("ADDR:PORT")->required();
+  command
+      .add_option("--probe", options.probes,
+                  "GET /NAME runs this, without a shell, and gives 200 if it exits with 0; may be repeated")
+      ->type_name("NAME=COMMAND")
+      ->allow_extra_args(false)
+      ->required();
+  command.add_option("--match", options.matches, "A line of that command's output must also match; may be repeated")
+      ->type_name("NAME=REGEX")
+      ->allow_extra_args(false);
+}
+
 int dispatch(std::vector<std::string> arguments, const Environment& environment) {
   const auto is_help_flag = [](const std::string& word) { return word == "-h" || word == "-help" || word == "--help"; };
   if (std::ranges::any_of(arguments, is_help_flag) && arguments[0].starts_with('-') && !is_help_flag(arguments[0]))
@@ -392,7 +409,7 @@ int dispatch(std::vector<std::string> arguments, const Environment& environment)
   CLI::App app("Rollcall: Kubernetes cluster DNS for stateful workloads", "rollcall");
   Action action;
   for (const auto add : {add_serve, add_peers, add_explain, add_check, add_compare, add_rollout, add_status, add_top,
-                         add_pod, add_delete, add_install, add_completion})
+                         add_pod, add_delete, add_install, add_probe_server, add_completion})
     add(app, action);
   app.footer(coredns_help)->require_subcommand(0, 1);
 

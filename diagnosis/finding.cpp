@@ -37,6 +37,7 @@ std::vector<std::string> check_codes() {
           "name-taken",
           "name-too-long",
           "no-address",
+          "no-pre-stop",
           "no-readiness-probe",
           "no-service-name",
           "no-srv-record",

@@ -71,6 +71,13 @@ std::optional<int> collect(pid_t child, int options) {
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
+/// Kills a process group. PID 1 inherits the members whose parents have ended, so it must reap them too.
+void end_process_group(pid_t group) {
+  ::kill(-group, SIGKILL);
+  while (::waitpid(-group, nullptr, 0) > 0) {
+  }
+}
+
 pid_t spawn(const Command& command, const FileDescriptor& input, const FileDescriptor& output) {
   std::vector<std::string> arguments = command.arguments;
   std::vector<std::string> variables;
@@ -87,7 +94,9 @@ pid_t spawn(const Command& command, const FileDescriptor& input, const FileDescr
   ::posix_spawnattr_init(&attributes);
   ::posix_spawnattr_setsigmask(&attributes, &none);
   ::posix_spawnattr_setsigdefault(&attributes, &ignored);
-  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  constexpr short usual_flags = POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF;
+  constexpr short flags_for_own_group = usual_flags | POSIX_SPAWN_SETPGROUP;
+  ::posix_spawnattr_setflags(&attributes, command.end_descendants ? flags_for_own_group : usual_flags);
   pid_t child = 0;
   const int failure = ::posix_spawnp(&child, arguments.at(0).c_str(), &actions, &attributes,
                                      pointers_to(arguments).data(), pointers_to(variables).data());
@@ -99,6 +108,24 @@ pid_t spawn(const Command& command, const FileDescriptor& input, const FileDescr
 
 }  // namespace
 
+std::vector<std::string> split_command(std::string_view command) {
+  std::vector<std::string> words;
+  char open_quote = 0;
+  bool in_word = false;
+  for (const char c : command) {
+    const bool ends_word = open_quote == 0 && (c == ' ' || c == '\t');
+    if (!ends_word && !in_word) words.emplace_back();
+    in_word = !ends_word;
+    if (open_quote == 0 ? c == '\'' || c == '"' : c == open_quote) {
+      open_quote = open_quote == 0 ? c : '\0';
+    } else if (in_word) {
+      words.back() += c;
+    }
+  }
+  if (open_quote != 0) throw InputError("a quote is never closed in " + quote(command));
+  return words;
+}
+
 CommandResult run_command(const Command& command) {
   const FileDescriptor input = memory_file(command.input);
   const FileDescriptor output = memory_file("");
@@ -106,11 +133,15 @@ CommandResult run_command(const Command& command) {
 
   constexpr Duration pause = 5ms;
   for (Duration waited{};; waited += pause) {
-    if (const auto code = collect(child, command.timeout ? WNOHANG : 0)) return {*code, content_of(output)};
+    if (const auto code = collect(child, command.timeout ? WNOHANG : 0)) {
+      if (command.end_descendants) end_process_group(child);
+      return {*code, content_of(output)};
+    }
     if (command.timeout && waited >= *command.timeout) {
       ::kill(child, SIGKILL);
       collect(child, 0);
-      throw std::runtime_error(quote(command.arguments[0]) + " did not finish within " + format_duration(waited));
+      if (command.end_descendants) end_process_group(child);
+      throw CommandTimeout(quote(command.arguments[0]) + " did not finish within " + format_duration(waited));
     }
     std::this_thread::sleep_for(pause);
   }

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <optional>
+#include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/os/environment.hpp"
@@ -17,6 +19,13 @@ struct Command {
   /// Whether to return the program's standard output. If not, the program writes to ours.
   bool capture_output = true;
   std::optional<Duration> timeout = {};
+  /// Whether run_command() also kills whatever the program started, once the program has ended or timed out.
+  bool end_descendants = false;
+};
+
+class CommandTimeout : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
 };
 
 struct CommandResult {
@@ -25,7 +34,11 @@ struct CommandResult {
   std::string output;
 };
 
-/// Runs the program and waits for it. Throws if it cannot be started. If it exceeds its timeout, kills it and throws.
+/// Splits at spaces, except inside quotes. Nothing else that a shell would do is done. Throws InputError.
+std::vector<std::string> split_command(std::string_view command);
+
+/// Runs the program and waits for it. Throws if it cannot be started. If it exceeds its timeout, kills it and throws
+/// CommandTimeout.
 CommandResult run_command(const Command& command);
 
 /// Runs the program without a timeout, and returns its exit code. SIGTERM and SIGINT are forwarded to it, and are

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/os/process.hpp"
 #include "base/text.hpp"
 #include "watch/objects/endpoint_rules.hpp"
 
@@ -15,25 +16,6 @@ Duration duration_of(const std::string& flag, const std::string& text) {
   const auto value = parse_duration(text);
   if (!value) throw InputError(flag + ": " + quote(text) + " is not a duration such as 30s or 5m");
   return *value;
-}
-
-/// Splits at spaces, except inside quotes. Nothing else that a shell would do is done.
-std::vector<std::string> words_of(std::string_view command) {
-  std::vector<std::string> words;
-  char open_quote = 0;
-  bool in_word = false;
-  for (const char c : command) {
-    const bool ends_word = open_quote == 0 && (c == ' ' || c == '\t');
-    if (!ends_word && !in_word) words.emplace_back();
-    in_word = !ends_word;
-    if (open_quote == 0 ? c == '\'' || c == '"' : c == open_quote) {
-      open_quote = open_quote == 0 ? c : '\0';
-    } else if (in_word) {
-      words.back() += c;
-    }
-  }
-  if (open_quote != 0) throw InputError("a quote is never closed in " + quote(command));
-  return words;
 }
 
 /// `_PORT._tcp.SERVICE` stands for SERVICE with `--port PORT`.
@@ -83,8 +65,8 @@ Request::Request(const PeersOptions& options)
       format(format_for(options, target)),
       timeout(duration_of("--timeout", options.timeout)),
       interval(std::max<Duration>(duration_of("--interval", options.interval), 10ms)),
-      on_start(words_of(options.on_start)),
-      on_change(words_of(options.on_change)) {
+      on_start(split_command(options.on_start)),
+      on_change(split_command(options.on_change)) {
   if (!options.set.empty() && !watch::is_dns_label(options.set))
     throw InputError("--set: " + quote(options.set) + " cannot be a StatefulSet's name");
 }

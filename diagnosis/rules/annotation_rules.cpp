@@ -1,5 +1,6 @@
 // Mistakes in the annotations that configure assist.
 #include <algorithm>
+#include <array>
 
 #include <fmt/format.h>
 
@@ -51,6 +52,13 @@ std::vector<watch::FieldError> refused_calls(const Field& set, const controllers
   return problems;
 }
 
+bool has_pre_stop_hook(const Field& set) {
+  return std::ranges::any_of(std::array{"containers", "initContainers"}, [&](const char* list) {
+    return std::ranges::any_of(set["spec"]["template"]["spec"][list].items(),
+                               [](const Field& container) { return container["lifecycle"]["preStop"].present(); });
+  });
+}
+
 }  // namespace
 
 Findings check_annotations(const Snapshot& snapshot, const Ref& set) {
@@ -66,6 +74,14 @@ Findings check_annotations(const Snapshot& snapshot, const Ref& set) {
   for (const watch::FieldError& problem : ineffective_annotations(root, policy)) add(problem.path(), problem.what());
 
   for (const watch::FieldError& problem : refused_calls(root, policy)) add(problem.path(), problem.what());
+
+  if (policy.before_evict && !has_pre_stop_hook(root)) {
+    findings.push_back(about(snapshot, set, root["metadata"]["annotations"]["rollcall.dev/before-evict"].path(),
+                             {Finding::Severity::warning, "no-pre-stop",
+                              "only rollouts call before-evict, and no container has a preStop hook, so a drain or a "
+                              "scale-down stops a pod without a handover",
+                              "hand over in lifecycle.preStop, as the recipes in docs/databases.md do"}));
+  }
 
   // Assist cannot report the following mistakes itself, because it reads only annotations with its own prefix, and only
   // on the StatefulSet.

@@ -252,3 +252,12 @@ def test_a_recipe_is_sound_until_it_is_cut_to_one_replica(name):
     assert findings(*objects) == []
     next(item for item in objects if item["kind"] == "StatefulSet")["spec"]["replicas"] = 1
     assert "bad-peers" in [each["code"] for each in findings(*objects)]
+
+
+def test_a_before_evict_hook_needs_a_pre_stop_hook_beside_it():
+    item = assisted(database(), before_evict="http://:8080/leave")
+    [container] = item["spec"]["template"]["spec"]["containers"]
+    container["ports"] = [{"containerPort": 8080}]
+    assert verdicts(PEERS, item) == ["warning no-pre-stop"]
+    container["lifecycle"] = {"preStop": {"exec": {"command": ["hand-over"]}}}
+    assert verdicts(PEERS, item) == []
