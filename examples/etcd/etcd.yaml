@@ -39,6 +39,8 @@ spec:
     metadata:
       labels: {app: etcd}
     spec:
+      # There is no preStop hook, because a leader that gets SIGTERM hands over by itself.
+      automountServiceAccountToken: false
       initContainers:
         # Without data, etcd asks its peers whether it was a member before, so all three must resolve. With data, it must
         # not wait for one that is Pending.

@@ -21,6 +21,16 @@ spec:
   ports:
     - {name: mysql, port: 3306}
 ---
+# Without this, drains could take two of the three pods at once.
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: galera}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app: galera}
+---
 apiVersion: apps/v1
 kind: StatefulSet
 metadata: {name: galera}
@@ -34,6 +44,10 @@ spec:
     metadata:
       labels: {app: galera}
     spec:
+      # There is no preStop hook, because there is no primary. A node that is killed before it has shut down does not
+      # record its position, so it gets more time than the default.
+      terminationGracePeriodSeconds: 120
+      automountServiceAccountToken: false
       securityContext: {runAsUser: 999, fsGroup: 999}
       initContainers:
         - name: install

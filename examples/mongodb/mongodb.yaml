@@ -10,6 +10,16 @@ spec:
   ports:
     - {name: mongodb, port: 27017}
 ---
+# Without this, drains could take two of the three pods at once.
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: mongodb}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app: mongodb}
+---
 apiVersion: apps/v1
 kind: StatefulSet
 metadata: {name: mongodb}
@@ -23,6 +33,10 @@ spec:
     metadata:
       labels: {app: mongodb}
     spec:
+      # There is no preStop hook, because a primary that gets SIGTERM steps down by itself. Waiting for a secondary and
+      # for running operations can take more than the default 30 s.
+      terminationGracePeriodSeconds: 60
+      automountServiceAccountToken: false
       containers:
         - name: mongodb
           image: mongo:8
@@ -46,6 +60,7 @@ metadata: {name: mongodb-initiate}
 spec:
   template:
     spec:
+      automountServiceAccountToken: false
       restartPolicy: OnFailure
       initContainers:
         - name: members

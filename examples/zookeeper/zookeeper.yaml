@@ -33,6 +33,8 @@ spec:
     metadata:
       labels: {app: zookeeper}
     spec:
+      # There is no preStop hook. ZooKeeper cannot hand over, and a majority has every acknowledged write.
+      automountServiceAccountToken: false
       initContainers:
         - name: install
           image: rollcall:0.3.0

@@ -98,6 +98,15 @@ def test_etcd_forms_and_a_member_rejoins_from_a_new_address(etcd, discovery):
     wait_for(lambda: control("etcd-1", "get", "k", "--print-value-only") == "two\n", timeout=30)
 
 
+def test_an_etcd_leader_hands_over_on_sigterm_and_so_needs_no_pre_stop_hook(etcd):
+    _, start, control = etcd
+    members = [start(f"etcd-{i}") for i in range(3)]
+    wait_for(lambda: all(control(f"etcd-{i}", "put", "k", "one") == "OK\n" for i in range(3)), timeout=60)
+    [leader] = [member for i, member in enumerate(members) if ", true, " in control(f"etcd-{i}", "endpoint", "status")]
+    leader.terminate()
+    assert "leadership transfer" in leader.log
+
+
 def test_etcd_founds_nothing_after_losing_its_volume(etcd, tmp_path):
     _, start, control = etcd
     members = [start(f"etcd-{i}") for i in range(3)]
@@ -177,7 +186,7 @@ def test_a_recipe_that_waits_ends_on_sigterm_as_pid_1(cluster_dns, tmp_path, cle
 def test_mongodb_forms_a_replica_set_only_once(cluster_dns, tmp_path, cleanup):
     mongod = os.environ.get("MONGOD") or skip("needs MONGOD; see docs/development.md")
     address_of = cluster_dns("mongodb")
-    _, members, job = (
+    *_, members, job = (
         item["spec"] for item in yaml.safe_load_all((ROOT / "examples/mongodb/mongodb.yaml").read_text())
     )
 
