@@ -254,6 +254,11 @@ def test_a_recipe_is_sound_until_it_is_cut_to_one_replica(name):
     assert "bad-peers" in [each["code"] for each in findings(*objects)]
 
 
+@pytest.mark.parametrize("name", ["redis", "patroni"])
+def test_a_recipe_with_a_primary_is_sound(name):
+    assert run("check", "--strict", ROOT / "examples" / name).returncode == 0
+
+
 def test_a_before_evict_hook_needs_a_pre_stop_hook_beside_it():
     item = assisted(database(), before_evict="http://:8080/leave")
     [container] = item["spec"]["template"]["spec"]["containers"]
