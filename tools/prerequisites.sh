@@ -12,10 +12,11 @@ library_packages=("$boost" libssl-dev zlib1g-dev libzstd-dev libldns-dev nlohman
   libyaml-cpp-dev libcli11-dev libfmt-dev libre2-dev libc-ares-dev libnghttp2-dev libcrypt-dev)
 build_packages=(g++ cmake ninja-build ccache mold pkg-config "${library_packages[@]}")
 image_packages=(ca-certificates libcap2-bin)
+database_packages=(redis-server redis-sentinel patroni postgresql curl jq python3-kubernetes python3-redis python3-psycopg2)
 test_packages=("${build_packages[@]}" catch2 bind9-dnsutils openssl python3-pytest python3-dnspython python3-yaml unbound
   prometheus musl-tools iproute2 man-db zookeeper python3-pymongo knot tinyproxy-bin microsocks nftables
   golang-github-dnstap-golang-dnstap-cli lua5.1 dnsdist knot-dnsutils curl haproxy nginx golang-go default-jdk-headless
-  redis-server redis-sentinel patroni postgresql python3-kubernetes python3-redis python3-psycopg2)
+  "${database_packages[@]}")
 lint_packages=("${build_packages[@]}" catch2 git clang-format clang-tidy shellcheck mypy)
 sanitizer_packages=("${build_packages[@]}" catch2 clang libclang-rt-dev)
 export image_packages test_packages lint_packages sanitizer_packages
@@ -31,7 +32,7 @@ declare -A fedora_names=(
   [prometheus]=golang-github-prometheus [musl-tools]=musl-gcc [iproute2]=iproute [tinyproxy-bin]=tinyproxy
   [libcap2-bin]=libcap [clang-format]=clang-tools-extra [clang-tidy]=clang-tools-extra [shellcheck]=ShellCheck
   [mypy]=python3-mypy [libclang-rt-dev]=compiler-rt [lua5.1]=compat-lua [libnghttp2-dev]=libnghttp2-devel [knot-dnsutils]=knot-utils
-  [golang-go]=golang [default-jdk-headless]=java-latest-openjdk-devel
+  [redis-server]=redis [redis-sentinel]=redis [postgresql]=postgresql-server [golang-go]=golang [default-jdk-headless]=java-latest-openjdk-devel
   [libcrypt-dev]=libxcrypt-devel [zookeeper]='' [microsocks]='' [golang-github-dnstap-golang-dnstap-cli]=''
 )
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from bench import (
     changes,
     comparing,
+    databases,
     fleet,
     forwarding,
     growth,
@@ -30,6 +31,7 @@ ON_THEIR_OWN = {
     "forwarding": forwarding.run,
     "readiness": readiness.run,
     "rollouts": rollouts.run,
+    "databases": databases.run,
     "extremes": scale.extremes,
     "large": scale.large_services,
     "growth": growth.run,
