@@ -13,10 +13,6 @@ void print_finding(const diagnosis::Finding& finding, const Style& style) {
              printable(finding.fix));
 }
 
-void print_json(const watch::Json& value) {
-  fmt::print("{}\n", value.dump(2, ' ', false, watch::Json::error_handler_t::replace));
-}
-
 watch::Json findings_to_json(const diagnosis::Findings& findings) {
   auto list = watch::Json::array();
   for (const diagnosis::Finding& finding : findings) list.push_back(finding.to_json());

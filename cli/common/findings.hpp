@@ -7,7 +7,6 @@
 namespace rollcall::commands {
 
 void print_finding(const diagnosis::Finding& finding, const Style& style);
-void print_json(const watch::Json& value);
 watch::Json findings_to_json(const diagnosis::Findings& findings);
 /// Says on standard error which kinds could not be listed, and returns them.
 std::vector<std::string> report_hidden_kinds(const diagnosis::Snapshot& snapshot);

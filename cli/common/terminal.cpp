@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
 
@@ -32,6 +33,10 @@ std::string format_table(const Style& style, const Row& heading, const std::vect
   std::string text = style.bold(format_row(heading)) + "\n";
   for (const Row& row : rows) text += format_row(row) + "\n";
   return text + "\n";
+}
+
+void print_json(const nlohmann::json& value) {
+  fmt::print("{}\n", value.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
 }
 
 }  // namespace rollcall::commands

@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include <nlohmann/json_fwd.hpp>
+
 #include "base/os/environment.hpp"
 
 namespace rollcall::commands {
@@ -29,5 +31,8 @@ using Row = std::vector<std::string>;
 
 /// Formats aligned columns followed by a blank line. Returns "" if there are no rows.
 std::string format_table(const Style& style, const Row& heading, const std::vector<Row>& rows);
+
+/// Prints indented JSON. Invalid UTF-8, which a pod or a file may have supplied, is replaced.
+void print_json(const nlohmann::json& value);
 
 }  // namespace rollcall::commands

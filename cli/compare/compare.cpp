@@ -6,7 +6,6 @@
 
 #include "base/text.hpp"
 #include "cli/common/exit_code.hpp"
-#include "cli/common/findings.hpp"
 #include "cli/common/listing.hpp"
 #include "cli/common/terminal.hpp"
 #include "cli/compare/comparer.hpp"

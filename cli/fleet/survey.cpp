@@ -33,10 +33,14 @@ bool lacks_the_program(const ExecResult& result) {
 }
 
 std::string explain_failure(const ExecResult& result) {
-  if (result.errors.find("not expected: --sample") != std::string::npos)
-    return "its version of Rollcall is too old to give its sample";
   const auto lines = split(result.errors, "\n");
   return std::string(lines.empty() ? result.failure : lines.front()).substr(0, 500);
+}
+
+/// A terminal may take a byte of invalid UTF-8 for a control character.
+std::string replace_invalid_utf8(const std::string& text) {
+  using watch::Json;
+  return Json::parse(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace)).get<std::string>();
 }
 
 /// The failure without the names, addresses and IDs that differ from pod to pod.
@@ -95,8 +99,7 @@ class Round {
             return;
           }
           take(instance, result);
-          // This replaces invalid UTF-8, since a terminal may take such a byte for a control character.
-          instance.failure = watch::Json::parse(dump(instance.failure)).get<std::string>();
+          instance.failure = replace_invalid_utf8(instance.failure);
           under_way_.erase(&instance);
           start_next();
           if (under_way_.empty()) loop_.stop();
@@ -216,10 +219,6 @@ std::string format_groups(const Style& style, const Row& heading,
       rows.emplace_back(heading.size()).front() = fmt::format("and {} more like it, in --json", group.size() - shown);
   }
   return format_table(style, heading, rows);
-}
-
-std::string dump(const watch::Json& json) {
-  return json.dump(2, ' ', false, watch::Json::error_handler_t::replace);
 }
 
 }  // namespace rollcall::fleet

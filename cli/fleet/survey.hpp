@@ -51,7 +51,4 @@ class Survey {
 std::string format_groups(const Style& style, const Row& heading,
                           const std::map<std::string, std::vector<Row>>& groups);
 
-/// Serialises JSON, replacing any invalid UTF-8 that pods have printed.
-std::string dump(const watch::Json& json);
-
 }  // namespace rollcall::fleet

@@ -68,7 +68,7 @@ int show_status(const commands::StatusOptions& options, const Environment& envir
     report["servers"] = watch::Json::array();
     for (const InstanceStatus& status : statuses)
       report["servers"].push_back(describe_status(status, std::move(replies.at(status.instance))));
-    fmt::print("{}\n", dump(report));
+    commands::print_json(report);
   } else {
     const commands::Style style(environment);
     const std::string headline =

@@ -70,7 +70,7 @@ std::string_view Oddity::name() const {
 
 InstanceStatus::InstanceStatus(const Instance& of, const watch::Field& server)
     : instance(&of),
-      role(server["role"].text(of.is_on_host_network ? "node" : "central")),
+      role(server["role"].text()),
       version(server["version"].required().text()),
       configuration(server["configuration"].text()),
       loaded(server["started"].text()) {
@@ -99,17 +99,14 @@ void compare_statuses(std::vector<InstanceStatus>& statuses) {
   std::map<std::string, Ballot> configurations;
   for (const InstanceStatus& status : statuses) {
     versions.add(status.version, status.version);
-    if (!status.configuration.empty())
-      configurations[status.instance->workload].add(status.configuration, status.loaded);
+    configurations[status.instance->workload].add(status.configuration, status.loaded);
   }
   for (InstanceStatus& status : statuses) {
     if (status.version != versions.winner())
       status.oddities.push_back({Oddity::Kind::version, "the usual one is " + versions.winner()});
-    if (!status.configuration.empty()) {
-      const std::string& usual = configurations.at(status.instance->workload).winner();
-      if (status.configuration != usual)
-        status.oddities.push_back({Oddity::Kind::configuration, "its workload's usual one is " + usual});
-    }
+    const std::string& usual = configurations.at(status.instance->workload).winner();
+    if (status.configuration != usual)
+      status.oddities.push_back({Oddity::Kind::configuration, "its workload's usual one is " + usual});
     std::ranges::stable_sort(status.oddities, {}, &Oddity::kind);
   }
   std::ranges::sort(statuses, {}, [](const InstanceStatus& status) {

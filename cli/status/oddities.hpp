@@ -25,7 +25,6 @@ struct InstanceStatus {
   const Instance* instance;
   std::string role;
   std::string version;
-  /// Empty if the server does not say.
   std::string configuration;
   /// When it last loaded a configuration.
   std::string loaded;

@@ -78,7 +78,7 @@ int top_of_fleet(const TopOptions& options, const Environment& environment) {
   if (options.json) {
     report.update({{"answered", merged.servers}, {"relayed", merged.relayed}});
     report.update(absent);
-    fmt::print("{}\n", fleet::dump(report));
+    print_json(report);
   } else {
     const Style style(environment);
     fmt::print("{} of {} servers answered.\n\n{}", merged.servers, merged.servers + absent.at("unanswered").size(),
