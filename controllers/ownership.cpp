@@ -18,9 +18,8 @@ Json to_json(const std::vector<Owner>& owners) {
   return list;
 }
 
-void set_owners(Plan& plan, const Ref& ref, const Meta& meta, const std::vector<Owner>& owners,
-                std::string_view action) {
-  plan.patch(ref, meta, {{"metadata", {{"ownerReferences", to_json(owners)}}}}, action);
+void set_owners(Plan& plan, const Ref& ref, const Meta& meta, const std::vector<Owner>& owners) {
+  plan.patch(ref, meta, {{"metadata", {{"ownerReferences", to_json(owners)}}}});
 }
 
 std::vector<Key> adopt_and_release(const ObjectCache& cache, const Ref& owner, Kind kind,

@@ -8,8 +8,7 @@ namespace rollcall::controllers {
 
 Owner controller_reference(const Ref& ref, const Meta& meta);
 Json to_json(const std::vector<Owner>& owners);
-void set_owners(Plan& plan, const Ref& ref, const Meta& meta, const std::vector<Owner>& owners,
-                std::string_view action = {});
+void set_owners(Plan& plan, const Ref& ref, const Meta& meta, const std::vector<Owner>& owners);
 
 /// Returns the objects of `kind` that `owner` controls and for which `belongs` is true. Plans to adopt those that
 /// belong but have no controller, and to release those that no longer belong. Another controller's objects are never

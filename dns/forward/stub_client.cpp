@@ -9,8 +9,7 @@ namespace {
 
 std::vector<OwnedRecord> own(const std::vector<Record>& records) {
   std::vector<OwnedRecord> owned;
-  for (const Record& record : records)
-    owned.push_back({Name(record.owner), record.type, record.ttl, std::string(record.data), record.klass});
+  for (const Record& record : records) owned.push_back(OwnedRecord::copy_of(record));
   return owned;
 }
 

@@ -30,6 +30,9 @@ struct OwnedRecord {
   std::string data;
   Class klass = Class::in;
 
+  static OwnedRecord copy_of(const Record& record) {
+    return {Name(record.owner), record.type, record.ttl, std::string(record.data), record.klass};
+  }
   Record view() const { return {owner, type, ttl, data, klass}; }
 };
 

@@ -38,6 +38,19 @@ NameView Reader::name(NameBuffer& buffer) {
   return fail();
 }
 
+unsigned Reader::skip_to_records() {
+  u32();  // The ID and the flags.
+  const unsigned questions = u16();
+  unsigned records = 0;
+  for (int section = 0; section < 3; ++section) records += u16();
+  NameBuffer buffer;
+  for (unsigned i = 0; i < questions && ok_; ++i) {
+    name(buffer);
+    u32();
+  }
+  return records;
+}
+
 NameView Reader::fail() {
   ok_ = false;
   return {};

@@ -48,6 +48,8 @@ class Reader {
   NameView name(NameBuffer& buffer);
   /// Reads the part of a record that follows its owner name.
   RawRecord record() { return {Type{u16()}, u16(), u32(), bytes(u16())}; }
+  /// Reads the header and the questions from the start of a message, and returns how many records follow.
+  unsigned skip_to_records();
 
  private:
   NameView fail();

@@ -82,18 +82,12 @@ bool is_tsig_algorithm(NameView name) {
 
 std::optional<TsigRecord> TsigRecord::find(std::string_view message) {
   if (message.size() < header_size || load16(&message[10]) == 0) return std::nullopt;
-  Reader reader(message, 4);
-  const unsigned questions = reader.u16();
-  unsigned records = 0;
-  for (int section = 0; section < 3; ++section) records += reader.u16();
+  Reader reader(message);
+  const unsigned records = reader.skip_to_records();
   NameBuffer buffer;
-  for (unsigned i = 0; i + 1 < questions + records && reader.ok(); ++i) {
+  for (unsigned i = 1; i < records && reader.ok(); ++i) {
     reader.name(buffer);
-    if (i < questions) {
-      reader.u32();
-    } else {
-      reader.record();
-    }
+    reader.record();
   }
 
   const size_t offset = reader.position();

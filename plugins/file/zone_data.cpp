@@ -157,11 +157,4 @@ void ZoneData::add_authority(bool is_denial, Reply& reply) const {
   soa.ttl = std::min(soa.ttl, load32(&soa.data[soa.data.size() - 4]));  // RFC 2308 section 3
 }
 
-void answer_from(std::span<const OwnedRecord> records, NameView name, Type type, Reply& reply) {
-  for (const OwnedRecord& owned : records) {
-    if (owned.type != type && type != Type::any) continue;
-    reply.answer.push_back({name, owned.type, owned.ttl, reply.keep({owned.data})});
-  }
-}
-
 }  // namespace rollcall::dns

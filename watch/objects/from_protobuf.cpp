@@ -71,18 +71,18 @@ Namespace read_namespace(std::string_view message) {
   return ns;
 }
 
-bool is_annotated_shared(std::string_view message) {
+/// `map` is the tag of the labels or of the annotations. The result is empty if there is no such key.
+std::string_view find_in_metadata(std::string_view message, uint32_t map, std::string_view key) {
   for (Fields field(Fields::bytes_of(message, tag::object::metadata)); field.next();) {
-    if (field.is(tag::object_meta::annotations) &&
-        Fields::bytes_of(field.bytes(), tag::map_entry::key) == shared_annotation)
-      return Fields::bytes_of(field.bytes(), tag::map_entry::value) == "true";
+    if (field.is(map) && Fields::bytes_of(field.bytes(), tag::map_entry::key) == key)
+      return Fields::bytes_of(field.bytes(), tag::map_entry::value);
   }
-  return false;
+  return {};
 }
 
 Service read_service(std::string_view message, Detail detail, std::string& fault) {
   Service service;
-  service.is_shared = is_annotated_shared(message);
+  service.is_shared = find_in_metadata(message, tag::object_meta::annotations, shared_annotation) == "true";
   if (detail == Detail::full) service.external_addresses = read_external_addresses(message);
   std::string_view type;
   std::string_view primary_ip;
@@ -137,16 +137,8 @@ void add_endpoint(EndpointList& list, std::string_view message, std::string_view
   }
 }
 
-std::string_view find_label(std::string_view message, std::string_view key) {
-  for (Fields field(Fields::bytes_of(message, tag::object::metadata)); field.next();) {
-    if (field.is(tag::object_meta::labels) && Fields::bytes_of(field.bytes(), tag::map_entry::key) == key)
-      return Fields::bytes_of(field.bytes(), tag::map_entry::value);
-  }
-  return {};
-}
-
 std::string read_source_cluster(std::string_view slice) {
-  std::string cluster = to_lower(find_label(slice, label::source_cluster));
+  std::string cluster = to_lower(find_in_metadata(slice, tag::object_meta::labels, label::source_cluster));
   if (!is_dns_label(cluster))
     throw std::runtime_error(std::string(label::source_cluster) +
                              " is not a DNS label, so the members cannot be named");
@@ -157,7 +149,8 @@ EndpointSlice read_slice(std::string_view message, Detail detail, std::string& f
   const bool is_imported = detail == Detail::imported;
   const std::string cluster = is_imported ? read_source_cluster(message) : "";
   EndpointSlice slice;
-  slice.service = find_label(message, is_imported ? label::imported_service_name : label::service_name);
+  slice.service = find_in_metadata(message, tag::object_meta::labels,
+                                   is_imported ? label::imported_service_name : label::service_name);
   std::string_view ns;
   for (Fields field(Fields::bytes_of(message, tag::object::metadata)); field.next();) {
     if (field.is(tag::object_meta::ns)) ns = field.bytes();

@@ -14,10 +14,6 @@ using Hosts = std::span<const ServiceRecords::Host>;
 using Ports = std::span<const ServiceRecords::Port>;
 using OwnedRecords = std::vector<dns::OwnedRecord>;
 
-dns::OwnedRecord owned(const dns::Record& record) {
-  return {dns::Name(record.owner), record.type, record.ttl, std::string(record.data)};
-}
-
 /// Lists one Service's records a few at a time, so that even the largest does not stall a worker. Unlike a reply, the
 /// list has no size limit.
 class ServiceCopier {
@@ -199,7 +195,7 @@ class ZoneCopier {
       : snapshot_(std::move(snapshot)),
         options_(apex.options),
         suffix_(options_.services_label + std::string(apex.zone.wire())) {
-    for (const dns::Record& record : apex.reply.answer) head_.push_back(owned(record));
+    for (const dns::Record& record : apex.reply.answer) head_.push_back(dns::OwnedRecord::copy_of(record));
   }
 
   uint32_t serial() const { return snapshot_.serial; }
@@ -234,7 +230,7 @@ dns::ZoneCopy copy_services(Lookup& apex, const Catalog& catalog) {
   std::erase_if(snapshot.services, [&](const auto& service) { return !apex.view.shows(*service); });
   const size_t held_bytes = std::span(snapshot.services).size_bytes();
   const auto copy = std::make_shared<ZoneCopier>(std::move(snapshot), apex);
-  dns::OwnedRecord soa = owned(make_soa(apex, apex.options.ttl));
+  auto soa = dns::OwnedRecord::copy_of(make_soa(apex, apex.options.ttl));
   dns::store32(&soa.data[soa.data.size() - dns::soa_numbers_size], copy->serial());
   return {std::move(soa), [copy](OwnedRecords& records) { return copy->read_more(records); }, held_bytes};
 }

@@ -12,15 +12,9 @@ namespace {
 /// Subtracts the time spent in HTTP caches from the TTLs (RFC 8484 section 5.1). A malformed message is left for the
 /// next reader to reject.
 void shorten_ttls(std::string& message, uint32_t seconds) {
-  Reader reader(message, 4);
-  const unsigned questions = reader.u16();
-  unsigned records = 0;
-  for (int section = 0; section < 3; ++section) records += reader.u16();
+  Reader reader(message);
+  const unsigned records = reader.skip_to_records();
   NameBuffer owner;
-  for (unsigned i = 0; i < questions && reader.ok(); ++i) {
-    reader.name(owner);
-    reader.u32();
-  }
   for (unsigned i = 0; i < records && reader.ok(); ++i) {
     reader.name(owner);
     const size_t ttl_offset = reader.position() + 4;
