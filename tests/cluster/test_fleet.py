@@ -117,7 +117,7 @@ def test_status_finds_every_kind_of_install_and_puts_the_odd_ones_first(kubelet,
     kinds = [[odd["kind"] for odd in each["odd"] if odd["kind"] != "upstream-down"] for each in report["servers"]]
     assert list(zip(names_of(report["servers"]), kinds, strict=True)) == [
         ("blind", ["stale"]),
-        ("cut-off", ["stale"]),
+        ("cut-off", ["stale", "not-ready"]),
         ("wrong-key", ["unsubscribed"]),
         ("old", ["other-version"]),
         ("coredns-2", ["other-configuration"]),
