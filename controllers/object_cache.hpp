@@ -87,7 +87,7 @@ class ObjectCache {
   /// The objects that have `owner_uid` among their owners. With "", the objects that have no controller.
   std::vector<Key> owned(Kind kind, const std::string& ns, const std::string& owner_uid) const;
   std::vector<Key> all(Kind kind, const std::string& ns) const;
-  /// These two return candidates, which the caller must still match against the selector.
+  /// pods_for() and services_for() return candidates, which the caller must still match against the selector.
   const std::set<Key>& pods_for(const std::string& ns, const watch::Labels& selector) const {
     return pods_by_label_.objects_for(ns, selector);
   }

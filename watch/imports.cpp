@@ -15,10 +15,12 @@ Object service_of_import(const Json& object) {
     if (const auto address = parse_api_address(ip.is_text() ? ip.text() : "")) service.cluster_ips.push_back(*address);
   }
   if (spec["type"].text() == "Headless") service.type = Service::Type::headless;
+  // An import that has not been given an IP address yet has nothing to answer with, so it counts as absent.
   if (service.type == Service::Type::cluster_ip && service.cluster_ips.empty()) return Gone{};
   return service;
 }
 
+/// Reports the events of a watch on imported objects as events of the watch that the observer asked for.
 struct Translator final : Observer {
   Translator(WatchSpec wanted, Observer& to, Log destination)
       : spec(std::move(wanted)), observer(to), log(std::move(destination)) {}

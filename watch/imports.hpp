@@ -6,7 +6,7 @@
 namespace rollcall::watch {
 
 /// Presents a cluster set's ServiceImports as Services, and the imported EndpointSlices as the slices of those Services
-/// (KEP-1645). Each endpoint's locality is its cluster.
+/// (KEP-1645). An endpoint's `locality` field then holds the ID of the cluster that exported it.
 class ImportSource final : public Source {
  public:
   ImportSource(std::unique_ptr<Source> cluster, Log log) : cluster_(std::move(cluster)), log_(std::move(log)) {}

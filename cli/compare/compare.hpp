@@ -9,8 +9,11 @@ struct CompareOptions {
   std::string new_server;
   cluster::SourceSettings source;
   std::string zone = "cluster.local";
+  /// The path of a query log whose queries are replayed, or empty.
   std::string log;
+  /// The path of a Corefile from which more names to ask for are taken, or empty.
   std::string corefile;
+  /// The rate limit is in queries per second.
   size_t rate = 1000;
   bool tcp = false;
   bool json = false;

@@ -7,7 +7,7 @@ namespace rollcall::explanation {
 
 /// A pod's search list and `ndots`, as in the resolv.conf that the kubelet writes.
 struct SearchList {
-  /// The list of a pod in `ns` with the default DNS policy.
+  /// Returns the search list of a pod in the namespace `ns` that has the default DNS policy, ClusterFirst.
   static SearchList usual(const std::string& ns, const dns::Name& zone);
   static SearchList of_pod(const watch::Field& pod, const dns::Name& zone);
 

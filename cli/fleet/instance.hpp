@@ -13,7 +13,7 @@ struct Instance {
 
   /// Throws watch::FieldError.
   static Instance from_pod(const watch::Field& pod);
-  /// {"pod", "node", "workload"}
+  /// Returns a JSON object with the keys `pod`, `node` and `workload`.
   watch::Json to_json() const;
 
   watch::Key pod;

@@ -28,13 +28,14 @@ class Survey {
   Survey(const SurveyOptions& options, const Environment& environment);
 
   const std::vector<Instance>& instances() const { return instances_; }
+  /// Runs the command in the instances, several at a time, and returns when each has answered or failed.
   void ask(const CommandFor& command_for, const OnReply& on_reply);
   /// Returns `namespace/name` for each of the addresses that exactly one pod has. Empty if pods cannot be listed.
   std::map<Address, std::string> name_pods(const std::set<Address>& addresses) const;
 
-  /// The instances that did not answer, and those that run another program.
+  /// Returns text that lists the instances that did not answer, and those that run a program other than Rollcall.
   std::string render_absent(const Style& style) const;
-  /// {"unanswered", "otherPrograms"}
+  /// Returns the same instances as a JSON object with the keys `unanswered` and `otherPrograms`.
   watch::Json absent_to_json() const;
 
  private:

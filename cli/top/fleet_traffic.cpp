@@ -43,9 +43,10 @@ void name_clients(Traffic& traffic, fleet::Survey& survey) {
 
 FleetTraffic gather_traffic(fleet::Survey& survey) {
   const size_t node_limit =
-      std::clamp(nodes_sample_limit / survey.instances().size(), min_node_sample, control::usual_sample_limit);
+      std::clamp(nodes_sample_limit / survey.instances().size(), min_node_sample, control::default_sample_limit);
   const auto command_for = [&](const fleet::Instance& instance) -> std::vector<std::string> {
-    return {"top", fmt::format("--sample={}", instance.is_on_host_network ? node_limit : control::usual_sample_limit)};
+    return {"top",
+            fmt::format("--sample={}", instance.is_on_host_network ? node_limit : control::default_sample_limit)};
   };
   std::vector<ServerSample> samples;
   std::set<Address> forwarders;

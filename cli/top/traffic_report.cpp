@@ -27,19 +27,19 @@ struct QueryCount {
     estimate += weight;
     variance += weight * (weight - 1);
   }
-  /// Two standard errors.
+  /// The margin of error is two standard errors, which gives about 95% confidence.
   double margin() const { return 2 * std::sqrt(variance); }
   /// An estimate takes 16 sampled queries of similar weight. With fewer, luck would decide which rows come first.
   bool is_estimable() const { return variance > 0 && 2 * margin() <= estimate; }
-  double figure() const { return is_estimable() ? estimate : static_cast<double>(seen); }
+  double reported_count() const { return is_estimable() ? estimate : static_cast<double>(seen); }
   /// Ranks by the estimate's lower bound, so that a few samples from a flood outrank many from a quiet server.
-  double rank_score() const { return std::max(figure(), estimate - margin()); }
+  double rank_score() const { return std::max(reported_count(), estimate - margin()); }
   /// A row that was sampled only once says nothing about how common it is.
   bool is_single_sample() const { return seen == 1 && estimate > 1; }
-  /// `is_whole` says that the sample has every query that could have counted here.
-  watch::Json to_json(bool is_whole) const {
-    return {{"queries", std::llround(figure())},
-            {"margin", is_whole || is_estimable() ? watch::Json(std::llround(std::ceil(margin()))) : watch::Json()}};
+  /// `is_complete` says that the sample has every query that could have counted here.
+  watch::Json to_json(bool is_complete) const {
+    return {{"queries", std::llround(reported_count())},
+            {"margin", is_complete || is_estimable() ? watch::Json(std::llround(std::ceil(margin()))) : watch::Json()}};
   }
 
   size_t seen = 0;
@@ -47,7 +47,7 @@ struct QueryCount {
   double variance = 0;
 };
 
-/// `b.c` of `a.b.c`, or "" of a single label.
+/// Removes the first label, so that `a.b.c` becomes `b.c`. Returns "" for a single label.
 std::string_view parent_domain(std::string_view name) {
   for (size_t i = 0; i < name.size(); i += name[i] == '\\' ? 2U : 1U) {
     if (name[i] == '.') return name.substr(i + 1);
@@ -72,7 +72,8 @@ class TrafficTables {
   struct Item {
     const Traffic::Query& query;
     std::string client;
-    /// What was searched for, if the query is a step down a search list.
+    /// The name that the application asked for, if this query is that name with a search domain appended. Otherwise it
+    /// is empty.
     std::string stem;
   };
   /// Gives the row in which a query counts, or "".
@@ -102,7 +103,7 @@ class TrafficTables {
     };
     Counts counts;
     for_each_row([&](std::string_view row, const Traffic::Query& query) { counts[row].add(query.weight); });
-    const bool is_whole = has_every(result);
+    const bool is_complete = is_fully_sampled(result);
     const std::vector<std::string_view> ranking = rank(counts, kind);
 
     std::unordered_map<std::string_view, Detail> details;
@@ -119,17 +120,18 @@ class TrafficTables {
       // The suffix of a single name says no more than that name's own row.
       if (rows.size() == top_rows || (kind == Rows::suffixes && details[row].names.size() == 1)) continue;
       rows.push_back(describe(row, details[row]));
-      rows.back().update(counts[row].to_json(is_whole));
+      rows.back().update(counts[row].to_json(is_complete));
     }
     return rows;
   }
 
+  /// Counts the queries that found nothing because they were steps through a search list.
   watch::Json wasted() const {
     QueryCount count;
     for (const Item& item : items_) {
       if (!item.stem.empty()) count.add(item.query.weight);
     }
-    return count.to_json(has_every(SampledResult::missing));
+    return count.to_json(is_fully_sampled(SampledResult::missing));
   }
 
   /// Gives "" for a client that is no known pod.
@@ -145,7 +147,7 @@ class TrafficTables {
     std::set<std::string_view> names;
   };
 
-  bool has_every(std::optional<SampledResult> result) const {
+  bool is_fully_sampled(std::optional<SampledResult> result) const {
     return std::ranges::none_of(traffic_.queries, [&](const Traffic::Query& query) {
       return query.result == result.value_or(query.result) && query.weight > 1;
     });
@@ -167,7 +169,7 @@ class TrafficTables {
     std::ranges::sort(rows);
     rows.resize(std::min(rows.size(), 16 * top_rows));
     std::vector<std::string_view> ranking;
-    for (const auto& [figure, row] : rows) ranking.push_back(row);
+    for (const auto& [score, row] : rows) ranking.push_back(row);
     return ranking;
   }
 
@@ -184,7 +186,7 @@ class TrafficTables {
   std::vector<Item> items_;
 };
 
-/// `shop` of `api.shop.svc.ZONE` and of `10-0-0-1.shop.pod.ZONE`, or else "".
+/// Returns the namespace in a name such as `api.shop.svc.ZONE` or `10-0-0-1.shop.pod.ZONE`, or "" if there is none.
 std::string_view namespace_in(std::string_view name, const std::string& zone) {
   for (; !name.empty(); name = parent_domain(name)) {
     const std::string_view rest = parent_domain(name);
@@ -203,10 +205,12 @@ watch::Json report_traffic(const Traffic& traffic) {
   const std::string zone = traffic.zone.empty() ? "cluster.local" : traffic.zone;
   const TrafficTables tables(traffic, zone);
   const auto asked = [](const Item& item) -> std::string_view { return item.query.name; };
-  const auto meant = [](const Item& item) { return item.stem.empty() ? item.query.name : std::string_view(); };
+  const auto unless_search_step = [](const Item& item) {
+    return item.stem.empty() ? item.query.name : std::string_view();
+  };
   const auto searched = [](const Item& item) -> std::string_view { return item.stem; };
   const auto client = [](const Item& item) -> std::string_view { return item.client; };
-  const auto asked_namespace = [&](const Item& item) { return namespace_in(meant(item), zone); };
+  const auto asked_namespace = [&](const Item& item) { return namespace_in(unless_search_step(item), zone); };
   const auto client_namespace = [&](const Item& item) {
     const std::string_view pod = tables.pod_at(item.query.client);
     return pod.substr(0, pod.find('/'));
@@ -223,8 +227,8 @@ watch::Json report_traffic(const Traffic& traffic) {
                      {"clientNamespaces", tables.table({}, client_namespace)},
                      {"suffixes", tables.table({}, asked, suffixes)},
                      {"namespaces", tables.table({}, asked_namespace)},
-                     {"names", tables.table({}, meant)},
-                     {"missing", tables.table(SampledResult::missing, meant)},
+                     {"names", tables.table({}, unless_search_step)},
+                     {"missing", tables.table(SampledResult::missing, unless_search_step)},
                      {"slow", tables.table(SampledResult::slow_upstream, asked)},
                      {"failing", tables.table(SampledResult::failed_upstream, asked)},
                      {"failingSuffixes", tables.table(SampledResult::failed_upstream, asked, suffixes)},

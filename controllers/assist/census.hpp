@@ -16,7 +16,7 @@ struct Member {
   Key key;
   std::string revision = {};
   bool is_terminating = false;
-  /// These three are false while the pod is terminating or being evicted.
+  /// `is_outdated`, `is_ready` and `has_stayed_ready` are false while the pod is terminating or being evicted.
   bool is_outdated = false;
   bool is_ready = false;
   /// It has been ready for `minReadySeconds`.

@@ -17,6 +17,7 @@ struct Policy {
 
   bool names_a_leader() const { return update_last || leader_probe; }
 
+  /// Whether the `rollcall.dev/rollout` annotation asks assist to run this StatefulSet's rollouts.
   bool rolls = false;
   bool is_paused = false;
   bool keeps_drain_guard = true;

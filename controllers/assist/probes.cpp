@@ -10,9 +10,10 @@
 namespace rollcall::controllers::assist {
 namespace {
 
-/// The first period applies during a rollout and while a probe fails. A drain does not wait for a fresh probe, so it
-/// may rely on a result as old as the second.
+/// Probes repeat this often during a rollout and while they fail, because something is waiting for their result.
 constexpr Duration busy_period = 1s;
+/// Probes repeat this often at other times. A drain does not wait for a fresh probe, so it may rely on a result that is
+/// this old.
 constexpr Duration idle_period = 2s;
 constexpr Duration failing_before_warning = 30s;
 

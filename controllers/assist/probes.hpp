@@ -5,8 +5,8 @@
 
 namespace rollcall::controllers::assist {
 
-/// Whoever writes the annotation can send requests from assist's position in the network. So the call has a `fault`
-/// unless it goes to a running pod's own address, on a port that the pod declares.
+/// Whoever writes the annotation can send requests from assist's position in the network. So the call is forbidden,
+/// with the reason in `Call::fault`, unless it goes to a running pod's own address, on a port that the pod declares.
 Call call_to(const Key& key, const Pod& pod, Call::Purpose purpose, const PodUrl& url, const Context& context);
 
 /// The checks of call_to() that need only the pod's spec. Returns why the call is forbidden, or "".

@@ -16,8 +16,8 @@ namespace rollcall::controllers::assist {
 namespace {
 
 constexpr Duration retry_time = 2s;
-/// The disruption controller needs a moment after each change to the drain guard. Refusals during that time are
-/// expected, so they are retried quickly and not reported.
+/// The disruption controller needs a moment after each change to the drain guard, the PDB that assist maintains.
+/// Refused evictions during that time are expected, so they are retried quickly and not reported.
 constexpr Duration guard_retry_time = 200ms;
 constexpr Duration guard_lag = 5s;
 /// A successful `before-evict` call is valid only this long, since a PDB may delay the eviction indefinitely.
@@ -72,6 +72,7 @@ class Rollout {
   Findings findings() const { return {waiting_for_, is_queued_, is_paused() ? std::optional(updated_) : std::nullopt}; }
 
  private:
+  /// Whether the user has forbidden all evictions. is_paused() also covers a rollout that has reached `pause-after`.
   bool is_stopped() const { return policy_.is_paused || policy_.pause_after == 0; }
   /// A rollback to the last good revision needs no canary, so only `paused` or `pause-after: "0"` stops it.
   bool is_paused() const {
@@ -82,6 +83,8 @@ class Rollout {
     if (waiting_for_.empty()) waiting_for_ = reason;
   }
 
+  /// `would_go_on` says that `max-unavailable` would allow an eviction. A missing leader is reported only then, because
+  /// an election is expected while a member is down.
   void wait_for_blocker(const Blocker& hold, bool would_go_on) {
     is_queued_ = hold.cause == Blocker::Cause::queue;
     if (hold.cause != Blocker::Cause::no_leader || would_go_on) note_wait(hold.reason);
@@ -109,6 +112,7 @@ class Rollout {
     const auto& refusal = members_.history(member).refusal;
     if (!refusal) return true;
     const bool is_budget = refusal->code == too_many_requests;
+    // A refusal is expected while the disruption controller catches up with the drain guard.
     const bool is_usual = is_budget && guard_.covers_own_set() && refusal->when - refusal->since < guard_lag;
     if (is_usual) {
       note_wait("the eviction of " + member.key.name);
@@ -148,6 +152,7 @@ class Rollout {
         call(set, next->second, Call::Purpose::settled_probe, *set.policy.settled_probe, CallOutcome::Verdict::yes);
       }
     }
+    // Further evictions in this pass rely on the same probes, so they must not plan them again.
     confirmed_peers_ = max_peers_to_confirm;
     confirm_role(member);
   }
@@ -174,6 +179,7 @@ class Rollout {
     plan_eviction(member.key, members_.pod(member), plan_);
   }
 
+  /// Returns whether `time` has come. If it has not, this also schedules another pass for that time.
   bool is_past(WallTime time) {
     if (members_.now < time) plan_.wake_at(time);
     return members_.now >= time;

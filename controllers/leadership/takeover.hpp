@@ -10,11 +10,21 @@ namespace rollcall::controllers {
 /// StatefulSet controller is detected. Each time the controller starts, it lists all objects again.
 class Takeover {
  public:
-  enum class State { standby, waiting, blocked, active, observing };
+  enum class State {
+    /// This process does not hold the Lease.
+    standby,
+    /// This process holds the Lease, and does not know yet whether another StatefulSet controller is running.
+    waiting,
+    /// Another StatefulSet controller is running.
+    blocked,
+    active,
+    /// The controller runs as a dry run, without the Lease, because `Options::observe` is set.
+    observing,
+  };
   static constexpr std::array state_names{"standby", "waiting", "blocked", "active", "observing"};
 
   struct Options {
-    /// The namespace of the Lease and the canary.
+    /// The namespace of the Lease and of the canary, a StatefulSet by which RivalWatch detects another controller.
     std::string ns;
     /// This process's identity in the Lease, and its installation's field manager.
     std::string identity;

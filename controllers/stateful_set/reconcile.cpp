@@ -56,7 +56,8 @@ class Pass {
     return pods_.contains(ordinal) ? pods_.at(ordinal) : nullptr;
   }
 
-  // These two step through the StatefulSet's ordinals, skipping steady pods. Past the end, they return nothing.
+  // next_up() and next_down() step through the StatefulSet's ordinals, skipping steady pods. Past the end, they return
+  // nothing.
   std::optional<int> next_up(int64_t from) const {
     const int64_t ordinal = roster_.skip_up(from);
     return ordinal < set_.end() ? std::optional(static_cast<int>(ordinal)) : std::nullopt;

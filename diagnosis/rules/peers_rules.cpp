@@ -38,6 +38,7 @@ std::optional<Key> service_named(std::span<const std::string> labels, const Hold
   return Key{labels[1], labels[0]};
 }
 
+/// Checks one `rollcall peers` command. `pods` is the object, such as a StatefulSet, whose pods run the command.
 class PeersCheck {
  public:
   PeersCheck(const SnapshotIndex& index, const Holder& pods, const PeersCall& call, Findings& findings)
@@ -103,6 +104,7 @@ class PeersCheck {
   }
 
   void report_missing() {
+    // This is true if the missing Service is the StatefulSet's own governing Service.
     const bool is_governor = pods_.is(Kind::stateful_set) && ref_.key.ns == pods_.key().ns &&
                              pods_.root["spec"]["serviceName"].text() == ref_.key.name;
     const bool has_own_search = pods_.pod_template()["spec"]["dnsConfig"]["searches"].present();
@@ -187,6 +189,7 @@ class PeersCheck {
     }
   }
 
+  /// Checks a command that runs in a workload which the Service does not select.
   void check_outsider() {
     if (!call_.has("--wait-self") || call_.has("--self") || call_.has("--set")) return;
     const watch::Labels labels = pods_.pod_template()["metadata"]["labels"].labels();

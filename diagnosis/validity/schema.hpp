@@ -23,6 +23,7 @@ class Schema {
   std::vector<Fault> check(const watch::Json& object) const;
 
  private:
+  /// Maps the name of each field to the name of its type.
   using Fields = std::map<std::string_view, std::string_view>;
 
   void check_value(const watch::Json& value, std::string_view type, const std::string& path,

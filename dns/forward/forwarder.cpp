@@ -11,7 +11,7 @@ namespace {
 constexpr size_t attempts_per_upstream = 2;
 
 /// A client that has a truncated reply can ask over TCP itself, so it is not kept waiting long for ours.
-constexpr Duration least_wait_for_whole_reply = 250ms;
+constexpr Duration min_wait_for_whole_reply = 250ms;
 /// Between further rounds, so that a high `max_connect_attempts` does not spin on a closed port.
 constexpr Duration retry_backoff = 50ms;
 
@@ -130,7 +130,7 @@ void Forwarder::on_result(Entry& entry, Upstream::Result result) {
     if (kind == Kind::truncated && entry.first.accepts_truncated) {
       lookup.has_truncated_reply = true;
       lookup.result.message = std::move(result.message);
-      attempt.timeout = std::min(policy_.attempt_timeout, least_wait_for_whole_reply + 4 * took);
+      attempt.timeout = std::min(policy_.attempt_timeout, min_wait_for_whole_reply + 4 * took);
     }
     attempt.transport = Transport::tcp;
     return ask(entry);

@@ -92,7 +92,7 @@ struct Request {
   const Block* block = nullptr;
   /// Set if that block has checked the query's signature. Handlers run only if it is valid.
   std::shared_ptr<TsigSigner> signer;
-  /// Labels such as `kubernetes/service`, which one directive sets for another to show.
+  /// Holds labels such as `kubernetes/service`, which one plugin sets so that another, such as `log`, can read them.
   std::map<std::string, std::string, std::less<>> metadata;
   PendingLookups lookups;
   /// If this is set, `rewrite` stores the rewritten name here. Only `explain` sets it.

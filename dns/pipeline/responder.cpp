@@ -142,8 +142,8 @@ Responder::Ticket Responder::park(const std::shared_ptr<const Router>& router, s
 }
 
 void Responder::unpark(Ticket ticket) {
-  constexpr size_t most_spares = 256;
-  if (spare_.size() == most_spares || ticket->packet.size() > classic_udp_size) {
+  constexpr size_t max_spares = 256;
+  if (spare_.size() == max_spares || ticket->packet.size() > classic_udp_size) {
     parked_.erase(ticket);
     return;
   }

@@ -123,24 +123,24 @@ class Server::Worker {
 ServerOptions ServerOptions::for_workers(size_t workers, PortSharing sharing) {
   // This allows one connection from each node of the largest supported cluster, with room to spare. Each costs about 5
   // KiB.
-  constexpr size_t most_connections = 6144;
-  constexpr size_t most_unsent_bytes = 16 << 20;
+  constexpr size_t max_connections = 6144;
+  constexpr size_t max_unsent_bytes = 16 << 20;
   // OpenSSL uses tens of KiB for each connection, and a client can raise that to 170 KiB during the handshake.
-  constexpr size_t most_tls_connections = 2048;
-  constexpr size_t most_handshakes = 256;
+  constexpr size_t max_tls_connections = 2048;
+  constexpr size_t max_handshakes = 256;
   // Clients get half of the file descriptors and subscribers a quarter. The rest stay free for upstreams, watches and
   // probes.
-  const size_t connections = std::min<size_t>(most_connections, descriptor_limit() / 2);
+  const size_t connections = std::min<size_t>(max_connections, descriptor_limit() / 2);
   return {workers,
           sharing,
           {.connections = std::max<size_t>(connections / workers, 8),
-           .tls_connections = std::max<size_t>(most_tls_connections / workers, 8),
-           .handshakes = std::max<size_t>(most_handshakes / workers, 8),
-           .unsent_bytes = std::max<size_t>(most_unsent_bytes / workers, 256 << 10)}};
+           .tls_connections = std::max<size_t>(max_tls_connections / workers, 8),
+           .handshakes = std::max<size_t>(max_handshakes / workers, 8),
+           .unsent_bytes = std::max<size_t>(max_unsent_bytes / workers, 256 << 10)}};
 }
 
 size_t subscriber_capacity() {
-  return std::min(SubscriptionHub::most_subscribers, descriptor_limit() / 4);
+  return std::min(SubscriptionHub::max_subscribers, descriptor_limit() / 4);
 }
 
 Server::Server(const ServerOptions& options, SubscriptionHub& hub, const Log& log) : options_(options), hub_(hub) {

@@ -217,13 +217,13 @@ struct ZoneReader {
 
   /// BIND's extension: `$GENERATE 1-9/2 host-$ A 10.0.0.$`
   void generate(const Entry& entry, RecordParser& parser) {
-    constexpr int64_t most_steps = 65535;
+    constexpr int64_t max_steps = 65535;
     std::vector<int64_t> range;
     for (const std::string_view part : split(entry.words.size() > 2 ? std::string_view(entry.words[1]) : "", "-/"))
       range.push_back(parse_integer<int32_t>(part).value_or(-1));
     if (range.size() == 2) range.push_back(1);
     if (range.size() != 3 || range[0] < 0 || range[1] < range[0] || range[2] < 1 ||
-        (range[1] - range[0]) / range[2] > most_steps)
+        (range[1] - range[0]) / range[2] > max_steps)
       throw InputError("$GENERATE needs START-STOP[/STEP] of at most 65,535 steps, and a record");
     for (int64_t counter = range[0]; counter <= range[1]; counter += range[2]) {
       Entry line;

@@ -16,11 +16,11 @@ bool is_record_before(const Record& a, const Record& b);
 /// It allocates only for a long list.
 template <typename Element, typename ViewOf = std::identity>
 void drop_repeats(std::vector<Element>& records, const ViewOf& view_of = {}) {
-  constexpr size_t most_to_scan = 16;
+  constexpr size_t max_to_scan = 16;
   const auto is_before = [&](size_t a, size_t b) { return is_record_before(view_of(records[a]), view_of(records[b])); };
   std::set<size_t, decltype(is_before)> index(is_before);
   const auto is_new = [&](size_t last) {
-    if (records.size() > most_to_scan) return index.insert(last).second;
+    if (records.size() > max_to_scan) return index.insert(last).second;
     size_t other = 0;
     while (other < last && (is_before(other, last) || is_before(last, other))) ++other;
     return other == last;

@@ -16,6 +16,7 @@ void check_pod_spec(const Field& spec) {
   for (const Field& container : spec["containers"].items()) {
     for (const Field& port : container["ports"].items()) port["containerPort"].required().port();
   }
+  // The results are not needed, because these calls are made only to throw if a field is invalid.
   readiness_probes(spec);
   pre_stop_sleep(spec);
 }
@@ -52,6 +53,7 @@ void admit_deployment(Json& deployment) {
   const Field rolling = spec["strategy"]["rollingUpdate"];
   const std::string_view type = spec["strategy"]["type"].choice({"RollingUpdate", "Recreate"});
   if (type == "Recreate" && rolling.present()) rolling.fail("is only for type RollingUpdate");
+  // Scaling to 100 replicas turns a percentage into its own number.
   const int unavailable = controllers::scaled_count(rolling["maxUnavailable"], 100, true, 25);
   if (unavailable + int64_t{controllers::scaled_count(rolling["maxSurge"], 100, true, 25)} == 0)
     rolling["maxUnavailable"].fail("may not be 0 when maxSurge is 0");

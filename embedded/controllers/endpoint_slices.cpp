@@ -15,6 +15,7 @@ using Endpoints = std::multimap<std::string_view, Json>;
 
 /// The endpoints that have one address type and one set of ports.
 struct Group {
+  /// The `addressType` and `ports` fields, which every slice of the group has in common.
   Json shape;
   Endpoints endpoints = {};
 };

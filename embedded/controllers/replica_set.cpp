@@ -16,7 +16,8 @@ void scale(const Ref& ref, const ReplicaTally& tally, const ObjectCache& cache, 
     plan.remove({Kind::pod, key}, *cache.pod(key), "Delete");
 }
 
-/// `tally` is null the first time.
+/// `tally` holds the pod counts from the previous pass, so that only the `changed` pods need to be examined. It is null
+/// on the first pass.
 Plan reconcile_replica_set(const Ref& ref, std::shared_ptr<ReplicaTally> tally, const std::set<Ref>& changed,
                            const ObjectCache& cache, WallTime now) {
   const Unstructured& set = *cache.unstructured(ref);

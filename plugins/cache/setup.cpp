@@ -18,11 +18,11 @@ struct Settings {
 };
 
 void read_limits(Line line, CacheOptions::Limits& limits) {
-  constexpr uint32_t least_capacity = 1024;  // CoreDNS's
+  constexpr uint32_t min_capacity = 1024;  // CoreDNS's
   line.expect_args(1, 3);
   const bool is_negative = parse_integer<int64_t>(line.text(0)).value_or(0) < 0;
-  if (is_negative) line.tolerate(fmt::format("a negative capacity counts as {}", least_capacity));
-  limits.capacity = is_negative ? least_capacity : std::max(line.number(0, 0, INT32_MAX), least_capacity);
+  if (is_negative) line.tolerate(fmt::format("a negative capacity counts as {}", min_capacity));
+  limits.capacity = is_negative ? min_capacity : std::max(line.number(0, 0, INT32_MAX), min_capacity);
   if (line.args.size() > 1) limits.max_ttl = line.number(1, 1, INT32_MAX);
   if (line.args.size() > 2) limits.min_ttl = line.number(2, 0, INT32_MAX);
 }

@@ -14,7 +14,9 @@ struct Settings {
 };
 
 Settings parse(Line directive, BlockParser& parser) {
+  // The directive has no options, so this only reports any that were given.
   parser.read_options(directive);
+  // A server block accepts queries of class CH only if a plugin asks for them.
   parser.block.options.chaos = true;
   Settings settings;
   if (!directive.args.empty()) settings.version = directive.args[0];

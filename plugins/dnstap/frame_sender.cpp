@@ -53,7 +53,7 @@ class FrameSender::Stream {
     std::array<char, 4096> chunk{};
     // The number of reads is limited, so that a peer that trickles bytes cannot block this thread, and with it a
     // reload.
-    const ssize_t size = ++reads_ > most_reads ? 0 : ::recv(socket_.get(), chunk.data(), chunk.size(), 0);
+    const ssize_t size = ++reads_ > max_reads ? 0 : ::recv(socket_.get(), chunk.data(), chunk.size(), 0);
     if (size <= 0) refuse();
     const std::string_view bytes(chunk.data(), static_cast<size_t>(size));
     if (tls_) return decrypt(*tls_, bytes);
@@ -71,7 +71,7 @@ class FrameSender::Stream {
       throw std::runtime_error("the collector has gone, or does not keep up");
   }
 
-  static constexpr int most_reads = 24;
+  static constexpr int max_reads = 24;
 
   FileDescriptor socket_;
   std::optional<TlsSession> tls_;

@@ -13,6 +13,7 @@ dns::Consolidation::Options read_consolidation(Line line) {
   if (options.period < 10ms) line.tolerate("a period this short is raised to 10ms");
   options.period = std::max<Duration>(options.period, 10ms);
   for (size_t i = 2; i < line.args.size(); ++i) {
+    // The levels are listed in the order of Log::Level, so that the index converts to a level.
     const size_t choice = line.index_of(i, {"debug", "info", "warning", "error", "show_first"});
     if (line.args[i] == "show_first") {
       options.show_first = true;

@@ -81,10 +81,10 @@ Outcome ZoneFile::serve(const Question& question, Exchange& exchange) const {
   if (data.has_dnames()) drop_repeats(reply.answer);
   if (wildcard && sets_metadata_) exchange.request.metadata["zone/wildcard"] = wildcard->to_text();
   if (found == ZoneData::Found::no_zone) reply.fail(Rcode::server_failure, "", "the zone's file does not exist");
-  if (found == ZoneData::Found::outside_alias) return complete_chain(zone, question, exchange);
-  if (found == ZoneData::Found::alias_loop)
+  if (found == ZoneData::Found::external_cname) return complete_chain(zone, question, exchange);
+  if (found == ZoneData::Found::cname_loop)
     reply.fail(Rcode::server_failure, "", "the CNAME records form a loop, or too long a chain");
-  if (found == ZoneData::Found::nothing && fallthrough_.contains(question.name)) {
+  if (found == ZoneData::Found::no_name && fallthrough_.contains(question.name)) {
     reply.discard();
     return pass_on(question, exchange);
   }

@@ -109,17 +109,17 @@ ZoneData::Found ZoneData::look_up(const Question& question, Reply& reply, std::o
   NameView name = question.name;
   for (int aliases = 0; aliases <= max_aliases; ++aliases) {
     const bool is_inside = name.is_within(origin_);
-    if (is_inside && add_referral(name, question.type, reply)) return Found::something;
+    if (is_inside && add_referral(name, question.type, reply)) return Found::complete;
     reply.authoritative = true;
     if (const auto target = is_inside && has_dnames_ ? apply_dname(name, reply) : std::nullopt) {
-      if (reply.rcode != Rcode::no_error || question.type == Type::cname) return Found::something;
+      if (reply.rcode != Rcode::no_error || question.type == Type::cname) return Found::complete;
       name = *target;
       continue;
     }
     const Node* node = is_inside ? find_or_expand_wildcard(name, reply) : find(name);
     // A CNAME target that is not in the file may be served by another zone or plugin of this server.
-    if (node == nullptr && aliases > 0) return Found::outside_alias;
-    if (node == nullptr || node->empty()) return deny(node != nullptr, reply);
+    if (node == nullptr && aliases > 0) return Found::external_cname;
+    if (node == nullptr || node->empty()) return answer_negatively(node != nullptr, reply);
     if (node->front().owner.view() != name) wildcard = node->front().owner.view();
 
     const auto alias =
@@ -133,25 +133,25 @@ ZoneData::Found ZoneData::look_up(const Question& question, Reply& reply, std::o
     answer_from({&*alias, 1}, name, Type::cname, reply);
     name = reply.keep_folded(NameView(alias->data));
   }
-  return Found::alias_loop;
+  return Found::cname_loop;
 }
 
 ZoneData::Found ZoneData::finish(Type type, Reply& reply) const {
   add_glue(reply.answer, reply);
   const bool found = has_answer(reply, type);
-  if (!found || type != Type::ns) add_authority(/*is_denial=*/!found, reply);
-  return Found::something;
+  if (!found || type != Type::ns) add_authority(/*is_negative=*/!found, reply);
+  return Found::complete;
 }
 
-ZoneData::Found ZoneData::deny(bool exists, Reply& reply) const {
+ZoneData::Found ZoneData::answer_negatively(bool exists, Reply& reply) const {
   if (!exists) reply.rcode = Rcode::name_error;
-  add_authority(/*is_denial=*/true, reply);
-  return reply.answer.empty() ? Found::nothing : Found::something;
+  add_authority(/*is_negative=*/true, reply);
+  return reply.answer.empty() ? Found::no_name : Found::complete;
 }
 
-void ZoneData::add_authority(bool is_denial, Reply& reply) const {
+void ZoneData::add_authority(bool is_negative, Reply& reply) const {
   reply.authority.clear();
-  if (!is_denial)
+  if (!is_negative)
     return add(soa_.owner.view().is_within(origin_) ? soa_.owner : origin_, Type::ns, reply.authority, reply);
   Record& soa = reply.authority.emplace_back(reply.keep(soa_.view()));
   soa.ttl = std::min(soa.ttl, load32(&soa.data[soa.data.size() - 4]));  // RFC 2308 section 3

@@ -38,7 +38,7 @@ Outcome Forward::serve(const Question& question, Exchange& exchange) const {
   const bool lacks_data = options_.next_on_no_data && reply.rcode == Rcode::no_error && reply.answer.empty();
   if (!lacks_data && std::ranges::count(options_.next, reply.rcode) == 0) return Outcome::answered;
   // `next` applies only to a reply from an upstream, and only if another `forward` follows.
-  if (result->message.empty() || options_.is_last_in_block) return Outcome::answered;
+  if (result->message.empty() || options_.is_last_forward) return Outcome::answered;
   reply.discard();
   const Outcome outcome = pass_on(question, exchange);
   if (outcome == Outcome::answered && reply.source.empty()) use(*result, question, reply);

@@ -14,12 +14,13 @@ class Forward final : public Handler {
   struct Options {
     ZoneList zones;
     ZoneList except = {};
-    /// If this is not set, the transport that the client used is taken.
+    /// If this is not set, a query is forwarded over the transport that the client used.
     std::optional<Transport> transport = {};
     /// Replies with these codes go on to the next `forward`, if there is one.
     std::vector<Rcode> next = {};
     bool next_on_no_data = false;
-    bool is_last_in_block = true;
+    /// Whether no other `forward` follows in the server block, so that `next` has nowhere to send a query.
+    bool is_last_forward = true;
     /// Whether to record the upstream that answered in the request's metadata.
     bool sets_metadata = false;
     /// This differs between any two handlers that could get different answers to a question. A reload keeps the cache
@@ -32,7 +33,8 @@ class Forward final : public Handler {
 
   Outcome serve(const Question& question, Exchange& exchange) const override;
   bool covers(NameView name) const;
-  /// Admits a lookup for the exchange's query, or else fills in the refusal.
+  /// Reserves a place for one upstream query within the concurrency limits. If there is none, or the query may not
+  /// wait, this sets the reply to REFUSED and returns nothing.
   std::optional<Admission> admit(Exchange& exchange) const;
   /// Tells `metadata` which server has answered.
   void note_upstream(const UpstreamResult& result, Exchange& exchange) const;

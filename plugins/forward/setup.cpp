@@ -76,13 +76,13 @@ Scheme take_scheme(Line directive, std::string& text) {
 Target read_target(Line directive, std::string text) {
   const std::string shown = quote(text);
   Target target{.scheme = take_scheme(directive, text)};
-  const uint16_t usual_port = target.scheme == Scheme::https ? 443 : target.scheme == Scheme::tls ? 853 : 53;
+  const uint16_t scheme_port = target.scheme == Scheme::https ? 443 : target.scheme == Scheme::tls ? 853 : 53;
   if (const size_t percent = text.find('%'); target.is_encrypted() && percent != std::string::npos) {
     target.server_name = text.substr(percent + 1, text.find_first_of(":]", percent) - percent - 1);
     text.erase(percent, target.server_name.size() + 1);
   }
 
-  if (const auto address = SocketAddress::parse(text, usual_port);
+  if (const auto address = SocketAddress::parse(text, scheme_port);
       address && (!address->address.is_unspecified() || !text.starts_with(':') || text == "::")) {
     target.address = *address;
   } else if (!target.is_encrypted() &&
@@ -91,7 +91,7 @@ Target read_target(Line directive, std::string text) {
   } else {
     const size_t colon = std::min(text.find(':'), text.size());
     target.host = to_lower(text.substr(0, colon));
-    const auto port = SocketAddress::parse("0.0.0.0" + text.substr(colon), usual_port);
+    const auto port = SocketAddress::parse("0.0.0.0" + text.substr(colon), scheme_port);
     if (!port || !is_host_name(target.host))
       directive.fail(shown + " is neither an IP address, a host name nor a resolv.conf file");
     target.address = *port;
@@ -397,7 +397,7 @@ Rule read_rule(Line directive, const BlockParser& parser) {
 Rules parse(Lines lines, BlockParser& parser) {
   Rules rules;
   parser.read_each(lines, [&](Line line) { rules.push_back(read_rule(line, parser)); });
-  for (Rule& rule : rules) rule.handler.is_last_in_block = &rule == &rules.back();
+  for (Rule& rule : rules) rule.handler.is_last_forward = &rule == &rules.back();
   return rules;
 }
 

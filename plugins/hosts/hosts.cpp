@@ -11,7 +11,7 @@ Outcome Hosts::serve(const Question& question, Exchange& exchange) const {
 
   if (question.type != Type::ptr && !options_.zones.contains(question.name)) return pass_on(question, exchange);
   if (question.type == Type::ptr) {
-    if (options_.reverse) add_pointers(table, question.name, reply);
+    if (options_.reverse) add_ptr_records(table, question.name, reply);
     if (reply.answer.empty()) return pass_on(question, exchange);
   } else if (const auto [v4, v6] =
                  std::pair(table.addresses_of(question.name, Type::a), table.addresses_of(question.name, Type::aaaa));
@@ -32,7 +32,7 @@ Outcome Hosts::serve(const Question& question, Exchange& exchange) const {
   return Outcome::answered;
 }
 
-void Hosts::add_pointers(const HostsTable& table, NameView owner, Reply& reply) const {
+void Hosts::add_ptr_records(const HostsTable& table, NameView owner, Reply& reply) const {
   const auto subnet = subnet_of_reverse_name(owner);
   const auto* names = subnet && subnet->is_single() ? table.names_of(subnet->address) : nullptr;
   if (names == nullptr) return;

@@ -24,7 +24,7 @@ class Hosts final : public Handler {
   Outcome serve(const Question& question, Exchange& exchange) const override;
 
  private:
-  void add_pointers(const HostsTable& table, NameView owner, Reply& reply) const;
+  void add_ptr_records(const HostsTable& table, NameView owner, Reply& reply) const;
 
   Options options_;
   std::shared_ptr<const WatchedFile<HostsTable>> table_;

@@ -16,12 +16,11 @@ namespace rollcall::cluster {
 namespace {
 
 void log_findings(const Log& log, const embedded::ManifestSet& manifests) {
-  constexpr size_t most_shown = 50;
+  constexpr size_t max_shown = 50;
   const diagnosis::Findings findings = diagnosis::check_everything(diagnosis::Snapshot::of_manifests(manifests));
-  for (size_t i = 0; i < std::min(findings.size(), most_shown); ++i)
+  for (size_t i = 0; i < std::min(findings.size(), max_shown); ++i)
     log.warning("{} (fix: {})", findings[i].headline(), findings[i].fix);
-  if (findings.size() > most_shown)
-    log.warning("`rollcall check` shows {} more findings", findings.size() - most_shown);
+  if (findings.size() > max_shown) log.warning("`rollcall check` shows {} more findings", findings.size() - max_shown);
   // At start-up this runs on the main thread, whose freed memory the cluster's thread could not reuse.
   ::malloc_trim(0);
 }

@@ -27,7 +27,7 @@ struct Chain {
   dns::Block::Filter filter = {};
   std::vector<std::unique_ptr<dns::Handler>> handlers = {};
   std::vector<std::unique_ptr<dns::Hook>> hooks = {};
-  /// For the queries to this address that no server block takes.
+  /// This hook is called for queries to this address that match no server block.
   std::shared_ptr<const dns::Hook> unrouted_hook = {};
 
   // What plugins offer to one another. A plugin fills these in as it builds. One that comes earlier in the chain reads
@@ -42,7 +42,7 @@ struct Chain {
   const dns::TsigGate* tsig = nullptr;
   /// The last handler that may pass on a different name from the one that it was asked, or null.
   const dns::Handler* last_renamer = nullptr;
-  /// For what only two plugins share, in a struct that one of them declares. See plugins/kubernetes/shared.hpp.
+  /// Holds data that only two plugins share, in a struct that one of them declares. See plugins/kubernetes/shared.hpp.
   TypeMap shared = {};
 
   /// Constructs a handler or a hook, and appends it to the chain.

@@ -117,7 +117,7 @@ Json perform(const Json& request, EmbeddedCluster& cluster, const zones::Publish
 void answer_top(const Json& limit, const ServerView& server, Reply reply) {
   Random random = Random::seeded_by_system();
   const auto entries =
-      thin_sample(server.traffic(), limit.is_number_unsigned() ? limit.get<size_t>() : usual_sample_limit, random);
+      thin_sample(server.traffic(), limit.is_number_unsigned() ? limit.get<size_t>() : default_sample_limit, random);
   Json sample{
       {"seconds", whole_seconds(server.traffic_window)}, {"pods", Json::object()}, {"strata", sample_to_json(entries)}};
   const auto& clusters = server.clusters.entries();

@@ -11,7 +11,7 @@ namespace rollcall::control {
 constexpr std::array<std::string_view, dns::TrafficSample::result_count> result_names{"answered", "missing", "slow",
                                                                                       "failing"};
 /// The default number of entries for each result. It is more than four workers can hold.
-constexpr size_t usual_sample_limit = 4096;
+constexpr size_t default_sample_limit = 4096;
 
 /// Reduces the sample to about `limit` entries for each result, separately for direct and relayed queries. A flood
 /// keeps more. The weights of the remaining entries are raised, so totals stay exact.

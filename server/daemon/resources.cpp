@@ -17,7 +17,7 @@
 namespace rollcall::daemon {
 namespace {
 
-constexpr size_t most_default_workers = 4;
+constexpr size_t max_default_workers = 4;
 
 /// Reads `quota period`, or two files of one number each. Nothing if there is no limit.
 std::optional<size_t> cores_in(const std::string& quota_file, const std::string& period_file = "") {
@@ -49,8 +49,8 @@ size_t cores_by_quota() {
 
 size_t default_worker_count() {
   cpu_set_t allowed;
-  if (::sched_getaffinity(0, sizeof allowed, &allowed) != 0) return most_default_workers;
-  return std::min({static_cast<size_t>(CPU_COUNT(&allowed)), cores_by_quota(), most_default_workers});
+  if (::sched_getaffinity(0, sizeof allowed, &allowed) != 0) return max_default_workers;
+  return std::min({static_cast<size_t>(CPU_COUNT(&allowed)), cores_by_quota(), max_default_workers});
 }
 
 void raise_capability(int capability) {

@@ -139,7 +139,7 @@ class JsonCodec final : public Codec {
       item.key = key_from_json(object);
       item.resource_version = Field(object)["metadata"]["resourceVersion"].text();
       for (const auto& [name, value] : object.get_ref<const Json::object_t&>()) {
-        // These two are left out, because the items of a list lack them.
+        // `kind` and `apiVersion` are left out of the digest, because the items of a list lack them.
         if (name != "kind" && name != "apiVersion") item.digest = item.digest * 31 + std::hash<Json>()(value);
       }
       item.object = std::make_shared<const Json>(std::move(object));

@@ -44,7 +44,7 @@ class Field {
   /// A count or other small whole number that is not negative.
   int count(int fallback = 0) const;
   int64_t integer(int64_t fallback = 0) const;
-  /// 0 if absent.
+  /// Returns 0 if the field is absent.
   uint16_t port() const;
   Address address() const;
   std::optional<WallTime> time() const;

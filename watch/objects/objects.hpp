@@ -14,13 +14,14 @@
 // Slim views of API objects: the fields that we use, and no others.
 namespace rollcall::watch {
 
+/// How much of an object is decoded. `usual` is enough for ordinary Service records.
 /// `full` adds the fields that are seldom needed: external addresses, endpoints' zones, and pods' unnamed ports.
 /// `imported` reads a slice as belonging to a ServiceImport, and works only with protobuf.
 enum class Detail { usual, full, imported };
 
 enum class Protocol : uint8_t { tcp, udp, sctp };
 
-/// The empty text is TCP, the default.
+/// An empty string means TCP, which is the API's default.
 std::optional<Protocol> parse_protocol(std::string_view text);
 std::string_view to_string(Protocol protocol);
 
@@ -60,7 +61,7 @@ struct Service {
   Labels selector;
   /// Its `externalIPs`, then its load balancers' addresses or host names.
   std::vector<std::string> external_addresses;
-  /// It has the annotation that makes it visible to every tenant.
+  /// Whether the Service has the annotation that makes it visible to every tenant.
   bool is_shared = false;
 
   friend bool operator==(const Service&, const Service&) = default;
@@ -121,7 +122,8 @@ struct Pod : Meta {
   std::vector<Port> ports;
   Phase phase = Phase::pending;
   bool ready = false;
-  /// It has an address of its own, and the search list that the kubelet gives by default.
+  /// Whether the pod is off the host's network and has the kubelet's default search list, so that its address reveals
+  /// which domains it searches.
   bool has_usual_search_path = true;
   bool is_on_host_network = false;
   std::optional<WallTime> started;
@@ -143,7 +145,7 @@ using Json = nlohmann::json;
 using Document = std::shared_ptr<const Json>;
 
 struct Gone {
-  /// It was not deleted, but only stopped matching the watch's selector.
+  /// Whether the object still exists, and has only stopped matching the watch's selector.
   bool still_exists = false;
   friend bool operator==(const Gone&, const Gone&) = default;
 };

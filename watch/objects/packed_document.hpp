@@ -12,8 +12,9 @@ class PackedDocument {
   PackedDocument() = default;
   explicit PackedDocument(const Json& tree);
 
-  /// These two require a non-empty document.
+  /// Decodes the document, which must not be empty.
   Json unpack() const;
+  /// Like unpack(), but returns the tree in a shared pointer. Every call decodes a new tree.
   Document share() const;
 
   explicit operator bool() const { return bytes_ != nullptr; }

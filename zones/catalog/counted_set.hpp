@@ -6,7 +6,8 @@
 
 namespace rollcall::zones {
 
-/// A set of byte strings that pinned readers can search, where a string stays until removed as often as it was added.
+/// A reference-counted set of byte strings: a string stays until it has been removed as often as it was added. One
+/// thread writes. Other threads may search without locking while they hold a pin on the Reclaimer.
 class CountedSet {
  public:
   explicit CountedSet(Reclaimer& reclaimer) : reclaimer_(reclaimer), index_(reclaimer) {}
@@ -15,7 +16,7 @@ class CountedSet {
   ~CountedSet();
 
   bool contains(std::string_view key) const { return find(key) != nullptr; }
-  /// These two return whether the set changed.
+  /// add() and remove() return whether the set changed.
   bool add(std::string_view key);
   bool remove(std::string_view key);
 

@@ -71,7 +71,7 @@ class HashIndex {
     reclaimer_.retire(std::move(old));
   }
 
-  /// These two require the entry to exist.
+  /// replace() and erase() require the entry to exist.
   void replace(uint32_t hash, Value old_value, Value new_value) {
     table_->values[slot_of(hash, old_value)] = new_value;
   }

@@ -49,7 +49,7 @@ class TenantDirectory {
   /// Takes effect at once. `labels` is null if there is no such Namespace. Returns whether the identity of the
   /// namespace's pods has changed.
   bool publish_namespace(const std::string& name, const watch::Labels* labels);
-  /// These two take effect at the next publish_pods(). `pod` is null if it has been deleted.
+  /// apply_pod() and remove_all_pods() take effect at the next publish_pods(). `pod` is null if it has been deleted.
   void apply_pod(const watch::Key& key, const watch::Pod* pod);
   void remove_all_pods();
   void publish_pods(dns::Invalidation& invalidation);

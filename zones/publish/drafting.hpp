@@ -19,7 +19,7 @@ struct ServiceInputs {
   std::unique_ptr<MemberPods> members;
 
   bool empty() const { return !service && slices.empty() && !members; }
-  /// These two scan every endpoint of the slices.
+  /// listed_pods() and lists_any_of() scan every endpoint of the slices.
   std::unordered_set<watch::UidDigest> listed_pods() const;
   bool lists_any_of(const std::set<Address>& addresses) const;
 };

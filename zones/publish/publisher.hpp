@@ -24,7 +24,7 @@ class Publisher {
 
   void for_each_published(const std::function<void(const ServiceRecords&)>& visit) const;
 
-  /// These three take effect at the next publish().
+  /// apply(), set_options() and trust_pods() take effect at the next publish().
   void apply(watch::Change change, WallTime now);
   void set_options(RecordOptions options);
   /// Suspends `pod_records` while the Pods that we have may be out of date.

@@ -15,6 +15,7 @@ void for_each_pod_to_save(const JoinedObjects& objects, const TenantDirectory* t
     visit({{watch::Kind::pod, key}, std::move(pod)});
   };
   for (const auto& [key, entry] : objects.pods) {
+    // A StatefulSet member that has `pod_records` is saved by the next loop, with more of its fields.
     const bool saved_as_member = objects.are_pods_trusted && objects.owner_of_member(key) != nullptr;
     if (!entry.addresses[0] || saved_as_member) continue;
     watch::Pod pod{{}, "", "", {*entry.addresses[0]}};

@@ -8,7 +8,7 @@ namespace {
 /// How long an untracked entry stays fit for an outage. Without this, two replicas that die in turn would empty the
 /// cache. Under `isolate` the entry's TTL is used instead, since a Service may have stopped being shared.
 constexpr Duration untracked_lifetime = 5min;
-constexpr size_t most_periods = 64;
+constexpr size_t max_periods = 64;
 
 }  // namespace
 
@@ -35,7 +35,7 @@ void InvalidationLog::stop_tracking() {
   const std::lock_guard lock(mutex_);
   periods_.push_back({++sequence_, confirmed_at_, isolates_});
   tracked_from_ = sequence_;
-  if (periods_.size() > most_periods) discard_oldest_period();
+  if (periods_.size() > max_periods) discard_oldest_period();
 }
 
 void InvalidationLog::discard_all() {

@@ -8,15 +8,15 @@ namespace rollcall::dns {
 namespace {
 
 /// With replies of the largest size, one pod can put 1 MiB ahead of its neighbour's reply, and all pods 8 MiB.
-constexpr size_t most_unacknowledged_for_client = 16;
-constexpr size_t most_unacknowledged = 128;
+constexpr size_t max_unacknowledged_per_client = 16;
+constexpr size_t max_unacknowledged = 128;
 
 /// While large replies of this total size wait for workers, those for a pod with many open queries are dropped.
-constexpr size_t most_bytes_for_workers = 8 << 20;
+constexpr size_t max_undelivered_bytes = 8 << 20;
 constexpr size_t large_reply_size = 2048;
 
 /// A query that has stalled this many connections fails, so that it cannot stall another.
-constexpr int most_connections_lost = 2;
+constexpr int max_connections_lost = 2;
 
 }  // namespace
 
@@ -58,7 +58,7 @@ void QueryQueue::set_connection(ReplicaConnection* connection) {
 void QueryQueue::blame_first_unacknowledged() {
   if (unacknowledged_.empty()) return;
   const auto query = reservations_.at(unacknowledged_.front()).query;
-  if (query && ++(*query)->connections_lost == most_connections_lost)
+  if (query && ++(*query)->connections_lost == max_connections_lost)
     fail(*query, "two connections were lost before this query was answered");
 }
 
@@ -66,11 +66,11 @@ void QueryQueue::send_what_fits() {
   if (connection_ == nullptr) return;
   bool awaits_acknowledgement = false;
   for (size_t skipped = 0; skipped < backlogged_.size();) {
-    if (unacknowledged_.size() == most_unacknowledged) return connection_->ping_now();
+    if (unacknowledged_.size() == max_unacknowledged) return connection_->ping_now();
     auto next = backlogged_.upper_bound(last_served_);
     last_served_ = next != backlogged_.end() ? *next : *backlogged_.begin();
     Client& client = clients_.at(last_served_);
-    const bool has_full_window = client.unacknowledged == most_unacknowledged_for_client;
+    const bool has_full_window = client.unacknowledged == max_unacknowledged_per_client;
     awaits_acknowledgement |= has_full_window;
     // No client takes more than half of the message IDs that the others have left.
     if (has_full_window || client.reserved_ids >= message_ids_ - reservations_.size()) {
@@ -128,10 +128,10 @@ void QueryQueue::on_answer(uint16_t id, const dso::AnswerHead& head, std::string
 void QueryQueue::deliver(Queries::iterator query, const dso::AnswerHead& head, std::string_view reply) {
   RelayedAnswer answer{head, query->sent_at, query->sequence};
   if (reply.size() > large_reply_size) {
-    if (*bytes_for_workers_ > most_bytes_for_workers && !query->request.admission.permit.may_use_reserve)
+    if (*undelivered_bytes_ > max_undelivered_bytes && !query->request.admission.permit.may_use_reserve)
       return fail(query, "too many large replies are waiting for this client");
-    *bytes_for_workers_ += reply.size();
-    answer.memory = {nullptr, [bytes = bytes_for_workers_, size = reply.size()](void*) { *bytes -= size; }};
+    *undelivered_bytes_ += reply.size();
+    answer.memory = {nullptr, [bytes = undelivered_bytes_, size = reply.size()](void*) { *bytes -= size; }};
   }
   finish(query, {.message = std::string(reply),
                  .upstream = server_name_,

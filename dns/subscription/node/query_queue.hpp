@@ -64,7 +64,7 @@ class QueryQueue {
     std::optional<uint16_t> id = {};
     Instant sent_at = {};
     uint64_t sequence = 0;
-    /// How many connections were lost while they were stuck at this query.
+    /// How many connections were lost while this was their oldest unacknowledged query.
     int connections_lost = 0;
   };
   using Queries = std::list<Query>;
@@ -79,7 +79,7 @@ class QueryQueue {
   /// Otherwise a late reply would be taken for that of another pod's query.
   struct Reservation {
     Address client;
-    /// Its place among the connection's queries.
+    /// The query's position in the order in which the connection sent its queries.
     uint64_t number;
     std::optional<Queries::iterator> query;
   };
@@ -87,6 +87,7 @@ class QueryQueue {
   void send_what_fits();
   void send_first(const Address& address, Client& client);
   void acknowledge_up_to(uint64_t number);
+  /// Counts a lost connection against the oldest unacknowledged query, which may be what stalled it.
   void blame_first_unacknowledged();
   void deliver(Queries::iterator query, const dso::AnswerHead& head, std::string_view reply);
   void fail(Queries::iterator query, const std::string& cause);
@@ -110,7 +111,8 @@ class QueryQueue {
   std::unordered_map<uint16_t, Reservation> reservations_;
   /// Message IDs, in the order in which they were sent.
   std::deque<uint16_t> unacknowledged_;
-  std::shared_ptr<std::atomic<size_t>> bytes_for_workers_ = std::make_shared<std::atomic<size_t>>(0);
+  /// The total size of the large replies that have been passed to workers and not yet freed.
+  std::shared_ptr<std::atomic<size_t>> undelivered_bytes_ = std::make_shared<std::atomic<size_t>>(0);
 };
 
 }  // namespace rollcall::dns

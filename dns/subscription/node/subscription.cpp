@@ -9,11 +9,11 @@ namespace {
 /// The Service may lead to a hung replica again, so a search does not wait for one attempt before it makes the next.
 constexpr Duration attempt_interval = 200ms;
 constexpr Duration delay_after_failure = 20ms;
-constexpr size_t most_connections = 12;
+constexpr size_t max_open_connections = 12;
 
 /// After this time or this many failed attempts, no replica is assumed to be left, and stale answers are served.
 constexpr Duration search_time = 1500ms;
-constexpr int most_failures = 12;
+constexpr int max_failures = 12;
 /// Within these two limits, a search passes over an imperfect replica in the hope of a better one.
 constexpr Duration choosy_time = 300ms;
 constexpr int choosy_attempts = 4;
@@ -58,7 +58,7 @@ void Subscription::begin_search() {
 
 void Subscription::continue_search() {
   const Duration spent = scheduler_.now() - search_->since;
-  if (spent >= search_time || search_->failures >= most_failures) set_state(State::unreachable);
+  if (spent >= search_time || search_->failures >= max_failures) set_state(State::unreachable);
   fail_hopeless_queries();
   open_connection();
   const Duration delay = spent < longest_wait_for_replica ? attempt_interval : random_.between(500ms, 1s);
@@ -66,7 +66,7 @@ void Subscription::continue_search() {
 }
 
 void Subscription::note_failed_attempt() {
-  if (search_ && ++search_->failures <= most_failures)
+  if (search_ && ++search_->failures <= max_failures)
     next_attempt_ = scheduler_.after(delay_after_failure, [this] { continue_search(); });
 }
 
@@ -96,7 +96,7 @@ Duration Subscription::delay_before_look(int attempt) {
 }
 
 void Subscription::open_connection() {
-  if (connections_.size() == most_connections) return;
+  if (connections_.size() == max_open_connections) return;
   const auto connection = connections_.emplace(connections_.end(), secrets_, scheduler_);
   connection->connect(connect_, {.on_status = std::bind_front(&Subscription::on_status, this, connection),
                                  .on_answer = std::bind_front(&QueryQueue::on_answer, &queries_),

@@ -8,12 +8,13 @@
 
 namespace rollcall::dns {
 
-/// A node cache's subscriptions. Server blocks that forward to the same servers share one, and a reload keeps it. Any
-/// thread may use this.
+/// A node cache's subscriptions to cluster DNS servers. Server blocks that forward to the same servers share one
+/// subscription, which survives a reload. Any thread may use this class.
 class SubscriptionSet {
  public:
   struct Route {
     std::vector<SocketAddress> servers;
+    /// The local address to connect from, if one is configured.
     std::optional<Address> source;
     friend auto operator<=>(const Route&, const Route&) = default;
   };

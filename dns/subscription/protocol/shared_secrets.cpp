@@ -13,10 +13,10 @@ namespace rollcall::dns {
 namespace {
 
 constexpr size_t proof_size = 32;
-constexpr size_t least_secret_size = 16;
-constexpr size_t most_secrets = 8;
-/// This includes the secrets that are in their grace period.
-constexpr size_t most_proofs = 64;
+constexpr size_t min_secret_size = 16;
+constexpr size_t max_secrets = 8;
+/// One proof is sent for each secret, including those in their grace period, so this limits how many are kept.
+constexpr size_t max_proofs = 64;
 
 std::string proof_of(const std::string& secret, std::string_view challenge) {
   const std::string text = "rollcall subscription " + std::string(challenge);
@@ -35,18 +35,19 @@ void SharedSecrets::update(std::string_view text, const std::string& path, Insta
     const std::string_view secret = trim(line);
     // A comment is not secret, so it must not be accepted as a secret.
     if (secret.empty() || secret.starts_with('#')) continue;
-    if (secret.size() < least_secret_size)
+    if (secret.size() < min_secret_size)
       throw InputError({path},
-                       fmt::format("secret {} is shorter than {} characters", secrets.size() + 1, least_secret_size));
+                       fmt::format("secret {} is shorter than {} characters", secrets.size() + 1, min_secret_size));
     secrets.emplace_back(secret);
   }
-  if (secrets.empty() || secrets.size() > most_secrets)
-    throw InputError({path}, fmt::format("expected 1 to {} secrets, one on each line", most_secrets));
+  if (secrets.empty() || secrets.size() > max_secrets)
+    throw InputError({path}, fmt::format("expected 1 to {} secrets, one on each line", max_secrets));
 
   const std::lock_guard lock(mutex_);
   for (const std::string& secret : secrets) secrets_[secret] = now;
+  // While there are too many secrets, those that have left the file lose their grace period.
   std::erase_if(secrets_, [&](const auto& entry) {
-    return now - entry.second > (secrets_.size() > most_proofs ? 0s : grace_period);
+    return now - entry.second > (secrets_.size() > max_proofs ? 0s : grace_period);
   });
 }
 

@@ -4,10 +4,10 @@ namespace rollcall::dns {
 
 Handle SubscriptionHub::admit(const Address& address, bool is_authenticated) {
   // Any pod can subscribe without the secret, and one pod must not be able to take every slot.
-  constexpr size_t most_anonymous_per_address = 8;
+  constexpr size_t max_anonymous_per_address = 8;
   const std::lock_guard lock(mutex_);
   const auto same = anonymous_by_address_.find(address);
-  const bool is_greedy = same != anonymous_by_address_.end() && same->second >= most_anonymous_per_address;
+  const bool is_greedy = same != anonymous_by_address_.end() && same->second >= max_anonymous_per_address;
   if (is_authenticated ? size_ >= capacity_ : is_greedy || size_ >= capacity_ / 4 * 3) {
     ++counts_.refused;
     return nullptr;

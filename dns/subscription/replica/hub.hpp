@@ -24,9 +24,9 @@ class SubscriptionHub {
   };
 
   /// The largest supported cluster has 5,000 nodes, and each has two caches while it is upgraded.
-  static constexpr size_t most_subscribers = 12288;
+  static constexpr size_t max_subscribers = 12288;
 
-  explicit SubscriptionHub(size_t capacity = most_subscribers) : capacity_(capacity) {}
+  explicit SubscriptionHub(size_t capacity = max_subscribers) : capacity_(capacity) {}
 
   SharedSecrets secrets;
   std::atomic<bool> is_stopping{false};

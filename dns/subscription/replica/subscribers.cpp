@@ -6,18 +6,18 @@ namespace rollcall::dns {
 namespace {
 
 /// A node cache with more unsent invalidations than this is told to expire everything instead.
-constexpr size_t most_pending_tags = 2048;
+constexpr size_t max_pending_tags = 2048;
 /// A node cache proves its secret twice a minute. This limit makes a withdrawn secret stop working on open connections
 /// too.
 constexpr Duration proof_lifetime = 2min;
 /// Without the secret, all of a node's pods are one client to `max_concurrent`. These limits keep the node below the
 /// usual setting of 1000, and each of its pods well below that.
-constexpr size_t most_waiting_for_node = 768;
-constexpr size_t most_waiting_for_pod = 256;
+constexpr size_t max_waiting_for_node = 768;
+constexpr size_t max_waiting_for_pod = 256;
 /// Thousands of one pod's queries can stop waiting at once. Their replies could exceed the limit on unsent bytes, and
 /// cost the whole node its connection. So while this much output is unsent, the large replies of such a burst are
 /// dropped, but for its last few.
-constexpr size_t most_late_output = 256 << 10;
+constexpr size_t max_late_output = 256 << 10;
 constexpr size_t late_burst = 16;
 
 }  // namespace
@@ -82,7 +82,7 @@ void Subscribers::tell_holders(Tag tag) {
   for (const Interest::Slot slot : interest_.take(tag)) {
     if (sessions_[slot] == nullptr) continue;
     mark_dirty(slot);
-    sessions_[slot]->pending_.add(tag, most_pending_tags);
+    sessions_[slot]->pending_.add(tag, max_pending_tags);
   }
 }
 
@@ -161,8 +161,7 @@ bool Subscribers::Session::set_authenticated(bool is_authenticated) {
 bool Subscribers::Session::may_wait(const Address& client) const {
   if (is_authenticated()) return true;
   const auto waiting = waiting_.find(client);
-  return waiting_in_all_ < most_waiting_for_node &&
-         (waiting == waiting_.end() || waiting->second < most_waiting_for_pod);
+  return waiting_in_all_ < max_waiting_for_node && (waiting == waiting_.end() || waiting->second < max_waiting_for_pod);
 }
 
 void Subscribers::Session::answer(uint16_t id, const dso::RelayedQuery& query) {
@@ -199,7 +198,7 @@ void Subscribers::Session::write_late_answer(uint16_t id, const Address& client,
   if (still_waiting == 0) waiting_.erase(client);
   --waiting_in_all_;
   const bool is_dropped =
-      output_.size() > most_late_output && reply.size() > classic_udp_size && still_waiting >= late_burst;
+      output_.size() > max_late_output && reply.size() > classic_udp_size && still_waiting >= late_burst;
   write_answer(id, client, validity, is_dropped ? "" : reply);
   on_output_();
 }

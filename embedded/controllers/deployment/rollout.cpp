@@ -27,6 +27,7 @@ Rollout::Rollout(const Unstructured& source, const std::vector<Key>& owned, cons
         std::min(controllers::scaled_count(spec["strategy"]["rollingUpdate"]["maxSurge"], replicas, true, 0), 1 << 20);
     max_unavailable =
         controllers::scaled_count(spec["strategy"]["rollingUpdate"]["maxUnavailable"], replicas, false, 0);
+    // If both limits round to 0, one pod may be unavailable, or else the rollout could never advance.
     max_unavailable = std::min(max_surge == 0 ? std::max(max_unavailable, 1) : max_unavailable, replicas);
   }
 

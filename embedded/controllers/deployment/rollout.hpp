@@ -25,6 +25,7 @@ struct Rollout {
     /// `replicas` is the size that was observed, and `wanted` the size that is planned.
     int replicas;
     int wanted;
+    /// `current`, `ready` and `available` are the pod counts in the ReplicaSet's status.
     int current;
     int ready;
     int available;

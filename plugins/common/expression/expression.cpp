@@ -40,11 +40,11 @@ Evaluate negated(Evaluate inner) {
 }
 
 Value quantify(std::string_view word, const List& items, const Evaluate& predicate, Frame& frame) {
-  constexpr int most_runs = 10'000;
+  constexpr int max_runs = 10'000;
   const Scalar* const outer = frame.item;
   int64_t count = 0;
   for (const Scalar& item : items) {
-    if (++frame.predicate_runs > most_runs) throw InputError("the expression takes too many steps");
+    if (++frame.predicate_runs > max_runs) throw InputError("the expression takes too many steps");
     frame.item = &item;
     const bool holds = as<bool>(predicate(frame));
     count += holds ? 1 : 0;

@@ -23,6 +23,7 @@ class Expression {
   /// The names that an expression may use in addition to the built-in functions.
   struct Names {
     std::vector<std::string> variables;
+    /// Whether the expression may call the function `group()`, which only `template` provides.
     bool has_group;
   };
 
