@@ -285,7 +285,7 @@ class Pass {
   std::set<int> removed_;
 };
 
-/// `roster` is null the first time.
+/// `roster` holds what the previous pass learned about the pods. It is null on the first pass.
 Plan reconcile(const Ref& ref, std::shared_ptr<Roster> roster, const std::set<Ref>& changed, const ObjectCache& cache,
                WallTime now) {
   const StatefulSet set(ref, *cache.unstructured(ref));
