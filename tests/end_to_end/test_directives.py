@@ -235,3 +235,26 @@ def test_a_reload_prints_the_line_that_tools_wait_for(start):
     server = start("reload")
     server.reload("errors", "log")
     server.wait_for_log("[INFO] Reloading complete")
+
+
+def test_hosts_without_reverse_records(start, tmp_path):
+    path = tmp_path / "hosts"
+    path.write_text("192.0.2.1 a.test\n")
+    usual = start(f"hosts {path} {{\nfallthrough\n}}")
+    assert usual.lookup("1.2.0.192.in-addr.arpa", "PTR") == ["a.test."]
+    server = start(f"hosts {path} {{\nno_reverse\nfallthrough\n}}")
+    assert server.lookup("a.test") == ["192.0.2.1"]
+    assert server.lookup("1.2.0.192.in-addr.arpa", "PTR") == "SERVFAIL"
+
+
+def test_endpoint_pod_names(run_corefile, tmp_path):
+    member = {"addresses": ["10.1.0.1"], "targetRef": {"kind": "Pod", "namespace": "shop", "name": "web-abc"}}
+    objects = write_objects(
+        tmp_path / "objects.json", service("shop", "web", "None"), endpoint_slice("shop", "web", [member])
+    )
+    for option, label, other in (("", "10-1-0-1", "web-abc"), ("endpoint_pod_names", "web-abc", "10-1-0-1")):
+        server = run_corefile(
+            f". {{\nbind 127.0.0.1\nkubernetes cluster.local {{\nmanifests {objects}\n{option}\n}}\n}}"
+        )
+        assert server.lookup(f"{label}.web.shop.svc.cluster.local") == ["10.1.0.1"]
+        assert server.lookup(f"{other}.web.shop.svc.cluster.local") == "NXDOMAIN"

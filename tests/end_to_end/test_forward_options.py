@@ -57,3 +57,12 @@ def test_a_host_name_as_an_upstream(forward, upstream):
     server = forward(f"dns.example:{upstream().port}", f"resolver {resolver.address}")
     assert server.lookup("www.example") == ["192.0.2.1"]
     assert {seen.name for seen in resolver.seen} == {"dns.example."}
+
+
+def test_failfast_sends_no_query_to_an_unhealthy_upstream(forward, upstream):
+    silent = upstream(lambda _: None)
+    options = ["read_timeout 100ms", "max_connect_attempts 1", "max_fails 1", "health_check 100ms"]
+    server = forward(silent.address, *options, "failfast_all_unhealthy_upstreams")
+    wait_for(lambda: server.lookup("a.example") and server.metric("coredns_forward_healthcheck_broken_total"))
+    assert server.lookup("b.example") == "SERVFAIL"
+    assert silent.count("a.example.") > 0 and silent.count("b.example.") == 0
