@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/check/check.hpp"
+#include "cli/cleanup/cleanup.hpp"
 #include "cli/common/exit_code.hpp"
 #include "cli/compare/compare.hpp"
 #include "cli/completion/completion.hpp"
@@ -123,7 +124,8 @@ void add_serve(CLI::App& app, Action& action) {
       ->type_name("DURATION")
       ->needs("--manifests");
   command
-      .add_flag("--probes", options.probes, "Give simulated pods fixed addresses, and run their readiness probes there")
+      .add_flag("--probes", options.probes,
+                "Give simulated pods fixed addresses, and send readiness probes and assist's calls there")
       ->needs("--manifests");
   command.add_option("--workers", options.workers, "Threads that answer queries (default: one per core, at most 4)")
       ->type_name("N")
@@ -279,12 +281,29 @@ void add_rollout(CLI::App& app, Action& action) {
   command.add_flag("--json", options.json, "Print the last status as JSON");
 }
 
+void add_cleanup(CLI::App& app, Action& action) {
+  const auto [command, options] =
+      add_command(app, action, "cleanup", "Remove assist's drain guards and leader labels, after assist is uninstalled",
+                  "rollcall cleanup --installation kube-system", cleanup);
+  command.add_option("-n,--namespace", options.ns, "Clean only this namespace (default: all namespaces)")
+      ->type_name("NS");
+  command
+      .add_option("--installation", options.installation,
+                  "The namespace that assist ran in. Without it, its Leases must first expire.")
+      ->type_name("NS");
+  command
+      .add_option("--kubeconfig", options.source.kubeconfig,
+                  "Default: KUBECONFIG, the pod's service account, or ~/.kube/config")
+      ->type_name("FILE");
+  command.add_option("--context", options.source.context, "The kubeconfig context to use")->type_name("NAME");
+}
+
 void add_completion(CLI::App& app, Action& action) {
   CLI::App& command = *app.add_subcommand("completion", "Print a shell's completion script")
                            ->footer("Example:\n  source <(rollcall completion bash)");
   const CLI::Option* shell = command.add_option("SHELL")->required()->check(CLI::IsMember({"bash", "zsh", "fish"}));
   command.callback([&app, &action, shell] {
-    std::map<std::string, std::string> words{{"pod", "delete evict ready unready lose "},
+    std::map<std::string, std::string> words{{"pod", "delete evict ready unready lose leader lagging settled "},
                                              {"rollout", "status pause resume "},
                                              {"completion", "bash zsh fish "}};
     for (const CLI::App* each : std::as_const(app).get_subcommands({})) {
@@ -346,13 +365,15 @@ void add_top(CLI::App& app, Action& action) {
 
 void add_pod(CLI::App& app, Action& action) {
   const auto [command, options] =
-      add_command(app, action, "pod", "Delete, evict or change the readiness of a simulated pod",
+      add_command(app, action, "pod", "Delete or evict a simulated pod, or change its readiness or its probe results",
                   "rollcall pod unready mariadb-1", pod);
   command
-      .add_option("ACTION", options.action, "evict acts like a node drain, and lose like the failure of the pod's node")
+      .add_option("ACTION", options.action,
+                  "evict acts like a node drain, and lose like the failure of the pod's node.\nleader, lagging and "
+                  "settled set the answers to assist's probes.")
       ->required()
       ->type_name("")
-      ->check(CLI::IsMember({"delete", "evict", "ready", "unready", "lose"}));
+      ->check(CLI::IsMember({"delete", "evict", "ready", "unready", "lose", "leader", "lagging", "settled"}));
   command.add_option("NAME", options.name, "The pod")->required()->type_name("");
   command.add_option("-n,--namespace", options.ns, "The namespace, needed only if the name is not unique")
       ->type_name("NS");
@@ -408,8 +429,8 @@ int dispatch(std::vector<std::string> arguments, const Environment& environment)
 
   CLI::App app("Rollcall: Kubernetes cluster DNS for stateful workloads", "rollcall");
   Action action;
-  for (const auto add : {add_serve, add_peers, add_explain, add_check, add_compare, add_rollout, add_status, add_top,
-                         add_pod, add_delete, add_install, add_probe_server, add_completion})
+  for (const auto add : {add_serve, add_peers, add_explain, add_check, add_compare, add_rollout, add_cleanup,
+                         add_status, add_top, add_pod, add_delete, add_install, add_probe_server, add_completion})
     add(app, action);
   app.footer(coredns_help)->require_subcommand(0, 1);
 

@@ -12,7 +12,12 @@ const History::Response* History::response(Call::Purpose purpose, const PodUrl& 
 bool History::record(const Call& call, CallOutcome outcome, WallTime now) {
   const Response* last = response(call.purpose, call.url);
   const bool has_changed = last == nullptr || last->outcome != outcome;
-  const WallTime since = last != nullptr && last->outcome.verdict == outcome.verdict ? last->since : now;
+  const auto passes = [](const CallOutcome& each) { return each.verdict == CallOutcome::Verdict::yes; };
+  // A lagging pod may alternate between failing its probe and not answering it.
+  const bool continues =
+      last != nullptr && (call.purpose == Call::Purpose::settled_probe ? passes(last->outcome) == passes(outcome)
+                                                                       : last->outcome.verdict == outcome.verdict);
+  const WallTime since = continues ? last->since : now;
   std::erase_if(responses, [&](const Response& each) { return each.purpose == call.purpose; });
   responses.push_back({call.purpose, call.url.text, std::move(outcome), since, now});
   return has_changed;

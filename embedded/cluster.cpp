@@ -13,6 +13,12 @@ std::vector<controllers::Controller> all_controllers() {
   return all;
 }
 
+controllers::Caller simulated_caller(const Kubelet& kubelet, Scheduler& scheduler) {
+  return [&kubelet, &scheduler](const controllers::Call& call, std::function<void(controllers::CallOutcome)> done) {
+    return scheduler.after(0s, [outcome = kubelet.answer(call), done = std::move(done)] { done(outcome); });
+  };
+}
+
 }  // namespace
 
 EmbeddedCluster::EmbeddedCluster(std::vector<std::string> paths, const Simulation& simulation, Prober prober,
@@ -22,7 +28,8 @@ EmbeddedCluster::EmbeddedCluster(std::vector<std::string> paths, const Simulatio
       api_(store_, scheduler, Random::seeded_by_system(), log),
       kubelet_(simulation, std::move(prober), api_, store_, scheduler, log),
       runner_(all_controllers(), {}, api_, scheduler, log),
-      assist_(controllers::assist::make_controllers({.lifetimes = name_lifetimes, .may_call_loopback = true}, caller),
+      assist_(controllers::assist::make_controllers({.lifetimes = name_lifetimes, .may_call_loopback = true},
+                                                    simulation.probes ? caller : simulated_caller(kubelet_, scheduler)),
               {.keeps = controllers::may_belong_to_stateful_set,
                .on_condition = [this](const Key& set, std::string_view condition) { conditions_.set(set, condition); }},
               api_, scheduler, log),

@@ -14,7 +14,8 @@ class EmbeddedCluster final : public Source {
  public:
   using OnLoad = std::function<void(const ManifestSet&)>;
 
-  /// Throws InputError if a manifest is invalid. `on_load` is called with each version that is applied.
+  /// Throws InputError if a manifest is invalid. `on_load` is called with each version that is applied. `prober` and
+  /// `caller` are used only if the simulation asks for real probes.
   EmbeddedCluster(
       std::vector<std::string> paths, const Simulation& simulation, Prober prober, const controllers::Caller& caller,
       Scheduler& scheduler, const Log& log, OnLoad on_load = [](const ManifestSet&) {});

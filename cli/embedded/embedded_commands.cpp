@@ -35,6 +35,9 @@ int pod(const PodOptions& options, const Environment& environment) {
       {"force-delete", "is gone"},
       {"ready", "is ready"},
       {"unready", "is not ready"},
+      {"leader", "passes leader-probe"},
+      {"lagging", "fails settled-probe"},
+      {"settled", "passes settled-probe"},
       {"lose", "is on a lost node, and stays Terminating until it is deleted with --force"}};
   const std::string action = options.force ? "force-delete" : options.action;
   const watch::Key key = watch::Key::parse(options.name);

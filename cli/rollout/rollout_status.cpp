@@ -5,6 +5,7 @@
 
 #include "controllers/leadership/namespace_leases.hpp"
 #include "controllers/stateful_set/spec.hpp"
+#include "controllers/stateful_set/termination.hpp"
 
 namespace rollcall::commands {
 namespace {
@@ -34,6 +35,8 @@ std::string count_members(const watch::Field& set, const std::map<std::string, w
     if (exists && controllers::revision_of(pod->second) == set["status"]["updateRevision"].text()) ++status.updated;
     if (exists && pod->second.ready) {
       ++status.ready;
+    } else if (trouble.empty() && !exists && pod != pods.end()) {
+      trouble = controllers::describe_termination(name, pod->second, std::chrono::system_clock::now());
     } else if (trouble.empty()) {
       trouble = name + (exists ? " to be ready" : " to be created");
     }

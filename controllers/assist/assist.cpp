@@ -140,18 +140,23 @@ Controller probe_controller(Call::Purpose purpose, const std::shared_ptr<const C
           .calls_pods = true};
 }
 
-/// Deletes drain guards that would otherwise be left behind when a StatefulSet disables assist, or is deleted with its
-/// dependents orphaned.
+/// Deletes drain guards that would otherwise be left behind when a StatefulSet disables assist, or when the pods that
+/// it orphaned are gone.
 Controller leftover_guard_controller(const std::shared_ptr<const Context>& context) {
   const auto reconcile = [context](const Ref& ref, const ObjectCache& cache, WallTime now) {
     Plan plan;
-    if (is_leftover_guard(ref, cache) && may_act(*context, ref.key.ns, now, plan)) plan.remove(ref, *cache.meta(ref));
+    if (is_leftover_guard(ref, cache, now, plan) && may_act(*context, ref.key.ns, now, plan))
+      plan.remove(ref, *cache.meta(ref));
     return plan;
   };
-  const auto affected_by = [](const Ref& set, const Meta& meta, const ObjectCache& cache) {
-    return cache.owned(Kind::disruption_budget, set.key.ns, meta.uid);
+  const auto affected_by = [](const Ref& ref, const Meta& meta, const ObjectCache& cache) {
+    // A new guard makes its owners' old guards redundant, and no pod can be evicted while it has both.
+    std::vector<Key> guards = cache.owned(Kind::disruption_budget, ref.key.ns, meta.uid);
+    for (const Owner& owner : meta.owners)
+      std::ranges::copy(cache.owned(Kind::disruption_budget, ref.key.ns, owner.uid), std::back_inserter(guards));
+    return guards;
   };
-  return {reporter, Kind::disruption_budget, {Kind::stateful_set}, reconcile, affected_by};
+  return {reporter, Kind::disruption_budget, {Kind::stateful_set, Kind::disruption_budget}, reconcile, affected_by};
 }
 
 }  // namespace

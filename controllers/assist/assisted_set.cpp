@@ -6,6 +6,7 @@
 
 #include "controllers/assist/drain_guard.hpp"
 #include "controllers/assist/leader_label.hpp"
+#include "controllers/stateful_set/termination.hpp"
 #include "watch/objects/endpoint_rules.hpp"
 
 namespace rollcall::controllers::assist {
@@ -13,6 +14,8 @@ namespace {
 
 /// The DNS servers have their own watches, which may lag a little behind assist's.
 constexpr Duration watch_lag = 1s;
+/// The drain guard stops protecting a lagging pod, so one failed probe is not enough to call it that.
+constexpr Duration failing_before_lagging = 5s;
 
 }  // namespace
 
@@ -29,7 +32,7 @@ AssistedSet::AssistedSet(const Ref& ref, const Context& assist_context, Census& 
     newest_revision = cache.unstructured(newest_revision_ref);
 }
 
-void AssistedSet::recount(const std::set<Ref>& changed, const std::vector<Selector>& other_budgets, Plan& plan) {
+void AssistedSet::recount(const std::set<Ref>& changed, const std::vector<OtherBudget>& other_budgets, Plan& plan) {
   const Field metadata = set.object.root()["metadata"];
   Census::Basis basis{
       set.object.uid, metadata["generation"].integer(), {}, newest_revision_ref.key.name, context.lifetimes,
@@ -52,6 +55,9 @@ void AssistedSet::recount(const std::set<Ref>& changed, const std::vector<Select
   }
   for (const int ordinal : ordinals) recount(ordinal, plan);
   plan.examined += ordinals.size();
+  if (const Pod* last = census.surplus.empty() ? nullptr : cache.pod(set.pod_key(*census.surplus.rbegin()));
+      last != nullptr && last->deletion && now < termination_overdue_at(*last))
+    plan.wake_at(termination_overdue_at(*last));
 }
 
 void AssistedSet::recount(int ordinal, Plan& plan) {
@@ -68,15 +74,18 @@ void AssistedSet::recount(int ordinal, Plan& plan) {
 
 Member AssistedSet::inspect(const Key& key, const Pod& pod, Plan& plan) const {
   Member member{key, std::string(revision_of(pod)), pod.deletion.has_value()};
-  member.has_other_budget =
-      std::ranges::any_of(census.basis.other_budgets, [&](const Selector& each) { return each.matches(pod.labels); });
+  for (const OtherBudget& budget : census.basis.other_budgets) {
+    if (budget.selector.matches(pod.labels)) member.other_budget = budget.name;
+  }
   if (member.is_terminating) {
-    member.unavailable_reason = key.name + " to terminate";
+    member.unavailable_reason = describe_termination(key.name, pod, now);
+    if (const WallTime overdue = termination_overdue_at(pod); now < overdue) plan.wake_at(overdue);
     return member;
   }
 
   const bool is_ready = pod.ready && pod.phase == Pod::Phase::running;
   member.unavailable_reason = is_ready ? why_not_settled(member, plan) : key.name + " to be ready";
+  member.is_lagging = is_ready && is_lagging(member, plan);
   member.role = role_of(member);
   member.label_problem = why_label_is_wrong(key, policy, cache);
   if (const History& past = history(member); now < past.eviction_pending_until) {
@@ -107,6 +116,15 @@ std::string AssistedSet::why_not_settled(const Member& member, Plan& plan) const
   return fmt::format("{} to pass settled-probe ({})", pod_name, response->outcome.detail);
 }
 
+bool AssistedSet::is_lagging(const Member& member, Plan& plan) const {
+  const auto& probe = policy.settled_probe;
+  const History::Response* response = probe ? history(member).response(Call::Purpose::settled_probe, *probe) : nullptr;
+  if (response == nullptr || response->outcome.verdict == CallOutcome::Verdict::yes) return false;
+  const WallTime due = response->since + failing_before_lagging;
+  if (now < due) plan.wake_at(due);
+  return now >= due;
+}
+
 Member::Role AssistedSet::role_of(const Member& member) const {
   using enum Member::Role;
   if (policy.update_last && policy.update_last->matches(pod(member).labels)) return leader;
@@ -128,16 +146,30 @@ int64_t AssistedSet::first_absent() const {
   return run == census.present.end() ? set.start : boost::icl::last_next(*run);
 }
 
+const Member* AssistedSet::first_terminating() const {
+  for (const int ordinal : census.unavailable) {
+    if (const Member& member = census.members.at(ordinal); member.is_terminating) return &member;
+  }
+  return nullptr;
+}
+
 std::string AssistedSet::obstacle() const {
   if (newest_revision == nullptr) return fmt::format("the StatefulSet controller to see the change to {}", name());
-  return census.surplus.empty() ? "" : set.pod_key(*census.surplus.begin()).name + " to be scaled away";
+  if (census.surplus.empty()) return "";
+  // Under OrderedReady the highest ordinal is removed first, and holds up the others.
+  const Key key = set.pod_key(*census.surplus.rbegin());
+  const Pod& last = *cache.pod(key);
+  return last.deletion && now >= termination_overdue_at(last) ? describe_termination(key.name, last, now)
+                                                              : key.name + " to be scaled away";
 }
 
 std::string AssistedSet::first_wait_reason() const {
   if (std::string whole = obstacle(); !whole.empty()) return whole;
   // Unavailable members are reported first, because under OrderedReady they are why others are not created.
   if (!census.unavailable.empty()) {
-    const Member& member = census.members.at(*census.unavailable.rbegin());
+    // A terminating pod may be on a dead node, which needs a person, so it is reported before the others.
+    const Member* terminating = first_terminating();
+    const Member& member = terminating != nullptr ? *terminating : census.members.at(*census.unavailable.rbegin());
     return member.eviction.empty() ? member.unavailable_reason : member.eviction;
   }
   return count_absent() > 0 ? set.pod_key(first_absent()).name + " to be created" : "";
@@ -148,7 +180,7 @@ Group::Group(const Ref& ref, const Context& context, Censuses& censuses, const s
   const std::vector<Key> keys = group_of(ref, cache);
   // Changes to a StatefulSet are not reported while it is outside the group, so its census would go stale.
   std::erase_if(censuses, [&](const auto& entry) { return !std::ranges::binary_search(keys, entry.first); });
-  const std::vector<Selector> other_budgets = selectors_of_other_budgets(ref.key.ns, cache);
+  const std::vector<OtherBudget> other_budgets = other_budgets_in(ref.key.ns, cache);
   for (const Key& key : keys) {
     if (key == ref.key) own_index = sets.size();
     sets.emplace_back(Ref{Kind::stateful_set, key}, context, censuses[key], cache, now)

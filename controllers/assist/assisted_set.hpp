@@ -15,7 +15,7 @@ struct AssistedSet {
   AssistedSet(const Ref& ref, const Context& assist_context, Census& kept, const ObjectCache& observed, WallTime time);
 
   /// Brings the census up to date, and has `plan` wake up when the passing of time would change it.
-  void recount(const std::set<Ref>& changed, const std::vector<Selector>& other_budgets, Plan& plan);
+  void recount(const std::set<Ref>& changed, const std::vector<OtherBudget>& other_budgets, Plan& plan);
 
   const std::string& name() const { return set.ref.key.name; }
   const Pod& pod(const Member& member) const { return *cache.pod(member.key); }
@@ -28,6 +28,8 @@ struct AssistedSet {
   int count_unavailable() const { return count_absent() + static_cast<int>(census.unavailable.size()); }
   /// The lowest ordinal that has no pod. It may be past the last replica.
   int64_t first_absent() const;
+  /// Null if no member is terminating.
+  const Member* first_terminating() const;
   /// What blocks the whole rollout, worded to follow "waiting for", or "".
   std::string obstacle() const;
   /// obstacle(), or else why some member is unavailable or missing, or "".
@@ -48,6 +50,7 @@ struct AssistedSet {
   void recount(int ordinal, Plan& plan);
   Member inspect(const Key& key, const Pod& pod, Plan& plan) const;
   std::string why_not_settled(const Member& member, Plan& plan) const;
+  bool is_lagging(const Member& member, Plan& plan) const;
   Member::Role role_of(const Member& member) const;
 };
 

@@ -28,7 +28,8 @@ void Census::tally(const Member& member, int change) {
   count(updated, !member.is_terminating && member.revision == basis.newest_revision);
   count(leaders, member.role == Member::Role::leader);
   count(of_unknown_role, member.role == Member::Role::unknown);
-  count(with_other_budget, member.has_other_budget);
+  if (!member.other_budget.empty() && (by_other_budget[member.other_budget] += change) == 0)
+    by_other_budget.erase(member.other_budget);
   count(by_revision[member.revision].ready, member.is_ready);
   count(by_revision[member.revision].stayed_ready, member.has_stayed_ready);
 }

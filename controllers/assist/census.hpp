@@ -7,6 +7,14 @@
 
 namespace rollcall::controllers::assist {
 
+/// A PodDisruptionBudget that is not a drain guard.
+struct OtherBudget {
+  std::string name;
+  Selector selector;
+
+  friend bool operator==(const OtherBudget&, const OtherBudget&) = default;
+};
+
 /// One pod of an assisted StatefulSet.
 struct Member {
   enum class Role { follower, leader, unknown };
@@ -21,8 +29,10 @@ struct Member {
   bool is_ready = false;
   /// It has been ready for `minReadySeconds`.
   bool has_stayed_ready = false;
-  /// A PodDisruptionBudget other than the drain guard selects it.
-  bool has_other_budget = false;
+  /// It is ready, but has kept failing `settled-probe`.
+  bool is_lagging = false;
+  /// The name of a PodDisruptionBudget that selects it and is not the drain guard, or "".
+  std::string other_budget = {};
   Role role = Role::follower;
   /// Why the member does not count as available, worded to follow "waiting for". Empty if it is *settled*: ready, no
   /// longer misreported by any DNS cache, and passing its probe.
@@ -43,8 +53,7 @@ struct Census {
     std::vector<std::pair<std::string, std::string>> annotations = {};
     std::string newest_revision = {};
     NameLifetimes lifetimes = {};
-    /// The selectors of the namespace's PodDisruptionBudgets, apart from drain guards.
-    std::vector<Selector> other_budgets = {};
+    std::vector<OtherBudget> other_budgets = {};
 
     friend bool operator==(const Basis&, const Basis&) = default;
   };
@@ -70,7 +79,8 @@ struct Census {
   int updated = 0;
   int leaders = 0;
   int of_unknown_role = 0;
-  int with_other_budget = 0;
+  /// How many members have each `other_budget`.
+  std::map<std::string, int> by_other_budget = {};
 
  private:
   void tally(const Member& member, int change);

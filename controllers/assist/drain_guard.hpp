@@ -4,19 +4,26 @@
 
 namespace rollcall::controllers::assist {
 
+constexpr std::string_view guard_label = "rollcall.dev/drain-guard";
+/// While the guard allows fewer evictions than usual, this annotation on it says why, worded to follow "waiting for".
+constexpr std::string_view guard_cause_annotation = "rollcall.dev/waiting-for";
+
 bool is_drain_guard(const Meta& budget);
 std::vector<Key> sets_guarded_by(const Ref& budget, const Meta& meta);
-/// Whether the PDB is a drain guard that no StatefulSet asks for any more.
-bool is_leftover_guard(const Ref& budget, const ObjectCache& cache);
-std::vector<Selector> selectors_of_other_budgets(const std::string& ns, const ObjectCache& cache);
+/// Whether the PDB is a drain guard that nothing needs any more. While only stray pods need it, `plan` is told to look
+/// again.
+bool is_leftover_guard(const Ref& budget, const ObjectCache& cache, WallTime now, Plan& plan);
+std::vector<OtherBudget> other_budgets_in(const std::string& ns, const ObjectCache& cache);
+/// Says which PDBs protect the StatefulSet in place of a drain guard, or returns "".
+std::string describe_other_budgets(const AssistedSet& members);
 
 /// The *drain guard*: a PodDisruptionBudget that limits node drains to the `max-unavailable` of a StatefulSet, or to
 /// one pod of a whole rollout group.
 ///
-/// An ordinary PDB counts a pod as healthy as soon as it is ready. The guard instead selects the settled members by
-/// name, and its `minAvailable` is the replica count less the allowance. A member that is not selected can always be
-/// evicted, so a lagging member never blocks a drain. Rollouts use the Eviction API too, so the API server arbitrates
-/// between rollouts and drains.
+/// An ordinary PDB counts a pod as healthy as soon as it is ready. The guard raises `minAvailable` for each pod that
+/// has not settled. It selects every ordinal by name, even one whose pod is missing, so it is still as strict as an
+/// ordinary PDB if assist stops. Only a lagging pod is left out, so that it cannot block a drain. Rollouts use the
+/// Eviction API too, so the API server arbitrates between rollouts and drains.
 class DrainGuard {
  public:
   explicit DrainGuard(const Group& group);
@@ -33,9 +40,17 @@ class DrainGuard {
   bool is_for_group() const { return group_.sets.size() > 1; }
 
  private:
-  std::set<std::string> listed_names() const;
-  std::set<std::string> names_to_list() const;
-  int min_available() const;
+  /// What the PDB should say.
+  struct Terms {
+    std::set<std::string> names;
+    int min_available = 0;
+    std::string cause = {};
+  };
+
+  Terms terms() const;
+  bool is_up_to_date(const Terms& wanted) const;
+  std::string why_all_must_stay() const;
+  void write(const Terms& wanted, Plan& plan) const;
   bool exceeds_allowance() const;
   bool needs_exemption() const;
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "controllers/assist/drain_guard.hpp"
 #include "controllers/assist/progress.hpp"
 
 namespace rollcall::controllers::assist {
@@ -49,6 +50,9 @@ void report(const AssistedSet& members, const Findings& findings, Plan& plan) {
   Progress progress = next_progress(members, findings, before, plan);
   if (const Census& census = members.census; !census.mislabelled.empty())
     progress.label_note = census.members.at(*census.mislabelled.begin()).label_problem;
+  if (members.policy.keeps_drain_guard) progress.budget_note = describe_other_budgets(members);
+  if (!progress.budget_note.empty() && (!before || before->budget_note != progress.budget_note))
+    plan.events.push_back({"NoDrainGuard", progress.budget_note});
   plan.condition = progress.state_name();
 
   const std::string count = fmt::format("{} of {} members are on {}", progress.updated, members.set.replicas,

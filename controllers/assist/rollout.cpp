@@ -42,7 +42,8 @@ class Rollout {
   /// broken member cannot be expected to answer.
   void heal() {
     const Healing healing(members_, good_, plan_);
-    if (!is_stopped()) note_wait(healing.waiting_for);
+    // A terminating pod may be on a dead node, so the report names that pod instead.
+    if (!is_stopped() && members_.first_terminating() == nullptr) note_wait(healing.waiting_for);
     for (const Member* member : healing.to_replace) {
       if (is_stopped() || (is_paused() && !good_.includes_newest)) return;
       ++updated_;

@@ -5,13 +5,11 @@
 #include "controllers/stateful_set/claims.hpp"
 #include "controllers/stateful_set/revisions.hpp"
 #include "controllers/stateful_set/roster.hpp"
+#include "controllers/stateful_set/termination.hpp"
 #include "watch/objects/endpoint_rules.hpp"
 
 namespace rollcall::controllers {
 namespace {
-
-/// A healthy kubelet may overrun a pod's grace period by a little.
-constexpr Duration termination_margin = 5s;
 
 /// One pass over one StatefulSet. Each stage returns whether the next may go ahead.
 class Pass {
@@ -97,7 +95,7 @@ class Pass {
   void report_stuck_pods() {
     for (const auto& [ordinal, pod] : pods_) {
       if (!pod->deletion) continue;
-      const WallTime overdue = *pod->deletion + termination_margin;
+      const WallTime overdue = termination_overdue_at(*pod);
       if (now_ < overdue) {
         plan_.wake_at(overdue);
         continue;

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "controllers/assist/drain_guard.hpp"
 #include "controllers/plan.hpp"
 #include "watch/objects/from_json.hpp"
 
@@ -77,10 +78,16 @@ std::optional<ApiResult> refuse_eviction(const Store& store, const Key& pod) {
   if (!state.ready && spec["unhealthyPodEvictionPolicy"].text() == "AlwaysAllow") return std::nullopt;
   const BudgetCount count = count_selected(store, pod.ns, spec["selector"].selector());
   const int desired = desired_healthy(spec, count);
-  if (count.healthy - (state.ready ? 1 : 0) >= desired) return std::nullopt;
+  const int left = count.healthy - (state.ready ? 1 : 0);
+  if (left >= desired) return std::nullopt;
+  const std::string name = watch::key_from_json(*budget).name;
+  const std::string_view cause =
+      Field(*budget)["metadata"]["annotations"][controllers::assist::guard_cause_annotation].text();
+  if (!cause.empty())
+    return ApiResult{429, nullptr, fmt::format("the disruption budget {} is waiting for {}", name, cause)};
   return ApiResult{429, nullptr,
-                   fmt::format("the disruption budget {} needs {} healthy pods and has {}",
-                               watch::key_from_json(*budget).name, desired, count.healthy)};
+                   fmt::format("the disruption budget {} needs {} healthy pods, and this eviction would leave {}", name,
+                               desired, left)};
 }
 
 }  // namespace rollcall::embedded

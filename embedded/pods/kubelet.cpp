@@ -26,6 +26,15 @@ Address loopback_address(uint64_t number) {
   return Address::from_bytes({bytes.data(), bytes.size()});
 }
 
+/// A pod whose name has no ordinal is treated as the only pod of its own StatefulSet.
+watch::Ordinal ordinal_of_pod(const Key& pod) {
+  return watch::Ordinal::of(pod.name).value_or(watch::Ordinal{pod.name, 0});
+}
+
+Key set_of_pod(const Key& pod) {
+  return {pod.ns, std::string(ordinal_of_pod(pod).set)};
+}
+
 }  // namespace
 
 Kubelet::Kubelet(Simulation simulation, Prober prober, Api& api, Store& store, Scheduler& scheduler, Log log)
@@ -46,6 +55,9 @@ void Kubelet::on_change(Change change) {
     log_.info("pod {} is gone", key.to_string());
     addresses_.erase(known->second.address);
     pods_.erase(known);
+    if (const auto chosen = chosen_leaders_.find(set_of_pod(key));
+        chosen != chosen_leaders_.end() && chosen->second == key)
+      chosen_leaders_.erase(chosen);
   }
   if (!object) return;
   if (!pods_.contains(key)) start(key, *object);
@@ -56,7 +68,7 @@ Address Kubelet::choose_address(const Key& key) {
   uint64_t number = incarnations_++;
   if (simulation_.probes) {
     // A StatefulSet's pods get consecutive addresses, whose last byte is the ordinal plus one.
-    const watch::Ordinal ordinal = watch::Ordinal::of(key.name).value_or(watch::Ordinal{key.name, 0});
+    const watch::Ordinal ordinal = ordinal_of_pod(key);
     number = (watch::digest_uid(key.ns + "/" + std::string(ordinal.set)) >> 20) * 254 +
              static_cast<uint64_t>(ordinal.number);
   }
@@ -145,6 +157,46 @@ void Kubelet::force_delete(const Key& key) {
   const Ref ref{Kind::pod, key};
   const Document object = store_.find(ref);
   if (object && Field(*object)["metadata"]["uid"].text() == find(key).uid) store_.put(ref, nullptr);
+}
+
+Kubelet::Running& Kubelet::find_with_simulated_probes(const Key& key) {
+  if (simulation_.probes) throw InputError("with --probes, the process at the pod's address answers its probes");
+  return find(key);
+}
+
+void Kubelet::make_leader(const Key& key) {
+  const Running& pod = find_with_simulated_probes(key);
+  if (!pod.ready || pod.stopping) throw InputError("pod " + key.to_string() + " is not ready, so it cannot lead");
+  chosen_leaders_.insert_or_assign(set_of_pod(key), key);
+}
+
+void Kubelet::set_lagging(const Key& key, bool is_lagging) {
+  find_with_simulated_probes(key).is_lagging = is_lagging;
+}
+
+bool Kubelet::leads(const Key& key) const {
+  const auto is_serving = [](const Running& pod) { return pod.ready && !pod.stopping; };
+  const Key set = set_of_pod(key);
+  if (const auto chosen = chosen_leaders_.find(set);
+      chosen != chosen_leaders_.end() && is_serving(pods_.at(chosen->second)))
+    return chosen->second == key;
+  for (auto other = pods_.lower_bound(set);
+       other != pods_.end() && other->first.ns == set.ns && other->first.name.starts_with(set.name); ++other) {
+    const watch::Ordinal ordinal = ordinal_of_pod(other->first);
+    if (ordinal.set == set.name && ordinal.number < ordinal_of_pod(key).number && is_serving(other->second))
+      return false;
+  }
+  return true;
+}
+
+controllers::CallOutcome Kubelet::answer(const controllers::Call& call) const {
+  using enum controllers::Call::Purpose;
+  using enum controllers::CallOutcome::Verdict;
+  const auto pod = pods_.find(call.pod);
+  if (pod == pods_.end()) return {unknown, "it is gone"};
+  if (call.purpose == leader_probe && !leads(call.pod)) return {no, "a simulated follower"};
+  if (call.purpose == settled_probe && pod->second.is_lagging) return {no, "simulated lag"};
+  return {yes};
 }
 
 }  // namespace rollcall::embedded

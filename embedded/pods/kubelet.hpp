@@ -3,6 +3,7 @@
 #include <list>
 #include <set>
 
+#include "controllers/call.hpp"
 #include "embedded/api/api.hpp"
 #include "embedded/pods/prober.hpp"
 #include "embedded/pods/simulation.hpp"
@@ -20,6 +21,14 @@ class Kubelet final : public Observer {
   /// Acts as if the pod's node had died and the pod had been evicted: it turns unready, and never finishes terminating.
   void lose(const Key& key);
   void force_delete(const Key& key);
+  /// Makes the pod the only one of its StatefulSet that passes `leader-probe`, for as long as it is ready.
+  void make_leader(const Key& key);
+  /// Makes the pod fail or pass `settled-probe`.
+  void set_lagging(const Key& key, bool is_lagging);
+
+  /// Answers one of assist's probes or hooks in the pod's place. By default a pod is settled, a hook succeeds, and the
+  /// ready pod with the lowest ordinal leads.
+  controllers::CallOutcome answer(const controllers::Call& call) const;
 
   void on_change(Change change) override;
   void on_batch_end() override {}
@@ -39,12 +48,15 @@ class Kubelet final : public Observer {
     Address address;
     bool ready = false;
     bool stopping = false;
+    bool is_lagging = false;
     Handle starting = {};
     Handle ending = {};
     std::list<Check> checks = {};
   };
 
   Running& find(const Key& key);
+  Running& find_with_simulated_probes(const Key& key);
+  bool leads(const Key& key) const;
   Address choose_address(const Key& key);
   void start(const Key& key, const Json& object);
   void run_check(Running& pod, Check& check, Duration delay);
@@ -58,6 +70,8 @@ class Kubelet final : public Observer {
   Scheduler& scheduler_;
   Log log_;
   std::map<Key, Running> pods_;
+  /// The pod that make_leader() chose, for each StatefulSet.
+  std::map<Key, Key> chosen_leaders_;
   std::set<Address> addresses_;
   uint32_t incarnations_ = 0;
   Handle watch_;

@@ -29,7 +29,7 @@ struct Settings {
   zones::AnswerOptions answers;
   std::optional<uint32_t> member_ttl;
   std::optional<uint32_t> member_negative_ttl;
-  controllers::assist::NameLifetimes assist_ttls{{}, {}};
+  std::optional<controllers::assist::NameLifetimes> assist_ttls;
   Duration startup_timeout = 5s;
   dns::ZoneList multicluster_zones;
   /// The index of this directive's request in Config::cluster_requests. Its request for multi-cluster imports, if any,
@@ -153,7 +153,8 @@ BlockParser::OptionReaders options_of(Settings& settings) {
       {"member_negative_ttl", [&](Line line) { settings.member_negative_ttl = read_ttl(line); }},
       {"assist_ttls",
        [&](Line line) {
-         settings.assist_ttls = {1s * line.exactly(2).number(0, 0, 86400), 1s * line.number(1, 0, 86400)};
+         settings.assist_ttls = controllers::assist::NameLifetimes{1s * line.exactly(2).number(0, 0, 86400),
+                                                                   1s * line.number(1, 0, 86400)};
        }},
       {"zonal", [&](Line line) { settings.records.zonal = settings.answers.zonal = line.as_flag(); }},
       {"multicluster", [&](Line line) { settings.multicluster_zones = line.zones(0, {}); }},
@@ -290,12 +291,15 @@ std::vector<Address> own_addresses(const SocketAddress& listener) {
 
 cluster::Request request_for(const Settings& settings, const config::BlockConfig& block) {
   const zones::AnswerOptions& answers = settings.answers;
+  // In a real cluster, pods may get their answers from CoreDNS or from a plain cache, which usually keep them for 30 s.
+  const Duration usual = settings.controllers == cluster::ControllerChoice() ? 0s : 30s;
+  const auto least = settings.assist_ttls.value_or(controllers::assist::NameLifetimes{usual, usual});
   cluster::Request request{settings.cluster,
                            settings.records,
                            settings.controllers,
                            answers.primary_zone.view().to_host_text(),
-                           {std::max<Duration>(1s * answers.member_ttl, settings.assist_ttls.address),
-                            std::max<Duration>(1s * answers.member_negative_ttl, settings.assist_ttls.denial)},
+                           {std::max<Duration>(1s * answers.member_ttl, least.address),
+                            std::max<Duration>(1s * answers.member_negative_ttl, least.denial)},
                            settings.startup_timeout};
   if (!request.records.namespaces.empty() || request.records.only_reported_namespaces) {
     for (const SocketAddress& listener : block.listeners({})) {

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "embedded/cluster.hpp"
 #include "server/control/traffic_json.hpp"
+#include "watch/objects/from_json.hpp"
 
 namespace rollcall::control {
 namespace {
@@ -84,11 +85,26 @@ Json pods_of(const watch::Ref& workload, const EmbeddedCluster& cluster) {
   return {{"items", std::move(pods)}};
 }
 
+void set_probe_result(std::string_view action, const watch::Ref& pod, EmbeddedCluster& cluster) {
+  const std::string annotation = action == "leader" ? "rollcall.dev/leader-probe" : "rollcall.dev/settled-probe";
+  const watch::Meta meta = watch::meta_from_json(*cluster.store().find(pod));
+  const watch::Owner* owner = meta.controller();
+  const watch::Document set =
+      owner != nullptr ? cluster.store().find({Kind::stateful_set, {pod.key.ns, owner->name}}) : nullptr;
+  if (!set || !Field(*set)["metadata"]["annotations"][annotation].present())
+    throw InputError(fmt::format("{} does not belong to a StatefulSet that has {}", pod.key.name, annotation));
+  if (action == "leader") {
+    cluster.kubelet().make_leader(pod.key);
+  } else {
+    cluster.kubelet().set_lagging(pod.key, action == "lagging");
+  }
+}
+
 Json perform(const Json& request, EmbeddedCluster& cluster, const zones::Publisher& publisher,
              const std::string& zone) {
   const Field root(request);
-  const std::string_view action = root["do"].choice(
-      {"show", "delete", "force-delete", "ready", "unready", "lose", "evict", "get", "patch", "pods"});
+  const std::string_view action = root["do"].choice({"show", "delete", "force-delete", "ready", "unready", "lose",
+                                                     "leader", "lagging", "settled", "evict", "get", "patch", "pods"});
   if (action == "show") return show(cluster, publisher, zone);
 
   const watch::Ref ref = find_object(root, cluster);
@@ -100,6 +116,7 @@ Json perform(const Json& request, EmbeddedCluster& cluster, const zones::Publish
     if (!result.ok()) return {{"object", ref.to_string()}, {"refusal", result.message}};
   }
   if (action == "ready" || action == "unready") cluster.kubelet().force_readiness(ref.key, action == "ready");
+  if (action == "leader" || action == "lagging" || action == "settled") set_probe_result(action, ref, cluster);
   if (action == "lose") cluster.kubelet().lose(ref.key);
   if (action == "force-delete") cluster.kubelet().force_delete(ref.key);
   if (action == "delete") {

@@ -4,7 +4,9 @@ import json
 import select
 import shlex
 import socket
+import subprocess
 import time
+from datetime import datetime
 
 import pytest
 import yaml
@@ -12,7 +14,7 @@ import yaml
 from rig.api import ApiError
 from rig.kubelet import Kubelet, pod_status
 from rig.objects import assisted, make, stateful_set
-from rig.processes import ROOT, free_port, wait_for
+from rig.processes import ROOT, find_program, free_port, wait_for
 from support.monitoring import metric
 from support.pods import helm
 from support.server import run
@@ -23,7 +25,7 @@ PROGRESS = "rollcall.dev/progress"
 
 @pytest.fixture(scope="module")
 def kubelet(plane):
-    plane.start_controllers("statefulset", "disruption")
+    plane.start_controllers("statefulset", "disruption", "garbage-collector")
     with Kubelet(plane.api) as running:
         yield running
 
@@ -140,9 +142,9 @@ def test_a_drain_takes_a_second_member_only_when_the_first_has_settled(plane, ns
         return db.budgets().get("db-drain-guard", {}).get("status", {}).get("disruptionsAllowed")
 
     def start_slowly(change, pod):
-        """A real pod takes seconds to turn ready, by which time the guard no longer names it."""
+        """A real pod takes seconds to turn ready, by which time the guard requires every pod."""
         if change == "ADDED" and pod["metadata"]["name"] == "db-1":
-            wait_for(lambda: "db-1" not in str(db.budgets()["db-drain-guard"]["spec"]))
+            wait_for(lambda: db.budgets()["db-drain-guard"]["spec"]["minAvailable"] == 3)
 
     monkeypatch.setattr(kubelet, "observe", start_slowly)
     server = assist("ttls.member_ttl=4")
@@ -153,11 +155,85 @@ def test_a_drain_takes_a_second_member_only_when_the_first_has_settled(plane, ns
     assert time.monotonic() - started > 4 and "WARNING" not in server.log
 
     plane.api.create(make("PodDisruptionBudget", ns, "own", spec={"maxUnavailable": 1, "selector": {}}))
-    wait_for(lambda: list(db.budgets()) == ["own"] and "DrainGuardRemoved" in db.reasons())
+    wait_for(lambda: list(db.budgets()) == ["own"] and {"DrainGuardRemoved", "NoDrainGuard"} <= db.reasons())
+    db.wait_for_status("the PodDisruptionBudget own protects all its pods")
     plane.api.delete("PodDisruptionBudget", ns, "own")
     wait_for(lambda: "db-drain-guard" in db.budgets())
     db.annotate("drain-guard", "false")
     wait_for(lambda: not db.budgets())
+
+
+def wait_for_guard(db, **status):
+    def is_current():
+        guard = db.budgets().get("db-drain-guard")
+        return (
+            guard
+            and (status | {"observedGeneration": guard["metadata"]["generation"]}).items() <= guard["status"].items()
+        )
+
+    wait_for(is_current, f"a drain guard with {status}")
+
+
+def test_the_guard_holds_when_assist_dies_just_after_a_replacement(plane, ns, assist, db):
+    server = assist("ttls.member_ttl=3")
+    db.change("two")
+    db.wait_for_status("1 of 3 updated; waiting for the TTL of db-2")
+    server.kill()
+    plane.api.patch("Pod", ns, "db-0/status", pod_status("10.9.9.9", False))
+    wait_for_guard(db, currentHealthy=2)
+    assert not evict(plane, ns, "db-2") and not evict(plane, ns, "db-1") and evict(plane, ns, "db-0")
+
+
+def test_orphaned_pods_stay_guarded_and_a_new_stateful_set_takes_the_guard_over(plane, ns, assist, db):
+    assist()
+    wait_for_guard(db, disruptionsAllowed=1)
+    uid = db.budgets()["db-drain-guard"]["metadata"]["uid"]
+    plane.kubectl("-n", ns, "delete", "statefulset", "db", "--cascade=orphan")
+    quietly(db.budgets, bool)
+    evict(plane, ns, "db-2")
+    assert not evict(plane, ns, "db-1") and not evict(plane, ns, "db-0")
+    plane.api.create(assisted(stateful_set(ns, "db", 3)))
+    db.settle(ready=3)
+    wait_for_guard(db, disruptionsAllowed=1)
+    assert db.budgets()["db-drain-guard"]["metadata"]["uid"] == uid
+    plane.kubectl("-n", ns, "delete", "statefulset", "db", "--cascade=orphan")
+    plane.kubectl("-n", ns, "delete", "pods", "--all")
+    wait_for(lambda: not db.budgets())
+
+
+def test_a_corefile_waits_as_for_coredns_unless_told_otherwise(plane, ns, db, serve):
+    serve("--kubeconfig", plane.kubeconfig(namespace=ns), "--namespace", ns, "--controllers=assist")
+    started = time.time()
+    db.wait_for_status("waiting for the TTL of db-2's name, until")
+    until = json.loads(db.rollout("status", "--timeout=0", "--json").stdout)["waitingFor"].split()[-1]
+    assert datetime.fromisoformat(until).timestamp() > started + 20
+
+
+@pytest.mark.parametrize("namespaced", [True, False])
+def test_uninstalling_the_chart_removes_the_guards_and_labels(plane, ns, db, serve, namespaced):
+    values = ["placement=separate", "mode=assist", "leaderLabel=true", f"namespaced={str(namespaced).lower()}"]
+    options = [f"--set=controller.{each}" for each in values]
+    helm(plane, "install", ns, ROOT / "deploy/chart", "-n", ns, "--set=validate=never", *options)
+    kubeconfig = plane.kubeconfig({"token": plane.token_for(ns, f"{ns}-controller")}, namespace=ns)
+    server = serve("--kubeconfig", kubeconfig, "--namespace", ns, "--controllers=assist")
+    wait_for(lambda: "db-drain-guard" in db.budgets())
+    plane.api.create(make("PodDisruptionBudget", ns, "own", spec={"selector": {"matchLabels": {"app": "other"}}}))
+    assert "assists it" in run("cleanup", "-n", ns, "--kubeconfig", plane.kubeconfig()).stdout
+    assert "db-drain-guard" in db.budgets()
+
+    # Assist keeps running, as a pod does while it terminates.
+    command = [find_program("helm"), f"--kubeconfig={plane.kubeconfig()}", "uninstall", ns, "-n", ns, "--timeout=60s"]
+    with subprocess.Popen(command) as uninstall:
+        hook = wait_for(lambda: plane.api.get("Pod", ns, f"{ns}-cleanup"))["spec"]
+        plane.api.patch("Pod", ns, "db-0", {"metadata": {"labels": {"rollcall.dev/leader": "true"}}})
+        kubeconfig = plane.kubeconfig({"token": plane.token_for(ns, hook["serviceAccountName"])})
+        result = run(*hook["containers"][0]["args"], "--kubeconfig", kubeconfig)
+        phase = "Failed" if result.returncode else "Succeeded"
+        plane.api.patch("Pod", ns, f"{ns}-cleanup/status", {"status": {"phase": phase}})
+    assert uninstall.returncode == 0, result.stderr
+    assert list(quietly(db.budgets, bool)) == ["own"] and server.running()
+    assert "rollcall.dev/leader" not in plane.api.get("Pod", ns, "db-0")["metadata"]["labels"]
+    assert ns not in plane.kubectl("get", "clusterroles,clusterrolebindings,validatingadmissionpolicies", "-o=name")
 
 
 def test_of_two_installations_one_acts(plane, ns, assist, db):

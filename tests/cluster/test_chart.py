@@ -26,7 +26,7 @@ def install(plane, ns, tmp_path):
         helm(plane, "upgrade", "--install", "dns", chart, "-n", ns, "-f", tmp_path / "values.json", *options)
 
     yield run_helm
-    helm(plane, "uninstall", "dns", "-n", ns)
+    helm(plane, "uninstall", "dns", "-n", ns, "--no-hooks")
 
 
 @pytest.mark.parametrize(
@@ -128,7 +128,9 @@ def options_of(deployment):
 
 
 def separate_waits(rendered):
-    return "{member_ttl} {member_negative_ttl}".format(**options_of(deployments(rendered)["rollcall-controller"]))
+    options = options_of(deployments(rendered)["rollcall-controller"])
+    assert options["assist_ttls"] == "{member_ttl} {member_negative_ttl}".format(**options)
+    return options["assist_ttls"]
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,16 @@ def kubelet(plane):
 @pytest.fixture
 def db(plane, ns, run_corefile):
     options = [f"kubeconfig {plane.kubeconfig(namespace=ns)}", "controllers assist", f"watch_namespaces {ns}"]
-    lines = [". {", "bind 127.0.0.1", "kubernetes cluster.local {", *options, "member_ttl 1", "}", "}"]
+    lines = [
+        ". {",
+        "bind 127.0.0.1",
+        "kubernetes cluster.local {",
+        *options,
+        "member_ttl 1",
+        "assist_ttls 0 0",
+        "}",
+        "}",
+    ]
     run_corefile("\n".join(lines)).wait_for_log("assist: active")
     return LiveSet(plane, ns)
 

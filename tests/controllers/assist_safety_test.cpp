@@ -73,7 +73,9 @@ TEST_CASE("the leader goes last, and in doubt nobody goes") {
     cluster.run(10500ms);
     cluster.leader = "db-1";
     cluster.push("db", "second");
-    CHECK(cluster.run() == Names{"db-2", "db-0", "db-1"});
+    const Names order = cluster.run();
+    REQUIRE(order.size() == 3);
+    CHECK(order.back() == "db-1");
   }
   SECTION("a probe that gets no answer, or may not be sent") {
     cluster.silent = {"db-2"};
@@ -123,7 +125,7 @@ TEST_CASE("the drain guard") {
   cluster.annotate("db", "settled-probe", "http://:80/");
   cluster.run(10s);
   const auto count_budgets = [&] {
-    cluster.run(1s);
+    cluster.run(10s);
     return cluster.store.all(Kind::disruption_budget).size();
   };
 
@@ -134,6 +136,66 @@ TEST_CASE("the drain guard") {
     CHECK_FALSE(cluster.drain("db-1"));
     cluster.run(8s);
     CHECK(cluster.drain("db-1"));
+  }
+  SECTION("if assist stops just after a replacement, it still refuses what a plain budget would") {
+    cluster.push("db", "second");
+    CHECK(cluster.run(GENERATE(2s, 5s)) == Names{"db-2"});
+    cluster.assist.reset();
+    cluster.run(1min);
+    cluster.kubelet.force_readiness({"n", "db-0"}, false);
+    CHECK_FALSE(cluster.drain("db-2"));
+    CHECK(cluster.drain("db-0"));
+  }
+  SECTION("with a larger allowance, a pod that is down or unsettled counts once") {
+    cluster.api.patch(cluster.set("db"), {{"spec", {{"replicas", 5}}}});
+    cluster.annotate("db", "max-unavailable", "2");
+    cluster.run(1min);
+    cluster.kubelet.force_readiness({"n", "db-0"}, false);
+    cluster.run(3s);
+    if (GENERATE(false, true)) cluster.kubelet.force_readiness({"n", "db-0"}, true);
+    cluster.run(3s);
+    CHECK(cluster.drain("db-1"));
+    CHECK_FALSE(cluster.drain("db-2"));
+  }
+  SECTION("pods stay guarded when their StatefulSet is deleted without them, until they are gone") {
+    const bool is_group = GENERATE(false, true);
+    if (is_group) {
+      cluster.add_set("other", 2);
+      for (const char* name : {"db", "other"}) cluster.annotate(name, "rollout-group", "all");
+    }
+    cluster.run(1min);
+    cluster.api.perform({ApiRequest::Verb::remove, cluster.set("db")});
+    cluster.run(1min);
+    CHECK(cluster.drain("db-0"));
+    cluster.run(1min);
+    CHECK_FALSE(cluster.drain("db-1"));
+    for (const char* name : {"db-1", "db-2"}) cluster.kubelet.force_delete({"n", name});
+    cluster.run(10s);
+    CHECK(count_budgets() == (is_group ? 1 : 0));
+    CHECK(cluster.drain("other-0") == is_group);
+  }
+  SECTION("joining or leaving a group never leaves a pod without a budget") {
+    cluster.add_set("other", 3);
+    cluster.annotate("other", "rollout-group", "all");
+    cluster.kubelet.force_readiness({"n", "db-0"}, false);
+    cluster.view.faulty = true;
+    for (const Json& group : {Json("all"), Json(), Json("all"), Json("another")}) {
+      cluster.annotate("db", "rollout-group", group);
+      for (int step = 0; step < 2000; ++step) {
+        cluster.run(5ms);
+        REQUIRE_FALSE(cluster.drain("db-1"));
+      }
+      CHECK(count_budgets() == (group == "all" ? 1 : 2));
+    }
+  }
+  SECTION("a StatefulSet that has its owner's budget from the start is told which budget protects it") {
+    cluster.create({Kind::disruption_budget, {"n", "own"}},
+                   {{"spec", {{"selector", {{"matchLabels", {{"app", "new"}}}}}, {"maxUnavailable", 1}}}});
+    cluster.add_set("new", 3);
+    CHECK(cluster.event("NoDrainGuard") ==
+          "new has no drain guard, because the PodDisruptionBudget own protects all its pods");
+    CHECK(cluster.progress("new").budget_note == cluster.event("NoDrainGuard"));
+    CHECK(cluster.event("DrainGuardRemoved").empty());
   }
   SECTION("a lagging member may go, and no other") {
     cluster.lagging = {"db-1"};
@@ -189,6 +251,35 @@ TEST_CASE("the drain guard") {
     cluster.run(1min);
     CHECK(cluster.event("PauseOverrun").starts_with("2 of 3"));
   }
+}
+
+TEST_CASE("a rollout that 0.3.0 left half done is taken over") {
+  AssistedCluster cluster;
+  cluster.add_set("db", 3);
+  cluster.push("db", "second");
+  REQUIRE(cluster.run(5s) == Names{"db-2"});
+  cluster.assist.reset();
+  // The budget names only the settled pods, and the progress has no notes.
+  const Ref guard{Kind::disruption_budget, {"n", "db-drain-guard"}};
+  cluster.api.patch(guard, Json::parse(R"({"metadata": {"annotations": null}, "spec": {"minAvailable": 2, "selector":
+      {"matchExpressions": [{"key": "statefulset.kubernetes.io/pod-name", "operator": "In", "values": ["db-0", "db-1"]}]}}})"));
+  const Json stored{{"for", {cluster.at(cluster.set("db"), "/metadata/uid"), 2, ""}},
+                    {"since", format_timestamp(cluster.scheduler.wall_time() - 1min)},
+                    {"state", "rolling"},
+                    {"updated", 1},
+                    {"waitingFor", "db-2 to be ready"}};
+  cluster.api.patch({Kind::controller_revision, {"n", cluster.at(cluster.set("db"), "/status/updateRevision")}},
+                    {{"metadata", {{"annotations", {{"rollcall.dev/progress", stored.dump()}}}}}});
+  const Json uid = cluster.at(guard, "/metadata/uid");
+
+  cluster.restart_assist();
+  CHECK(cluster.run(5s).empty());
+  CHECK(format_timestamp(cluster.progress("db").since) == stored["since"]);
+  CHECK_FALSE(cluster.drain("db-2"));
+  CHECK(cluster.run() == Names{"db-1", "db-0"});
+  CHECK(cluster.at(guard, "/metadata/uid") == uid);
+  CHECK(cluster.at(guard, "/spec/selector/matchExpressions/0/values").size() == 3);
+  CHECK(cluster.at(guard, "/spec/minAvailable") == 2);
 }
 
 TEST_CASE("progress that 0.2 stored is still read") {

@@ -67,6 +67,7 @@ TEST_CASE("assist rolls a set as its annotations ask") {
   SECTION("a group rolls one set at a time") {
     cluster.add_set("cache", 2);
     for (const char* name : {"db", "cache"}) cluster.annotate(name, "rollout-group", "all");
+    cluster.run(10s);
     cluster.push("db", "second");
     CHECK(cluster.run(8s) == Names{"db-3"});
     cluster.push("cache", "second");

@@ -2,15 +2,18 @@
 
 import contextlib
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from rig.objects import assisted, make, service, stateful_set
-from rig.processes import free_port, wait_for
+from rig.processes import ROOT, free_port, wait_for
 from support.server import run, write_objects
 from support.workloads import local_items
+
+NO_TTLS = {"ROLLCALL_MEMBER_TTL": "0", "ROLLCALL_MEMBER_NEGATIVE_TTL": "0"}
 
 
 def test_a_canary_goes_on_and_claims_grow(serve, tmp_path):
@@ -18,7 +21,7 @@ def test_a_canary_goes_on_and_claims_grow(serve, tmp_path):
         db = assisted(stateful_set("n", "db", 2, image), **annotations)
         return write_objects(tmp_path / "db.yaml", service("n", "db", selector={"app": "db"}), db)
 
-    serve("--manifests", save("one"), env={"ROLLCALL_MEMBER_TTL": "0", "ROLLCALL_MEMBER_NEGATIVE_TTL": "0"})
+    serve("--manifests", save("one"), env=NO_TTLS)
     assert run("rollout", "status", "statefulset/db").stdout == "complete: 2 of 2 updated\n"
     save("two", pause_after="1", claim_sizes="data=3Gi")
     wait_for(lambda: run("rollout", "status", "db", "--until-paused").stdout == "paused: 1 of 2 updated\n")
@@ -33,7 +36,7 @@ def test_a_canary_goes_on_and_claims_grow(serve, tmp_path):
 
 
 @pytest.fixture
-def rehearse(serve, tmp_path):
+def rehearse(serve, tmp_path, request):
     port = free_port()
 
     def save(image, *more, **annotations):
@@ -41,7 +44,7 @@ def rehearse(serve, tmp_path):
         db["spec"]["template"]["spec"]["containers"][0]["ports"] = [{"containerPort": port}]
         return write_objects(tmp_path / "db.yaml", service("n", "db", selector={"app": "db"}), db, *more)
 
-    serve("--manifests", save("one"), env={"ROLLCALL_MEMBER_TTL": "0", "ROLLCALL_MEMBER_NEGATIVE_TTL": "0"})
+    serve("--manifests", save("one"), *getattr(request, "param", []), env=NO_TTLS)
     assert run("rollout", "status", "db").returncode == 0
     save.port = port
     return save
@@ -65,15 +68,48 @@ def test_status_goes_by_the_pods_and_a_write_needs_a_clear_target(rehearse, tmp_
 
 def test_a_drain_is_rehearsed_against_the_guard_and_against_a_budget(rehearse):
     run("pod", "unready", "db-0")
-    refused = run("pod", "evict", "db-1")
-    assert refused.returncode == 1 and "db-drain-guard needs 2 healthy pods" in refused.stderr
+    wait_for(lambda: "db-drain-guard is waiting for db-0 to be ready" in run("pod", "evict", "db-1").stderr)
+    assert run("pod", "evict", "db-1").returncode == 1
     assert run("pod", "evict", "db-0").returncode == 0
     spec = {"minAvailable": "100%", "selector": {"matchLabels": {"app": "db"}}}
     rehearse("one", make("PodDisruptionBudget", "n", "own", spec=spec))
     wait_for(lambda: [each["metadata"]["name"] for each in local_items("PodDisruptionBudget")] == ["own"])
-    assert "own needs 3 healthy pods" in run("pod", "evict", "db-1").stderr
+    wait_for_status("complete: 3 of 3 updated; db has no drain guard, because the PodDisruptionBudget own protects")
+    assert "own needs 3 healthy pods, and this eviction would leave 2" in run("pod", "evict", "db-1").stderr
 
 
+def test_a_rollout_says_what_to_do_about_a_dead_node(rehearse):
+    run("pod", "lose", "db-1")
+    run("pod", "unready", "db-2")
+    rehearse("two")
+    wait_for_status("0 of 3 updated; waiting for db-1 to terminate, but it is past its grace period, as on a dead node")
+    assert "Make sure that the node is off" in run("pod", "evict", "db-0").stderr
+    refused = run("pod", "leader", "db-0")
+    assert refused.returncode == 2 and "rollcall.dev/leader-probe" in refused.stderr
+
+
+def test_the_etcd_example_rolls_with_simulated_probes(serve, tmp_path):
+    def leaders():
+        pods = [pod["metadata"] for pod in local_items("Pod")]
+        return [pod["name"] for pod in pods if "rollcall.dev/leader" in pod["labels"]]
+
+    manifest, text = tmp_path / "etcd.yaml", (ROOT / "examples/etcd/etcd.yaml").read_text()
+    manifest.write_text(text)
+    server = serve("--manifests", manifest, env=NO_TTLS)
+    assert run("rollout", "status", "etcd").returncode == 0 and leaders() == ["etcd-0"]
+    assert run("pod", "leader", "etcd-2").returncode == run("pod", "lagging", "etcd-0").returncode == 0
+    wait_for(lambda: leaders() == ["etcd-2"])
+    manifest.write_text(text.replace("image: etcd:", "image: other-etcd:"))
+    waiting = "0 of 3 updated; waiting for etcd-0 to pass settled-probe (simulated lag)"
+    wait_for(lambda: waiting in run("rollout", "status", "etcd", "--timeout=0").stdout, pause=0.1)
+    assert "is waiting for etcd-0 to pass settled-probe" in run("pod", "evict", "etcd-1").stderr
+    run("pod", "settled", "etcd-0")
+    assert run("rollout", "status", "etcd").stdout == "complete: 3 of 3 updated\n"
+    assert re.findall(r"pod default/(\S+) is terminating", server.log) == ["etcd-1", "etcd-0", "etcd-2"]
+    wait_for(lambda: leaders() == ["etcd-0"])
+
+
+@pytest.mark.parametrize("rehearse", [["--probes"]], indirect=True)
 def test_probes_and_hooks_go_to_the_members_over_http(rehearse, cleanup):
     addresses = {pod["metadata"]["name"]: pod["status"]["podIP"] for pod in local_items("Pod")}
     port, hooked = rehearse.port, []
@@ -109,10 +145,10 @@ def test_probes_and_hooks_go_to_the_members_over_http(rehearse, cleanup):
     wait_for_status("to pass settled-probe (the response is larger than the limit of 2 MiB)")
     replies["/settled"] = (204, b"")
     wait_for_status("waiting for db-1 to pass before-evict (HTTP 307)")
+    assert set(hooked) == {"db-1"} and "--probes" in run("pod", "lagging", "db-0").stderr
     replies["/leave"] = (200, b"")
-    # Nothing listens at the new pod's address.
-    wait_for_status("1 of 3 updated; waiting for db-1 to pass settled-probe (")
-    assert set(hooked) == {"db-1"}
+    assert run("rollout", "status", "db").returncode == 0
+    assert list(dict.fromkeys(hooked)) == ["db-1", "db-0", "db-2"]
 
 
 def test_check_reports_annotations_that_would_not_work():

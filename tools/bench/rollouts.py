@@ -176,7 +176,7 @@ def run(options: Namespace) -> Iterator[Figures]:
     figures: dict[str, Figures] = {}
     with ControlPlane() as plane, contextlib.ExitStack() as cleanup:
         plane.start_controllers("statefulset", "disruption")
-        option = f"controllers assist\nmember_ttl {MEMBER_TTL}"
+        option = f"controllers assist\nassist_ttls 0 0\nmember_ttl {MEMBER_TTL}"
         dns = cleanup.enter_context(servers.start_for_cluster("Rollcall", plane, option=option))
         cleanup.enter_context(servers.start_unbound(plane.folder, dns.port, "127.0.0.53", 53))
         for number, strategy in itertools.product(range(servers.rounds_of_restarts(options.rounds)), STRATEGIES):

@@ -112,3 +112,8 @@ app.kubernetes.io/instance: {{ .name }}
 member_ttl: {{ dig "member_ttl" (max $least (dig "member_ttl" $given.ttl $given)) $own }}
 member_negative_ttl: {{ dig "member_negative_ttl" (max $least $given.member_negative_ttl) $own }}
 {{- end }}
+
+{{- /* Helm and Argo CD know a cluster's kinds. A bare `helm template` does not, and what applies its output knows no hooks. */}}
+{{- define "rollcall.runsHooks" -}}
+{{- if .Capabilities.APIVersions.Has "apps/v1/Deployment" }}yes{{ end }}
+{{- end }}

@@ -27,8 +27,7 @@
 {{- define "rollcall.validates" -}}
 {{- if not (hasKey . "validates") }}
 {{- $mode := .Values.validate | default "auto" }}
-{{- /* Helm and Argo CD know a cluster's kinds. A bare `helm template` does not, and what applies its output knows no hooks. */}}
-{{- $runsHooks := .Capabilities.APIVersions.Has "apps/v1/Deployment" }}
+{{- $runsHooks := not (empty (include "rollcall.runsHooks" .)) }}
 {{- $answer := ternary "yes" "no" (or (eq $mode "always") (and (eq $mode "auto") $runsHooks)) }}
 {{- if and (eq $mode "auto") $runsHooks (not .Values.controller.namespaced) }}
 {{- if and (lookup "v1" "Namespace" "" "kube-system") (not (include "rollcall.hasUsableNode" .)) }}{{ $answer = "cannot" }}{{ end }}

@@ -86,6 +86,7 @@ subjects: [{{ toJson $subject }}]
 {{- if eq $controller.placement "separate" }}
 ---
 {{- $options := include "rollcall.ttls" . | fromYaml }}
+{{- $_ := set $options "assist_ttls" (printf "%v %v" $options.member_ttl $options.member_negative_ttl) }}
 {{- $_ := set $options "controllers" (include "rollcall.controllers" .) }}
 {{- if $controller.namespaced }}
 {{- $_ := set $options "watch_namespaces" .Release.Namespace }}
