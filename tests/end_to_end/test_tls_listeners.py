@@ -4,6 +4,7 @@ import contextlib
 import shutil
 import socket
 import ssl
+import subprocess
 
 import dns.message
 import dns.query
@@ -225,3 +226,19 @@ def test_what_is_refused(ours, tmp_path):
         (f"tls://b:1 {{\ntls {pair(ours)} /dev/null\n}}", "unusable certificate authority"),
     ]:
         assert cause in problems(first + second)
+
+
+def test_an_encrypted_key_is_refused_without_asking_for_its_pass_phrase(ours, tmp_path):
+    certificate, key = pair(ours).split()
+    locked = tmp_path / "locked.key"
+    subprocess.run(["openssl", "pkey", "-in", key, "-aes128", "-passout", "pass:secret", "-out", locked], check=True)
+
+    def validate(path):
+        (tmp_path / "Corefile").write_text(f"tls://. {{\ntls {certificate} {path}\n}}")
+        # Without a terminal, OpenSSL's own prompt would read the pass phrase from here.
+        return run("-conf", tmp_path / "Corefile", "-validate", stdin="secret\n")
+
+    assert validate(key).returncode == 0
+    refused = validate(locked)
+    output = refused.stdout + refused.stderr
+    assert refused.returncode != 0 and "key" in output.replace(str(tmp_path), "") and "Enter PEM" not in output

@@ -189,3 +189,15 @@ def test_a_reader_that_stalls_gets_one_view_and_holds_nobody_up(start, tmp_path)
             records += [each[0] for each in dns.query.receive_tcp(reader, one_rr_per_rrset=True)[0].answer]
     addresses = [each.address for each in records if each.rdtype == dns.rdatatype.A and each.address.startswith("10.")]
     assert len(addresses) == 3 * 40 * 250 and all(each.startswith("10.1.") for each in addresses)
+
+
+def test_a_notification_comes_from_the_source_address(start, tmp_path):
+    (tmp_path / "zone").write_text(ZONE.format(1, "192.0.2.1"))
+    with socket.socket(type=socket.SOCK_DGRAM) as secondary:
+        secondary.bind(("127.0.0.1", 0))
+        secondary.settimeout(20)
+        options = f"to 127.0.0.1:{secondary.getsockname()[1]}\nsource 127.0.0.77"
+        start(CONFORMANCE / "cluster.yaml", "file zone test", f"transfer test {{\n{options}\n}}")
+        wire, (sender, _) = secondary.recvfrom(512)
+    notification = dns.message.from_wire(wire)
+    assert (sender, notification.opcode().name, str(notification.question[0].name)) == ("127.0.0.77", "NOTIFY", "test.")
