@@ -107,11 +107,13 @@ void Fleet::ask(size_t node, size_t pod, const Lookup& lookup) {
   if (!cache.host().process.is_running()) return;
   ++query_count_;
   const WireLog& wire = cache.host().wire;
+  const Address client = pod_address(node, pod);
   const PodQuery query{
-      &cache, &lookup, pod_address(node, pod), world_.clock.now(), wire.last_subscribed, wire.last_isolated};
+      &cache, &lookup, client, world_.clock.now(), open_queries_[client]++, wire.last_subscribed, wire.last_isolated};
   const auto is_over = std::make_shared<bool>(false);
   const auto finish = [this, query, is_over](std::string_view reply) {
     if (std::exchange(*is_over, true)) return;
+    --open_queries_[query.client];
     const auto time = static_cast<uint64_t>(world_.clock.now().time_since_epoch().count());
     digest_ = Random(digest_ ^ time ^ std::hash<std::string_view>()(reply)).next();
     oracle_.judge(query, reply);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -65,6 +66,7 @@ class Fleet {
   std::vector<int> api_outages_;
   Oracle oracle_;
   Handle observer_;
+  std::map<Address, size_t> open_queries_;
   uint32_t serial_ = 0;
   uint64_t query_count_ = 0;
   uint64_t digest_ = 0;

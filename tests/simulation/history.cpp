@@ -255,7 +255,6 @@ class RandomHistory {
   /// The pod's neighbours ask for the same name too, but never so often that they have many queries open themselves.
   void keep_flooding(size_t node, const Lookup& lookup, Instant until) {
     if (world_.clock.now() >= until) return;
-    fleet_.oracle().note_flood(Fleet::pod_address(node, 0));
     fleet_.ask(node, world_.one_in(lookup.kind == Lookup::Kind::external ? 200 : 8) ? any_pod() : 0, lookup);
     world_.later(4ms, [this, node, &lookup, until] { keep_flooding(node, lookup, until); });
   }

@@ -15,6 +15,8 @@ struct PodQuery {
   const Lookup* lookup;
   Address client;
   Instant time;
+  /// How many of the pod's earlier queries were still open.
+  size_t open_queries;
   /// The WireLog's times of these names, as they were when the query was sent.
   Instant last_subscribed;
   Instant last_isolated;
@@ -35,7 +37,6 @@ class Oracle {
   void observe(const Node& node);
   /// Something has broken the path of the node's queries.
   void note_disruption(size_t node) { nodes_[node].disruptions.push_back(world_.clock.now()); }
-  void note_flood(const Address& client) { last_floods_[client] = world_.clock.now(); }
 
   /// `reply` is empty if the pod has given up waiting.
   void judge(const PodQuery& query, std::string_view reply);
@@ -68,7 +69,6 @@ class Oracle {
   World& world_;
   const Network& network_;
   std::map<size_t, NodeRecord> nodes_;
-  std::map<Address, Instant> last_floods_;
   /// When the Service last had a replica that had not synced, a plain one, and one that could not answer.
   Instant last_unsynced_;
   Instant last_plain_;
