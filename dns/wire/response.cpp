@@ -15,6 +15,8 @@ using Kind = ResponseSummary::Kind;
 
 /// A record of a message, with its names expanded.
 struct ExpandedRecord {
+  /// Nearly every owner is a pointer to the question, and then `owner` is not filled in.
+  bool is_owned_by_question = false;
   NameBuffer owner;
   RawRecord raw;
   std::array<NameBuffer, 2> names;
@@ -22,7 +24,13 @@ struct ExpandedRecord {
   std::array<std::string_view, 4> pieces;
 
   bool read(std::string_view message, Reader& reader) {
-    reader.name(owner);
+    constexpr std::string_view pointer_to_question = "\xc0\x0c";
+    is_owned_by_question = reader.ok() && message.substr(reader.position()).starts_with(pointer_to_question);
+    if (is_owned_by_question) {
+      reader.u16();
+    } else {
+      reader.name(owner);
+    }
     raw = reader.record();
     if (!reader.ok()) return false;
     if (raw.type == Type::opt) return raw.ttl >> 24 == 0;  // An extended rcode is about our query, not the client's.
@@ -42,9 +50,10 @@ struct ExpandedRecord {
   }
 
   Record keep_in(Reply& reply, NameView question_name) {
-    owner.fold_case();
+    if (!is_owned_by_question) owner.fold_case();
+    const bool has_question_name = is_owned_by_question || owner.view() == question_name;
     const uint32_t ttl = raw.ttl > INT32_MAX ? 0 : raw.ttl;  // RFC 2181 section 8
-    return {owner.view() == question_name ? question_name : reply.keep(owner.view()), raw.type, ttl,
+    return {has_question_name ? question_name : reply.keep(owner.view()), raw.type, ttl,
             reply.keep({pieces[0], pieces[1], pieces[2], pieces[3]}), Class{raw.klass}};
   }
 };

@@ -14,7 +14,7 @@ namespace rollcall::node {
 namespace {
 
 /// After a lost query, the next one goes out this soon.
-constexpr Duration probe_retry_interval = 1s;
+constexpr Duration probe_retry_interval = 500ms;
 
 void connect_to(const FileDescriptor& socket, const SocketAddress& server) {
   const NativeAddress native = to_native(server);

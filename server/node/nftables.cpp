@@ -49,6 +49,10 @@ std::string counter_named(const std::string& table, const std::string& name) {
          number_attribute(NFTA_OBJ_TYPE, NFT_OBJECT_COUNTER);
 }
 
+std::string set_named(const std::string& table, const std::string& name) {
+  return text_attribute(NFTA_SET_ELEM_LIST_TABLE, table) + text_attribute(NFTA_SET_ELEM_LIST_SET, name);
+}
+
 std::string_view attributes_of(std::string_view payload) {
   return payload.substr(std::min(sizeof(nfgenmsg), payload.size()));
 }
@@ -104,7 +108,8 @@ std::string match(End end, const SocketAddress& server, uint8_t protocol) {
 // The name has a random part, because two processes run during an upgrade and both have the process ID 1.
 OwnedTable::OwnedTable(const std::string& purpose)
     : socket_(NETLINK_NETFILTER),
-      name_(fmt::format("rollcall-{}-{:x}", purpose, unpredictable_number())),
+      prefix_("rollcall-" + purpose + "-"),
+      name_(fmt::format("{}{:x}", prefix_, unpredictable_number())),
       batch_{batch_mark(NFNL_MSG_BATCH_BEGIN),
              nftables_request(NFT_MSG_NEWTABLE, text_attribute(NFTA_TABLE_NAME, name_) +
                                                     number_attribute(NFTA_TABLE_FLAGS, NFT_TABLE_F_OWNER))} {}
@@ -144,6 +149,25 @@ std::string OwnedTable::add_counter(const std::string& name) {
 int OwnedTable::install() {
   batch_.push_back(batch_mark(NFNL_MSG_BATCH_END));
   return socket_.send(std::exchange(batch_, {})).error;
+}
+
+void OwnedTable::flush_set(const std::string& set) const {
+  socket_.send({batch_mark(NFNL_MSG_BATCH_BEGIN), nftables_request(NFT_MSG_DELSETELEM, set_named(name_, set), 0),
+                batch_mark(NFNL_MSG_BATCH_END)});
+}
+
+bool OwnedTable::is_empty_in_a_sibling(const std::string& set) const {
+  const auto has_elements = [](const std::string& payload) {
+    return !find_attribute(attributes_of(payload), NFTA_SET_ELEM_LIST_ELEMENTS).empty();
+  };
+  for (const std::string& table : socket_.send({nftables_request(NFT_MSG_GETTABLE, "", NLM_F_DUMP)}).payloads) {
+    const std::string name = text_in(attributes_of(table), NFTA_TABLE_NAME);
+    if (name == name_ || !name.starts_with(prefix_)) continue;
+    const Socket::Result elements =
+        socket_.send({nftables_request(NFT_MSG_GETSETELEM, set_named(name, set), NLM_F_DUMP)});
+    if (elements.error == 0 && std::ranges::none_of(elements.payloads, has_elements)) return true;
+  }
+  return false;
 }
 
 std::optional<uint64_t> OwnedTable::packets_in(const std::string& counter) const {

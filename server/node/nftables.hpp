@@ -42,6 +42,10 @@ class OwnedTable {
   /// Installs all that was added, or nothing. Returns the errno.
   int install();
 
+  /// Removes every element of one of this table's sets.
+  void flush_set(const std::string& set) const;
+  /// Whether another process has a table for the same purpose, in which this set exists and is empty.
+  bool is_empty_in_a_sibling(const std::string& set) const;
   /// Nothing if it cannot be read.
   std::optional<uint64_t> packets_in(const std::string& counter) const;
   /// The name of any table's chain at this hook whose policy is to drop, or "".
@@ -49,6 +53,7 @@ class OwnedTable {
 
  private:
   netlink::Socket socket_;
+  std::string prefix_;
   std::string name_;
   std::vector<netlink::Message> batch_;
 };

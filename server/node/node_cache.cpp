@@ -139,10 +139,21 @@ void NodeCache::steer_traffic(const config::Process& process, bool is_responsive
     ++errors_.rules;
     log_.error("{}", fault);
   }
-  if (!rules_ || !is_responsive || !takeover_.should_hold()) return;
+  if (!rules_ || !is_responsive) return;
+
+  // A process that has just installed its rules looks hung for an instant, so one sighting proves nothing.
+  constexpr int sightings_for_proof = 2;
+  hung_sibling_sightings_ = rules_->has_hung_sibling() ? hung_sibling_sightings_ + 1 : 0;
+  if (hung_sibling_sightings_ == sightings_for_proof)
+    log_.warning(
+        "leaving any Service address among -localip to kube-proxy, because another node cache on these ports is hung");
+  const bool holds_address = takeover_.should_hold() && hung_sibling_sightings_ < sightings_for_proof;
+
+  std::set<uint8_t> protocols;
   for (const uint8_t protocol : NotrackRules::protocols) {
-    if (!firewall_ || !firewall_->blocks(protocol, now)) rules_->renew(protocol);
+    if (holds_address && !(firewall_ && firewall_->blocks(protocol, now))) protocols.insert(protocol);
   }
+  rules_->renew(protocols);
 }
 
 void NodeCache::set_up_device() {

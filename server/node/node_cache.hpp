@@ -57,6 +57,7 @@ class NodeCache final : private daemon::NodeRole {
   std::optional<NotrackRules> rules_;
   std::optional<FirewallWatch> firewall_;
   AddressTakeover takeover_{flags_, log_};
+  int hung_sibling_sightings_ = 0;
   Errors errors_;
   RepeatFilter waiting_notices_;
   RepeatFilter config_map_complaints_;

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "base/net/address.hpp"
@@ -26,13 +27,22 @@ class NotrackRules {
   /// Throws std::system_error, having installed nothing.
   NotrackRules(const std::vector<Address>& addresses, uint16_t dns_port, uint16_t health_port);
 
-  void renew(uint8_t protocol) const;
+  /// Shows that this process is responsive, and renews the lease of these protocols. Any other's lease ends at once.
+  void renew(const std::set<uint8_t>& leased_protocols);
+  /// Whether another node cache on this node has stopped calling renew(). During an upgrade two of them share their
+  /// ports, so one that hangs loses half of the queries that the other's rules draw in.
+  bool has_hung_sibling() const;
 
  private:
+  void add_heartbeat(const std::string& set, uint8_t element);
+  void send_heartbeat(uint8_t element) const;
+
   nftables::OwnedTable table_{"notrack"};
-  /// A rule renews a protocol's lease when its socket sends a packet. A netlink request would change the generation of
-  /// the whole ruleset each time, which makes kube-proxy's and other programs' iptables transactions start over.
+  /// A rule renews a set's element when that element's socket sends a packet. A netlink request would change the
+  /// generation of the whole ruleset each time, which makes kube-proxy's and other programs' iptables transactions
+  /// start over.
   std::map<uint8_t, FileDescriptor> heartbeats_;
+  std::set<uint8_t> leased_protocols_;
 };
 
 }  // namespace rollcall::node

@@ -5,13 +5,12 @@
 namespace rollcall::node {
 namespace {
 
-/// With the 2 s that the rules take to lapse, the address is back with kube-proxy within 10 s of a plain server's
-/// death.
+/// With these two, the address is back with kube-proxy well within 10 s of a plain server's death.
 constexpr Duration plain_probe_interval = 2s;
 constexpr Duration plain_server_timeout = 5s;
-constexpr Duration service_probe_interval = 1s;
-/// This spans several probes, since only some of the Service's pods may answer.
-constexpr Duration service_timeout = 5s;
+constexpr Duration service_probe_interval = 500ms;
+/// This spans many probes, since only some of the Service's pods may answer.
+constexpr Duration service_timeout = 10s;
 
 }  // namespace
 
@@ -28,6 +27,7 @@ void AddressTakeover::update(const dns::SubscriptionSet& subscriptions, bool has
     service_probes_.clear();
     return decide(true, worst);
   }
+  if (worst == Upstream::hides_names) return decide(false, worst);
   // A replica that has not synced replies too, so in that case a mere reply from the Service proves nothing.
   decide(has_had_upstream_ && !(has_rules && service_answers(worst_server, worst == Upstream::unsynced, now)), worst);
 }
@@ -46,7 +46,7 @@ AddressTakeover::Upstream AddressTakeover::assess(const dns::Subscription& subsc
   }
   plain_servers_.erase(server);
   if (state == State::connecting) return Upstream::undecided;
-  if (state == State::unreachable) return Upstream::unreachable;
+  if (state == State::unreachable || subscription.is_stranded()) return Upstream::unreachable;
   if (state == State::unsynced) return Upstream::unsynced;
   return subscription.hides_own_names() ? Upstream::hides_names : Upstream::usable;
 }
@@ -78,9 +78,11 @@ void AddressTakeover::decide(bool should_hold, Upstream upstream) {
   const char* const cause = upstream == Upstream::unsynced ? "has not synced"
                             : upstream == Upstream::hides_names
                                 ? "would hide pods' own names from this node cache"
-                                : "does not answer. Check that its selector matches the DNS pods";
+                                : "does not answer. If the DNS pods are running, check that its selector matches them";
   const std::string decision =
-      fmt::format("leaving any Service address among -localip to kube-proxy, because the Service {} {}",
+      fmt::format("{}, because the Service {} {}",
+                  has_had_upstream_ ? "leaving any Service address among -localip to kube-proxy"
+                                    : "not yet taking a Service address among -localip",
                   flags_.given.upstream_service, cause);
   if (decisions_.is_new(decision)) log_.warning("{}", decision);
 }

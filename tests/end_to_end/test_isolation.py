@@ -98,6 +98,7 @@ def test_a_node_without_the_key_sees_shared_names_even_from_an_unrestricted_addr
     node.wait_for_log("isolates tenants, so pods see only shared names")
     assert seen(server, "127.0.0.1") == [RED, BLUE, DNS]
     assert seen(node, server.red) == [DNS]
+    assert ask(node, RED, server.red).authority[0].ttl == 0 < ask(node, DNS, server.red).answer[0].ttl
 
 
 def test_a_client_on_the_nodes_own_network_counts_as_the_node(central, launch, tmp_path):

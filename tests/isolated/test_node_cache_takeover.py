@@ -42,10 +42,21 @@ def test_a_hung_process_leaves_the_address_to_kube_proxy_until_it_resumes(start_
     await_answer_from("node", pod)
 
 
+@pytest.mark.parametrize("hung", [0, 1])
+def test_either_process_of_an_upgrade_may_hang(start_holder, pod, hung):
+    nodes = [start_holder(), start_holder()]
+    nodes[hung].pause()
+    nodes[1 - hung].wait_for_log("another node cache on these ports is hung")
+    await_answer_from("centre", pod)
+    assert {who_answers(pod, KUBE_DNS) for _ in range(10)} == {"centre"}
+    nodes[hung].resume()
+    await_answer_from("node", pod)
+
+
 def test_with_a_typo_in_the_selector_it_takes_nothing_and_is_not_ready(centre, start_cache, pod):
     with upstream_selects_no_pod():
         node = start_cache()
-        node.wait_for_log("Check that its selector")
+        node.wait_for_log("check that its selector")
         assert who_answers(pod, KUBE_DNS) == "centre" and passes("live") and not passes("ready")
         assert Dug(output_of(*pod.enter, "dig", f"@{LINK_LOCAL}", "www.example")).data == ["192.0.2.1"]
     await_answer_from("node", pod)
@@ -56,7 +67,7 @@ def test_a_typo_in_an_upgrade_gives_the_address_back(start_holder, pod):
     node = start_holder()
     with upstream_selects_no_pod():
         node.wait_for_log(GIVING_BACK)
-        await_answer_from("centre", pod)
+        assert who_answers(pod, KUBE_DNS) == "centre"
         assert passes("ready")
     await_answer_from("node", pod)
 

@@ -160,6 +160,7 @@ def test_the_trial_the_switch_and_the_way_back_lose_no_lookup(plane, tmp_path):
     plane.api.delete("Pod", "default", "client", gracePeriodSeconds=1)
     kubectl("scale", "deployment/coredns", "--replicas=1")
     kubectl("set", "image", "deployment/coredns", f"coredns={IMAGE}")
+    serving(IMAGE)
 
 
 def test_the_sidecar_and_init_containers_in_a_restricted_namespace(plane):
@@ -441,7 +442,7 @@ def test_a_selector_that_matches_no_pod_costs_no_lookup(plane):
     right = plane.api.get("Service", "kube-system", "local-upstream")["spec"]["selector"]
     set_selector({"k8s-app": "kube-dsn"})
     kubectl("rollout", "restart", "deployment/local")
-    eventually(lambda: "Check that its selector" in kubectl("logs", "daemonset/local-node"), "the address to go back")
+    eventually(lambda: "check that its selector" in kubectl("logs", "daemonset/local-node"), "the address to go back")
     eventually(lambda: not holds_the_address(plane))
     assert "NXDOMAIN" in ask_from_the_client(plane, "never-asked.default.svc.cluster.local")
     check_lookups(plane)
@@ -449,7 +450,7 @@ def test_a_selector_that_matches_no_pod_costs_no_lookup(plane):
     # A new pod, as in an installation, takes nothing and does not become ready.
     kubectl("delete", "pod", "-l", NODE_PODS)
     eventually(lambda: [pod["status"]["phase"] for pod in pods(plane, "kube-system", NODE_PODS)] == ["Running"])
-    eventually(lambda: "Check that its selector" in kubectl("logs", "daemonset/local-node"), "the warning")
+    eventually(lambda: "check that its selector" in kubectl("logs", "daemonset/local-node"), "the warning")
     check_lookups(plane)
     assert not holds_the_address(plane) and not any(map(is_ready, pods(plane, "kube-system", NODE_PODS)))
 

@@ -65,6 +65,16 @@ TEST_CASE("no node cache moves to a replica that restarted during an API server 
   CHECK(rig.fleet.replica(0).hub().counts().keyed == nodes);
 }
 
+TEST_CASE("a node cache knows when it cannot leave a replica that is behind") {
+  FleetRig rig({.replicas = 1, .nodes = 1});
+  rig.fleet.set_api_reachable(0, false);
+  rig.world.clock.advance(40s);
+  CHECK_FALSE(rig.fleet.node(0).subscription().is_stranded());
+  rig.fleet.network().slots()[0].is_in_service = false;
+  rig.world.clock.advance(2min);
+  CHECK(rig.fleet.node(0).subscription().is_stranded());
+}
+
 TEST_CASE("an outage is logged as a change of state and a periodic count") {
   FleetRig rig({.replicas = 1, .nodes = 1});
   rig.world.timeline.clear();

@@ -84,7 +84,8 @@ std::optional<dns::Outcome> Viewer::hold_unidentified_client(std::string_view so
 }
 
 dns::Outcome Viewer::finish(dns::Outcome outcome) const {
-  if (!is_unidentified() || outcome != dns::Outcome::answered) return outcome;
+  const bool is_behind_anonymous_cache = identity_ && exchange_.request.arrival.is_anonymous;
+  if (!(is_unidentified() || is_behind_anonymous_cache) || outcome != dns::Outcome::answered) return outcome;
   exchange_.request.limit_age(0);
   for (auto* section : exchange_.reply.sections()) {
     for (dns::Record& record : *section) record.ttl = 0;

@@ -43,7 +43,8 @@ class Viewer {
   std::optional<dns::Outcome> hold_if_unidentified(std::string_view source) {
     return is_unidentified() ? hold_unidentified_client(source) : std::nullopt;
   }
-  /// Call this last. It sets the TTLs to 0 for an unidentified client, whose answers must not be cached.
+  /// Call this last. It sets the TTLs to 0 for a client that is unidentified, or behind a node cache that lacks the
+  /// shared secret. Such a client may be denied its own names, so its answers must not be cached.
   dns::Outcome finish(dns::Outcome outcome) const;
 
  private:

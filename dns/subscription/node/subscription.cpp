@@ -116,6 +116,7 @@ void Subscription::on_status(Connections::iterator connection, Instant confirmed
   const dso::Status status = connection->status();
   const ReplicaRank rank = ReplicaRank::of(status, has_secret_);
   if (&*connection != current_) {
+    failed_connections_ = 0;
     if (!is_worth_taking(status)) {
       if (!rank.has_data) last_failure_ = "it has not synced with the API server";
       connections_.erase(connection);
@@ -170,6 +171,7 @@ void Subscription::on_closed(Connections::iterator connection, const std::string
   last_failure_ = cause;
   connections_.erase(connection);
   if (was_current) return begin_search();
+  failed_connections_ = is_plain ? 0 : failed_connections_ + 1;
 
   if (is_plain && (search_ ? ++search_->plain_servers >= plain_servers_until_plain : state_ == State::unsynced))
     return go_plain();

@@ -55,6 +55,8 @@ class Subscription {
   State state() const { return state_; }
   /// Whether the replica hides tenants' names from pods that would see them if they asked it directly.
   bool hides_own_names() const { return hides_own_names_; }
+  /// Whether its replica is behind, and it cannot connect to any other to look for a better one.
+  bool is_stranded() const { return state_ == State::stale && failed_connections_ >= 8; }
   /// Whether to send ordinary queries instead. A node cache that has a shared secret does so only for a plain server,
   /// since ordinary queries lose the pod's address.
   bool is_bypassed() const { return state_ == State::plain || (state_ == State::unreachable && !has_secret_); }
@@ -126,6 +128,8 @@ class Subscription {
   std::atomic<State> state_{State::connecting};
   State logged_state_ = State::connecting;
   std::atomic<bool> hides_own_names_{false};
+  /// How many candidates in a row could not be reached.
+  std::atomic<int> failed_connections_{0};
   std::atomic<uint64_t> unlogged_failures_{0};
   Handle failure_report_;
 };
