@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(rollcall VERSION 0.3.0 DESCRIPTION "Kubernetes cluster DNS for stateful workloads" LANGUAGES CXX)
+project(rollcall VERSION 0.4.0 DESCRIPTION "Kubernetes cluster DNS for stateful workloads" LANGUAGES CXX)
 
 include(cmake/Options.cmake)
 include(cmake/Dependencies.cmake)

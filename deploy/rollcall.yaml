@@ -134,7 +134,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: rollcall
-          image: "rollcall:0.3.0"
+          image: "rollcall:0.4.0"
           args: [-conf, /etc/coredns/Corefile]
           env:
             - {name: ROLLCALL_MEMBER_TTL, value: "5"}

@@ -10,12 +10,12 @@
 namespace rollcall::commands {
 namespace {
 
-constexpr Duration least_time_between_runs = 1s;
+constexpr Duration min_time_between_runs = 1s;
 /// Assist waits 3 s for a probe, so this leaves time for the 504 to reach it.
 constexpr Duration probe_command_timeout = 2s;
 /// A waiting caller stays in memory even if it disconnects. The listener keeps far fewer connections than this, so
 /// the oldest callers beyond this many have already gone.
-constexpr size_t most_waiting_callers = 1024;
+constexpr size_t max_waiting_callers = 1024;
 
 }  // namespace
 
@@ -37,8 +37,8 @@ CommandProbe::~CommandProbe() {
 }
 
 void CommandProbe::answer(monitoring::SendPage send) {
-  if (!is_running_ && latest_ && loop_.now() - started_ < least_time_between_runs) return send(latest_->page);
-  if (waiting_.size() == most_waiting_callers) waiting_.erase(waiting_.begin());
+  if (!is_running_ && latest_ && loop_.now() - started_ < min_time_between_runs) return send(latest_->page);
+  if (waiting_.size() == max_waiting_callers) waiting_.erase(waiting_.begin());
   waiting_.push_back(std::move(send));
   if (std::exchange(is_running_, true)) return;
   started_ = loop_.now();

@@ -50,7 +50,7 @@ spec:
           - {name: ndots, value: "5"}
       initContainers:
         - name: dns
-          image: rollcall:0.3.0
+          image: rollcall:0.4.0
           restartPolicy: Always
           args:
             - serve

@@ -45,7 +45,7 @@ spec:
         # Without data, etcd asks its peers whether it was a member before, so all three must resolve. With data, it must
         # not wait for one that is Pending.
         - name: wait-for-peers
-          image: rollcall:0.3.0
+          image: rollcall:0.4.0
           args: [peers, etcd-peers, --wait-self, --min=3, --bootstrapped-if=/data/member/wal]
           securityContext: {runAsUser: 0} # The same user as etcd, whose folders nobody else may look into.
           volumeMounts:

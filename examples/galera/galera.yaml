@@ -51,7 +51,7 @@ spec:
       securityContext: {runAsUser: 999, fsGroup: 999}
       initContainers:
         - name: install
-          image: rollcall:0.3.0
+          image: rollcall:0.4.0
           args: [install, /tools]
           volumeMounts:
             - {name: tools, mountPath: /tools}

@@ -64,7 +64,7 @@ spec:
       restartPolicy: OnFailure
       initContainers:
         - name: members
-          image: rollcall:0.3.0
+          image: rollcall:0.4.0
           args: [peers, mongodb-peers, --replicas=3, --min=3, --format=mongodb, --output=/shared/members.json]
           volumeMounts:
             - {name: shared, mountPath: /shared}

@@ -37,7 +37,7 @@ spec:
       automountServiceAccountToken: false
       initContainers:
         - name: install
-          image: rollcall:0.3.0
+          image: rollcall:0.4.0
           args: [install, /tools]
           volumeMounts:
             - {name: tools, mountPath: /tools}
