@@ -9,7 +9,7 @@ namespace {
 std::vector<controllers::Controller> all_controllers() {
   auto all = garbage_collectors();
   all.insert(all.end(), {controllers::stateful_set_controller(), replica_set_controller(), deployment_controller(),
-                         endpoint_slice_controller(), claim_binder()});
+                         job_controller(), endpoint_slice_controller(), claim_binder()});
   return all;
 }
 

@@ -37,7 +37,7 @@ bool Scope::watches(const watch::Ref& ref, const watch::Field& object) const {
   if (!settings.labels.matches(labels)) return false;
   if (ref.kind == Kind::endpoint_slice) return settings.watch_slices;
   if (ref.kind != Kind::pod) return ref.kind == Kind::service;
-  return settings.watch_all_pods || (settings.watch_members && labels.find(watch::label::pod_name));
+  return settings.watches_every_pod() || (settings.watches_members() && watch::has_member_label(labels));
 }
 
 bool Scope::leaves_anything_out() const {

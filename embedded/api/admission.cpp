@@ -42,6 +42,7 @@ void admit(Kind kind, Json& object) {
   if (kind == Kind::endpoint_slice) admit_slice(object);
   if (kind == Kind::pod && watch::meta_from_json(object).uid.empty()) admit_pod(object);
   if (kind == Kind::disruption_budget) admit_budget(object);
+  if (kind == Kind::job) admit_job(object);
   if (is_workload(kind)) admit_workload(kind, object);
   if (has_view(kind)) watch::object_from_json(kind, object, watch::Detail::usual, watch::BadParts::refuse);
 }

@@ -4,6 +4,7 @@
 #include "controllers/plan.hpp"
 #include "controllers/stateful_set/spec.hpp"
 #include "embedded/api/admission.hpp"
+#include "embedded/api/indexed_job.hpp"
 #include "embedded/pods/pod_spec.hpp"
 
 namespace rollcall::embedded {
@@ -82,6 +83,22 @@ void admit_pod(const Json& pod) {
   check_pod_spec(Field(pod)["spec"].required());
 }
 
+void admit_job(const Json& job) {
+  const Field spec = Field(job)["spec"];
+  const Field pod_spec = spec["template"].required()["spec"].required();
+  check_pod_spec(pod_spec);
+  pod_spec["restartPolicy"].required().choice({"Never", "OnFailure"});
+  if (spec["parallelism"].present()) spec["completions"].required();
+  ranks_at_once(spec);
+  labels_of_job_pods(Field(job));
+  spec["suspend"].flag();
+  spec["podReplacementPolicy"].text();
+  const Field name = Field(job)["metadata"]["name"];
+  const int completions = spec["completions"].count(1);
+  const std::string last = std::string(name.text()) + "-" + std::to_string(completions - 1);
+  if (completions > 0 && !watch::is_dns_label(last)) name.fail("would give a pod the invalid hostname " + quote(last));
+}
+
 void admit_workload(Kind kind, Json& workload) {
   const Field spec = Field(workload)["spec"].required();
   const Selector selector = spec["selector"].required().selector();
@@ -108,6 +125,7 @@ void check_edit(Kind kind, const Json& before, const Json& after) {
     }
   };
   if (is_workload(kind)) keep("selector");
+  if (kind == Kind::job) keep("template");
   if (kind == Kind::stateful_set) {
     for (const auto* name : {"serviceName", "podManagementPolicy", "volumeClaimTemplates"}) keep(name);
   }

@@ -9,6 +9,7 @@ constexpr int max_pods = 20'000;
 
 /// The parts of admit() for Pods, and for the kinds that make them.
 void admit_pod(const Json& pod);
+void admit_job(const Json& job);
 void admit_workload(Kind kind, Json& workload);
 
 /// Throws FieldError if the API server would refuse to turn `before` into `after`.

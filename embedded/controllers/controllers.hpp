@@ -13,6 +13,7 @@ using controllers::Unstructured;
 
 Controller replica_set_controller();
 Controller deployment_controller();
+Controller job_controller();
 Controller endpoint_slice_controller();
 /// Binds every PersistentVolumeClaim at once, with the size that it requests. There are no real volumes.
 Controller claim_binder();

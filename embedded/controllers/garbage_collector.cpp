@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::array collected_kinds{Kind::service,      Kind::endpoint_slice,      Kind::pod,
                                      Kind::stateful_set, Kind::controller_revision, Kind::claim,
-                                     Kind::replica_set,  Kind::deployment};
+                                     Kind::replica_set,  Kind::deployment,          Kind::job};
 
 std::optional<Ref> ref_of(const Owner& owner, const std::string& ns) {
   for (const Kind kind : collected_kinds) {

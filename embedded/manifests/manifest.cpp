@@ -7,6 +7,7 @@
 #include "base/os/files.hpp"
 #include "base/text.hpp"
 #include "embedded/api/admission.hpp"
+#include "embedded/api/indexed_job.hpp"
 #include "embedded/manifests/mirroring.hpp"
 #include "watch/objects/from_json.hpp"
 
@@ -20,6 +21,7 @@ std::optional<Kind> kind_of(const Field& object) {
   if (kind.text().empty()) kind.fail("is required; is this a Kubernetes manifest?");
   for (const KindInfo& known : watch::all_kinds) {
     if (to_lower(known.name) != to_lower(kind.text()) || !is_embedded(known.kind)) continue;
+    if (known.kind == Kind::job && !is_indexed_job(object)) continue;
     const std::string_view version = object["apiVersion"].required().text();
     const std::string_view group = watch::group_of(version);
     if (group != known.group() && group.find('.') != std::string_view::npos) continue;

@@ -47,7 +47,8 @@ ManifestLoader::Result ManifestLoader::load(const FileVersions& files) {
   options.on_unrun = [&](std::string_view kind, const Place& place) {
     if (unrun_kinds_.insert(kind).second)
       result.warnings.push_back(place.to_string() + ": " + std::string(kind) +
-                                "s are not run here, so their pods have no names");
+                                (kind == "Job" ? "s that are not Indexed" : "s") +
+                                " are not run here, so their pods have no names");
   };
   options.on_other = [&](const Document& object, const Origin& origin) {
     const Field root(*object);

@@ -101,6 +101,12 @@ bool read_on_off(Line line) {
   return line.exactly(1).choice(0, {"on", "off"}) == "on";
 }
 
+watch::PodRecords read_pod_records(Line line) {
+  const std::string choice(line.exactly(1).choice(0, {"on", "all", "off"}));
+  if (choice == "off") return watch::PodRecords::off;
+  return choice == "on" ? watch::PodRecords::on : watch::PodRecords::all;
+}
+
 cluster::ControllerChoice read_controllers(Line line) {
   line.expect_args(1, 2);
   return {.stateful_set = line.choice(0, {"statefulset", "assist"}) == "statefulset",
@@ -174,7 +180,7 @@ BlockParser::OptionReaders options_of(Settings& settings) {
       {"state_max_age", [&](Line line) { settings.cluster.state_max_age = line.exactly(1).duration(0); }},
       {"explain_denials", [&](Line line) { settings.answers.explain_denials = read_on_off(line); }},
       {"watch_namespaces", [&](Line line) { settings.cluster.namespaces.merge(read_namespaces(line)); }},
-      {"pod_records", [&](Line line) { settings.cluster.watch_members = read_on_off(line); }},
+      {"pod_records", [&](Line line) { settings.cluster.members = read_pod_records(line); }},
       {"pod_startup", [&](Line line) { settings.cluster.simulation.startup = line.exactly(1).duration(0); }},
       {"manifest_namespace",
        [&](Line line) { settings.cluster.simulation.default_namespace = *read_namespaces(line.exactly(1)).begin(); }},
@@ -269,8 +275,8 @@ Settings for_imports(const Settings& own) {
   Settings settings = own;
   cluster::WatchSettings& cluster = settings.cluster;
   cluster.imports = settings.records.imported = settings.answers.imported = true;
-  cluster.watch_all_pods = cluster.watch_members = settings.records.verified_pods = settings.records.pod_records =
-      false;
+  cluster.watch_all_pods = settings.records.verified_pods = false;
+  cluster.members = settings.records.pod_records = watch::PodRecords::off;
   settings.records.zonal = settings.answers.zonal = false;
   cluster.state_dir.clear();
   settings.controllers = {};
@@ -330,8 +336,8 @@ Settings parse(Line written, BlockParser& parser) {
   settings.answers.member_negative_ttl = settings.member_negative_ttl.value_or(std::min(1U, settings.answers.ttl));
   settings.cluster.watch_all_pods = settings.records.verified_pods = settings.answers.pods == zones::PodMode::verified;
   configure_isolation(directive, settings);
-  settings.records.pod_records = settings.cluster.watch_members =
-      settings.cluster.watch_members && settings.cluster.watch_slices;
+  if (!settings.cluster.watch_slices) settings.cluster.members = watch::PodRecords::off;
+  settings.records.pod_records = settings.cluster.members;
   if (!settings.cluster.source.manifests.empty()) {
     if (settings.controllers.observe)
       directive.fail("with manifests the controllers always run, and cannot just observe");

@@ -25,16 +25,21 @@ Feed::Feed(const WatchSettings& settings, watch::Source& source, const Publisher
       scheduler_(scheduler),
       log_(std::move(log)),
       after_publishing_(std::move(after_publishing)),
-      uses_pods_(settings.watch_members),
+      uses_pods_(settings.watches_members()),
       as_of_(scheduler.wall_time()) {
   if (!settings.namespaces.empty() && !settings.labels.empty() && !settings.imports)
     selector_report_.emplace(settings_, log_);
-  const auto subscribe = [&](watch::WatchSpec spec) {
+  const auto subscribe = [&](watch::WatchSpec spec, bool is_for_jobs = false) {
     spec.detail = settings.detail;
-    watches_[{spec.kind, spec.ns}] = {.handle = source.watch(spec, *this), .confirmed = as_of_};
+    watch::Observer& observer = is_for_jobs ? static_cast<watch::Observer&>(job_pods_) : *this;
+    watches_[{spec.kind, spec.ns, is_for_jobs}] = {.handle = source.watch(spec, observer), .confirmed = as_of_};
   };
   watch::Selector pods = settings.labels;
-  if (!settings.watch_all_pods) pods.require({std::string(watch::label::pod_name), watch::Selector::Operator::exists});
+  if (!settings.watches_every_pod())
+    pods.require({std::string(watch::label::pod_name), watch::Selector::Operator::exists});
+  watch::Selector job_pods = settings.labels;
+  job_pods.require({std::string(watch::label::job_index), watch::Selector::Operator::exists});
+  job_pods.require({std::string(watch::label::pod_name), watch::Selector::Operator::does_not_exist});
 
   // A Role cannot grant a watch on Namespaces, so we assume that the configured namespaces exist.
   if (settings.namespaces.empty()) subscribe({Kind::namespace_object, "", settings.namespace_labels});
@@ -44,7 +49,8 @@ Feed::Feed(const WatchSettings& settings, watch::Source& source, const Publisher
                       as_of_.load());
     subscribe({Kind::service, ns, settings.labels});
     if (settings.watch_slices) subscribe({Kind::endpoint_slice, ns, settings.labels});
-    if (settings.watch_all_pods || settings.watch_members) subscribe({Kind::pod, ns, pods});
+    if (settings.watch_all_pods || settings.watches_members()) subscribe({Kind::pod, ns, pods});
+    if (settings.watches_members() && !settings.watches_every_pod()) subscribe({Kind::pod, ns, job_pods}, true);
   }
 }
 
@@ -61,13 +67,17 @@ bool Feed::has_reached_source() const {
                      [](const auto& entry) { return entry.second.health != Health::failing; });
 }
 
-void Feed::on_change(watch::Change change) {
+void Feed::take(watch::Change change, bool is_from_job_watch) {
   ++change_count_;
   if (selector_report_) selector_report_->note(change);
   if (synced_ && !batch_started_) batch_started_ = change.arrived.value_or(scheduler_.now());
   if (synced_) note_trigger(change);
-  if (const auto* pod = std::get_if<watch::Pod>(&change.object)) newest_pod_ = std::max(newest_pod_, pod->version);
-  publishers_.call(&Publisher::apply, std::move(change), scheduler_.wall_time());
+  if (const auto* pod = std::get_if<watch::Pod>(&change.object); pod != nullptr && !is_from_job_watch)
+    newest_pod_ = std::max(newest_pod_, pod->version);
+  if (change.ref.kind != Kind::pod || settings_.watches_every_pod())
+    return publishers_.call(&Publisher::apply, std::move(change), scheduler_.wall_time());
+  for (watch::Change& admitted : arbiter_.admit(std::move(change), is_from_job_watch, publishers_.fullest().objects()))
+    publishers_.call(&Publisher::apply, std::move(admitted), scheduler_.wall_time());
 }
 
 void Feed::note_trigger(const watch::Change& change) {
@@ -96,7 +106,10 @@ void Feed::publish() {
   if (const auto started = std::exchange(batch_started_, std::nullopt))
     counters_.update_delays.record(scheduler_.now() - *started);
   // A list is not ordered by resource version, so a partial list does not prove that all older Pods have arrived.
-  if (are_all(Kind::pod, Health::live)) newest_published_pod_ = newest_pod_;
+  const auto may_be_partial = [](const auto& entry) {
+    return entry.first.kind == Kind::pod && !entry.first.is_for_jobs && entry.second.health != Health::live;
+  };
+  if (std::ranges::none_of(watches_, may_be_partial)) newest_published_pod_ = newest_pod_;
   const auto owes_serial = [](const auto& publisher) { return publisher->catalog().owes_serial(); };
   if (std::ranges::any_of(publishers_.all(), owes_serial) && !serial_timer_) {
     serial_timer_ = scheduler_.after(1s - scheduler_.wall_time().time_since_epoch() % 1s, [this] {
@@ -112,8 +125,8 @@ bool Feed::has_yet_to_publish(const watch::Pod& pod) const {
          settings_.labels.matches(pod.labels);
 }
 
-void Feed::on_health(const watch::WatchSpec& spec, Health health) {
-  Watch& changed = watches_.at({spec.kind, spec.ns});
+void Feed::set_health(const WatchKey& key, Health health) {
+  Watch& changed = watches_.at(key);
   {
     const std::lock_guard lock(health_mutex_);
     if (health == Health::live) {
@@ -122,21 +135,28 @@ void Feed::on_health(const watch::WatchSpec& spec, Health health) {
     }
     if (std::exchange(changed.health, health) == health) return;
   }
-  if (settings_.watch_members) reconsider_pods();
-  if (spec.kind == Kind::pod && health == Health::live) on_batch_end();
+  if (settings_.watches_members()) reconsider_pods();
+  if (key.kind == Kind::pod && health == Health::live) on_batch_end();
   update_freshness();
 }
 
 std::vector<Feed::WatchStatus> Feed::watch_statuses() const {
   const std::lock_guard lock(health_mutex_);
   std::vector<WatchStatus> statuses;
-  for (const auto& [key, watch] : watches_) statuses.push_back({key.first, key.second, watch.health, watch.confirmed});
+  for (const auto& [key, watch] : watches_) {
+    if (!key.is_for_jobs) {
+      statuses.push_back({key.kind, key.ns, watch.health, watch.confirmed});
+    } else if (WatchStatus& pods = statuses.back(); watch.health != Health::live) {
+      pods.confirmed = pods.health == Health::live ? watch.confirmed : std::min(pods.confirmed, watch.confirmed);
+      pods.health = std::max(pods.health, watch.health);
+    }
+  }
   return statuses;
 }
 
 bool Feed::are_all(Kind kind, Health health) const {
   return std::all_of(watches_.begin(), watches_.end(),
-                     [&](const auto& entry) { return entry.first.first != kind || entry.second.health == health; });
+                     [&](const auto& entry) { return entry.first.kind != kind || entry.second.health == health; });
 }
 
 void Feed::reconsider_pods() {
@@ -155,9 +175,9 @@ void Feed::use_pods(bool use) {
   uses_pods_ = use;
   publishers_.call(&Publisher::trust_pods, use);
   if (use) {
-    log_.info("the names of StatefulSet pods follow the Pod watch again");
+    log_.info("the names of pods follow the Pod watch again");
   } else {
-    log_.warning("Pods cannot be watched, so the names of StatefulSet pods follow EndpointSlices, which lag");
+    log_.warning("Pods cannot be watched, so the names of pods follow EndpointSlices, which lag");
   }
   on_batch_end();
   update_freshness();
@@ -167,7 +187,7 @@ void Feed::update_freshness() {
   WallTime as_of = WallTime::max();
   bool listed = true;
   for (const auto& [key, watch] : watches_) {
-    if (!is_needed(key.first)) continue;
+    if (!is_needed(key.kind)) continue;
     listed &= watch.listed;
     if (watch.health != Health::live) as_of = std::min(as_of, watch.confirmed);
   }

@@ -4,6 +4,7 @@
 
 #include "base/log/log.hpp"
 #include "base/metrics/histogram.hpp"
+#include "server/cluster/pod_arbiter.hpp"
 #include "server/cluster/publishers.hpp"
 #include "server/cluster/selector_report.hpp"
 #include "server/cluster/settings.hpp"
@@ -24,10 +25,12 @@ class Feed final : public watch::Observer {
       const WatchSettings& settings, watch::Source& source, const Publishers& publishers, Scheduler& scheduler, Log log,
       Scheduler::Task after_publishing = [] {});
 
-  void on_change(watch::Change change) override;
+  void on_change(watch::Change change) override { take(std::move(change), false); }
   void on_batch_end() override;
   void on_rewind(watch::Kind kind, uint64_t version) override;
-  void on_health(const watch::WatchSpec& spec, watch::Health health) override;
+  void on_health(const watch::WatchSpec& spec, watch::Health health) override {
+    set_health({spec.kind, spec.ns}, health);
+  }
 
   /// Publishes saved objects, which are served until the watches have synced.
   void start_from(std::vector<watch::Change> objects, WallTime contact, bool has_all_pods);
@@ -50,9 +53,29 @@ class Feed final : public watch::Observer {
     /// When this watch was last known to be current.
     WallTime confirmed;
   };
+  /// A namespace's two Pod watches are reported as one, with the status of the worse.
   std::vector<WatchStatus> watch_statuses() const;
 
  private:
+  /// A label selector cannot say "or", so Indexed Jobs' pods need a watch of their own. Its resource versions say
+  /// nothing of how far the watch on StatefulSets' pods has got, so they are ignored.
+  struct JobPodObserver final : watch::Observer {
+    explicit JobPodObserver(Feed& to) : feed(to) {}
+    void on_change(watch::Change change) override { feed.take(std::move(change), true); }
+    void on_batch_end() override { feed.on_batch_end(); }
+    void on_health(const watch::WatchSpec& spec, watch::Health health) override {
+      feed.set_health({spec.kind, spec.ns, true}, health);
+    }
+
+    Feed& feed;
+  };
+  struct WatchKey {
+    watch::Kind kind;
+    std::string ns;
+    bool is_for_jobs = false;
+
+    friend auto operator<=>(const WatchKey&, const WatchKey&) = default;
+  };
   struct Watch {
     Handle handle;
     bool listed = false;
@@ -60,6 +83,8 @@ class Feed final : public watch::Observer {
     WallTime confirmed;
   };
 
+  void take(watch::Change change, bool is_from_job_watch);
+  void set_health(const WatchKey& key, watch::Health health);
   bool are_all(watch::Kind kind, watch::Health health) const;
   /// The Pod watch is optional if it only delivers sooner what the EndpointSlices also say.
   bool is_needed(watch::Kind kind) const { return kind != watch::Kind::pod || uses_pods_ || settings_.watch_all_pods; }
@@ -74,7 +99,9 @@ class Feed final : public watch::Observer {
   Scheduler& scheduler_;
   Log log_;
   Scheduler::Task after_publishing_;
-  std::map<std::pair<watch::Kind, std::string>, Watch> watches_;
+  JobPodObserver job_pods_{*this};
+  PodArbiter arbiter_;
+  std::map<WatchKey, Watch> watches_;
   /// Protects the watches' health, which watch_statuses() reads from other threads.
   mutable std::mutex health_mutex_;
 

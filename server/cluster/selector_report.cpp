@@ -32,7 +32,7 @@ std::string_view SelectorReport::find_problem(bool uses_pods) {
   if (settings_.watch_slices && misses(watch::Kind::endpoint_slice))
     return "no EndpointSlice, so the names of its Services are forwarded";
   if (uses_pods && misses(watch::Kind::pod))
-    return "no Pod of a StatefulSet, so the names of StatefulSet pods follow EndpointSlices, which lag";
+    return "no Pod of a StatefulSet or an Indexed Job, so the names of pods follow EndpointSlices, which lag";
   return {};
 }
 

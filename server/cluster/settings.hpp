@@ -52,7 +52,7 @@ struct WatchSettings {
   watch::Selector namespace_labels;
   bool watch_slices = true;
   bool watch_all_pods = false;
-  bool watch_members = true;
+  watch::PodRecords members = watch::PodRecords::on;
   watch::Detail detail = watch::Detail::usual;
   /// True to watch multi-cluster ServiceImports. Start-up does not wait for them, because their CRD may not be
   /// installed.
@@ -63,6 +63,10 @@ struct WatchSettings {
   Duration state_max_age = 24h;
   /// Used only by the embedded cluster.
   embedded::Simulation simulation;
+
+  bool watches_members() const { return members != watch::PodRecords::off; }
+  /// Whether Pods are watched whether or not they belong to a StatefulSet or an Indexed Job.
+  bool watches_every_pod() const { return watch_all_pods || members == watch::PodRecords::all; }
 
   /// If `other` differs only in how many pods or how much detail it needs, widens these settings to cover it and
   /// returns true.

@@ -3,8 +3,8 @@
 import itertools
 
 from rig.kubelet import pod_status
-from rig.objects import endpoint, endpoint_slice, make, member, service
-from rig.processes import wait_for
+from rig.objects import endpoint, endpoint_slice, indexed_job, make, member, rank, service
+from rig.processes import free_port, wait_for
 
 
 def test_at_rest_they_equal_the_slice_controllers(plane, ns, serve):
@@ -74,3 +74,59 @@ def test_without_the_right_to_watch_pods_slices_serve(plane, ns, serve):
     server = serve("--kubeconfig", plane.kubeconfig({"token": plane.token_for(ns, "dns")}))
     assert server.lookup(f"db-0.db.{ns}.svc.cluster.local") == ["10.7.0.1"]
     assert server.log.count("follow EndpointSlices") == 1
+
+
+def test_the_ranks_of_a_real_job_resolve_before_any_slice_exists(plane, ns, serve):
+    server = serve("--kubeconfig", plane.kubeconfig())
+    from_slices = serve("--kubeconfig", plane.kubeconfig(), env={"ROLLCALL_POD_RECORDS": "off"})
+    domain = f"ranks.{ns}.svc.cluster.local"
+    if not plane.api.get("Node", "", "node"):
+        plane.api.create(make("Node", "", "node"))
+    plane.api.create(service(ns, "ranks", selector={"job-name": "train"}, publishNotReadyAddresses=True))
+    plane.api.create(indexed_job(ns, "train", 2))
+    with plane.start_controllers("job"):
+        wait_for(lambda: len(plane.api.items("Pod", ns)) == 2, timeout=60, pause=0.2)
+    first, second = plane.api.items("Pod", ns)
+    replacement = make("Pod", ns, "train-0-again", first["metadata"]["labels"], spec=first["spec"])
+    plane.api.create(replacement)
+    for i, pod in enumerate([first, second, replacement]):
+        plane.api.patch("Pod", ns, f"{pod['metadata']['name']}/status", pod_status(f"10.8.0.{i}", True))
+    server.expect(f"train-0.{domain}", ["10.8.0.0", "10.8.0.2"])
+    plane.api.patch("Pod", ns, f"{first['metadata']['name']}/status", {"status": {"phase": "Failed"}})
+    server.expect(f"train-0.{domain}", ["10.8.0.2"])
+    assert from_slices.lookup(domain) == "NXDOMAIN"
+
+    questions = [*itertools.product([domain, f"train-0.{domain}", f"train-1.{domain}"], ["A", "SRV"])]
+    questions += [(f"{i}.0.8.10.in-addr.arpa", "PTR") for i in range(3)]
+    with plane.start_controllers("endpointslice"):
+        wait_for(lambda: all(server.lookup(*q) == from_slices.lookup(*q) for q in questions), timeout=60, pause=0.2)
+
+
+def test_all_covers_any_pod_with_a_hostname_and_a_subdomain(plane, ns, serve):
+    plane.api.create(service(ns, "mpi", selector={"app": "mpi"}))
+    plane.api.create(make("Pod", ns, "worker", {"app": "mpi"}, spec=rank(ns, "mpi", 0)["spec"]))
+    plane.api.patch("Pod", ns, "worker/status", pod_status("10.9.0.1", True))
+    for choice, expected in [("on", "NXDOMAIN"), ("all", ["10.9.0.1"])]:
+        server = serve("--kubeconfig", plane.kubeconfig(), env={"ROLLCALL_POD_RECORDS": choice})
+        server.expect(f"mpi-0.mpi.{ns}.svc.cluster.local", expected)
+
+
+def test_a_sidecar_answers_for_ranks_and_so_does_saved_state(plane, ns, serve, run_corefile, tmp_path):
+    name = f"train-0.train.{ns}.svc.cluster.local"
+    plane.api.create(service(ns, "train", selector={"job-name": "train"}))
+    plane.api.create(rank(ns, "train", 0))
+    plane.api.patch("Pod", ns, "train-0-bcdfg/status", pod_status("10.9.1.1", True))
+    kubeconfig = plane.kubeconfig()
+    block = f"kubernetes cluster.local {{\nkubeconfig {kubeconfig}\nwatch_namespaces {ns}\n}}"
+    sidecar = run_corefile(f". {{\nbind 127.0.0.1\n{block}\nforward . 127.0.0.1:{free_port()}\n}}")
+    sidecar.expect(name, ["10.9.1.1"])
+
+    saving = {"ROLLCALL_STATE_DIR": str(tmp_path / "state")}
+    serve("--kubeconfig", kubeconfig, env=saving).expect(name, ["10.9.1.1"])
+    wait_for((tmp_path / "state/objects.state").exists)
+    plane.api_server.pause()
+    try:
+        restarted = serve("--kubeconfig", kubeconfig, env=saving)
+        assert restarted.lookup(name) == ["10.9.1.1"] and "synced: " not in restarted.log
+    finally:
+        plane.api_server.resume()

@@ -30,7 +30,7 @@ namespace {
 
 /// Objects that were accepted must also be safe to publish and to answer from.
 void serve(const std::vector<watch::Change>& objects) {
-  ZoneRig rig({.endpoint_pod_names = true, .verified_pods = true, .pod_records = true});
+  ZoneRig rig({.endpoint_pod_names = true, .verified_pods = true, .pod_records = watch::PodRecords::on});
   for (const watch::Change& change : objects) rig.publisher->apply(change, {});
   rig.service("db");
   rig.slice("own", "db", {{ip("10.0.0.1"), true, "db-0"}});

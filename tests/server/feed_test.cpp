@@ -12,7 +12,7 @@ namespace {
 
 /// The slice says that db-0 is ready, and its Pod says that it is not.
 struct Rig : ZoneRig, watch::Source {
-  Rig() : ZoneRig({.pod_records = true}) {
+  Rig() : ZoneRig({.pod_records = watch::PodRecords::on}) {
     watch::Service db = make_service();
     db.selector = {{"app", "db"}};
     watch::EndpointSlice lagging{"db"};
@@ -25,11 +25,17 @@ struct Rig : ZoneRig, watch::Source {
     set({Kind::namespace_object, Kind::service, Kind::endpoint_slice}, Health::live);
   }
 
-  Handle watch(const watch::WatchSpec& /*subscription*/, watch::Observer& /*observer*/) override { return nullptr; }
+  Handle watch(const watch::WatchSpec& spec, watch::Observer& observer) override {
+    if (spec.kind == Kind::pod && spec.selector.matches({{watch::label::job_index, "0"}})) job_pods = &observer;
+    return nullptr;
+  }
   Handle send(const watch::ApiRequest& /*request*/, OnResult /*done*/) override { return nullptr; }
 
   void set(std::initializer_list<Kind> kinds, Health health) {
-    for (const Kind kind : kinds) feed.on_health({kind}, health);
+    for (const Kind kind : kinds) {
+      feed.on_health({kind}, health);
+      if (kind == Kind::pod) job_pods->on_health({kind}, health);
+    }
   }
   std::string after(Duration wait) {
     ask.scheduler.advance(wait);
@@ -37,6 +43,7 @@ struct Rig : ZoneRig, watch::Source {
     return ask("db-0.db.n.svc.z A");
   }
 
+  watch::Observer* job_pods = nullptr;
   cluster::Publishers publishers{{publisher}};
   cluster::Feed feed{{}, *this, publishers, ask.scheduler, ask.logged.log};
 };
@@ -86,6 +93,27 @@ TEST_CASE_METHOD(Rig, "after a restore, pods with versions that were seen before
   feed.on_batch_end();
   pod.version = 101;
   CHECK(feed.has_yet_to_publish(pod));
+}
+
+TEST_CASE_METHOD(Rig, "a Job's pod does not vouch for older pods of StatefulSets") {
+  set({Kind::pod}, Health::live);
+  job_pods->on_change({{Kind::pod, {"n", "j-0-bcdfg"}}, watch::Pod{{.version = 400}}});
+  job_pods->on_batch_end();
+  CHECK(feed.has_yet_to_publish({{.version = 399, .labels = {{watch::label::pod_name, "db-1"}}}}));
+}
+
+TEST_CASE_METHOD(Rig, "a pod's name can pass from one Pod watch to the other, whichever lags") {
+  set({Kind::pod}, Health::live);
+  const watch::Ref ref{Kind::pod, {"n", "db-0"}};
+  watch::Pod pod{
+      {.uid = "v", .labels = {{"app", "db"}, {watch::label::job_index, "0"}}}, "db-0", "db", {ip("10.0.0.2")}};
+  pod.ready = true;
+  job_pods->on_change({ref, pod});
+  CHECK(after(1s) == "NXDOMAIN");
+  feed.on_change({ref, watch::Gone{}});
+  CHECK(after(1s) == "10.0.0.2");
+  job_pods->on_change({ref, watch::Gone{}});
+  CHECK(after(1s) == "NXDOMAIN");
 }
 
 TEST_CASE("forgetting many deleted members takes one pass over the slices a minute") {

@@ -22,6 +22,7 @@ namespace {
 
 constexpr int most_replicas = 5;
 constexpr int surge = 2;
+constexpr int rank_count = 3;
 
 Json workload(const std::string& name) {
   const Json labels{{"app", name}};
@@ -76,6 +77,14 @@ class History {
         recreate_ ? Json{{"type", "Recreate"}} : Json{{"rollingUpdate", {{"maxSurge", surge}, {"maxUnavailable", 1}}}};
     create(deployment_, deployment);
 
+    create(job_, Json::parse(R"({"metadata": {"name": "job", "namespace": "n"}, "spec": {"completionMode": "Indexed",
+        "completions": 3, "parallelism": 3,
+        "template": {"spec": {"subdomain": "ranks", "restartPolicy": "Never", "containers": [{"image": "0"}]}}}})"));
+    Json ranks = Json::parse(R"({"metadata": {"name": "ranks", "namespace": "n"},
+        "spec": {"clusterIP": "None", "selector": {"job-name": "job"}, "ports": [{"port": 1}]}})");
+    ranks["spec"]["publishNotReadyAddresses"] = publishes_unready_ranks_;
+    create({Kind::service, {"n", "ranks"}}, ranks);
+
     for_dns_.on_delivery = [this](const Change& change) { note_seen_by_dns(change); };
     for_controllers_.on_request = [this](const ApiRequest& request) { check_request(request); };
     restart_controllers();
@@ -87,6 +96,8 @@ class History {
       scheduler_.advance(random_.between(0s, 1500ms));
     }
     for_controllers_.faulty = false;
+    scheduler_.advance(10s);
+    check_ranks_against_slices();
     api_.patch(set_, {{"spec", {{"updateStrategy", {{"rollingUpdate", {{"partition", 0}}}}}}}});
     for (const auto& [key, pod] : embedded::Store::Objects(store_.all(Kind::pod))) kubelet_.force_delete(key);
     scheduler_.advance(3min);
@@ -156,6 +167,39 @@ class History {
     REQUIRE(rig_.ask.ask("db.n.svc.z SRV").answer.size() == addresses.size());
   }
 
+  /// A rank's name has the address of each pod that serves, and of no other pod that DNS has seen.
+  void check_ranks() {
+    Lines all;
+    for (int index = 0; index < rank_count; ++index) {
+      const std::string host = "job-" + std::to_string(index);
+      const std::string answer = rig_.ask(host + ".ranks.n.svc.z A");
+      const auto parts = answer == "NXDOMAIN" ? std::vector<std::string_view>() : split(answer, ", ");
+      std::set<std::string> unexplained(parts.begin(), parts.end());
+      all.insert(all.end(), parts.begin(), parts.end());
+      for (const auto& [name, pod] : seen_) {
+        if (!pod || pod->hostname != host || pod->addresses.empty() || pod->has_finished()) continue;
+        if (publishes_unready_ranks_ || (pod->ready && !pod->deletion))
+          REQUIRE(unexplained.erase(pod->addresses[0].to_string()) == 1);
+      }
+      for (const std::string& address : unexplained) REQUIRE_FALSE(seen_addresses_.contains(address));  // I3
+    }
+    std::sort(all.begin(), all.end(), natural_less);
+    REQUIRE(rig_.ask("ranks.n.svc.z A") == (all.empty() ? "NXDOMAIN" : join(all, ", ")));  // I2
+  }
+
+  /// At rest, the EndpointSlices alone give the same answers as the Pods.
+  void check_ranks_against_slices() {
+    ZoneRig from_slices;
+    for (const Kind kind : {Kind::service, Kind::endpoint_slice}) {
+      for (const auto& [key, object] : store_.all(kind))
+        from_slices.put(kind, key.name, object_from_json(kind, *object.get(), Detail::usual));
+    }
+    for (const std::string name : {"", "job-0.", "job-1.", "job-2."}) {
+      for (const char* type : {"A", "SRV"})
+        CHECK(rig_.ask(name + "ranks.n.svc.z " + type) == from_slices.ask(name + "ranks.n.svc.z " + type));
+    }
+  }
+
   void check_request(const ApiRequest& request) {
     if (request.verb == ApiRequest::Verb::remove)
       REQUIRE_FALSE(request.uid.empty());  // I5. An ApiRequest cannot ask for force.
@@ -179,7 +223,8 @@ class History {
     const int web_replicas = deployment->at("spec").at("replicas");
     for (const char* count : {"replicas", "updatedReplicas", "availableReplicas"})
       CHECK(deployment->at("status").at(count) == web_replicas);
-    CHECK(store_.all(Kind::pod).size() == static_cast<size_t>(replicas + web_replicas));
+    CHECK(store_.all(Kind::pod).size() == static_cast<size_t>(replicas + web_replicas + rank_count));
+    CHECK(rig_.ask.ask("ranks.n.svc.z A").answer.size() == rank_count);
   }
 
   /// Views still lag and writes still fail, but the pods are left in peace.
@@ -231,12 +276,15 @@ class History {
   static std::vector<controllers::Controller> surroundings() {
     auto all = embedded::garbage_collectors();
     all.push_back(embedded::endpoint_slice_controller());
+    all.push_back(embedded::job_controller());
     return all;
   }
 
   Random random_;
   bool ordered_ = random_.below(3) != 0;
   bool recreate_ = random_.below(3) == 0;
+  bool publishes_unready_ranks_ = random_.below(2) == 0;
+  Ref job_{Kind::job, {"n", "job"}};
   Ref set_{Kind::stateful_set, {"n", "db"}};
   Ref deployment_{Kind::deployment, {"n", "web"}};
   SimulatedScheduler scheduler_;
@@ -248,10 +296,11 @@ class History {
 
   UnreliableSource for_dns_{api_, scheduler_, random_};
   UnreliableSource for_controllers_{api_, scheduler_, random_};
-  ZoneRig rig_{{.pod_records = true}};
+  ZoneRig rig_{{.pod_records = watch::PodRecords::on}};
   cluster::Publishers publishers_{{rig_.publisher}};
   cluster::Feed feed_{{}, for_dns_, publishers_, scheduler_, log_, [this] {
                         check_names();
+                        check_ranks();
                         gate_.release();
                       }};
   cluster::ReadinessGate gate_{for_controllers_, feed_};

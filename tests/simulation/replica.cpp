@@ -62,8 +62,8 @@ Replica::Replica(Settings settings, World& world)
     : settings_(std::move(settings)),
       world_(world),
       publisher_(std::make_shared<zones::Publisher>(record_options(settings_.isolates))),
-      feed_({.watch_all_pods = true, .watch_members = false}, *this, publishers_, process_, Log::discarding(),
-            [this] { hub_.publish(publisher_->take_invalidation()); }),
+      feed_({.watch_all_pods = true, .members = watch::PodRecords::off}, *this, publishers_, process_,
+            Log::discarding(), [this] { hub_.publish(publisher_->take_invalidation()); }),
       route_(make_route({publisher_, &publisher_->catalog()}, world)),
       responder_({0, process_, Random(world.random.next())}, world.log_of(settings_.name)),
       subscribers_(hub_, responder_, process_, Random(world.random.next()), settings_.limits) {

@@ -10,7 +10,7 @@ using namespace rollcall::test;
 TEST_CASE("a version 1 state file opens whole, and again after being saved anew") {
   watch::saved::State state = watch::saved::decode_state(read_file(TESTS_FOLDER "/fixtures/version-1.state"));
   for (int generation = 0; generation < 2; ++generation) {
-    ZoneRig rig({.pod_records = true});
+    ZoneRig rig({.pod_records = watch::PodRecords::on});
     for (const watch::Change& change : state.objects) rig.publisher->apply(change, {});
     rig.publisher->publish({});
     CHECK_THAT(state.source, has("https://127.0.0.1:"));

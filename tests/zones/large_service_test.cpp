@@ -46,7 +46,10 @@ class TwinHistory {
   static constexpr size_t cast_size = 8;
 
   bool chance(size_t one_in) { return random_.below(one_in) == 0; }
-  std::string any_pod() { return fmt::format("db-{}", random_.below(cast_size)); }
+  std::string any_host() { return fmt::format("db-{}", random_.below(cast_size)); }
+  /// A Job's pod is named after its hostname, with a suffix.
+  std::string any_pod() { return any_host() + (chance(2) ? "" : chance(2) ? "-bcdfg" : "-hjklm"); }
+  std::string host_of(const std::string& pod) { return chance(10) ? any_host() : pod.substr(0, pod.find('-', 3)); }
   Address any_address() { return ip(fmt::format("10.0.0.{}", random_.below(cast_size))); }
   std::string any_uid(const std::string& pod) { return fmt::format("{}/{}", pod, random_.below(2)); }
 
@@ -57,7 +60,7 @@ class TwinHistory {
     slice.version = ++version_;
     for (size_t count = random_.below(4); count > 0; --count) {
       const std::string pod = chance(6) ? "" : any_pod();
-      const std::string hostname = chance(4) ? "" : chance(6) ? any_pod() : pod;
+      const std::string hostname = chance(4) ? "" : host_of(pod);
       const watch::UidDigest uid = pod.empty() ? 0 : watch::digest_uid(any_uid(pod));
       slice.endpoints.push_back(
           {any_address(), !chance(3), hostname, pod, uid, chance(4), chance(2) ? "east" : "west"});
@@ -69,10 +72,10 @@ class TwinHistory {
     const std::string name = any_pod();
     const watch::Ref ref{Kind::pod, {"n", name}};
     if (chance(3)) return {ref, watch::Gone{chance(4)}};
-    watch::Pod pod{
-        {.uid = any_uid(name), .labels = {{"app", chance(8) ? "other" : "db"}, {watch::label::pod_name, name}}},
-        chance(30) ? any_pod() : name,
-        "db"};
+    watch::Pod pod{{.uid = any_uid(name),
+                    .labels = {{"app", chance(8) ? "other" : "db"}, {watch::label::job_index, name.substr(3, 1)}}},
+                   host_of(name),
+                   "db"};
     if (!chance(6)) pod.addresses = {any_address()};
     pod.ready = !chance(3);
     return {ref, std::move(pod)};
@@ -110,7 +113,7 @@ class TwinHistory {
   Random random_;
   watch::Service service_ = ZoneRig::make_service(chance(4) ? "10.96.0.1" : "");
   zones::RecordOptions options_{.endpoint_pod_names = chance(2),
-                                .pod_records = !chance(4),
+                                .pod_records = chance(4) ? watch::PodRecords::off : watch::PodRecords::on,
                                 .external = true,
                                 .external_headless = true,
                                 .zonal = chance(2),

@@ -12,6 +12,7 @@ Object = dict[str, Any]
 
 GROUPS = {
     "EndpointSlice": "discovery.k8s.io/v1",
+    "Job": "batch/v1",
     "Lease": "coordination.k8s.io/v1",
     "PodDisruptionBudget": "policy/v1",
     **dict.fromkeys(["StatefulSet", "ControllerRevision", "ReplicaSet", "Deployment"], "apps/v1"),

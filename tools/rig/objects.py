@@ -73,3 +73,17 @@ def member(ns: str, owner: str, ordinal: int) -> Object:
     labels = {"app": owner, "statefulset.kubernetes.io/pod-name": name, "apps.kubernetes.io/pod-index": str(ordinal)}
     labels["controller-revision-hash"] = f"{owner}-5d4f8c7b9d"
     return make("Pod", ns, name, labels, spec=pod_template(owner)["spec"] | {"hostname": name, "subdomain": owner})
+
+
+def indexed_job(ns: str, name: str, ranks: int, subdomain: str = "ranks", **spec: object) -> Object:
+    pod = {"spec": pod_template(name)["spec"] | {"restartPolicy": "Never", "subdomain": subdomain}}
+    usual = {"completionMode": "Indexed", "completions": ranks, "parallelism": ranks, "template": pod}
+    return make("Job", ns, name, spec=usual | spec)
+
+
+def rank(ns: str, owner: str, index: int, suffix: str = "bcdfg") -> Object:
+    """A pod as an Indexed Job would make it."""
+    labels = {"app": owner, "job-name": owner, "batch.kubernetes.io/job-name": owner}
+    labels["batch.kubernetes.io/job-completion-index"] = str(index)
+    spec = pod_template(owner)["spec"] | {"hostname": f"{owner}-{index}", "subdomain": owner}
+    return make("Pod", ns, f"{owner}-{index}-{suffix}", labels, spec=spec)

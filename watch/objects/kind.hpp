@@ -24,7 +24,8 @@ enum class Kind {
   network_policy,
   kruise_set,
   service_import,
-  disruption_budget
+  disruption_budget,
+  job
 };
 
 struct KindInfo {
@@ -54,6 +55,7 @@ inline constexpr std::array all_kinds{
     KindInfo{Kind::kruise_set, "StatefulSet", "apps.kruise.io/v1beta1", "statefulsets"},
     KindInfo{Kind::service_import, "ServiceImport", "multicluster.x-k8s.io/v1alpha1", "serviceimports"},
     KindInfo{Kind::disruption_budget, "PodDisruptionBudget", "policy/v1", "poddisruptionbudgets"},
+    KindInfo{Kind::job, "Job", "batch/v1", "jobs"},
 };
 
 constexpr const KindInfo& info(Kind kind) {
@@ -65,7 +67,7 @@ constexpr bool is_workload(Kind kind) {
 }
 /// Whether the embedded cluster reads this kind from manifests.
 constexpr bool is_embedded(Kind kind) {
-  return kind < Kind::event || kind == Kind::disruption_budget;
+  return kind < Kind::event || kind == Kind::disruption_budget || kind == Kind::job;
 }
 /// Whether objects.hpp has a slim view of this kind.
 constexpr bool has_view(Kind kind) {

@@ -15,6 +15,12 @@ constexpr std::string_view source_cluster = "multicluster.kubernetes.io/source-c
 constexpr std::string_view namespace_name = "kubernetes.io/metadata.name";
 constexpr std::string_view pod_name = "statefulset.kubernetes.io/pod-name";
 constexpr std::string_view pod_index = "apps.kubernetes.io/pod-index";
+constexpr std::string_view job_index = "batch.kubernetes.io/job-completion-index";
+constexpr std::string_view job_name = "batch.kubernetes.io/job-name";
+constexpr std::string_view job_uid = "batch.kubernetes.io/controller-uid";
+/// The Job controller still sets these older forms of the last two.
+constexpr std::string_view legacy_job_name = "job-name";
+constexpr std::string_view legacy_job_uid = "controller-uid";
 }  // namespace label
 
 /// An object's labels, packed into one string: a map would triple the size of a watched Pod.

@@ -21,6 +21,16 @@ class ChunkedSet {
     for (const Chunk& chunk : chunks_) std::ranges::for_each(chunk, visit);
   }
 
+  template <typename Visit>
+  void for_each_starting_with(std::string_view prefix, const Visit& visit) const {
+    for (size_t index = empty() ? 0 : chunk_for(prefix); index < chunks_.size(); ++index) {
+      for (auto item = place_in(chunks_[index], prefix); item != chunks_[index].end(); ++item) {
+        if (!item->name().starts_with(prefix)) return;
+        visit(*item);
+      }
+    }
+  }
+
   /// Returns null if there is no such item. The pointer is valid until the set changes.
   const Item* find(std::string_view name) const {
     if (empty()) return nullptr;

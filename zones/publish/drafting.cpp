@@ -25,7 +25,7 @@ class HostGatherer {
 
   /// A member's records come from its Pod, because the EndpointSlices lag behind the Pod.
   void add_members(const std::string& service_name) {
-    if (!options_.pod_records || !inputs_.members || inputs_.service->selector.empty()) return;
+    if (options_.pod_records == watch::PodRecords::off || !inputs_.members || inputs_.service->selector.empty()) return;
     uses_pods_ = true;
     const Zones zones = has_zones_ ? zones_of_pods() : Zones();
     inputs_.members->for_each(service_name, [&](const std::string& name, const watch::Pod& pod) {

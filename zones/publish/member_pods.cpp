@@ -3,12 +3,18 @@
 #include <algorithm>
 #include <span>
 
+#include "base/text.hpp"
+
 namespace rollcall::zones {
 namespace {
 
 // These placeholders cannot occur in a label value or a hostname.
 constexpr std::string_view name_mark = "\1";
 constexpr std::string_view ordinal_mark = "\2";
+constexpr char index_mark = '\3';
+
+/// This limits the time spent looking for a template to share.
+constexpr size_t max_recent_templates = 64;
 
 // The layout of a member's byte of state.
 constexpr unsigned phase_bits = 7;
@@ -20,16 +26,26 @@ std::string_view ordinal_in(std::string_view name) {
   return name.substr(name.rfind('-') + 1);
 }
 
-std::string_view marked(std::string_view value, std::string_view name) {
-  return value == name ? name_mark : value == ordinal_in(name) ? ordinal_mark : value;
+/// A pod of an Indexed Job is named JOB-INDEX-SUFFIX.
+std::string_view index_in(std::string_view name) {
+  return ordinal_in(name.substr(0, name.rfind('-')));
 }
 
-std::string_view unmarked(std::string_view value, std::string_view name) {
-  return value == name_mark ? name : value == ordinal_mark ? ordinal_in(name) : value;
+std::string marked(std::string_view value, std::string_view name) {
+  if (value == name) return std::string(name_mark);
+  if (value == ordinal_in(name)) return std::string(ordinal_mark);
+  const std::string_view index = index_in(name);
+  if (index.empty() || !is_digit(index[0]) || ordinal_in(value) != index) return std::string(value);
+  return std::string(value.substr(0, value.size() - index.size())) + index_mark;
+}
+
+std::string unmarked(std::string_view value, std::string_view name) {
+  if (value.ends_with(index_mark)) return std::string(value.substr(0, value.size() - 1)).append(index_in(name));
+  return std::string(value == name_mark ? name : value == ordinal_mark ? ordinal_in(name) : value);
 }
 
 watch::Labels with_values(const watch::Labels& labels, std::string_view name,
-                          std::string_view (*convert)(std::string_view, std::string_view)) {
+                          std::string (*convert)(std::string_view, std::string_view)) {
   watch::Labels result;
   for (const auto& [key, value] : labels.pairs()) result.add(key, convert(value, name));
   return result;
@@ -37,10 +53,20 @@ watch::Labels with_values(const watch::Labels& labels, std::string_view name,
 
 }  // namespace
 
-void MemberPods::put(const std::string& name, const watch::Pod& pod) {
-  Template shape{with_values(pod.labels, name, marked), std::string(marked(pod.hostname, name)), pod.ports};
-  if (!latest_template_ || *latest_template_ != shape) latest_template_ = new SharedTemplate(std::move(shape));
+boost::intrusive_ptr<const MemberPods::SharedTemplate> MemberPods::share(Template shape) {
+  auto& recent = recent_templates_;
+  const auto same = std::find_if(recent.rbegin(), recent.rend(), [&](const auto& each) { return *each == shape; });
+  if (same != recent.rend()) {
+    std::rotate(recent.rbegin(), same, same + 1);
+    return recent.back();
+  }
+  std::erase_if(recent, [](const auto& each) { return each->use_count() == 1; });
+  if (recent.size() == max_recent_templates) recent.erase(recent.begin());
+  return recent.emplace_back(new SharedTemplate(std::move(shape)));
+}
 
+void MemberPods::put(const std::string& name, const watch::Pod& pod) {
+  auto shape = share({with_values(pod.labels, name, marked), marked(pod.hostname, name), pod.ports});
   std::string packed(
       1, static_cast<char>(static_cast<unsigned>(pod.phase) | (pod.ready ? ready_bit : 0) |
                            (pod.deletion ? terminating_bit : 0) | (pod.is_on_host_network ? host_network_bit : 0)));
@@ -51,7 +77,7 @@ void MemberPods::put(const std::string& name, const watch::Pod& pod) {
 
   const watch::UidDigest uid = watch::digest_uid(pod.uid);
   deleted_.erase({name, uid});
-  pods_.insert({latest_template_, uid, {packed.data(), packed.size()}});
+  pods_.insert({std::move(shape), uid, {packed.data(), packed.size()}});
 }
 
 void MemberPods::erase(const std::string& name, bool deleted, WallTime now) {
@@ -82,12 +108,19 @@ void MemberPods::for_each(std::string_view service_name,
   });
 }
 
-bool MemberPods::use_own_names_as_hostnames() const {
-  bool all_do = true;
-  pods_.for_each([&](const PackedPod& member) {
-    all_do &= member.shape->hostname == name_mark && watch::is_dns_label(member.name());
-  });
-  return all_do;
+std::optional<std::string> MemberPods::hostname_of(std::string_view name) const {
+  const PackedPod* member = pods_.find(name);
+  return member != nullptr ? std::optional(unmarked(member->shape->hostname, name)) : std::nullopt;
+}
+
+watch::Labels MemberPods::labels_of(std::string_view name) const {
+  return with_values(pods_.find(name)->shape->labels, name, unmarked);
+}
+
+void MemberPods::for_each_hostname(std::string_view prefix,
+                                   const std::function<void(std::string_view, const std::string&)>& visit) const {
+  pods_.for_each_starting_with(
+      prefix, [&](const PackedPod& member) { visit(member.name(), unmarked(member.shape->hostname, member.name())); });
 }
 
 void MemberPods::take_from(const MemberPods& whole, const std::string& name) {

@@ -13,10 +13,10 @@
 
 namespace rollcall::zones {
 
-/// The *members* of one Service, which are the StatefulSet pods whose `subdomain` names it. Deleted members are
-/// remembered by UID, so that a lagging EndpointSlice cannot bring them back.
+/// The *members* of one Service, which are the pods that `pod_records` covers and whose `subdomain` names it. Deleted
+/// members are remembered by UID, so that a lagging EndpointSlice cannot bring them back.
 ///
-/// There can be very many members, and those of one StatefulSet differ in little but name and address. So they share
+/// There can be very many members, and those of one workload differ in little but name and address. So they share
 /// one copy of their other fields.
 class MemberPods {
  public:
@@ -40,8 +40,13 @@ class MemberPods {
   bool was_deleted(const watch::Endpoint& endpoint) const {
     return !deleted_.empty() && deleted_.contains({std::string(endpoint.pod_name), endpoint.pod_uid});
   }
-  /// Whether every pod's hostname is its own name, as with the pods that a StatefulSet creates.
-  bool use_own_names_as_hostnames() const;
+  /// Returns nothing if there is no such pod.
+  std::optional<std::string> hostname_of(std::string_view name) const;
+  /// The pod must exist.
+  watch::Labels labels_of(std::string_view name) const;
+  /// Visits the name and hostname of each pod whose name starts with `prefix`.
+  void for_each_hostname(std::string_view prefix,
+                         const std::function<void(std::string_view name, const std::string& hostname)>& visit) const;
   /// Copies everything that `whole` knows about the pod `name`.
   void take_from(const MemberPods& whole, const std::string& name);
   /// Forgets the deleted pods that have expired. Returns whether any is kept until expiry(now) because a slice still
@@ -51,7 +56,7 @@ class MemberPods {
 
  private:
   struct Template {
-    /// In the labels and the hostname, placeholders stand for the pod's name and ordinal.
+    /// In the labels and the hostname, placeholders stand for the pod's name, its ordinal and its index in a Job.
     watch::Labels labels;
     std::string hostname;
     std::vector<watch::Port> ports;
@@ -72,8 +77,11 @@ class MemberPods {
     std::string_view name() const { return {&packed[2], static_cast<uint8_t>(packed[1])}; }
   };
 
+  boost::intrusive_ptr<const SharedTemplate> share(Template shape);
+
   ChunkedSet<PackedPod> pods_;
-  boost::intrusive_ptr<const SharedTemplate> latest_template_;
+  /// The most recently used comes last. A Service may have the pods of several workloads, as a JobSet's does.
+  std::vector<boost::intrusive_ptr<const SharedTemplate>> recent_templates_;
   /// When each deleted pod can be forgotten, keyed by name and UID.
   std::map<std::pair<std::string, watch::UidDigest>, WallTime> deleted_;
   WallTime next_expiry_ = WallTime::max();

@@ -8,11 +8,21 @@ namespace {
 /// Finding all linked endpoints normally takes one or two rounds. Only a long chain of shared names takes more.
 constexpr int max_rounds = 4;
 
+/// A StatefulSet's pod is named HOSTNAME, and a Job's is named HOSTNAME-SUFFIX unless that would be too long.
+bool is_named_after(std::string_view name, std::string_view hostname) {
+  return name.starts_with(hostname) && (name.size() == hostname.size() || name[hostname.size()] == '-');
+}
+
 }  // namespace
 
 bool PartialUpdater::suits(const ServiceInputs& inputs, const ServiceRecords& published) {
-  return published.endpoint_count() >= min_endpoints &&
-         (!inputs.members || inputs.members->use_own_names_as_hostnames());
+  bool suits = published.endpoint_count() >= min_endpoints;
+  // A member without a hostname is labelled by its address, by which it cannot be found.
+  if (suits && inputs.members) {
+    inputs.members->for_each_hostname(
+        "", [&](std::string_view /*name*/, const std::string& hostname) { suits &= watch::is_dns_label(hostname); });
+  }
+  return suits;
 }
 
 PartialUpdater::PartialUpdater(const ServiceInputs& inputs, const ServiceRecords& published,
@@ -22,6 +32,10 @@ PartialUpdater::PartialUpdater(const ServiceInputs& inputs, const ServiceRecords
   for (const Slice& slice : inputs.slices) {
     for (const std::string& name : names_in(slice)) slices_by_name_.insert(hash_of(name), &slice);
   }
+  if (!inputs.members) return;
+  inputs.members->for_each_hostname("", [&](std::string_view name, const std::string& hostname) {
+    if (!is_named_after(name, hostname)) unrelated_names_.emplace(hostname, name);
+  });
 }
 
 bool PartialUpdater::note_added(const Slice& slice) {
@@ -36,8 +50,29 @@ bool PartialUpdater::note_removed(const Slice& slice) {
   return touch(std::move(names));
 }
 
-bool PartialUpdater::note_member(const std::string& name, const watch::Pod* pod) {
-  return touch({name}) && (pod == nullptr || (pod->hostname == name && watch::is_dns_label(name)));
+bool PartialUpdater::note_member_added(const std::string& name, const std::string& hostname) {
+  if (!is_named_after(name, hostname)) unrelated_names_.emplace(hostname, name);
+  return watch::is_dns_label(hostname) && touch({name, hostname});
+}
+
+bool PartialUpdater::note_member_removed(const std::string& name, const std::string& hostname) {
+  unrelated_names_.erase({hostname, name});
+  return touch({name, hostname});
+}
+
+void PartialUpdater::add_members_with(LabelSet& names) const {
+  if (!inputs_.members) return;
+  LabelSet linked;
+  for (const std::string& wanted : names) {
+    if (auto hostname = inputs_.members->hostname_of(wanted)) linked.insert(std::move(*hostname));
+    inputs_.members->for_each_hostname(wanted + "-", [&](std::string_view name, const std::string& hostname) {
+      if (hostname == wanted) linked.emplace(name);
+    });
+    for (auto other = unrelated_names_.lower_bound({wanted, ""});
+         other != unrelated_names_.end() && other->first == wanted; ++other)
+      linked.insert(other->second);
+  }
+  names.merge(linked);
 }
 
 void PartialUpdater::add_names(const watch::Endpoint& endpoint, LabelSet& names) const {
@@ -83,6 +118,7 @@ std::optional<PartialUpdater::Patch> PartialUpdater::take_patch(const watch::Key
   for (size_t known = 0; known < names.size();) {
     if (++rounds > max_rounds) return std::nullopt;
     known = names.size();
+    add_members_with(names);
     linked.slices = endpoints_with(names);
   }
   if (inputs_.members) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "zones/catalog/hash_index.hpp"
 #include "zones/publish/drafting.hpp"
 
@@ -29,11 +31,11 @@ class PartialUpdater {
   PartialUpdater(const ServiceInputs& inputs, const ServiceRecords& published, const RecordOptions& options,
                  Reclaimer& reclaimer);
 
-  /// These three return false if a full rebuild is needed, after which the updater must be discarded.
+  /// These four return false if a full rebuild is needed, after which the updater must be discarded.
   [[nodiscard]] bool note_added(const ServiceInputs::Slices::value_type& slice);
   [[nodiscard]] bool note_removed(const ServiceInputs::Slices::value_type& slice);
-  /// `pod` is null for a member that has gone.
-  [[nodiscard]] bool note_member(const std::string& name, const watch::Pod* pod);
+  [[nodiscard]] bool note_member_added(const std::string& name, const std::string& hostname);
+  [[nodiscard]] bool note_member_removed(const std::string& name, const std::string& hostname);
 
   /// Returns nothing if a full rebuild is needed after all.
   std::optional<Patch> take_patch(const watch::Key& key);
@@ -48,9 +50,14 @@ class PartialUpdater {
   /// Returns the endpoints that have one of `names`, and adds their other names to `names`.
   ServiceInputs::Slices endpoints_with(LabelSet& names) const;
 
+  /// Adds the other name of each member that has one of `names`.
+  void add_members_with(LabelSet& names) const;
+
   const ServiceInputs& inputs_;
   RecordOptions options_;
   HashIndex<const Slice*> slices_by_name_;
+  /// The hostname and name of each member that cannot be found by searching the sorted names for its hostname.
+  std::set<std::pair<std::string, std::string>> unrelated_names_;
   LabelSet touched_;
   /// Beyond this many changed names, a full rebuild is quicker.
   size_t max_touched_;

@@ -135,28 +135,29 @@ void Publisher::apply_pod(const Key& key, const watch::Pod* pod) {
 void Publisher::apply_member(const watch::Change& change, WallTime now) {
   const Key& key = change.ref.key;
   const auto* pod = std::get_if<watch::Pod>(&change.object);
-  const bool is_member = pod != nullptr && !pod->subdomain.empty() && pod->labels.find(watch::label::pod_name) &&
-                         key.name.size() <= MemberPods::max_name_size;
-  const auto note = [&](KeyedService& service, const watch::Pod* member) {
-    auto& updater = service.second.updater;
-    if (updater && !updater->note_member(key.name, member)) updater.reset();
-    mark_for_patch(service);
-  };
+  const bool is_member =
+      pod != nullptr && watch::is_covered(*pod, options_.pod_records) && key.name.size() <= MemberPods::max_name_size;
   if (KeyedService* owner = objects_.owner_of_member(key)) {
+    ServiceEntry& entry = owner->second;
+    if (entry.updater &&
+        !entry.updater->note_member_removed(key.name, entry.inputs.members->hostname_of(key.name).value()))
+      entry.updater.reset();
     const bool lives_on = pod != nullptr ? !is_member : std::get<watch::Gone>(change.object).still_exists;
-    owner->second.inputs.members->erase(key.name, !lives_on, now);
+    entry.inputs.members->erase(key.name, !lives_on, now);
     objects_.member_owners.erase(JoinedObjects::index_hash(key), owner);
-    note(*owner, nullptr);
+    mark_for_patch(*owner);
     if (pod == nullptr || pod->subdomain != owner->first.name) schedule_recheck(owner->first, now);
   }
-  if (!is_member || !options_.pod_records) return;
+  if (!is_member) return;
 
   KeyedService& owner = find_or_add_service({key.ns, pod->subdomain});
   auto& members = owner.second.inputs.members;
   if (!members) members = std::make_unique<MemberPods>();
   members->put(key.name, *pod);
   objects_.member_owners.insert(JoinedObjects::index_hash(key), &owner);
-  note(owner, pod);
+  auto& updater = owner.second.updater;
+  if (updater && !updater->note_member_added(key.name, pod->hostname)) updater.reset();
+  mark_for_patch(owner);
 }
 
 void Publisher::schedule_recheck(const Key& service, WallTime now) {
@@ -216,7 +217,7 @@ void Publisher::publish_changes(WallTime now) {
   for (; !rechecks_.empty() && rechecks_.front().first <= now; rechecks_.pop_front())
     mark_for_patch(find_or_add_service(rechecks_.front().second));
   RecordOptions options = options_;
-  options.pod_records &= objects_.are_pods_trusted;
+  if (!objects_.are_pods_trusted) options.pod_records = watch::PodRecords::off;
   for (KeyedService* service : std::exchange(changed_services_, {})) publish_service(*service, options, now);
   for (const Key& key : std::exchange(changed_pods_, {})) publish_pod(key);
   catalog_.commit(now);

@@ -5,6 +5,7 @@
 
 #include "base/net/address.hpp"
 #include "watch/objects/isolation.hpp"
+#include "watch/objects/pod_records.hpp"
 
 namespace rollcall::zones {
 
@@ -13,8 +14,7 @@ struct RecordOptions {
   bool endpoint_pod_names = false;
   bool ignore_empty_services = false;
   bool verified_pods = false;
-  /// Members' records come straight from their Pods.
-  bool pod_records = false;
+  watch::PodRecords pod_records = watch::PodRecords::off;
   /// If not empty, the only namespaces to serve.
   std::set<std::string> namespaces;
   /// The Namespace watch has a selector, and only the namespaces that it reports are served.
