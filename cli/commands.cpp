@@ -143,7 +143,7 @@ void add_peers_options(CLI::App& command, PeersOptions& options) {
   option("--port", options.port, "NAME|NUMBER", "The port to print for each peer");
   option("--format", options.format, "FORMAT",
          "names, addresses, json, etcd, galera, kafka-bootstrap, kafka-voters, zookeeper,\nmongodb, cassandra, nats, "
-         "redis-cluster, valkey-cluster, rabbitmq, or a template\nsuch as '{ordinal+1} {name}:{port}'");
+         "redis-cluster, valkey-cluster, rabbitmq, mpi, torchrun,\nor a template such as '{ordinal+1} {name}:{port}'");
   option("--join", options.join, "TEXT", "Put this between a template's items (default: a line break)");
   command.add_flag("--self-id", options.self_id, "Print only this pod's ID in the format, such as ZooKeeper's myid");
   option("--scheme", options.scheme, "SCHEME", "The scheme of etcd's URLs (default: http)")
@@ -151,7 +151,8 @@ void add_peers_options(CLI::App& command, PeersOptions& options) {
   option("--replica-set", options.replica_set, "NAME",
          "The name of MongoDB's replica set (default: the StatefulSet's name)");
   option("--replicas", options.replicas, "N", "List all N ordinals, ready or not")->transform(whole_number(1, 100'000));
-  option("--set", options.set, "NAME", "The StatefulSet (default: from the peers' names, or this host's)");
+  option("--set", options.set, "NAME",
+         "The StatefulSet or Indexed Job (default: from the peers' names, or this host's)");
   option("--start", options.start, "N", "The StatefulSet's first ordinal (default: 0)")
       ->needs("--replicas")
       ->transform(whole_number(0, 1'000'000'000));

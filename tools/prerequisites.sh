@@ -16,7 +16,7 @@ database_packages=(redis-server redis-sentinel patroni postgresql curl jq python
 test_packages=("${build_packages[@]}" catch2 bind9-dnsutils openssl python3-pytest python3-dnspython python3-yaml unbound
   prometheus musl-tools iproute2 man-db zookeeper python3-pymongo knot tinyproxy-bin microsocks nftables
   golang-github-dnstap-golang-dnstap-cli lua5.1 dnsdist knot-dnsutils curl haproxy nginx golang-go default-jdk-headless
-  "${database_packages[@]}")
+  mpich libmpich-dev "${database_packages[@]}")
 lint_packages=("${build_packages[@]}" catch2 git clang-format clang-tidy shellcheck mypy)
 sanitizer_packages=("${build_packages[@]}" catch2 clang libclang-rt-dev)
 export image_packages test_packages lint_packages sanitizer_packages
@@ -32,6 +32,7 @@ declare -A fedora_names=(
   [prometheus]=golang-github-prometheus [musl-tools]=musl-gcc [iproute2]=iproute [tinyproxy-bin]=tinyproxy
   [libcap2-bin]=libcap [clang-format]=clang-tools-extra [clang-tidy]=clang-tools-extra [shellcheck]=ShellCheck
   [mypy]=python3-mypy [libclang-rt-dev]=compiler-rt [lua5.1]=compat-lua [libnghttp2-dev]=libnghttp2-devel [knot-dnsutils]=knot-utils
+  [libmpich-dev]=mpich-devel
   [redis-server]=redis [redis-sentinel]=redis [postgresql]=postgresql-server [golang-go]=golang [default-jdk-headless]=java-latest-openjdk-devel
   [libcrypt-dev]=libxcrypt-devel [zookeeper]='' [microsocks]='' [golang-github-dnstap-golang-dnstap-cli]=''
 )

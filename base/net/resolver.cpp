@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <deque>
 #include <map>
 #include <set>
 
@@ -23,6 +24,7 @@ namespace {
 constexpr int first_try_milliseconds = 1000;
 constexpr int tries_per_server = 2;
 constexpr int edns_size = 1232;
+constexpr int class_in = 1;
 
 /// A c-ares channel whose sockets and timeouts an event loop drives.
 class Channel {
@@ -125,6 +127,8 @@ class Channel {
 /// One call into c-ares. Its result is delivered from the loop, since c-ares must not be re-entered from a callback.
 template <typename Result>
 struct Call {
+  Call(EventLoop& on, std::function<void(Result)> then) : loop(on), done(std::move(then)) {}
+
   EventLoop& loop;
   std::function<void(Result)> done;
   Handle delivery = {};
@@ -138,7 +142,7 @@ struct Call {
 template <typename Result, typename Start>
 Handle start_call(EventLoop& loop, const std::vector<SocketAddress>& servers, int flags,
                   std::function<void(Result)> done, const Start& start) {
-  std::shared_ptr<Call<Result>> call(new Call<Result>{loop, std::move(done)});
+  auto call = std::make_shared<Call<Result>>(loop, std::move(done));
   try {
     start(call->channel.emplace(loop, servers, flags).get(), call.get());
     call->channel->await_events();
@@ -215,7 +219,6 @@ ResolvedHost resolve_host_blocking(const std::string& name) {
 }
 
 QueryResult query_blocking(const std::string& name, uint16_t type, const std::vector<SocketAddress>& servers) {
-  constexpr int class_in = 1;
   const auto ask = [&](int flags) {
     return run_call<QueryResult>([&](EventLoop& loop, auto done) {
       return start_call(loop, servers, ARES_FLAG_EDNS | flags, std::move(done),
@@ -228,6 +231,26 @@ QueryResult query_blocking(const std::string& name, uint16_t type, const std::ve
   // that reply, we ask again with ARES_FLAG_NOCHECKRESP.
   QueryResult result = ask(0);
   return result.message.empty() && result.failure != ares_strerror(ARES_ETIMEOUT) ? ask(ARES_FLAG_NOCHECKRESP) : result;
+}
+
+std::vector<QueryResult> query_all_blocking(const std::vector<std::string>& names, uint16_t type,
+                                            const std::vector<SocketAddress>& servers) {
+  if (names.empty()) return {};
+  EventLoop loop;
+  std::vector<QueryResult> results(names.size());
+  size_t pending = names.size();
+  std::deque<Call<QueryResult>> calls;
+  Channel channel(loop, servers, ARES_FLAG_EDNS);
+  for (size_t i = 0; i < names.size(); ++i) {
+    calls.emplace_back(loop, [&, i](QueryResult result) {
+      results[i] = std::move(result);
+      if (--pending == 0) loop.stop();
+    });
+    ares_query(channel.get(), names[i].c_str(), class_in, type, on_message, &calls.back());
+  }
+  channel.await_events();
+  loop.run();
+  return results;
 }
 
 std::vector<std::string> search_domains() {

@@ -44,6 +44,10 @@ struct QueryResult {
 /// and blocks.
 QueryResult query_blocking(const std::string& name, uint16_t type, const std::vector<SocketAddress>& servers);
 
+/// Like query_blocking(), but sends a query for each name at once. A SERVFAIL or REFUSED reply counts as no reply.
+std::vector<QueryResult> query_all_blocking(const std::vector<std::string>& names, uint16_t type,
+                                            const std::vector<SocketAddress>& servers);
+
 /// Returns the system's search list, which libc limits to six domains.
 std::vector<std::string> search_domains();
 

@@ -17,6 +17,8 @@ using dns::Type;
 
 /// The offset in an SRV record's RDATA.
 constexpr size_t port_offset = 4;
+/// A sample takes at most this many lookups of single peers.
+constexpr size_t max_sample_lookups = 64;
 
 bool is_address(const dns::OwnedRecord& record) {
   return record.type == Type::a || record.type == Type::aaaa;
@@ -53,6 +55,14 @@ std::optional<int> Peer::ordinal() const {
   return parsed && !dashed ? std::optional(parsed->number) : std::nullopt;
 }
 
+std::set<std::string> sets_among(const std::vector<Peer>& peers) {
+  std::set<std::string> names;
+  for (const Peer& peer : peers) {
+    if (const std::string host = peer.host(); peer.ordinal()) names.emplace(watch::Ordinal::of(host)->set);
+  }
+  return names;
+}
+
 Discovery::Discovery(Target target) : target_(std::move(target)) {
   const std::string& name = target_.service;
   const Name given = Name::parse(name).value();
@@ -71,8 +81,14 @@ dns::Answer Discovery::query(const Name& name, Type type) const {
   return dns::Answer::read({.message = std::move(result.message), .failure = std::move(result.failure)}, {name, type});
 }
 
-dns::Answer Discovery::ask(const Name& name, Type type) const {
-  dns::Answer answer = query(name, type);
+dns::Answer Discovery::as_sample(dns::Answer answer) {
+  if (!accepts_samples_ || answer.partial_records.empty()) return answer;
+  is_sample_ = true;
+  return {.rcode = dns::Rcode::no_error, .records = std::move(answer.partial_records)};
+}
+
+dns::Answer Discovery::ask(const Name& name, Type type) {
+  dns::Answer answer = as_sample(query(name, type));
   require_conclusive(name, answer);
   return answer;
 }
@@ -89,7 +105,8 @@ std::vector<Peer> Discovery::members_of(const Name& service, const dns::Answer& 
 
 Membership Discovery::look_up() {
   for (const Name& service : candidates_) {
-    const dns::Answer lookup = query(service, Type::srv);
+    is_sample_ = false;
+    const dns::Answer lookup = as_sample(query(service, Type::srv));
     if (lookup.rcode == dns::Rcode::name_error) {
       // Rollcall says this only of a headless Service that exists, and of the names under it.
       if (lookup.remark == "no ready endpoints" && !is_member_name(service))
@@ -105,7 +122,7 @@ Membership Discovery::look_up() {
       for (Peer& peer : peers) peer.metrics_ports = ports;
     }
     std::sort(peers.begin(), peers.end(), [](const Peer& a, const Peer& b) { return natural_less(a.name, b.name); });
-    return {service.view().to_host_text(), true, peers};
+    return {service.view().to_host_text(), true, peers, {}, is_sample_};
   }
   // If there is such a Service, it is the candidate that has the shape of one.
   const auto likely = std::find_if(candidates_.begin(), candidates_.end(), is_service_name);
@@ -164,26 +181,71 @@ std::vector<Peer> Discovery::from_targets(const Name& service, const dns::Answer
   std::vector<Peer> peers;
   for (auto& [name, peer] : by_name) {
     peer.name = name.view().to_host_text();
-    if (peer.addresses.empty()) peer.addresses = addresses_of(name);
+    is_sample_ |= peer.addresses.empty() && accepts_samples_ && by_name.size() > max_sample_lookups;
+    if (peer.addresses.empty() && !is_sample_) peer.addresses = addresses_of(name);
     std::sort(peer.addresses.begin(), peer.addresses.end());
     peers.push_back(std::move(peer));
   }
   return peers;
 }
 
+std::optional<std::string> Discovery::name_at(const Address& address, const std::string& service) const {
+  const Name reverse = dns::reverse_name(address);
+  const dns::Answer answer = query(reverse, Type::ptr);
+  // If the server does not serve reverse names, the peer is listed by address. Any other failure must not make a
+  // member lose its name.
+  if (answer.rcode != dns::Rcode::refused) require_conclusive(reverse, answer);
+  std::optional<std::string> name;
+  for (const dns::OwnedRecord& pointer : answer.records) {
+    const Name target = pointer.type == Type::ptr ? Name(dns::NameView(pointer.data)) : Name();
+    if (!target.view().is_root() && target.view().parent().to_host_text() == service)
+      name = target.view().to_host_text();
+  }
+  return name;
+}
+
+std::vector<Peer*> Discovery::add_addresses(const std::vector<Peer*>& peers, Type type) const {
+  std::vector<Peer*> existing;
+  for (size_t first = 0; first < peers.size(); first += batch_size) {
+    std::vector<std::string> names;
+    for (size_t i = first; i < std::min(first + batch_size, peers.size()); ++i) names.push_back(peers[i]->name + ".");
+    std::vector<QueryResult> results = query_all_blocking(names, static_cast<uint16_t>(type), target_.servers);
+    for (size_t i = 0; i < names.size(); ++i) {
+      const auto name = Name::parse(names[i]);
+      if (!name) throw InputError(quote(names[i]) + " is not a domain name");
+      const dns::Answer answer = dns::Answer::read(
+          {.message = std::move(results[i].message), .failure = std::move(results[i].failure)}, {*name, type});
+      require_conclusive(*name, answer);
+      Peer* peer = peers[first + i];
+      if (answer.rcode == dns::Rcode::no_error) existing.push_back(peer);
+      for (const dns::OwnedRecord& record : answer.records) {
+        if (is_address(record)) peer->addresses.push_back(Address::from_bytes(record.data));
+      }
+      std::sort(peer->addresses.begin(), peer->addresses.end());
+    }
+  }
+  return existing;
+}
+
+std::vector<Peer> Discovery::resolve(const std::vector<std::string>& names, Families families) const {
+  std::vector<Peer> peers;
+  peers.reserve(names.size());
+  std::vector<Peer*> all;
+  for (const std::string& name : names) all.push_back(&peers.emplace_back(Peer{name}));
+  std::vector<Peer*> existing = add_addresses(all, Type::a);
+  if (families == Families::any) std::erase_if(existing, [](const Peer* peer) { return !peer->addresses.empty(); });
+  add_addresses(existing, Type::aaaa);
+  return peers;
+}
+
 std::vector<Peer> Discovery::from_addresses(const Name& service) {
   std::map<std::string, Peer> by_name;
-  for (const Address& address : addresses_of(service)) {
-    std::string name = address.to_string();
-    const Name reverse = dns::reverse_name(address);
-    const dns::Answer answer = query(reverse, Type::ptr);
-    // If the server does not serve reverse names, the peer is listed by address. Any other failure must not make a
-    // member lose its name.
-    if (answer.rcode != dns::Rcode::refused) require_conclusive(reverse, answer);
-    for (const dns::OwnedRecord& pointer : answer.records) {
-      const Name target = pointer.type == Type::ptr ? Name(dns::NameView(pointer.data)) : Name();
-      if (!target.view().is_root() && target.view().parent() == service.view()) name = target.view().to_host_text();
-    }
+  const std::vector<Address> addresses = addresses_of(service);
+  const size_t stride = accepts_samples_ ? addresses.size() / (max_sample_lookups + 1) + 1 : 1;
+  is_sample_ |= stride > 1;
+  for (size_t i = 0; i < addresses.size(); i += stride) {
+    const Address& address = addresses[i];
+    const std::string name = name_at(address, service.view().to_host_text()).value_or(address.to_string());
     by_name.try_emplace(name, Peer{name}).first->second.addresses.push_back(address);
   }
   std::vector<Peer> peers;

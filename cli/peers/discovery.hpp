@@ -15,9 +15,12 @@ struct Peer {
   std::set<uint16_t> metrics_ports = {};
 
   std::string host() const { return Address::parse(name) ? name : name.substr(0, name.find('.')); }
-  /// Returns nothing unless the first label is a StatefulSet pod's name.
+  /// Returns nothing unless the first label is the hostname of a pod of a StatefulSet or an Indexed Job.
   std::optional<int> ordinal() const;
 };
+
+/// The names of the StatefulSets and Indexed Jobs that the peers belong to.
+std::set<std::string> sets_among(const std::vector<Peer>& peers);
 
 /// The result of one lookup of a headless Service.
 struct Membership {
@@ -29,6 +32,8 @@ struct Membership {
   std::vector<Peer> peers = {};
   /// Pods whose ordinals are outside `--replicas`. They still reveal the StatefulSet's name and ports.
   std::vector<Peer> outside_range = {};
+  /// There may be more peers than these, and their addresses may be missing.
+  bool is_sample = false;
 };
 
 /// A lookup got no conclusive answer, so the membership is unknown.
@@ -51,6 +56,11 @@ struct Target {
 
 class Discovery {
  public:
+  /// How many queries resolve() has in flight at once.
+  static constexpr size_t batch_size = 32;
+  /// With `any`, a name is asked for its IPv6 addresses only if it exists and has no IPv4 address.
+  enum class Families { any, both };
+
   explicit Discovery(Target target);
 
   /// Throws LookupFailure, or InputError if the name is not a headless Service's.
@@ -59,11 +69,21 @@ class Discovery {
   std::optional<std::string> own_service(const std::string& host) const;
   /// Has look_up() fill in `metrics_ports`, which takes more queries.
   void tell_metrics_ports_apart() { finds_metrics_ports_ = true; }
+  /// Lets look_up() return a sample where the whole list does not fit in a reply, or would take many queries.
+  void accept_samples() { accepts_samples_ = true; }
+  /// Returns a peer for each name, in order. It has no addresses if the name does not resolve. Throws LookupFailure.
+  std::vector<Peer> resolve(const std::vector<std::string>& names, Families families) const;
+  /// Returns the name under the Service that the address points to. Throws LookupFailure.
+  std::optional<std::string> name_at(const Address& address, const std::string& service) const;
 
  private:
+  /// Adds the addresses of one type to each peer, and returns the peers whose names exist.
+  std::vector<Peer*> add_addresses(const std::vector<Peer*>& peers, dns::Type type) const;
+  /// Makes a truncated reply count as an answer, if samples are accepted.
+  dns::Answer as_sample(dns::Answer answer);
   dns::Answer query(const dns::Name& name, dns::Type type) const;
   /// Like query(), but throws LookupFailure unless the answer is conclusive.
-  dns::Answer ask(const dns::Name& name, dns::Type type) const;
+  dns::Answer ask(const dns::Name& name, dns::Type type);
   std::vector<Peer> members_of(const dns::Name& service, const dns::Answer& all_ports);
   std::vector<Address> addresses_of(const dns::Name& name);
   std::vector<Peer> from_targets(const dns::Name& service, const dns::Answer& answer);
@@ -74,6 +94,9 @@ class Discovery {
   std::vector<dns::Name> candidates_;
   Target target_;
   bool finds_metrics_ports_ = false;
+  bool accepts_samples_ = false;
+  /// Whether the lookup in progress has left anything out.
+  bool is_sample_ = false;
 };
 
 }  // namespace rollcall::peers

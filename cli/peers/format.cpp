@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
@@ -27,7 +28,8 @@ namespace {
 
 int ordinal_of(const Peer& peer) {
   const auto ordinal = peer.ordinal();
-  if (!ordinal) throw std::runtime_error(peer.name + " has no ordinal, so it is not a StatefulSet's pod");
+  if (!ordinal)
+    throw std::runtime_error(peer.name + " has no ordinal, so it is not a pod of a StatefulSet or an Indexed Job");
   return *ordinal;
 }
 
@@ -77,6 +79,9 @@ const Format::Layout* Format::find_layout(std::string_view name) {
       Layout{"valkey-cluster", quorum, "{address}:{port}", " ", "", 6379, 16379},
       Layout{"rabbitmq", quorum, "cluster_formation.classic_config.nodes.{ordinal+1} = rabbit@{name}", "\n", "", 0, 0,
              "rabbit@{name}"},
+      // MPICH and Open MPI both read a host file with one name on each line.
+      Layout{"mpi", quorum, "{name}"},
+      Layout{"torchrun", quorum, "--master-addr={name} --master-port={port}", "", "", 29500},
   };
   const auto* const found =
       std::find_if(layouts.begin(), layouts.end(), [&](const Layout& layout) { return layout.name == name; });
@@ -89,10 +94,11 @@ Format::Format(std::string name, Options options)
   if (layout_ != nullptr) return;
   const Peer sample{"set-0.service", {Address()}, {1}};
   if (fill_in(name_, sample) != name_) return;
-  throw InputError("--format: " + quote(name_) +
-                   " is not names, addresses, json, etcd, galera, kafka-bootstrap, kafka-voters, zookeeper, mongodb, "
-                   "cassandra, nats, redis-cluster, valkey-cluster, rabbitmq, or a template with {name}, {host}, "
-                   "{ordinal}, {address} or {port}");
+  throw InputError(
+      "--format: " + quote(name_) +
+      " is not names, addresses, json, etcd, galera, kafka-bootstrap, kafka-voters, zookeeper, mongodb, "
+      "cassandra, nats, redis-cluster, valkey-cluster, rabbitmq, mpi, torchrun, or a template with {name}, {host}, "
+      "{ordinal}, {address} or {port}");
 }
 
 bool Format::is_for_database() const {
@@ -103,10 +109,19 @@ bool Format::is_for_quorum() const {
   return layout_ != nullptr && layout_->use == Layout::Use::quorum;
 }
 
+bool Format::guesses_port() const {
+  return layout_ != nullptr && layout_->usual_port != 0 && !options_.port_chosen;
+}
+
+bool Format::shows_addresses() const {
+  const std::string_view pattern = layout_ != nullptr ? layout_->each : name_;
+  return name_ == "json" || name_ == "addresses" || pattern.find("address") != std::string_view::npos;
+}
+
 uint16_t Format::port_of(const Peer& peer) const {
   if (options_.port) return *options_.port;
   std::set<uint16_t> ports = peer.ports;
-  if (layout_ != nullptr && layout_->usual_port != 0 && !options_.port_chosen) {
+  if (guesses_port()) {
     for (const uint16_t unsuitable : peer.metrics_ports) ports.erase(unsuitable);
     // These are ZooKeeper's quorum and election ports, and the ports of the usual database exporters.
     for (const int unsuitable : {2888, 3888, 5556, 7777, 9100, 9104, 9121, 9141, 9187, 9216, 9308, 9404, 9419})
@@ -176,11 +191,20 @@ std::string Format::as_mongodb(const std::vector<Peer>& peers) const {
   return config.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
+std::string Format::as_torchrun(const std::vector<Peer>& peers, const std::string& self) const {
+  const auto own = std::ranges::find(peers, self, &Peer::host);
+  if (own == peers.end())
+    throw std::runtime_error("this pod, " + self + ", is not in the list, so it has no node rank");
+  return fmt::format("--nnodes={} --node-rank={} {}", peers.size(), own - peers.begin(),
+                     fill_in(layout_->each, peers.front()));
+}
+
 std::string Format::id_of(const Peer& peer) const {
   return fill_in(layout_ != nullptr ? layout_->id : name_, peer);
 }
 
-std::string Format::render(const std::vector<Peer>& peers) const {
+std::string Format::render(const std::vector<Peer>& peers, const std::string& self) const {
+  if (name_ == "torchrun") return as_torchrun(peers, self) + "\n";
   if (name_ == "json") return as_json(peers) + "\n";
   if (name_ == "mongodb") return as_mongodb(peers) + "\n";
   std::vector<std::string> items;

@@ -26,7 +26,12 @@ class Format {
   /// A quorum's list must name every member, ready or not, because a short list can cause a split brain.
   bool is_for_quorum() const;
   /// Returns the list with its final newline. Throws if a peer lacks something that the format needs.
-  std::string render(const std::vector<Peer>& peers) const;
+  /// `self` is this pod's host name.
+  std::string render(const std::vector<Peer>& peers, const std::string& self = "") const;
+  bool shows_addresses() const;
+  /// Whether the format picks one of the Service's ports if the user has not.
+  bool guesses_port() const;
+  bool depends_on_self() const { return name_ == "torchrun"; }
   /// The member's ID in this format, such as ZooKeeper's `myid`. For a template, it is the filled-in template.
   std::string id_of(const Peer& peer) const;
 
@@ -35,6 +40,7 @@ class Format {
   std::string fill_in(std::string_view pattern, const Peer& peer) const;
   std::string value_of(std::string_view placeholder, const Peer& peer) const;
   std::string as_json(const std::vector<Peer>& peers) const;
+  std::string as_torchrun(const std::vector<Peer>& peers, const std::string& self) const;
   std::string as_mongodb(const std::vector<Peer>& peers) const;
 
   struct Layout;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 
 #include "base/error.hpp"
 #include "base/log/log.hpp"
@@ -10,6 +11,8 @@
 #include "base/os/process.hpp"
 #include "base/text.hpp"
 #include "cli/common/exit_code.hpp"
+#include "cli/peers/ordinal_search.hpp"
+#include "cli/peers/own_name.hpp"
 #include "cli/peers/request.hpp"
 #include "watch/objects/endpoint_rules.hpp"
 
@@ -20,23 +23,24 @@ using peers::Membership;
 using peers::Peer;
 
 constexpr Duration waiting_pause = 250ms;
+constexpr size_t max_hosts_shown = 20;
 
 class PeerFinder {
  public:
   PeerFinder(const PeersOptions& options, const Environment& environment)
-      : options_(options), environment_(environment), request_(options), discovery_(request_.target) {
-    const std::string name = !options.self.empty()                  ? options.self
-                             : !environment.get("HOSTNAME").empty() ? environment.get("HOSTNAME")
-                                                                    : host_name();
-    self_ = to_lower(Peer{name}.host());
-    if (request_.format.is_for_database() && options.port.empty() && request_.target.port_name.empty())
-      discovery_.tell_metrics_ports_apart();
+      : options_(options),
+        environment_(environment),
+        request_(options),
+        discovery_(request_.target),
+        self_(options.self, environment) {
+    if (request_.format.guesses_port()) discovery_.tell_metrics_ports_apart();
+    if (options.replicas) discovery_.accept_samples();
     if (options.bootstrapped_if.empty() || !std::filesystem::exists(options.bootstrapped_if))
       minimum_ = options.minimum;
   }
 
   int run() {
-    if (options_.wait_self || options_.self_id) check_self_is_in_range();
+    if (self_.is_known() && needs_to_be_listed()) check_self_is_in_range();
     std::optional<std::string> list = wait_for_first_list();
     // As with peer-finder, --on-change also gets the first list, unless there is an --on-start.
     if (!deliver(*list, request_.on_start.empty() ? request_.on_change : request_.on_start)) return exit_failed;
@@ -44,6 +48,8 @@ class PeerFinder {
       std::this_thread::sleep_for(request_.interval);
       reap_orphans();
       try {
+        sampled_.reset();
+        minimum_ = 0;
         const std::string next = list_for(look_up());
         progress_.clear();
         if (next == list) continue;
@@ -62,17 +68,21 @@ class PeerFinder {
  private:
   bool follows() const { return options_.watch || !request_.on_change.empty(); }
 
+  bool needs_to_be_listed() const {
+    return options_.wait_self || options_.self_id || request_.format.depends_on_self();
+  }
+
   bool is_in_range(int ordinal) const {
     return !options_.replicas || (ordinal >= options_.start && ordinal - options_.start < *options_.replicas);
   }
 
   void check_self_is_in_range() const {
-    const auto own = watch::Ordinal::of(self_);
+    const auto own = watch::Ordinal::of(self_.host());
     if (own && !options_.set.empty() && own->set != options_.set)
-      throw std::runtime_error(fmt::format("this pod, {}, is not of the set {}", self_, options_.set));
+      throw std::runtime_error(fmt::format("this pod, {}, is not of the set {}", self_.host(), options_.set));
     if (!own || is_in_range(own->number)) return;
     throw std::runtime_error(
-        fmt::format("this pod, {}, would not be in its own list: --replicas {} covers ordinals {} to {}", self_,
+        fmt::format("this pod, {}, would not be in its own list: --replicas {} covers ordinals {} to {}", self_.host(),
                     *options_.replicas, options_.start, options_.start + *options_.replicas - 1));
   }
 
@@ -80,7 +90,7 @@ class PeerFinder {
   /// is right whether or not any pod is ready, and the first pod may need that list to become ready. Any other list
   /// would be a guess, so this throws.
   std::string service_from_own_subdomain(const std::string& service) {
-    const auto own = options_.replicas || options_.self_id ? discovery_.own_service(self_) : std::nullopt;
+    const auto own = options_.replicas || options_.self_id ? discovery_.own_service(self_.host()) : std::nullopt;
     if (!own) {
       throw peers::LookupFailure(service +
                                  " does not resolve: there is no such Service, or it has no ready peers and no "
@@ -94,31 +104,51 @@ class PeerFinder {
   /// name cannot be used to check --set.
   bool is_client_of(const std::string& service) const {
     const bool is_named_after_set = service.starts_with(options_.set + ".") || service.starts_with(options_.set + "-");
-    return is_named_after_set && !discovery_.own_service(self_);
+    return is_named_after_set && !discovery_.own_service(self_.host());
   }
 
   /// Catches a misspelt --set. A StatefulSet that has not started has no pods either, so it is an error only if the
   /// Service lists the pods of other StatefulSets, or this pod belongs to another.
   void check_set(const Membership& membership) {
-    if (options_.set.empty()) return;
-    std::set<std::string> listed;
-    for (const Peer& peer : membership.peers) {
-      if (const std::string host = peer.host(); peer.ordinal()) listed.emplace(watch::Ordinal::of(host)->set);
-    }
-    const auto own = watch::Ordinal::of(self_);
+    if (options_.set.empty() || membership.is_sample) return;
+    const std::set<std::string> listed = peers::sets_among(membership.peers);
+    const auto own = self_.is_known() ? watch::Ordinal::of(self_.host()) : std::nullopt;
     has_seen_set_ |= listed.contains(options_.set) || (own && own->set == options_.set);
     if (has_seen_set_) return;
     const std::string absence = fmt::format("--set {}: {} lists no pod of that set", options_.set, membership.service);
     if (!listed.empty()) throw std::runtime_error(absence + ", only of " + join({listed.begin(), listed.end()}, ", "));
     // The five random characters that end the name of a Deployment's pod may all be digits.
     if (own && own->number < 10'000 && !is_client_of(membership.service))
-      throw std::runtime_error(fmt::format("{}, and this pod, {}, is of the set {}", absence, self_, own->set));
+      throw std::runtime_error(fmt::format("{}, and this pod, {}, is of the set {}", absence, self_.host(), own->set));
+  }
+
+  void identify_self(const Membership& membership) {
+    if (!self_.is_known() && (needs_to_be_listed() || options_.exclude_self))
+      self_.find_in(membership, options_.set, discovery_);
+  }
+
+  Membership look_up() {
+    if (!sampled_) {
+      Membership membership = look_up_service();
+      if (!membership.is_sample) return membership;
+      peers::OrdinalSearch search(names_of_ordinals(membership));
+      for (const Peer& peer : membership.peers) search.add(peer.name);
+      sampled_ = Sampled{std::move(membership), std::move(search)};
+    }
+    Membership membership = sampled_->sample;
+    peers::OrdinalSearch& search = sampled_->search;
+    identify_self(membership);
+    if (options_.wait_self) search.ask_for(self_.host() + "." + membership.service, discovery_);
+    search.run_round(minimum_, discovery_);
+    membership.peers = search.found();
+    return membership;
   }
 
   /// A Service may also select pods that are not members, such as an exporter's.
-  Membership look_up() {
+  Membership look_up_service() {
     Membership membership = discovery_.look_up();
     if (!membership.is_known_to_exist) membership.service = service_from_own_subdomain(membership.service);
+    identify_self(membership);
     check_set(membership);
     std::vector<Peer>& seen = membership.peers;
     const auto has_ordinal = [](const Peer& peer) { return peer.ordinal().has_value(); };
@@ -169,19 +199,23 @@ class PeerFinder {
   std::string shortfall(const Membership& membership) const {
     const std::vector<Peer>& seen = membership.peers;
     std::vector<std::string> hosts;
-    for (const Peer& peer : seen) hosts.push_back(peer.host());
+    for (size_t i = 0; i < std::min(seen.size(), max_hosts_shown); ++i) hosts.push_back(seen[i].host());
+    if (seen.size() > max_hosts_shown) hosts.emplace_back("and others");
     const std::string found = seen.empty() ? "no ready peers at " + membership.service : "found " + join(hosts, ", ");
     if (seen.size() < minimum_) return fmt::format("{} of {} peers; {}", seen.size(), minimum_, found);
     if (options_.wait_self && std::none_of(seen.begin(), seen.end(), [&](const Peer& peer) { return is_self(peer); })) {
-      return fmt::format("{} is not listed; {}", self_, found);
+      return fmt::format("{} is not listed; {}", self_.host(), found);
     }
+    if (!self_.is_known() && (options_.self_id || request_.format.depends_on_self()))
+      return fmt::format("cannot tell which peer this pod is, since its host name, {}, is not its name in DNS; {}",
+                         self_.host(), found);
     return seen.empty() && !options_.replicas && !options_.self_id && (!follows() || request_.format.is_for_database())
                ? found
                : "";
   }
 
   bool is_self(const Peer& peer) const {
-    if (peer.host() == self_) return true;
+    if (peer.host() == self_.host()) return true;
     // A pod without a name of its own is known by its address.
     const auto ours = peer.ordinal() ? std::vector<InterfaceAddress>() : interface_addresses();
     return std::any_of(ours.begin(), ours.end(), [&](const auto& local) {
@@ -191,41 +225,57 @@ class PeerFinder {
 
   std::string list_for(const Membership& membership) const {
     if (options_.self_id) {
-      const auto own = std::ranges::find(membership.peers, self_, &Peer::host);
-      return request_.format.id_of(own != membership.peers.end() ? *own : Peer{self_ + "." + membership.service}) +
+      const auto own = std::ranges::find(membership.peers, self_.host(), &Peer::host);
+      return request_.format.id_of(own != membership.peers.end() ? *own
+                                                                 : Peer{self_.host() + "." + membership.service}) +
              "\n";
     }
     std::vector<Peer> listed = options_.replicas ? all_ordinals(membership) : membership.peers;
     if (options_.exclude_self) std::erase_if(listed, [&](const Peer& peer) { return is_self(peer); });
     if (listed.empty() && request_.format.is_for_database())
       throw std::runtime_error("no peers to list, and an empty " + options_.format + " list is never printed");
-    return request_.format.render(listed);
+    return request_.format.render(listed, self_.host());
+  }
+
+  /// The peers that show the set's name and ports.
+  const std::vector<Peer>& examples_in(const Membership& membership) const {
+    const Membership& source = sampled_ ? sampled_->sample : membership;
+    return source.peers.empty() ? source.outside_range : source.peers;
   }
 
   std::string set_name(const Membership& membership) const {
     if (!options_.set.empty()) return options_.set;
-    std::set<std::string> names;
-    const std::vector<Peer>& seen = membership.peers.empty() ? membership.outside_range : membership.peers;
-    const std::vector<Peer> alone{Peer{self_}};
-    for (const Peer& peer : seen.empty() ? alone : seen) {
-      if (const std::string host = peer.host(); peer.ordinal()) names.emplace(watch::Ordinal::of(host)->set);
-    }
+    std::set<std::string> names = peers::sets_among(examples_in(membership));
+    // A sample may lack a whole set, but this pod's own is known to be there.
+    const bool counts_self =
+        names.empty() ? examples_in(membership).empty() : membership.is_sample && discovery_.own_service(self_.host());
+    if (counts_self && self_.is_known()) names.merge(peers::sets_among({Peer{self_.host()}}));
     if (names.size() != 1)
-      throw std::runtime_error("cannot tell the StatefulSet's name from the peers at " + membership.service +
+      throw std::runtime_error("cannot tell the StatefulSet's or Job's name from the peers at " + membership.service +
                                "; give it with --set");
     return *names.begin();
   }
 
-  std::vector<Peer> all_ordinals(const Membership& membership) const {
+  std::vector<std::string> names_of_ordinals(const Membership& membership) const {
     const std::string set = set_name(membership);
-    const std::vector<Peer>& seen = membership.peers.empty() ? membership.outside_range : membership.peers;
+    std::vector<std::string> names;
+    for (int i = 0; i < *options_.replicas; ++i)
+      names.push_back(fmt::format("{}-{}.{}", set, options_.start + i, membership.service));
+    return names;
+  }
+
+  std::vector<Peer> all_ordinals(const Membership& membership) const {
+    const std::vector<std::string> names = names_of_ordinals(membership);
+    const std::vector<Peer>& examples = examples_in(membership);
+    const Peer like = examples.empty() ? Peer{} : examples.front();
+    std::map<std::string_view, const Peer*> seen;
+    for (const Peer& peer : examples) seen.emplace(peer.name, &peer);
     std::vector<Peer> all;
-    for (int i = 0; i < *options_.replicas; ++i) {
-      const std::string name = fmt::format("{}-{}.{}", set, options_.start + i, membership.service);
-      const auto ready = std::find_if(seen.begin(), seen.end(), [&](const Peer& peer) { return peer.name == name; });
-      const Peer like = seen.empty() ? Peer{} : seen.front();
-      all.push_back(ready != seen.end() ? *ready : Peer{name, {}, like.ports, like.metrics_ports});
-    }
+    for (const std::string& name : names)
+      all.push_back(seen.contains(name) ? *seen.at(name) : Peer{name, {}, like.ports, like.metrics_ports});
+    if (!membership.is_sample || !request_.format.shows_addresses()) return all;
+    std::vector<Peer> resolved = discovery_.resolve(names, peers::Discovery::Families::both);
+    for (size_t i = 0; i < all.size(); ++i) all[i].addresses = std::move(resolved[i].addresses);
     return all;
   }
 
@@ -249,7 +299,14 @@ class PeerFinder {
   const Environment& environment_;
   peers::Request request_;
   peers::Discovery discovery_;
-  std::string self_;
+  peers::OwnName self_;
+  /// Set once a lookup has given only a sample. The sample supplies the names of the Service and the set, and the
+  /// ports.
+  struct Sampled {
+    Membership sample;
+    peers::OrdinalSearch search;
+  };
+  std::optional<Sampled> sampled_;
   size_t minimum_ = 0;
   bool has_seen_set_ = false;
   RepeatFilter progress_;

@@ -51,7 +51,7 @@ Format format_for(const PeersOptions& options, const Target& target) {
     throw InputError("--self-id never changes, so --watch, --on-change and --exclude-self do not apply");
   if (format.is_for_quorum() && !options.replicas && !options.self_id) {
     throw InputError("--format " + options.format +
-                     " needs --replicas N, because a list of only the ready members can split a database");
+                     " needs --replicas N, because a list of only the ready members can split a database or a job");
   }
   if (format.is_for_quorum() && options.exclude_self)
     throw InputError("--format " + options.format + " must list every member, so --exclude-self does not apply");

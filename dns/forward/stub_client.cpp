@@ -18,9 +18,13 @@ std::vector<OwnedRecord> own(const std::vector<Record>& records) {
 Answer Answer::read(const UpstreamResult& result, const Question& question) {
   Reply reply;
   if (!read_response(result.message, question, reply)) return {.failure = result.failure};
-  if (may_be_cut(result.message, reply))
-    return {.failure = "the reply is too large even for TCP, so records may be missing", .is_cut = true};
+  const bool is_cut = may_be_cut(result.message, reply);
   keep_relevant_records(question, reply);
+  if (is_cut) {
+    return {.failure = "the reply is too large even for TCP, so records may be missing",
+            .is_cut = true,
+            .partial_records = own(reply.answer)};
+  }
   return {.rcode = reply.rcode,
           .records = own(reply.answer),
           .additional = own(reply.additional),

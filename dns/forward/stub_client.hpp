@@ -14,8 +14,10 @@ struct Answer {
   /// Why there was no reply, if there was none.
   std::string failure = {};
 
-  /// The reply was too large even for TCP. That counts as a failure, and no records are kept.
+  /// The reply was too large even for TCP. That counts as a failure, and `records` is empty.
   bool is_cut = false;
+  /// The records that a reply has although it is too large.
+  std::vector<OwnedRecord> partial_records = {};
   /// The text of the server's Extended DNS Error, if it gave one.
   std::string remark = {};
 

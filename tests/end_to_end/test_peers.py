@@ -1,6 +1,8 @@
 """rollcall peers."""
 
+import collections
 import json
+import re
 
 import dns.rdatatype
 import pytest
@@ -46,6 +48,11 @@ def peers(server):
         ),
         ("--format=galera", "gcomm://db-0.S,db-2.S,db-10.S"),
         ("--format=galera --port=4567 --replicas=1", "gcomm://db-0.S:4567"),
+        ("--format=mpi --replicas=2", "db-0.S\ndb-1.S"),
+        (
+            "--format=torchrun --replicas=3 --port=29500",
+            "--nnodes=3 --node-rank=2 --master-addr=db-0.S --master-port=29500",
+        ),
         ("--format=cassandra --replicas=2", "db-0.S,db-1.S"),
         ("--format={ordinal+100}@{host}/{ordinal*2-1} --join=;", "100@db-0/-1;102@db-2/3;110@db-10/19"),
         ('--format={"h":"{host}","v":"${VAR}"} --replicas=1', '{"h":"db-0","v":"${VAR}"}'),
@@ -109,6 +116,8 @@ def test_json_portless_services_and_large_sets(peers, publish, server):
         ("--replicas=3", f"db-0.{DB}", 2, f"is one pod's name; ask for {DB}"),
         ("--replicas=3", "db-0.cold.shop.svc.cluster.local", 1, "does not resolve"),
         ("--format=etcd", DB, 2, "needs --replicas"),
+        ("--format=mpi", DB, 2, "needs --replicas"),
+        ("--format=torchrun --replicas=2", DB, 1, "would not be in its own list"),
         ("--format=yaml", DB, 2, '"yaml" is not names'),
         ("", "api.shop.svc.cluster.local", 2, "is not a headless Service"),
     ],
@@ -259,3 +268,39 @@ def test_the_file_follows_a_change_back_after_the_command_has_failed(server, pub
     watcher.wait_for_log("exited with 1")
     publish(10, 2, 0)
     wait_for(lambda: (tmp_path / "list").read_text() == "db-0\ndb-2\ndb-10\n")
+
+
+def test_a_rank_knows_itself_by_its_index(server):
+    arguments = [DB, f"--server=127.0.0.1:{server.port}", "--replicas=11", "--format=torchrun", "--wait-self"]
+    result = run("peers", *arguments, "--timeout=0", env={"HOSTNAME": "node-3", "JOB_COMPLETION_INDEX": "10"})
+    assert result.stdout.startswith("--nnodes=11 --node-rank=10 ")
+
+
+@pytest.mark.parametrize("has_ports", [True, False])
+def test_replicas_are_not_limited_by_one_reply(serve, tmp_path, has_ports):
+    members = [endpoint(f"10.1.{i // 250}.{i % 250}", f"db-{i}") for i in range(4200)]
+    slices = [endpoint_slice("data", "db", members[i : i + 700], f"db-{i}") for i in range(0, 4200, 700)]
+    slices = [each if has_ports else each | {"ports": []} for each in slices]
+    server = serve("--manifests", write_objects(tmp_path / "db.json", service("data", "db"), *slices))
+    common = ["peers", DB, f"--server=127.0.0.1:{server.port}", "--timeout=0"]
+    assert run(*common, "--replicas=4200", "--min=4200").stdout.split() == [f"db-{i}.{DB}" for i in range(4200)]
+    assert "4200 of 4201 peers" in run(*common, "--replicas=4201", "--min=4201").stderr
+    listed = json.loads(run(*common, "--replicas=2", "--start=4199", "--format=json").stdout)
+    assert [each["addresses"] for each in listed] == [["10.1.16.199"], []]
+
+
+def test_a_waiter_asks_coredns_only_for_the_missing_ranks(tmp_path, cleanup):
+    def publish(serial, count):
+        records = "".join(f"@ SRV 0 1 22 db-{i}\ndb-{i} A 10.1.{i // 250}.{i % 250}\n" for i in range(count))
+        (tmp_path / "draft").write_text(f"$TTL 5\n@ SOA ns admin {serial} 1 1 1 1\n" + records)
+        (tmp_path / "draft").rename(tmp_path / "zone")
+
+    publish(1, 1999)
+    coredns = cleanup.enter_context(start_coredns(tmp_path, "log", f"file {tmp_path}/zone {DB} {{\nreload 100ms\n}}"))
+    arguments = [DB, f"--server=127.0.0.1:{coredns.port}", "--replicas=2000", "--min=2000", "--output=list"]
+    waiter = cleanup.enter_context(Process([ROLLCALL, "peers", *arguments], tmp_path / "peers.log"))
+    coredns.wait_for_log('"A IN db-1999.', 3)
+    publish(2, 2000)
+    assert waiter.child.wait(30) == 0 and len((tmp_path / "list").read_text().split()) == 2000
+    asked = collections.Counter(re.findall(r'"(\w+ IN \S+) udp', coredns.log))
+    assert [question for question, count in asked.items() if count > 1] == [f"A IN db-1999.{DB}."]
