@@ -228,6 +228,7 @@ void add_check(CLI::App& app, Action& action) {
       ->type_name("NS");
   command.add_option("--corefile", options.corefile, "Also find the names that this Corefile's `isolate` hides")
       ->type_name("FILE");
+  command.add_option("--zone", options.zone, "The cluster's domain (default: cluster.local)")->type_name("ZONE");
   command.add_flag("--strict", options.strict, "Fail on warnings too");
   command.add_option("--ignore", options.ignored, "Leave out findings with this code; may be repeated")
       ->type_name("CODE")

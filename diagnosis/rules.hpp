@@ -59,6 +59,8 @@ Findings check_annotations(const Snapshot& snapshot, const Ref& set);
 std::optional<Finding> check_pod(const Snapshot& snapshot, const Ref& pod, const Key& service);
 /// Explains why a StatefulSet has no pod with this ordinal.
 Finding explain_absent_ordinal(const Snapshot& snapshot, const Ref& set, int ordinal);
+/// Explains why an Indexed Job has no pod with this index.
+Finding explain_absent_index(const Snapshot& snapshot, const Ref& job, int index);
 /// Explains why a pod is unhealthy even though its name resolves. Returns nothing if it is healthy.
 std::optional<Finding> check_health(const Snapshot& snapshot, const Ref& pod);
 /// Finds what the API server would reject in the manifests, in addition to what the embedded cluster rejects.

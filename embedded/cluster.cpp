@@ -23,7 +23,7 @@ controllers::Caller simulated_caller(const Kubelet& kubelet, Scheduler& schedule
 
 EmbeddedCluster::EmbeddedCluster(std::vector<std::string> paths, const Simulation& simulation, Prober prober,
                                  const controllers::Caller& caller, Scheduler& scheduler, const Log& log,
-                                 OnLoad on_load)
+                                 OnLoad on_load, OnOther on_other)
     : store_(scheduler),
       api_(store_, scheduler, Random::seeded_by_system(), log),
       kubelet_(simulation, std::move(prober), api_, store_, scheduler, log),
@@ -36,7 +36,9 @@ EmbeddedCluster::EmbeddedCluster(std::vector<std::string> paths, const Simulatio
       applier_(api_, store_, scheduler),
       watcher_(
           std::move(paths),
-          {.default_namespace = simulation.default_namespace, .reads_kruise_sets = simulation.runs_kruise_sets},
+          {.default_namespace = simulation.default_namespace,
+           .on_other = std::move(on_other),
+           .reads_kruise_sets = simulation.runs_kruise_sets},
           [this, on_load = std::move(on_load)](const ManifestSet& manifests, bool complete) {
             applier_.check(manifests);
             on_load(manifests);

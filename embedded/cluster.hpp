@@ -12,13 +12,16 @@ namespace rollcall::embedded {
 /// The embedded cluster: a store, controllers and simulated pods, kept in step with a set of manifests.
 class EmbeddedCluster final : public Source {
  public:
+  using OnOther = std::function<void(const Document&, const Origin&)>;
   using OnLoad = std::function<void(const ManifestSet&)>;
 
-  /// Throws InputError if a manifest is invalid. `on_load` is called with each version that is applied. `prober` and
-  /// `caller` are used only if the simulation asks for real probes.
+  /// Throws InputError if a manifest is invalid. `on_load` is called with each version that is applied, and `on_other`
+  /// with each object that is not simulated. `prober` and `caller` are used only if the simulation asks for real
+  /// probes.
   EmbeddedCluster(
       std::vector<std::string> paths, const Simulation& simulation, Prober prober, const controllers::Caller& caller,
-      Scheduler& scheduler, const Log& log, OnLoad on_load = [](const ManifestSet&) {});
+      Scheduler& scheduler, const Log& log, OnLoad on_load = [](const ManifestSet&) {},
+      OnOther on_other = [](const Document&, const Origin&) {});
 
   Handle watch(const WatchSpec& spec, Observer& observer) override { return store_.watch(spec, observer); }
   Handle send(const ApiRequest& request, OnResult done) override { return api_.send(request, std::move(done)); }

@@ -10,6 +10,7 @@
 #include "cli/common/exit_code.hpp"
 #include "cli/common/findings.hpp"
 #include "cli/common/isolation_settings.hpp"
+#include "cli/explain/explain.hpp"
 #include "embedded/manifests/manifest_loader.hpp"
 
 namespace rollcall::commands {
@@ -71,7 +72,8 @@ int run_check(const CheckOptions& options, const Environment& environment) {
       throw InputError("--ignore: " + quote(code) + " is not one of " + join(diagnosis::check_codes(), ", "));
   }
   Findings findings;
-  const Snapshot snapshot = live ? read_cluster(options, environment) : read_files(options, environment, findings);
+  Snapshot snapshot = live ? read_cluster(options, environment) : read_files(options, environment, findings);
+  if (!options.zone.empty()) snapshot.given_zone = to_lower(parse_zone(options.zone).view().to_host_text());
   std::ranges::move(diagnosis::check_everything(snapshot, options.refusal_of_peers), std::back_inserter(findings));
   std::erase_if(findings,
                 [&](const Finding& finding) { return std::ranges::count(options.ignored, finding.code) > 0; });

@@ -10,6 +10,7 @@ struct CheckOptions {
   cluster::SourceSettings source;
   std::string ns;
   std::string corefile;
+  std::string zone;
   std::vector<std::string> ignored;
   bool strict = false;
   bool json = false;

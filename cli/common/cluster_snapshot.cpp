@@ -22,15 +22,16 @@ bool list_into(Snapshot& snapshot, Listing& listing, Kind kind, const std::strin
   });
 }
 
-/// Most clusters do not have OpenKruise, so its StatefulSets are listed only in namespaces where one owns a pod.
-void list_kruise_sets(Snapshot& snapshot, Listing& listing) {
+/// Lists a kind only in the namespaces where one of its objects owns a pod. Most clusters do not have OpenKruise, and
+/// most users who ask about a database need no permission to list Jobs.
+void list_owners(Snapshot& snapshot, Listing& listing, Kind kind) {
   std::set<std::string> namespaces;
   for (const Ref& pod : snapshot.all(Kind::pod)) {
     const watch::Meta meta = watch::meta_from_json(*snapshot.find(pod));
-    if (meta.controller() != nullptr && meta.controller()->is(Kind::kruise_set)) namespaces.insert(pod.key.ns);
+    if (meta.controller() != nullptr && meta.controller()->is(kind)) namespaces.insert(pod.key.ns);
   }
   for (const std::string& ns : namespaces) {
-    if (!list_into(snapshot, listing, Kind::kruise_set, ns)) snapshot.hidden.insert(Kind::kruise_set);
+    if (!list_into(snapshot, listing, kind, ns)) snapshot.hidden.insert(kind);
   }
 }
 
@@ -50,7 +51,7 @@ Snapshot list_cluster(const watch::kube::Access& access, const std::set<std::str
         std::count_if(namespaces.begin(), namespaces.end(), [&](const std::string& ns) { return list(kind, ns); });
     if (listed == 0) snapshot.hidden.insert(kind);
   }
-  list_kruise_sets(snapshot, listing);
+  for (const Kind kind : {Kind::kruise_set, Kind::job}) list_owners(snapshot, listing, kind);
   return snapshot;
 }
 

@@ -8,6 +8,7 @@
 #include "cli/common/findings.hpp"
 #include "cli/common/isolation_settings.hpp"
 #include "cli/explain/explanation.hpp"
+#include "diagnosis/mentions/host_syntax.hpp"
 #include "server/control/socket.hpp"
 #include "watch/objects/from_json.hpp"
 
@@ -19,24 +20,15 @@ using explanation::Explanation;
 using explanation::OfflineServer;
 using watch::Json;
 
-/// Extracts the host from `HOST:PORT` or a URL, since names are often copied from logs and settings in those forms.
-std::string host_in(std::string_view text) {
-  if (text.find_first_of(", ") != std::string_view::npos) throw InputError(quote(text) + " is not one name");
-  if (Address::parse(text)) return std::string(text);
-  if (const size_t scheme = text.find("://"); scheme != std::string_view::npos) {
-    text.remove_prefix(scheme + 3);
-    text = text.substr(0, text.find_first_of("/?"));
-    text.remove_prefix(text.rfind('@') + 1);
-  }
-  return std::string(text.starts_with('[') ? text.substr(1, text.find(']') - 1) : text.substr(0, text.find(':')));
-}
-
 /// Also fills in the namespace and the zone, if no flag gave them. With `--corefile`, the snapshot's isolation rules
 /// are left for the caller to take from that file.
 Snapshot snapshot_for(ExplainOptions& options, const Environment& environment) {
   const cluster::SourceSettings& source = options.source;
   if (!source.manifests.empty()) {
     Snapshot snapshot = Snapshot::by_simulating(source.manifests, options.ns.empty() ? "default" : options.ns);
+    if (snapshot.others.empty() && snapshot.all(watch::Kind::namespace_object).size() == snapshot.objects.size())
+      throw InputError("there are no objects in " + join(source.manifests, ", ") +
+                       "; did the command that makes them fail?");
     if (options.corefile.empty()) snapshot.isolation = find_isolation("", environment, snapshot);
     return snapshot;
   }
@@ -161,8 +153,10 @@ Json explanation_to_json(const Explanation& explanation, const ExplainOptions& o
   for (const Explanation::Step& step : explanation.search)
     search.push_back({{"name", step.name.view().to_host_text()}, {"outcome", step.outcome}});
   const OfflineServer::Result& route = explanation.route;
+  const bool is_unknown =
+      explanation.fault ? explanation.fault->code == explanation::not_simulated : route.is_forwarded;
   return {{"name", explanation.name.view().to_host_text()},
-          {"resolves", route.is_forwarded && !explanation.fault ? Json() : Json(!explanation.fault)},
+          {"resolves", is_unknown ? Json() : Json(!explanation.fault)},
           {"search", search},
           {"queries", queries_for(explanation)},
           {"block", options.corefile.empty() ? Json() : Json(route.block)},
@@ -184,7 +178,8 @@ dns::Name parse_zone(const std::string& text) {
 
 int explain(const ExplainOptions& given, const Environment& environment) {
   ExplainOptions options = given;
-  if (const std::string host = host_in(given.name); !host.empty() && host != given.name) {
+  if (given.name.find_first_of(", ") != std::string::npos) throw InputError(quote(given.name) + " is not one name");
+  if (const std::string host = diagnosis::host_in(given.name); !host.empty() && host != given.name) {
     fmt::print(stderr,
                "note: DNS is asked only for the host, {}. A program that looks up more than that gets NXDOMAIN\n",
                printable(host));

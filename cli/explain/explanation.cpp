@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "cli/explain/walk.hpp"
+#include "diagnosis/snapshot/unsimulated.hpp"
 #include "dns/wire/reverse.hpp"
 #include "watch/objects/endpoint_rules.hpp"
 #include "watch/objects/from_json.hpp"
@@ -38,15 +39,18 @@ void complete(const Snapshot& snapshot, Labels& labels, const std::string& ns) {
 }
 
 /// Whether a name that does not resolve in the cluster was probably meant to.
-bool is_meant_for_cluster(const Snapshot& snapshot, const Labels& labels) {
+bool is_meant_for_cluster(const Snapshot& snapshot, const Labels& labels, const std::string& ns) {
   if (labels.size() == 1 || std::ranges::count(labels, "svc") > 0) return true;
   // A short top-level domain is often one letter from a namespace or a Service.
   constexpr std::array common{"com", "org", "net", "io", "dev", "app", "ai", "co", "edu", "gov", "cloud", "internal"};
   const bool is_common = std::ranges::count(common, labels.back()) > 0;
   const auto first = watch::Ordinal::of(labels.front());
+  if (!is_common && (diagnosis::unsimulated_creator(snapshot, {ns, labels.front()}) ||
+                     diagnosis::unsimulated_creator(snapshot, {labels.back(), labels.front()})))
+    return true;
   return std::ranges::any_of(snapshot.objects, [&](const auto& entry) {
     const auto& [kind, key] = entry.first;
-    if (kind == Kind::stateful_set && first && first->set == key.name) return !is_common;
+    if ((kind == Kind::stateful_set || kind == Kind::job) && first && first->set == key.name) return !is_common;
     if (kind != Kind::service) return false;
     if (is_common) return key.ns == labels.back() && !nearest(labels[labels.size() - 2], {key.name}).empty();
     return key.ns == labels.back() || key.name == labels.back() || !nearest(labels.back(), {key.ns, key.name}).empty();
@@ -263,8 +267,8 @@ Explanation explain(const Snapshot& snapshot, const OfflineServer& server, const
                     const dns::Name& zone) {
   const dns::Name given = name_or_reverse(name);
   Explanation result{given};
-  const bool is_for_cluster =
-      dns::is_reverse(given) || given.view().is_within(zone) || is_meant_for_cluster(snapshot, labels_of(given));
+  const bool is_for_cluster = dns::is_reverse(given) || given.view().is_within(zone) ||
+                              is_meant_for_cluster(snapshot, labels_of(given), asker.ns);
   if (!asker.search.uses_cluster_dns) {
     result.route.is_forwarded = !is_for_cluster;
     if (is_for_cluster)
@@ -318,6 +322,7 @@ Explanation explain(const Snapshot& snapshot, const OfflineServer& server, const
                     "see the block and the directive above"};
   } else if (!exists) {
     result.fault = diagnose_nxdomain(snapshot, result, asked, std::move(fault));
+    if (result.fault->code == not_simulated) result.answer.clear();
   }
   return result;
 }

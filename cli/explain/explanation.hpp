@@ -16,6 +16,9 @@ using watch::Ref;
 std::vector<std::string> describe_name(const dns::Name& name,
                                        const std::function<dns::Answer(dns::NameView, dns::Type)>& ask);
 
+/// The code of a fault that means that the answer is not known, because it depends on an object that is not simulated.
+constexpr std::string_view not_simulated = "not-simulated";
+
 /// The pod that asks.
 struct Asker {
   std::string ns;

@@ -1,6 +1,8 @@
 #include "cli/explain/walk.hpp"
 
 #include "base/text.hpp"
+#include "diagnosis/snapshot/numbered_pods.hpp"
+#include "diagnosis/snapshot/unsimulated.hpp"
 #include "watch/objects/endpoint_rules.hpp"
 #include "watch/objects/from_json.hpp"
 
@@ -8,9 +10,18 @@ namespace rollcall::explanation {
 namespace {
 
 using enum Finding::Severity;
+using diagnosis::NumberedPods;
 using Labels = std::vector<std::string>;
 using watch::Field;
 using watch::Key;
+
+Finding cannot_know(const diagnosis::Holder& holder) {
+  return holder.about(
+      "kind",
+      {error, not_simulated,
+       "it may create the pods or the Service of this name, but its kind is not simulated, so the answer is not known",
+       "apply it to a cluster, and explain the name there with --kubeconfig"});
+}
 
 class Walk {
  public:
@@ -29,12 +40,64 @@ class Walk {
     if (prefix.size() == 1 && !prefix[0].starts_with('_')) return to_host(prefix[0], service.key);
     if (auto fault = to_all_pods(service.key)) return fault;
     if (prefix.empty()) return std::nullopt;
-    return about(snapshot_, service, "spec.ports",
-                 {error, "no-such-port", "it has no port or pod for " + quote(join(prefix, ".")),
-                  "ask for HOSTNAME.SERVICE or _PORTNAME._tcp.SERVICE"});
+    return to_port(prefix, service);
   }
 
  private:
+  Finding to_port(const Labels& prefix, const Ref& service) const {
+    const std::string fix = "ask for HOSTNAME.SERVICE or _PORTNAME._tcp.SERVICE";
+    if (!prefix[0].starts_with('_') || prefix.size() > 2)
+      return {error, "no-such-port", "no Service has a name of the form " + quote(join(prefix, ".")) + " under it",
+              fix};
+    const watch::Service view = view_of(service.key);
+    const std::vector<Ref> selected = index_.selected_by(service.key.ns, view);
+    for (const watch::ServicePort& each : view.ports) {
+      if (selected.empty() || each.target_name.empty() ||
+          prefix != Labels{"_" + each.port.name, "_" + to_lower(to_string(each.port.protocol))})
+        continue;
+      return about(
+          snapshot_, selected.front(), template_of(snapshot_, selected.front())["spec"]["containers"].path(),
+          {error, "no-such-port",
+           fmt::format("no container has the port {}, which {} targets", quote(each.target_name), service.to_string()),
+           "give a container's port that name, or set targetPort to a number"});
+    }
+    return about(snapshot_, service, "spec.ports",
+                 {error, "no-such-port", "it has no port or pod for " + quote(join(prefix, ".")), fix});
+  }
+
+  /// Returns a Service that selects nothing if there is no such Service.
+  watch::Service view_of(const Key& service) const {
+    const watch::Json* object = snapshot_.find({Kind::service, service});
+    return object != nullptr ? watch::service_from_json(*object) : watch::Service();
+  }
+
+  Finding explain_absence(const NumberedPods& set, int number) const {
+    return set.workload.kind == Kind::job ? explain_absent_index(snapshot_, set.workload, number)
+                                          : explain_absent_ordinal(snapshot_, set.workload, number);
+  }
+
+  /// Explains why a Service whose selector matches no Pod has no endpoints.
+  Finding without_pods(const Key& service, const watch::Service& view) const {
+    if (const auto other = unsimulated_backend(snapshot_, service, view)) return cannot_know(*other);
+    const std::vector<Ref> selected = index_.selected_by(service.ns, view);
+    if (selected.empty() || snapshot_.hidden.contains(Kind::pod)) {
+      return about(
+          snapshot_, {Kind::service, service}, "spec.selector",
+          {error, "no-endpoints",
+           "it has no ready endpoints: its selector (" + view.selector.to_string() + ") matches no pod that we can see",
+           "start its pods, or correct the selector"});
+    }
+    const Ref& workload = selected.front();
+    if (const auto set = NumberedPods::of(snapshot_, workload); set && set->count > 0)
+      return explain_absence(*set, set->first);
+    const bool is_scaled_down = index_.size_of(workload) == 0;
+    return about(snapshot_, workload, "spec.replicas",
+                 {error, "no-endpoints",
+                  fmt::format("it has {}, so Service {} has no endpoints", is_scaled_down ? "0 replicas" : "no pods",
+                              service.to_string()),
+                  is_scaled_down ? "scale it up" : "check its Events"});
+  }
+
   void link(const Ref& ref, std::string_view state) {
     result_.links.push_back(fmt::format("{} {}", ref.to_string(), state));
   }
@@ -55,13 +118,16 @@ class Walk {
       return {error, "missing-service", service.name + " is a Pod, and there is no Service of that name",
               fmt::format("a pod is named under its Service: {}.{}", service.name, subdomain)};
     }
+    if (const auto creator = unsimulated_creator(snapshot_, service); creator && index_.governed_by(service).empty())
+      return cannot_know(*creator);
     return {error, "missing-service", "there is no Service " + service.to_string(),
             fix_for_missing_service(index_, service)};
   }
 
   std::optional<Finding> to_all_pods(const Key& service) {
-    for (const Ref& set : snapshot_.all(Kind::stateful_set, service.ns)) {
-      if (snapshot_.root(set)["spec"]["serviceName"].text() == service.name) to_set(set);
+    for (const Ref& workload : index_.workloads()) {
+      if (const auto set = NumberedPods::of(snapshot_, workload); set && set->service.text() == service.name)
+        to_set(*set);
     }
     for (const Finding& finding : result_.remarks) {
       if (finding.code == "selector-misses" || finding.code == "external-name-is-address") return finding;
@@ -79,52 +145,71 @@ class Walk {
           snapshot_, pod, "",
           {error, "not-ready", "like every pod of the Service, it is not ready", "see why with kubectl describe pod"});
     }
-    return about(
-        snapshot_, {Kind::service, service}, "spec.selector",
-        {error, "no-endpoints",
-         "it has no ready endpoints: its selector (" + view.selector.to_string() + ") matches no pod that we can see",
-         "start its pods, or correct the selector"});
+    return without_pods(service, view);
   }
 
-  void to_set(const Ref& set) {
-    const Field spec = snapshot_.root(set)["spec"];
-    link(set, fmt::format("has {} replicas and serviceName {}", spec["replicas"].count(1),
-                          quote(spec["serviceName"].text())));
-    remark(check_workload(index_, set));
+  void to_set(const NumberedPods& set) {
+    const bool is_job = set.workload.kind == Kind::job;
+    link(set.workload, fmt::format("has {} {} and {} {}", set.count, is_job ? "completions" : "replicas",
+                                   is_job ? "subdomain" : "serviceName", quote(set.service.text())));
+    remark(check_workload(index_, set.workload));
   }
 
-  std::optional<Finding> to_host(const std::string& host, const Key& service) {
-    const auto ordinal = watch::Ordinal::of(host);
-    const Ref set{Kind::stateful_set, {service.ns, std::string(ordinal ? ordinal->set : "")}};
-    if (snapshot_.find(set) != nullptr) {
-      to_set(set);
-      if (const std::string_view service_name = snapshot_.root(set)["spec"]["serviceName"].text();
-          service_name != service.name) {
-        return about(snapshot_, set, "spec.serviceName",
-                     {error, "wrong-service-name",
-                      fmt::format("its serviceName is {}, so its pods have no names under {}", quote(service_name),
-                                  service.name),
-                      fmt::format("ask under its own Service, or recreate it with serviceName: {}", service.name)});
+  Finding named_elsewhere(const NumberedPods& set, const Key& service) const {
+    const bool is_job = set.workload.kind == Kind::job;
+    const std::string_view field = is_job ? "subdomain" : "serviceName";
+    return about(snapshot_, set.workload, set.service.path(),
+                 {error, is_job ? "wrong-subdomain" : "wrong-service-name",
+                  fmt::format("its {} is {}, so its pods have no names under {}", field, quote(set.service.text()),
+                              service.name),
+                  fmt::format("ask under its own Service, or recreate it with {}: {}", field, service.name)});
+  }
+
+  /// There must be at least one pod. A Job's failed pod and its replacement share a hostname, so one sound pod is
+  /// enough.
+  std::optional<Finding> to_pods(const std::vector<Ref>& pods, const std::string& host, const Key& service) {
+    std::optional<Finding> fault;
+    for (const Ref& pod : pods) {
+      std::optional<Finding> own = check_pod(snapshot_, pod, service);
+      if (const std::string hostname = snapshot_.root(pod)["spec"]["hostname"].string(); !own && hostname != host) {
+        own = about(snapshot_, pod, "spec.hostname",
+                    {error, "no-such-member", "its name in DNS is its hostname, " + hostname,
+                     fmt::format("ask for {}.{}", hostname, service.name)});
       }
-    }
-
-    Labels hostnames;
-    for (const Ref& pod : snapshot_.all(Kind::pod, service.ns)) {
-      if (hostnames.emplace_back(snapshot_.root(pod)["spec"]["hostname"].text(pod.key.name)) != host &&
-          pod.key.name != host)
+      if (own) {
+        if (!fault || fault->code == "finished") fault = std::move(own);
         continue;
-      if (auto fault = check_pod(snapshot_, pod, service)) return fault;
+      }
       link(pod, "is selected, and has its name");
       if (const auto trouble = check_health(snapshot_, pod)) remark({*trouble});
       count_ready(service, host);
       return std::nullopt;
     }
+    return fault;
+  }
+
+  std::optional<Finding> to_host(const std::string& host, const Key& service) {
+    const auto ordinal = watch::Ordinal::of(host);
+    const auto set = NumberedPods::named(snapshot_, {service.ns, host}, service.name);
+    if (set) {
+      to_set(*set);
+      if (set->service.text() != service.name) return named_elsewhere(*set, service);
+    }
+
+    Labels hostnames;
+    std::vector<Ref> pods;
+    for (const Ref& pod : snapshot_.all(Kind::pod, service.ns)) {
+      if (hostnames.emplace_back(snapshot_.root(pod)["spec"]["hostname"].text(pod.key.name)) == host ||
+          pod.key.name == host)
+        pods.push_back(pod);
+    }
+    if (!pods.empty()) return to_pods(pods, host, service);
     if (count_ready(service, host) > 0) return std::nullopt;
     if (listed_)
       return Finding{error, "not-ready", host + " is in an EndpointSlice, but is not ready",
                      "see why its pod is not ready, or set publishNotReadyAddresses on the Service"};
-    if (snapshot_.find(set) != nullptr && !snapshot_.hidden.contains(Kind::pod))
-      return explain_absent_ordinal(snapshot_, set, ordinal->number);
+    if (set && !snapshot_.hidden.contains(Kind::pod)) return explain_absence(*set, ordinal->number);
+    if (const auto other = unsimulated_backend(snapshot_, service, view_of(service))) return cannot_know(*other);
     hostnames.insert(hostnames.end(), slice_hostnames_.begin(), slice_hostnames_.end());
     // Another ordinal of the same StatefulSet is a different pod, so it is never suggested as a correction.
     const size_t siblings = std::erase_if(hostnames, [&](const std::string& other) {

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "embedded/api/indexed_job.hpp"
 #include "watch/objects/from_json.hpp"
 
 namespace rollcall::diagnosis {
@@ -21,7 +22,8 @@ std::vector<Holder> Holder::all(const Snapshot& snapshot) {
     });
   };
   for (const auto& [ref, object] : snapshot.objects) {
-    if (is_workload(ref.kind) || ref.kind == Kind::pod || ref.kind == Kind::config_map) add(of(snapshot, ref));
+    if (is_workload(ref.kind) || ref.kind == Kind::job || ref.kind == Kind::pod || ref.kind == Kind::config_map)
+      add(of(snapshot, ref));
   }
   for (const auto& [object, origin] : snapshot.others) add({Field(*object), &origin});
   return holders;
@@ -35,7 +37,7 @@ std::optional<Ref> Holder::workload() const {
   for (const Kind kind : {Kind::stateful_set, Kind::deployment, Kind::replica_set, Kind::pod}) {
     if (is(kind)) return Ref{kind, key()};
   }
-  return std::nullopt;
+  return embedded::is_indexed_job(root) ? std::optional(Ref{Kind::job, key()}) : std::nullopt;
 }
 
 Field Holder::pod_template() const {

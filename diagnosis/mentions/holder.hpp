@@ -16,7 +16,7 @@ struct Holder {
 
   Key key() const;
   bool is(Kind kind) const { return root["kind"].text() == info(kind).name; }
-  /// Returns nothing unless the object is a Pod, StatefulSet, Deployment or ReplicaSet.
+  /// Returns nothing unless the object is a Pod, StatefulSet, Deployment, ReplicaSet or Indexed Job.
   std::optional<Ref> workload() const;
   Field pod_template() const;
   /// Returns the init containers, followed by the others.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "diagnosis/mentions/host_syntax.hpp"
 
 namespace rollcall::diagnosis {
 namespace {
@@ -23,6 +24,23 @@ bool starts_with_port(std::string_view text) {
   return digits.size() > 1 && parse_integer<uint16_t>(digits).has_value();
 }
 
+bool is_surely_host(std::string_view before, std::string_view word, std::string_view after) {
+  // In a URL, the word before `:PASSWORD@` is a user's name.
+  const size_t end = after.find_first_of("@/ ,;");
+  if (before.ends_with("://") && end != std::string_view::npos && after[end] == '@') return false;
+  return before.ends_with("://") || before.ends_with("dns:///") || starts_with_port(after) ||
+         without_lookup_prefix(word) != word || !labels_implied_by(before).empty();
+}
+
+void add_mention(const std::string& name, const std::string& path, Mention::Host is_host,
+                 std::vector<Mention>& mentions) {
+  const auto labels = split(name, ".");
+  // A leading dot or dash means that the word continues a quoted variable, as in `"$POD".db`.
+  const bool is_templated = name.find_first_of("${}()%*<>+") != std::string::npos || name.find_first_of(".-") == 0;
+  if (!labels.empty())
+    mentions.push_back({path, {labels.begin(), labels.end()}, is_templated, is_host, name.ends_with('.')});
+}
+
 void scan_line(std::string_view line, bool lists_hosts, const std::string& path, std::vector<Mention>& mentions) {
   const bool is_comment = trim(line).starts_with('#');
   for (const std::string_view word : split(line, " \t\r,;:=/@\"'[]|?&#\\`")) {
@@ -32,15 +50,12 @@ void scan_line(std::string_view line, bool lists_hosts, const std::string& path,
     // In `db-0=http://db-0.db`, the first `db-0` is a key rather than a host name.
     const bool is_key = after.starts_with('=');
     Mention::Host is_host = lists_hosts && !is_key ? Mention::Host::perhaps : Mention::Host::no;
-    if (before.ends_with("://") || starts_with_port(after)) is_host = Mention::Host::surely;
+    if (is_surely_host(before, word, after)) is_host = Mention::Host::surely;
     if (is_comment) is_host = Mention::Host::no;
     if (is_key || after.starts_with(": ") || word.starts_with("--")) lists_hosts = is_for_hosts(word);
 
-    const auto labels = split(word, ".");
-    // A leading dot or dash means that the word continues a quoted variable, as in `"$POD".db`.
-    const bool is_templated =
-        word.find_first_of("${}()%*<>+") != std::string_view::npos || word.find_first_of(".-") == 0;
-    if (!labels.empty()) mentions.push_back({path, {labels.begin(), labels.end()}, is_templated, is_host});
+    for (const std::string& name : ends_of_range(without_lookup_prefix(word)))
+      add_mention(std::string(labels_implied_by(before)) + name, path, is_host, mentions);
   }
 }
 

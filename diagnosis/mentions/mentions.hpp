@@ -15,6 +15,8 @@ struct Mention {
   /// lists hosts.
   enum class Host { no, perhaps, surely };
   Host is_host = Host::no;
+  /// The word ends in a dot, so no search domain is added to it.
+  bool is_absolute = false;
 };
 
 /// Finds the mentions in a ConfigMap's data, or in containers' environment variables, commands and arguments.

@@ -36,20 +36,19 @@ std::string member_meant(const SnapshotIndex& index, const Key& service, const s
   return "";
 }
 
-/// Returns whether the Service selects only StatefulSets. Other pods, and manually written endpoints, may have any host
-/// name.
+/// Returns whether the Service selects only StatefulSets and Indexed Jobs. Other pods, and manually written endpoints,
+/// may have any host name.
 bool has_only_members(const SnapshotIndex& index, const Key& key) {
   const watch::Service service = watch::service_from_json(*index.snapshot().find({Kind::service, key}));
   return !service.selector.empty() && std::ranges::all_of(index.selected_by(key.ns, service), [](const Ref& each) {
-    return each.kind == Kind::stateful_set;
+    return each.kind == Kind::stateful_set || each.kind == Kind::job;
   });
 }
 
 /// Names such as `cluster2.local` do not count, because they commonly belong to other clusters.
-bool is_misspelt_zone(const std::string& zone) {
-  constexpr std::string_view usual = "cluster.local";
+bool is_misspelt_zone(const std::string& zone, const std::string& usual) {
   const bool is_variant = zone.size() > usual.size() && zone.starts_with("cluster") && zone.ends_with(".local");
-  return !is_variant && !nearest(zone, {std::string(usual)}).empty();
+  return !is_variant && !nearest(zone, {usual}).empty();
 }
 
 /// Describes the mistake in the part after the Service's name. Returns "" if it is correct, and nothing if the name may
@@ -59,21 +58,22 @@ std::optional<std::string> typo_in_tail(const SnapshotIndex& index, const NameRe
   const auto& [ns, service] = name.service;
   const std::string tail = join(name.tail, ".");
   const bool is_member = !name.host.empty();
+  const std::string usual = index.snapshot().zone();
   if (tail.empty()) return ns == own_ns ? std::optional<std::string>("") : std::nullopt;
-  if (tail == ns || tail == ns + ".svc" || tail == ns + ".svc.cluster.local") return "";
+  if (tail == ns || tail == ns + ".svc" || tail == ns + ".svc." + usual) return "";
   // Many namespaces have the same name as their Service, and NAMESPACE.svc.cluster.local is a valid search domain.
-  if (tail == "svc.cluster.local" || (is_member && (tail == "svc" || tail == "cluster.local")))
+  if (tail == "svc." + usual || (is_member && (tail == "svc" || tail == usual)))
     return index.has_services(service) ? std::nullopt : std::optional<std::string>("it lacks the namespace");
-  if (tail == "svc." + ns + ".cluster.local" || (is_member && tail == "svc." + ns))
+  if (tail == "svc." + ns + "." + usual || (is_member && tail == "svc." + ns))
     return "the namespace belongs before svc";
   if (name.tail[0] != ns) return std::nullopt;
-  if (tail == ns + ".cluster.local") return "it lacks the label svc";
+  if (tail == ns + "." + usual) return "it lacks the label svc";
   constexpr std::array misspellings{"srv", "scv", "svr", "sv", "service"};
   const std::string zone = join({name.tail.begin() + 2, name.tail.end()}, ".");
   if (name.tail[1] == "svc") {
-    if (is_misspelt_zone(zone)) return "its zone seems misspelt, unless the cluster's domain really is " + zone;
-  } else if (zone == "cluster.local" ||
-             (zone.empty() && is_member && std::ranges::count(misspellings, name.tail[1]) > 0)) {
+    if (!index.snapshot().given_zone.empty() && zone != "clusterset.local") return "it is not in the cluster's zone";
+    if (is_misspelt_zone(zone, usual)) return "its zone seems misspelt, unless the cluster's domain really is " + zone;
+  } else if (zone == usual || (zone.empty() && is_member && std::ranges::count(misspellings, name.tail[1]) > 0)) {
     return fmt::format("it has {} where svc belongs", quote(name.tail[1]));
   }
   return std::nullopt;
@@ -102,8 +102,8 @@ std::string typo_as_name_of(const SnapshotIndex& index, const Mention& mention, 
   if (at == 1 && labels[0] != name.host && (is_host || labels[at] == service.name) && has_only_members(index, service))
     typo = "no pod is named " + labels[0];
   if (typo->empty()) return "";
-  return fmt::format("{}; it is probably meant to be {}{}.{}.svc.cluster.local", *typo,
-                     name.host.empty() ? "" : name.host + ".", service.name, service.ns);
+  return fmt::format("{}; it is probably meant to be {}{}.{}.svc.{}", *typo, name.host.empty() ? "" : name.host + ".",
+                     service.name, service.ns, index.snapshot().zone());
 }
 
 }  // namespace

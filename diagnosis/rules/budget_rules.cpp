@@ -5,7 +5,9 @@
 
 #include "controllers/assist/policy.hpp"
 #include "controllers/plan.hpp"
+#include "diagnosis/mentions/holder.hpp"
 #include "diagnosis/rules.hpp"
+#include "embedded/api/indexed_job.hpp"
 
 namespace rollcall::diagnosis {
 namespace {
@@ -34,7 +36,38 @@ std::string why_no_eviction(const SnapshotIndex& index, const Field& spec, const
                   : "minAvailable is 100%";
 }
 
-void check_budget(const SnapshotIndex& index, const Ref& budget, std::map<Ref, Ref>& budget_of, Findings& findings) {
+/// For maxUnavailable or a percentage, the disruption controller asks each pod's owner for its scale. If an owner has
+/// none, the controller fails and allows no eviction at all. Returns a description of such an owner, or "".
+std::string why_uncountable(const std::vector<Holder>& unscalable, const Ref& budget, const Field& spec) {
+  if (!spec["maxUnavailable"].present() && !spec["minAvailable"].is_text()) return "";
+  const watch::Selector selector = spec["selector"].selector();
+  for (const Holder& owner : unscalable) {
+    if (owner.key().ns != budget.key.ns ||
+        !selector.matches(owner.is(Kind::job) ? embedded::labels_of_job_pods(owner.root)
+                                              : owner.pod_template()["metadata"]["labels"].labels()))
+      continue;
+    return fmt::format(
+        "it selects the pods of {} {}, which has no replica count, and is blocked while any of them exists",
+        owner.root["kind"].text(), owner.key().to_string());
+  }
+  return "";
+}
+
+std::vector<Holder> find_unscalable(const Snapshot& snapshot) {
+  std::vector<Holder> owners = Holder::all(snapshot);
+  std::erase_if(owners, [](const Holder& owner) {
+    bool is_unscalable = false;
+    unless_malformed([&] {
+      is_unscalable = std::ranges::count(std::array{"Job", "CronJob", "DaemonSet"}, owner.root["kind"].text()) > 0 &&
+                      owner.pod_template().present();
+    });
+    return !is_unscalable;
+  });
+  return owners;
+}
+
+void check_budget(const SnapshotIndex& index, const Ref& budget, const std::vector<Holder>& unscalable,
+                  std::map<Ref, Ref>& budget_of, Findings& findings) {
   const Snapshot& snapshot = index.snapshot();
   const Field spec = snapshot.root(budget)["spec"];
   if (!spec["selector"].present()) return;
@@ -58,19 +91,22 @@ void check_budget(const SnapshotIndex& index, const Ref& budget, std::map<Ref, R
                "remove one, or narrow its selector"}));
   }
 
-  const std::string cause = why_no_eviction(index, spec, covered);
+  const std::string uncountable = why_uncountable(unscalable, budget, spec);
+  const std::string cause = uncountable.empty() ? why_no_eviction(index, spec, covered) : uncountable;
   if (cause.empty()) return;
   const auto assisted = std::ranges::find_if(covered, [&](const Ref& workload) {
     return workload.kind == Kind::stateful_set && controllers::assist::Policy(snapshot.root(workload)).rolls;
   });
   const bool stops_assist = assisted != covered.end();
-  findings.push_back(about(snapshot, budget,
-                           spec["maxUnavailable"].present() ? "spec.maxUnavailable" : "spec.minAvailable",
-                           {stops_assist ? error : warning, "budget-blocks",
-                            fmt::format("it allows no eviction, so a node drain never finishes{}: {}",
-                                        stops_assist ? ", nor does a rollout of " + assisted->to_string() : "", cause),
-                            "use maxUnavailable: 1. If these pods must only ever be deleted manually, add this code to "
-                            "rollcall.dev/ignore"}));
+  findings.push_back(
+      about(snapshot, budget, spec["maxUnavailable"].present() ? "spec.maxUnavailable" : "spec.minAvailable",
+            {stops_assist ? error : warning, "budget-blocks",
+             fmt::format("it allows no eviction, so a node drain never finishes{}: {}",
+                         stops_assist ? ", nor does a rollout of " + assisted->to_string() : "", cause),
+             !uncountable.empty()
+                 ? "give those pods labels that it does not select, or use minAvailable with a whole number"
+                 : "use maxUnavailable: 1. If these pods must only ever be deleted manually, add this code to "
+                   "rollcall.dev/ignore"}));
 }
 
 }  // namespace
@@ -78,8 +114,9 @@ void check_budget(const SnapshotIndex& index, const Ref& budget, std::map<Ref, R
 Findings check_budgets(const SnapshotIndex& index) {
   Findings findings;
   std::map<Ref, Ref> budget_of;
+  const std::vector<Holder> unscalable = find_unscalable(index.snapshot());
   for (const Ref& budget : index.snapshot().all(Kind::disruption_budget))
-    unless_malformed([&] { check_budget(index, budget, budget_of, findings); });
+    unless_malformed([&] { check_budget(index, budget, unscalable, budget_of, findings); });
   return findings;
 }
 

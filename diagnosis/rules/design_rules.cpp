@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "diagnosis/rules.hpp"
+#include "diagnosis/snapshot/unsimulated.hpp"
 #include "watch/objects/endpoint_rules.hpp"
 #include "watch/objects/from_json.hpp"
 
@@ -25,7 +26,7 @@ void check_overlaps(const SnapshotIndex& index, const Ref& ref, Findings& findin
   };
   const watch::Selector selector = snapshot.root(ref)["spec"]["selector"].selector();
   for (const Ref& other : index.selected_by(ref.key.ns, selector)) {
-    if (other == ref || other.kind == Kind::pod) continue;
+    if (other == ref || other.kind == Kind::pod || other.kind == Kind::job) continue;
     // A StatefulSet adopts only pods that are named after it.
     const int sets = (ref.kind == Kind::stateful_set ? 1 : 0) + (other.kind == Kind::stateful_set ? 1 : 0);
     if (sets == 2) continue;
@@ -158,7 +159,7 @@ Findings check_service(const SnapshotIndex& index, const Ref& ref) {
          "give the container's port this name, or set targetPort to a number"});
   }
   if (selected.empty() && index.has_only_templates(ref.key.ns) && !hides_pods(snapshot) &&
-      !index.may_select_any_at_run_time(ref.key.ns, service)) {
+      !index.may_select_any_at_run_time(ref.key.ns, service) && !unsimulated_backend(snapshot, ref.key, service)) {
     add("spec.selector",
         {warning, "selector-misses",
          fmt::format("its selector ({}) matches the pods of no workload here", service.selector.to_string()),
@@ -176,6 +177,8 @@ Findings check_workload(const SnapshotIndex& index, const Ref& ref) {
   const Field pod_spec = template_of(snapshot, ref)["spec"];
   const Field governor =
       ref.kind == Kind::stateful_set ? snapshot.root(ref)["spec"]["serviceName"] : pod_spec["subdomain"];
+  // An operator such as JobSet's may delete the Service of a Job that has ended.
+  if (ref.kind == Kind::job && snapshot.root(ref)["status"]["completionTime"].present()) return findings;
   if (!governor.text().empty()) {
     findings = check_governing_service(index, ref, governor);
   } else if (ref.kind == Kind::stateful_set) {
@@ -186,7 +189,7 @@ Findings check_workload(const SnapshotIndex& index, const Ref& ref) {
   for (const char* list : {"initContainers", "containers"}) {
     for (const Field& container : pod_spec[list].items()) check_probe_ports(snapshot, ref, container, findings);
   }
-  if (ref.kind == Kind::pod) return findings;
+  if (ref.kind == Kind::pod || ref.kind == Kind::job) return findings;
 
   if (ref.kind == Kind::stateful_set && ref.key.name.size() > longest_set_name) {
     add("metadata.name",

@@ -30,12 +30,16 @@ AskedName name_asked_for(const PeersCall& call) {
 }
 
 /// Returns nothing unless the name has the form of a Service in this cluster.
-std::optional<Key> service_named(std::span<const std::string> labels, const Holder& pods) {
+std::optional<Key> service_named(std::span<const std::string> labels, const Holder& pods, const std::string& zone) {
   if (labels.empty()) return std::nullopt;
   if (labels.size() == 1) return Key{pods.key().ns, labels[0]};
   const std::string rest = join({labels.begin() + 2, labels.end()}, ".");
-  if (!rest.empty() && rest != "svc" && rest != "svc.cluster.local") return std::nullopt;
+  if (!rest.empty() && rest != "svc" && rest != "svc." + zone) return std::nullopt;
   return Key{labels[1], labels[0]};
+}
+
+bool is_set(const Ref& member) {
+  return member.kind == Kind::stateful_set || member.kind == Kind::job;
 }
 
 /// Checks one `rollcall peers` command. `pods` is the object, such as a StatefulSet, whose pods run the command.
@@ -47,7 +51,7 @@ class PeersCheck {
   void run(const PeersRefusal& refusal) {
     check_options(refusal);
     const AskedName name = name_asked_for(call_);
-    const std::optional<Key> key = service_named(name.labels, pods_);
+    const std::optional<Key> key = service_named(name.labels, pods_, snapshot_.zone());
     const bool exists = key && snapshot_.objects.contains({Kind::service, *key});
     if ((!exists && report_member_name(name.labels)) || !key) return;
     ref_.key = *key;
@@ -96,7 +100,7 @@ class PeersCheck {
   /// Reports a name that belongs to one pod instead of a Service, and returns whether it did.
   bool report_member_name(std::span<const std::string> labels) {
     const auto ordinal = labels.empty() ? std::nullopt : watch::Ordinal::of(labels[0]);
-    const auto service = ordinal ? service_named(labels.subspan(1), pods_) : std::nullopt;
+    const auto service = ordinal ? service_named(labels.subspan(1), pods_, snapshot_.zone()) : std::nullopt;
     if (!service || !index_.governed_by(*service).contains(ordinal->set)) return false;
     add(error, "bad-peers", fmt::format("asks for {}, which is one pod's name", quote(call_.name)),
         "ask for its Service, " + join({labels.begin() + 1, labels.end()}, "."));
@@ -104,9 +108,8 @@ class PeersCheck {
   }
 
   void report_missing() {
-    // This is true if the missing Service is the StatefulSet's own governing Service.
-    const bool is_governor = pods_.is(Kind::stateful_set) && ref_.key.ns == pods_.key().ns &&
-                             pods_.root["spec"]["serviceName"].text() == ref_.key.name;
+    // This is true if the missing Service is the workload's own governing Service.
+    const bool is_governor = ref_.key.ns == pods_.key().ns && index_.governed_by(ref_.key).contains(pods_.key().name);
     const bool has_own_search = pods_.pod_template()["spec"]["dnsConfig"]["searches"].present();
     if (is_governor || has_own_search || snapshot_.hidden.contains(Kind::service)) return;
     if (const std::string meant = index_.nearest_service(ref_.key); !meant.empty()) {
@@ -131,11 +134,10 @@ class PeersCheck {
   bool keep_chosen_set() {
     if (!call_.has("--set")) return true;
     const std::string set = call_.value("--set");
-    std::erase_if(members_,
-                  [&](const Ref& member) { return member.kind != Kind::stateful_set || member.key.name != set; });
+    std::erase_if(members_, [&](const Ref& member) { return !is_set(member) || member.key.name != set; });
     if (members_.empty() && !set.empty()) {
       add(warning, "bad-peers",
-          fmt::format("has --set {}, but {} selects no such StatefulSet among these objects", quote(set),
+          fmt::format("has --set {}, but {} selects no such StatefulSet or Job among these objects", quote(set),
                       ref_.to_string()),
           "give the StatefulSet's name");
     }
@@ -143,14 +145,13 @@ class PeersCheck {
   }
 
   void check_range() {
-    const auto is_set = [](const Ref& member) { return member.kind == Kind::stateful_set; };
     const auto listed = number("--replicas");
     const auto first = call_.has("--start") ? number("--start") : 0;
     if (!listed || !first || std::ranges::count_if(members_, is_set) != 1) return;
     const Ref& set = *std::ranges::find_if(members_, is_set);
     const Field spec = snapshot_.root(set)["spec"];
     const int start = spec["ordinals"]["start"].count();
-    const int replicas = index_.size_of(set).value_or(0);
+    const int replicas = set.kind == Kind::job ? spec["completions"].count(1) : index_.size_of(set).value_or(0);
     if (replicas == 0 || spec["reserveOrdinals"].present() || (*listed == replicas && *first == start)) return;
     const int64_t last = int64_t{start} + replicas - 1;
     const int64_t last_listed = int64_t{*first} + *listed - 1;
@@ -159,7 +160,7 @@ class PeersCheck {
     add(fails ? error : warning, "bad-peers",
         fmt::format("lists ordinals {} to {}, but {} has {} to {}{}", *first, last_listed, set.to_string(), start, last,
                     fails ? ", and fails in a pod that it does not list" : ""),
-        "make --replicas and --start agree with the StatefulSet, unless it is being resized");
+        "make --replicas and --start agree with the workload, unless it is being resized");
   }
 
   void check_waiting() {

@@ -3,6 +3,8 @@
 
 #include "controllers/stateful_set/spec.hpp"
 #include "diagnosis/rules.hpp"
+#include "diagnosis/snapshot/numbered_pods.hpp"
+#include "embedded/api/indexed_job.hpp"
 #include "watch/objects/endpoint_rules.hpp"
 #include "watch/objects/from_json.hpp"
 
@@ -16,7 +18,8 @@ watch::Labels lasting_labels(const watch::Pod& pod) {
   watch::Labels labels;
   for (const auto& [key, value] : pod.labels.pairs()) {
     if (key != watch::label::pod_name && key != watch::label::pod_index && key != controllers::revision_label &&
-        key != "pod-template-hash")
+        key != "pod-template-hash" && key != watch::label::job_index && key != watch::label::job_uid &&
+        key != watch::label::legacy_job_uid)
       labels.add(key, value);
   }
   return labels;
@@ -34,6 +37,16 @@ bool is_on_abandoned_revision(const Snapshot& snapshot, const Ref& ref, const wa
   const std::string_view revision = controllers::revision_of(pod);
   return status["updateRevision"].present() && revision != status["updateRevision"].text() &&
          revision != status["currentRevision"].text();
+}
+
+/// Whether the Service selects the pods that the pod's workload creates now.
+bool selects_siblings(const Snapshot& snapshot, const Ref& ref, const watch::Pod& pod, const watch::Service& service) {
+  const auto set = NumberedPods::named(snapshot, {ref.key.ns, pod.hostname}, pod.subdomain);
+  if (!set) return false;
+  const Field root = snapshot.root(set->workload);
+  return watch::selects(service, set->workload.kind == Kind::job
+                                     ? embedded::labels_of_job_pods(root)
+                                     : root["spec"]["template"]["metadata"]["labels"].labels());
 }
 
 std::optional<Finding> check_state(const Snapshot& snapshot, const Ref& ref, const watch::Pod& pod) {
@@ -89,6 +102,13 @@ std::optional<Finding> check_pod(const Snapshot& snapshot, const Ref& ref, const
                                 ref.to_string()),
                     std::string(fix_beside_leader_service)});
     }
+    if (!watch::selects(service, pod.labels) && selects_siblings(snapshot, ref, pod, service)) {
+      return about(snapshot, ref, "metadata.labels",
+                   {error, "selector-misses",
+                    fmt::format("its labels differ from its template's, so the selector of Service {} ({}) misses it",
+                                service_key.to_string(), service.selector.to_string()),
+                    "restore its labels, or delete it so that it is replaced"});
+    }
     if (!watch::selects(service, pod.labels)) {
       return about(snapshot, {Kind::service, service_key}, "spec.selector",
                    {error, "selector-misses",
@@ -110,6 +130,30 @@ std::optional<Finding> check_health(const Snapshot& snapshot, const Ref& ref) {
     finding->fix = fmt::format("see why with: kubectl describe pod -n {} {}", ref.key.ns, ref.key.name);
   }
   return finding;
+}
+
+Finding explain_absent_index(const Snapshot& snapshot, const Ref& job, int index) {
+  const Field spec = snapshot.root(job)["spec"];
+  const int completions = spec["completions"].count(1);
+  if (index >= completions) {
+    return about(
+        snapshot, job, "spec.completions",
+        {error, "outside-range", fmt::format("index {} is outside the range of its {} completions", index, completions),
+         "ask for a lower index, or raise completions and parallelism"});
+  }
+  if (spec["suspend"].flag())
+    return about(snapshot, job, "spec.suspend",
+                 {error, "not-created", "it is suspended, so it has no pods", "resume it"});
+  if (embedded::ranks_at_once(spec) < completions) {
+    return about(snapshot, job, "spec.parallelism",
+                 {error, "waiting-in-order",
+                  fmt::format("it runs only {} of its {} pods at a time, and index {} is not among them",
+                              embedded::ranks_at_once(spec), completions, index),
+                  "if the pods need each other, make parallelism equal to completions"});
+  }
+  return about(snapshot, job, "",
+               {error, "not-created", fmt::format("it has no pod with index {}", index),
+                fmt::format("check whether it has ended: kubectl describe job -n {} {}", job.key.ns, job.key.name)});
 }
 
 Finding explain_absent_ordinal(const Snapshot& snapshot, const Ref& set, int ordinal) {

@@ -5,6 +5,7 @@
 
 #include "diagnosis/mentions/mentions.hpp"
 #include "diagnosis/rules.hpp"
+#include "diagnosis/snapshot/numbered_pods.hpp"
 #include "watch/objects/endpoint_rules.hpp"
 
 namespace rollcall::diagnosis {
@@ -83,9 +84,9 @@ void check_set(const Snapshot& snapshot, const Ref& ref, const std::vector<Menti
   const Field spec = snapshot.root(ref)["spec"];
   const Field pod_spec = spec["template"]["spec"];
   const int replicas = spec["replicas"].count(1);
-  const std::string longest = fmt::format("{}-{}.{}.{}.svc.cluster.local", ref.key.name,
+  const std::string longest = fmt::format("{}-{}.{}.{}.svc.{}", ref.key.name,
                                           int64_t{spec["ordinals"]["start"].count()} + std::max(replicas, 1) - 1,
-                                          spec["serviceName"].text(), ref.key.ns);
+                                          spec["serviceName"].text(), ref.key.ns, snapshot.zone());
   if (pod_spec["setHostnameAsFQDN"].flag() && longest.size() > longest_host_name) {
     findings.push_back(about(snapshot, ref, pod_spec["setHostnameAsFQDN"].path(),
                              {warning, "hostname-too-long",
@@ -131,7 +132,8 @@ Findings check_resolver(const SnapshotIndex& index, const Ref& workload) {
   const auto is_full_name = [](const Mention& mention) {
     return mention.labels.size() > 2 && std::ranges::count(mention.labels, "svc") > 0;
   };
-  const bool has_peers = has_names && snapshot.root(workload)["spec"]["replicas"].count(1) > 1;
+  const auto numbered = NumberedPods::of(snapshot, workload);
+  const bool has_peers = numbered && !numbered->service.text().empty() && numbered->count > 1;
   if (!has_peers && std::ranges::none_of(mentions, is_full_name)) return findings;
   if (const auto finding = check_dns_policy(pod_spec)) {
     findings.push_back(about(snapshot, workload,

@@ -51,10 +51,13 @@ Snapshot Snapshot::of_manifests(const embedded::ManifestSet& manifests) {
 
 Snapshot Snapshot::by_simulating(const std::vector<std::string>& paths, const std::string& default_namespace) {
   Snapshot snapshot;
+  decltype(snapshot.others) others;
   SimulatedScheduler scheduler(std::chrono::system_clock::now() - settling_time);
-  const embedded::EmbeddedCluster cluster(paths, {.default_namespace = default_namespace, .runs_kruise_sets = true},
-                                          nullptr, nullptr, scheduler, Log::discarding(),
-                                          [&](const auto& manifests) { snapshot = of_manifests(manifests); });
+  const embedded::EmbeddedCluster cluster(
+      paths, {.default_namespace = default_namespace, .runs_kruise_sets = true}, nullptr, nullptr, scheduler,
+      Log::discarding(), [&](const auto& manifests) { snapshot = of_manifests(manifests); },
+      [&](const auto& object, const auto& origin) { others.emplace_back(object, origin); });
+  snapshot.others = std::move(others);
   scheduler.advance(settling_time);
   for (size_t before = 0; before < cluster.store().all(Kind::pod).size(); scheduler.advance(1s))
     before = cluster.store().all(Kind::pod).size();

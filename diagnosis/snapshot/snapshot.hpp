@@ -37,12 +37,16 @@ struct Snapshot {
   /// The kinds that RBAC forbids us to list. Rules must not conclude that such objects do not exist.
   std::set<Kind> hidden = {};
   WallTime now = {};
-  /// Objects from files whose kind is not in watch::Kind, such as Jobs.
+  /// Objects from files that the embedded cluster does not run, such as DaemonSets.
   std::vector<std::pair<watch::Document, embedded::Origin>> others = {};
 
   /// The cluster DNS server's tenant isolation settings, if they are known.
   watch::Isolation isolation = {};
 
+  /// The cluster's domain without the final dot, if the user has given it.
+  std::string given_zone = {};
+
+  std::string zone() const { return given_zone.empty() ? "cluster.local" : given_zone; }
   /// Adds an object from a file that the embedded cluster does not use.
   void add_other(const watch::Document& document, const embedded::Origin& origin);
   /// Returns null if the object does not exist.

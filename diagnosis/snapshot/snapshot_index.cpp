@@ -6,6 +6,8 @@
 
 #include "base/text.hpp"
 #include "diagnosis/rules.hpp"
+#include "diagnosis/snapshot/numbered_pods.hpp"
+#include "embedded/api/indexed_job.hpp"
 #include "watch/objects/endpoint_rules.hpp"
 #include "watch/objects/from_json.hpp"
 
@@ -30,12 +32,13 @@ watch::Labels labels_where(const watch::Labels& labels, const Keep& keep) {
 }  // namespace
 
 bool is_member_label(std::string_view key) {
-  return key == watch::label::pod_name || key == watch::label::pod_index;
+  return key == watch::label::pod_name || key == watch::label::pod_index || key == watch::label::job_index;
 }
 
 bool selects_pods_of(const watch::Service& service, watch::Labels labels, Kind kind) {
   for (const auto& [key, value] : service.selector.pairs()) {
-    if (kind == Kind::stateful_set && is_member_label(key) && !labels.find(key)) labels.add(key, value);
+    const Kind setter = key == watch::label::job_index ? Kind::job : Kind::stateful_set;
+    if (kind == setter && is_member_label(key) && !labels.find(key)) labels.add(key, value);
   }
   return watch::selects(service, labels);
 }
@@ -56,8 +59,8 @@ SnapshotIndex::SnapshotIndex(const Snapshot& snapshot, const std::string& ns) : 
     services_in_[ref.key.ns].insert(ref.key.name);
     namespaces_of_[ref.key.name].insert(ref.key.ns);
   }
-  for (const Kind kind : {Kind::stateful_set, Kind::deployment, Kind::replica_set, Kind::pod, Kind::endpoint_slice,
-                          Kind::network_policy}) {
+  for (const Kind kind : {Kind::stateful_set, Kind::deployment, Kind::replica_set, Kind::job, Kind::pod,
+                          Kind::endpoint_slice, Kind::network_policy}) {
     for (const Ref& ref : snapshot.all(kind, ns)) unless_malformed([&] { add(ref); });
   }
   for (const auto& other : snapshot.others) unless_malformed([&] { add_other(Field(*other.first)); });
@@ -80,6 +83,8 @@ void SnapshotIndex::add_workload(const Ref& ref) {
   if (ref.kind == Kind::pod) with_pods_.insert(ref.key.ns);
   const bool may_be_made = ref.kind == Kind::pod || ref.kind == Kind::replica_set;
   if (may_be_made && watch::meta_from_json(*snapshot_.find(ref)).controller() != nullptr) return;
+  const auto numbered = NumberedPods::of(snapshot_, ref);
+  if (ref.kind == Kind::job && !numbered) return;
   workloads_.push_back(ref);
   const watch::Labels& labels = labels_.emplace(ref, labels_of(ref)).first->second;
   by_labels_.add_object(ref.key.ns, labels, ref);
@@ -87,8 +92,7 @@ void SnapshotIndex::add_workload(const Ref& ref) {
   with_templates_.insert(ref.key.ns);
   const std::vector<std::string> keys = label_keys(labels);
   for (const std::string& key : keys) key_lists_[{ref.key.ns, key}].insert(keys);
-  if (ref.kind == Kind::stateful_set)
-    governed_[{ref.key.ns, snapshot_.root(ref)["spec"]["serviceName"].string()}].insert(ref.key.name);
+  if (numbered) governed_[{ref.key.ns, numbered->service.string()}].insert(ref.key.name);
 }
 
 void SnapshotIndex::add_other(const Field& object) {
@@ -102,7 +106,9 @@ void SnapshotIndex::add_other(const Field& object) {
 
 watch::Labels SnapshotIndex::labels_of(const Ref& workload) const {
   const auto known = labels_.find(workload);
-  return known != labels_.end() ? known->second : template_of(snapshot_, workload)["metadata"]["labels"].labels();
+  if (known != labels_.end()) return known->second;
+  return workload.kind == Kind::job ? embedded::labels_of_job_pods(snapshot_.root(workload))
+                                    : template_of(snapshot_, workload)["metadata"]["labels"].labels();
 }
 
 std::vector<Ref> SnapshotIndex::selected_by(const std::string& ns, const watch::Service& service) const {
@@ -150,7 +156,8 @@ bool SnapshotIndex::has_only_templates(const std::string& ns) const {
 
 std::optional<int> SnapshotIndex::size_of(const Ref& workload) const {
   if (autoscaled_.contains(workload.to_string())) return std::nullopt;
-  return snapshot_.root(workload)["spec"]["replicas"].count(1);
+  const Field spec = snapshot_.root(workload)["spec"];
+  return workload.kind == Kind::job ? embedded::ranks_at_once(spec) : spec["replicas"].count(1);
 }
 
 const Dictionary& SnapshotIndex::namespaces_of(const std::string& service) const {

@@ -14,7 +14,7 @@ class SnapshotIndex {
   explicit SnapshotIndex(const Snapshot& snapshot, const std::string& ns = "");
 
   const Snapshot& snapshot() const { return snapshot_; }
-  /// Returns the workloads and Pods that no controller created.
+  /// Returns the workloads and Indexed Jobs, and the Pods that no controller created.
   const std::vector<Ref>& workloads() const { return workloads_; }
   /// The labels of a workload's pods. Throws FieldError if they are malformed.
   watch::Labels labels_of(const Ref& workload) const;
@@ -32,7 +32,7 @@ class SnapshotIndex {
   const Dictionary& namespaces_of(const std::string& service) const;
   /// Returns the existing Service that `service` is probably a misspelling of, or "".
   std::string nearest_service(const Key& service) const;
-  /// Returns the names of the StatefulSets that have this Service as their `serviceName`.
+  /// Returns the names of the StatefulSets and Indexed Jobs whose pods are named under this Service.
   const Dictionary& governed_by(const Key& service) const;
   /// Returns whether the Service has an Endpoints object or EndpointSlices.
   bool has_endpoints(const Key& service) const { return with_endpoints_.contains(service); }
@@ -64,7 +64,7 @@ class SnapshotIndex {
   Dictionary none_;
 };
 
-/// Whether the StatefulSet controller sets this label on each pod, such as the pod's name.
+/// Whether a controller sets this label to a different value on each pod, such as the pod's name.
 bool is_member_label(std::string_view key);
 /// Returns whether the Service selects the pods of a workload of this kind whose template has `labels`.
 bool selects_pods_of(const watch::Service& service, watch::Labels labels, Kind kind);

@@ -76,7 +76,10 @@ void check_placement(const Field& spec, Faults& faults) {
   for (const Field& toleration : spec["tolerations"].items()) {
     const bool takes_any_value = toleration["operator"].text() == "Exists";
     if (!takes_any_value || !toleration["key"].text().empty()) check_label_key(toleration["key"], faults);
-    check_label_value(toleration["value"], faults);
+    const bool compares_numbers = toleration["operator"].text() == "Gt" || toleration["operator"].text() == "Lt";
+    if (!compares_numbers) check_label_value(toleration["value"], faults);
+    if (compares_numbers && !parse_integer<int64_t>(toleration["value"].text()))
+      faults.push_back({toleration["value"].path(), "must be a whole number with operator Gt or Lt"});
     if (takes_any_value && !toleration["value"].text().empty())
       faults.push_back({toleration["value"].path(), "must be empty with operator Exists"});
     if (toleration["tolerationSeconds"].present() && toleration["effect"].text() != "NoExecute")

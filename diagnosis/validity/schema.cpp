@@ -15,6 +15,10 @@ constexpr std::string_view api_schema =
 #include "diagnosis/validity/api_schema.txt"
     ;
 
+constexpr std::string_view later_api_schema =
+#include "diagnosis/validity/later_api_schema.txt"
+    ;
+
 /// Returns why `value` does not have the scalar type `type`, or "".
 std::string mismatch(const watch::Json& value, std::string_view type) {
   const bool is_whole = value.is_number() && value.get<double>() == std::floor(value.get<double>());
@@ -42,14 +46,24 @@ std::string meant_by(const std::string& name, const std::map<std::string_view, s
   return nearest(name, names);
 }
 
+/// Whether a value that is not among a field's choices may be one that a later release adds.
+bool may_be_new_choice(const watch::Json& value, std::string_view type) {
+  if (!type.starts_with('|') || !value.is_string()) return false;
+  std::map<std::string_view, std::string_view> choices;
+  for (const std::string_view choice : split(type, "|")) choices[choice] = {};
+  return meant_by(value.get<std::string>(), choices).empty();
+}
+
 }  // namespace
 
 Schema::Schema() {
-  for (const std::string_view line : split(api_schema, "\n")) {
+  std::vector<std::string_view> lines = split(api_schema, "\n");
+  std::ranges::copy(split(later_api_schema, "\n"), std::back_inserter(lines));
+  for (const std::string_view line : lines) {
     const auto words = split(line, " ");
     Fields& fields = types_[words.front()];
     for (const std::string_view word : std::span(words).subspan(1))
-      fields.emplace(word.substr(0, word.find('=')), word.substr(word.find('=') + 1));
+      fields.insert_or_assign(word.substr(0, word.find('=')), word.substr(word.find('=') + 1));
   }
 }
 
@@ -60,7 +74,8 @@ std::vector<Schema::Fault> Schema::check(const watch::Json& object) const {
   if (group == types_.end()) return {};
   std::vector<Fault> faults;
   if (const auto type = group->second.find(kind); type != group->second.end()) {
-    check_value(object, type->second, "", faults);
+    std::vector<const Fields*> outer;
+    check_value(object, type->second, "", outer, faults);
   } else {
     const std::string meant = meant_by(kind, group->second);
     faults.push_back({"kind",
@@ -72,37 +87,45 @@ std::vector<Schema::Fault> Schema::check(const watch::Json& object) const {
 }
 
 void Schema::check_value(const watch::Json& value, std::string_view type, const std::string& path,
-                         std::vector<Fault>& faults) const {
+                         std::vector<const Fields*>& outer, std::vector<Fault>& faults) const {
   if (value.is_null() || type == "any") return;
   const auto fields = types_.find(type);
   if (type.starts_with("[]")) {
     if (!value.is_array()) return faults.push_back({path, "must be a list"});
     for (size_t i = 0; i < value.size(); ++i)
-      check_value(value[i], type.substr(2), fmt::format("{}[{}]", path, i), faults);
+      check_value(value[i], type.substr(2), fmt::format("{}[{}]", path, i), outer, faults);
   } else if (fields != types_.end() || type.starts_with("{}")) {
     if (!value.is_object()) return faults.push_back({path, "must be a mapping"});
     for (const auto& member : value.items()) {
       const std::string below = (path.empty() ? "" : path + ".") + member.key();
       if (fields == types_.end()) {
-        check_value(member.value(), type.substr(2), below, faults);
+        check_value(member.value(), type.substr(2), below, outer, faults);
       } else if (const auto field = fields->second.find(member.key()); field != fields->second.end()) {
-        check_value(member.value(), field->second, below, faults);
+        outer.push_back(&fields->second);
+        check_value(member.value(), field->second, below, outer, faults);
+        outer.pop_back();
       } else {
-        faults.push_back(describe_unknown(member.key(), fields->second, below));
+        faults.push_back(describe_unknown(member.key(), fields->second, below, outer));
       }
     }
   } else if (std::string cause = mismatch(value, type); !cause.empty()) {
-    faults.push_back({path, std::move(cause)});
+    faults.push_back({path, std::move(cause), may_be_new_choice(value, type)});
   }
 }
 
-Schema::Fault Schema::describe_unknown(const std::string& name, const Fields& fields, const std::string& path) const {
+Schema::Fault Schema::describe_unknown(const std::string& name, const Fields& fields, const std::string& path,
+                                       const std::vector<const Fields*>& outer) const {
   if (const std::string meant = meant_by(name, fields); !meant.empty())
     return {path, "unknown field; did you mean " + quote(meant) + "?"};
-  const bool belongs_elsewhere =
-      std::ranges::any_of(types_, [&](const auto& type) { return type.second.contains(name); });
-  if (belongs_elsewhere) return {path, "this field does not belong here; is it indented wrongly?"};
-  return {path, "unknown field, unless a release of Kubernetes after 1.34 has added it", true};
+  // New fields often reuse a name from elsewhere in the API, so only the levels just around this one count.
+  const auto has_it_inside = [&](const auto& field) {
+    const auto inner = types_.find(field.second.substr(field.second.starts_with("[]") ? 2 : 0));
+    return inner != types_.end() && inner->second.contains(name);
+  };
+  if (std::ranges::any_of(outer, [&](const Fields* each) { return each->contains(name); }) ||
+      std::ranges::any_of(fields, has_it_inside))
+    return {path, "this field does not belong here; is it indented wrongly?"};
+  return {path, "unknown field, unless a release of Kubernetes after 1.37 has added it", true};
 }
 
 }  // namespace rollcall::diagnosis

@@ -7,7 +7,7 @@
 
 namespace rollcall::diagnosis {
 
-/// The fields of the API's common kinds, in the release of Kubernetes that the tests use.
+/// The fields of the API's common kinds, up to Kubernetes 1.37.
 class Schema {
  public:
   struct Fault {
@@ -26,9 +26,11 @@ class Schema {
   /// Maps the name of each field to the name of its type.
   using Fields = std::map<std::string_view, std::string_view>;
 
+  /// `outer` has the fields of the mappings that enclose the value.
   void check_value(const watch::Json& value, std::string_view type, const std::string& path,
-                   std::vector<Fault>& faults) const;
-  Fault describe_unknown(const std::string& name, const Fields& fields, const std::string& path) const;
+                   std::vector<const Fields*>& outer, std::vector<Fault>& faults) const;
+  Fault describe_unknown(const std::string& name, const Fields& fields, const std::string& path,
+                         const std::vector<const Fields*>& outer) const;
 
   std::map<std::string_view, Fields> types_;
 };

@@ -26,7 +26,9 @@ void admit_stateful_set(Json& set) {
   check_dns_label(Field(set)["metadata"]["name"]);
   check_dns_label(Field(set)["spec"]["serviceName"]);
   for (const Field& claim : Field(set)["spec"]["volumeClaimTemplates"].items()) {
-    check_dns_label(claim["metadata"]["name"].required());
+    const Field name = claim["metadata"]["name"];
+    if (name.text().empty()) name.fail("is required");
+    check_dns_label(name);
     claim["spec"].required();
   }
   const controllers::Unstructured source{{}, std::make_shared<const Json>(set)};
@@ -35,7 +37,7 @@ void admit_stateful_set(Json& set) {
     // The API server accepts any annotation. The controller reports an invalid one in an Event.
     if (!problem.path().starts_with("metadata")) throw problem;
   }
-  checked.spec["updateStrategy"]["type"].choice({"RollingUpdate", "OnDelete"});
+  checked.spec["updateStrategy"]["type"].choice({"RollingUpdate", "OnDelete", "Recreate"});
   if (const Field update = checked.spec["updateStrategy"]["rollingUpdate"]; update.present() && !checked.rolling)
     update.fail("is only for type RollingUpdate");
 

@@ -51,6 +51,7 @@ ManifestLoader::Result ManifestLoader::load(const FileVersions& files) {
                                 " are not run here, so their pods have no names");
   };
   options.on_other = [&](const Document& object, const Origin& origin) {
+    options_.on_other(object, origin);
     const Field root(*object);
     if (const std::string meant = kind_meant_by(root); !meant.empty())
       result.warnings.push_back(origin.place_of("kind").to_string() + ": the kind " + quote(root["kind"].text()) +

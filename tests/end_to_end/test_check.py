@@ -27,7 +27,8 @@ def egress(*rules):
         ("a=db-3.db-peers", "ordinals are 0 to 2"),
         ("db-2.db-headless.data.svc.cluster.local.", 'named under "db-peers"'),
         ("db-peer.data.svc", "there is db-peers"),
-        ("kv-1.db-peers.data.svc bd-1.db-peers", "there is db"),
+        ("bd-1.db-peers", "there is db"),
+        ("kv-1.db-peers.data.svc", "has the hostname kv-1"),
         ("db-1:5432", "as db-1.db-peers"),
         ("http://db-1/health", "as db-1.db-peers"),
         ("discovery.seed_hosts=db-1", "as db-1.db-peers"),
@@ -122,10 +123,10 @@ def test_a_list_of_bare_members_fails_the_gate():
 
 def test_the_nearest_name_is_found_among_many():
     names = [f"{word}-{number}" for word in ("db", "queue", "db-replica") for number in range(100, 140)]
-    wrong = {"qeue-117": "queue-117", "db-replika-139x": "db-replica-139", "xdb-100": "db-100", "cache-117": ""}
+    wrong = {"qeue-117": "queue-117", "db-replika-139x": "db-replica-139", "xdb-100": "db-100", "cache-117": "Service"}
     text = " ".join(f"{name}.data.svc" for name in wrong)
     found = findings(PEERS, database(peers=text), *(service("data", name) for name in names))
-    assert [each["cause"].split()[-1] for each in found] == [meant for meant in wrong.values() if meant]
+    assert [each["cause"].split()[-1] for each in found] == list(wrong.values())
 
 
 @pytest.mark.parametrize(
