@@ -14,6 +14,7 @@ from bench import (
     fleet,
     forwarding,
     growth,
+    jobs,
     node,
     plot,
     readiness,
@@ -36,6 +37,8 @@ ON_THEIR_OWN = {
     "large": scale.large_services,
     "growth": growth.run,
     "sidecars": sidecars.run,
+    "jobs": jobs.run,
+    "waiters": jobs.run_waiters,
 }
 # These share the large cluster, which takes minutes to load. `pods` adds to it, so it comes last.
 ON_THE_CLUSTER = {
@@ -56,6 +59,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--services", type=int, default=10_000, help="with 15 endpoints each (default: 10000)")
     parser.add_argument("--rounds", type=int, default=35, help="figures are medians of these (default: 35)")
     parser.add_argument("--seconds", type=float, default=0.4, help="of load in each round (default: 0.4)")
+    parser.add_argument("--jobs", type=int, default=200, help="that start at once (default: 200)")
+    parser.add_argument("--ranks", type=int, nargs="+", default=[4096, 10_000], help="of a Job (default: 4096 10000)")
+    parser.add_argument("--waiters", type=int, default=1000, help="that run `peers` at once (default: 1000)")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the comparisons with peers here, as SVG")
     parser.add_argument("--headline", type=Path, metavar="FILE", help="draw the README's picture here")
     options = parser.parse_args()
