@@ -110,11 +110,11 @@ class PeerFinder {
   /// Catches a misspelt --set. A StatefulSet that has not started has no pods either, so it is an error only if the
   /// Service lists the pods of other StatefulSets, or this pod belongs to another.
   void check_set(const Membership& membership) {
-    if (options_.set.empty() || membership.is_sample) return;
+    if (options_.set.empty()) return;
     const std::set<std::string> listed = peers::sets_among(membership.peers);
     const auto own = self_.is_known() ? watch::Ordinal::of(self_.host()) : std::nullopt;
     has_seen_set_ |= listed.contains(options_.set) || (own && own->set == options_.set);
-    if (has_seen_set_) return;
+    if (has_seen_set_ || membership.is_sample) return;
     const std::string absence = fmt::format("--set {}: {} lists no pod of that set", options_.set, membership.service);
     if (!listed.empty()) throw std::runtime_error(absence + ", only of " + join({listed.begin(), listed.end()}, ", "));
     // The five random characters that end the name of a Deployment's pod may all be digits.
@@ -139,8 +139,13 @@ class PeerFinder {
     peers::OrdinalSearch& search = sampled_->search;
     identify_self(membership);
     if (options_.wait_self) search.ask_for(self_.host() + "." + membership.service, discovery_);
-    search.run_round(minimum_, discovery_);
+    // A sample cannot show that --set is misspelt, so one of the set's pods has to be found.
+    const bool doubts_set = !options_.set.empty() && !has_seen_set_;
+    search.run_round(std::max<size_t>(minimum_, doubts_set ? 1 : 0), discovery_);
     membership.peers = search.found();
+    if (doubts_set && membership.peers.empty())
+      throw std::runtime_error(
+          fmt::format("--set {}: no pod of that set was found at {}", options_.set, membership.service));
     return membership;
   }
 

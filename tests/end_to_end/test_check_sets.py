@@ -161,7 +161,7 @@ def waiting(arguments, **spec):
         ("--wait-self", {}, ["error bad-peers"]),
         ("db-0.db-peers", {}, ["error bad-peers"]),
         ("db-0.db-peers.data.svc.cluster.local", {}, ["error bad-peers"]),
-        ("_sql._tcp.db-peers", {}, ["error bad-peers"]),
+        ("_sql._tcp.db-peers", {}, ["error bad-peers", "warning unresolvable-name"]),
         ("_db._tcp.db-peers --replicas 03", {}, []),
         ("db-peers --format etcd --replicas $(N) --timeout=$(T) --scheme $(S)", {}, []),
         ("db-peers --format $(F) --join , --exclude-self", {}, []),

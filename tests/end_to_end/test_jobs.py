@@ -8,6 +8,7 @@ from rig.objects import indexed_job, make, service, workload
 from rig.processes import wait_for
 from support.checks import PEERS, budget, check, database, findings, verdicts
 from support.server import has_records, run, write_objects
+from support.workloads import local_names
 
 RANKS = service("data", "ranks", selector={"job-name": "train"}, publishNotReadyAddresses=True)
 
@@ -28,11 +29,11 @@ def test_the_embedded_cluster_runs_and_replaces_ranks(serve, tmp_path):
     path = write_objects(tmp_path / "job.json", RANKS, train())
     server, name = serve("--manifests", path), "train-3.ranks.data.svc.cluster.local"
     before = wait_for(lambda: has_records(answer := server.lookup(name)) and answer)
-    [pod] = [each for each in run("get", "pods", "-n", "data").stdout.split() if each.startswith("train-3-")]
+    [pod] = [each for each in local_names("Pod") if each.startswith("train-3-")]
     assert run("delete", f"pod/{pod}").returncode == 0
     wait_for(lambda: has_records(answer := server.lookup(name)) and before[0] not in answer)
     write_objects(path, RANKS)
-    wait_for(lambda: "train-" not in run("get", "pods", "-n", "data").stdout)
+    wait_for(lambda: local_names("Pod") == [])
 
 
 def test_a_sound_job_has_no_finding_and_resolves():

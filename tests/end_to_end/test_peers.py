@@ -284,6 +284,7 @@ def test_replicas_are_not_limited_by_one_reply(serve, tmp_path, has_ports):
     server = serve("--manifests", write_objects(tmp_path / "db.json", service("data", "db"), *slices))
     common = ["peers", DB, f"--server=127.0.0.1:{server.port}", "--timeout=0"]
     assert run(*common, "--replicas=4200", "--min=4200").stdout.split() == [f"db-{i}.{DB}" for i in range(4200)]
+    assert "no pod of that set" in run(*common, "--replicas=4200", "--set=bd").stderr
     assert "4200 of 4201 peers" in run(*common, "--replicas=4201", "--min=4201").stderr
     listed = json.loads(run(*common, "--replicas=2", "--start=4199", "--format=json").stdout)
     assert [each["addresses"] for each in listed] == [["10.1.16.199"], []]

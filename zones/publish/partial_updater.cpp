@@ -13,6 +13,22 @@ bool is_named_after(std::string_view name, std::string_view hostname) {
   return name.starts_with(hostname) && (name.size() == hostname.size() || name[hostname.size()] == '-');
 }
 
+/// Returns the name without its last dash and what follows.
+std::string_view without_suffix(std::string_view name) {
+  return name.substr(0, name.rfind('-'));
+}
+
+/// Leaves out each name that is another with a suffix, which halves the index for a Job. A search tries both forms.
+std::vector<uint32_t> hashes_to_index(const LabelSet& names) {
+  std::vector<uint32_t> hashes;
+  for (const std::string& name : names) {
+    const std::string_view stem = without_suffix(name);
+    const bool is_found_by_stem = stem != name && names.contains(stem) && !names.contains(without_suffix(stem));
+    if (!is_found_by_stem) hashes.push_back(hash_of(name));
+  }
+  return hashes;
+}
+
 }  // namespace
 
 bool PartialUpdater::suits(const ServiceInputs& inputs, const ServiceRecords& published) {
@@ -30,7 +46,7 @@ PartialUpdater::PartialUpdater(const ServiceInputs& inputs, const ServiceRecords
     : inputs_(inputs), options_(options), slices_by_name_(reclaimer), max_touched_(published.endpoint_count()) {
   options_.ignore_empty_services = false;
   for (const Slice& slice : inputs.slices) {
-    for (const std::string& name : names_in(slice)) slices_by_name_.insert(hash_of(name), &slice);
+    for (const uint32_t hash : hashes_to_index(names_in(slice))) slices_by_name_.insert(hash, &slice);
   }
   if (!inputs.members) return;
   inputs.members->for_each_hostname("", [&](std::string_view name, const std::string& hostname) {
@@ -40,13 +56,13 @@ PartialUpdater::PartialUpdater(const ServiceInputs& inputs, const ServiceRecords
 
 bool PartialUpdater::note_added(const Slice& slice) {
   LabelSet names = names_in(slice);
-  for (const std::string& name : names) slices_by_name_.insert(hash_of(name), &slice);
+  for (const uint32_t hash : hashes_to_index(names)) slices_by_name_.insert(hash, &slice);
   return touch(std::move(names));
 }
 
 bool PartialUpdater::note_removed(const Slice& slice) {
   LabelSet names = names_in(slice);
-  for (const std::string& name : names) slices_by_name_.erase(hash_of(name), &slice);
+  for (const uint32_t hash : hashes_to_index(names)) slices_by_name_.erase(hash, &slice);
   return touch(std::move(names));
 }
 
@@ -94,8 +110,10 @@ bool PartialUpdater::touch(LabelSet names) {
 
 ServiceInputs::Slices PartialUpdater::endpoints_with(LabelSet& names) const {
   std::set<const Slice*> candidates;
-  for (const std::string& name : names)
-    slices_by_name_.for_each(hash_of(name), [&](const Slice* slice) { candidates.insert(slice); });
+  for (const std::string& name : names) {
+    for (const std::string_view form : {std::string_view(name), without_suffix(name)})
+      slices_by_name_.for_each(hash_of(form), [&](const Slice* slice) { candidates.insert(slice); });
+  }
 
   ServiceInputs::Slices excerpts;
   for (const Slice* slice : candidates) {
