@@ -135,4 +135,4 @@ def test_every_command_has_an_example_and_completes():
 
     assert complete("peers --wa", 2) == ["--wait-self", "--watch"]
     commands = [word for word in complete("", 1) if not word.startswith("-")]
-    assert len(commands) == 13 and all("Example:" in run(command, "--help").stdout for command in commands)
+    assert len(commands) == 14 and all("Example:" in run(command, "--help").stdout for command in commands)
