@@ -16,6 +16,12 @@ using watch::Field;
 using watch::Key;
 
 Finding cannot_know(const diagnosis::Holder& holder) {
+  if (holder.is(Kind::job) && holder.root["spec"]["completionMode"].text() != "Indexed") {
+    return holder.about(
+        "spec.completionMode",
+        {error, not_simulated, "it is not Indexed, so its pods get no numbered hostnames, and are not simulated",
+         "set completionMode: Indexed, or apply it to a cluster and explain the name there with --kubeconfig"});
+  }
   return holder.about(
       "kind",
       {error, not_simulated,
@@ -182,7 +188,7 @@ class Walk {
       }
       link(pod, "is selected, and has its name");
       if (const auto trouble = check_health(snapshot_, pod)) remark({*trouble});
-      count_ready(service, host);
+      count_ready(service, host, pod.key.name);
       return std::nullopt;
     }
     return fault;
@@ -227,7 +233,7 @@ class Walk {
   }
 
   /// Counts the ready endpoints in the Service's slices, or only those of `host` if that is not empty.
-  int count_ready(const Key& service, std::string_view host) {
+  int count_ready(const Key& service, std::string_view host, std::string_view pod = {}) {
     int ready = 0;
     for (const Ref& ref : snapshot_.all(Kind::endpoint_slice, service.ns)) {
       if (snapshot_.root(ref)["metadata"]["labels"][watch::label::service_name].text() != service.name) continue;
@@ -236,6 +242,8 @@ class Walk {
       for (const watch::Endpoint& endpoint : slice.endpoints) {
         slice_hostnames_.emplace_back(endpoint.hostname);
         if (!host.empty() && endpoint.hostname != host) continue;
+        // A slice that lags may still list the previous pod with this hostname.
+        if (!pod.empty() && !endpoint.pod_name.empty() && endpoint.pod_name != pod) continue;
         listed_ = true;
         ready += endpoint.ready ? 1 : 0;
       }

@@ -186,8 +186,10 @@ class PeerFinder {
         obstacle = shortfall(membership);
         if (obstacle.empty()) return list_for(membership);
         advice =
-            "\nThe usual cause is a set whose podManagementPolicy is OrderedReady, so that later pods wait for this "
-            "one, or a Service without publishNotReadyAddresses, so that pods have no name until they are ready.";
+            "\nThe usual cause is a StatefulSet whose podManagementPolicy is OrderedReady, so that later pods wait for "
+            "this "
+            "one, or a Service without publishNotReadyAddresses, so that pods have no name until they are ready. A Job "
+            "must be Indexed and have a subdomain, and a rank that has finished has no name.";
       } catch (const InputError&) {
         throw;
       } catch (const std::runtime_error& error) {

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "diagnosis/mentions/peers_calls.hpp"
+#include "embedded/api/indexed_job.hpp"
 #include "watch/objects/endpoint_rules.hpp"
 #include "watch/objects/from_json.hpp"
 
@@ -63,6 +64,7 @@ class PeersCheck {
                  "ask for a Service that has clusterIP: None, and selects every member");
     }
     check_port(name.port.empty() ? call_.value("--port") : name.port);
+    check_own_job();
     members_ = index_.selected_by(key->ns, service_);
     if (members_.empty() || !keep_chosen_set()) return;
     check_range();
@@ -130,6 +132,21 @@ class PeersCheck {
         "give the name of one of its ports, or a number");
   }
 
+  /// A Job's pods are listed under their index only if the Job is Indexed and its subdomain is the Service.
+  void check_own_job() {
+    if (!pods_.is(Kind::job) || pods_.key().ns != ref_.key.ns ||
+        !watch::selects(service_, embedded::labels_of_job_pods(pods_.root)))
+      return;
+    const Field spec = pods_.pod_template()["spec"];
+    if (!embedded::is_indexed_job(pods_.root) && spec["hostname"].text().empty()) {
+      add(warning, "bad-peers", "lists the pods of its own Job, which have no hostnames because the Job is not Indexed",
+          "set completionMode: Indexed, and subdomain: " + ref_.key.name);
+    } else if (spec["subdomain"].text().empty()) {
+      add(warning, "bad-peers", "lists the pods of its own Job, which have no names because the Job has no subdomain",
+          "set subdomain: " + ref_.key.name + " in the pod template");
+    }
+  }
+
   /// Applies --set to `members_`, and returns whether any workload remains.
   bool keep_chosen_set() {
     if (!call_.has("--set")) return true;
@@ -182,7 +199,8 @@ class PeersCheck {
       add(is_member && !may_be_bootstrapped() ? error : warning, "bad-peers",
           fmt::format("waits for {} peers, but the workloads here that {} selects have {}", least, ref_.to_string(),
                       own + others),
-          "lower --min, or raise replicas");
+          std::ranges::count(members_, Kind::job, &Ref::kind) > 0 ? "lower --min, or raise the Job's parallelism"
+                                                                  : "lower --min, or raise replicas");
     } else if (is_member) {
       check_deadlock(least, others);
     } else {

@@ -58,6 +58,25 @@ def test_a_job_gets_the_findings_of_a_stateful_set(objects, expected):
     assert verdicts(*objects) == [expected]
 
 
+@pytest.mark.parametrize(
+    ("changes", "fixes"),
+    [
+        ({}, []),
+        ({"subdomain": ""}, ["set subdomain: ranks"]),
+        ({"completionMode": "NonIndexed"}, ["set completionMode"]),
+    ],
+)
+def test_ranks_that_list_each_other_need_names(changes, fixes):
+    job = indexed_job("data", "train", 4, **changes)
+    job["spec"]["template"]["spec"]["containers"][0]["command"] = ["rollcall", "peers", "ranks", "--min", "4"]
+    assert [each["fix"][: len(fix)] for each, fix in zip(findings(RANKS, job), fixes, strict=True)] == fixes
+
+
+def test_explain_names_a_job_that_is_not_indexed():
+    code, report = explain("train-0.ranks", RANKS, train(completionMode="NonIndexed"))
+    assert code != 0 and "it is not Indexed" in json.dumps(report)
+
+
 @pytest.mark.parametrize("mode", ["Indexed", "NonIndexed"])
 @pytest.mark.parametrize(
     ("bound", "blocks"), [({"maxUnavailable": 1}, True), ({"minAvailable": "50%"}, True), ({"minAvailable": 2}, False)]
