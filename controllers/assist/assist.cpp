@@ -141,12 +141,16 @@ Controller probe_controller(Call::Purpose purpose, const std::shared_ptr<const C
 }
 
 /// Deletes drain guards that would otherwise be left behind when a StatefulSet disables assist, or when the pods that
-/// it orphaned are gone.
+/// it orphaned are gone. Until then it keeps the guard of orphaned pods closed.
 Controller leftover_guard_controller(const std::shared_ptr<const Context>& context) {
   const auto reconcile = [context](const Ref& ref, const ObjectCache& cache, WallTime now) {
     Plan plan;
-    if (is_leftover_guard(ref, cache, now, plan) && may_act(*context, ref.key.ns, now, plan))
+    if (is_leftover_guard(ref, cache, now, plan)) {
       plan.remove(ref, *cache.meta(ref));
+    } else {
+      plan_orphaned_guard(ref, cache, plan);
+    }
+    if (!plan.steps.empty() && !may_act(*context, ref.key.ns, now, plan)) plan.steps.clear();
     return plan;
   };
   const auto affected_by = [](const Ref& ref, const Meta& meta, const ObjectCache& cache) {

@@ -132,6 +132,29 @@ bool is_leftover_guard(const Ref& budget, const ObjectCache& cache, WallTime now
   return stray_names(budget, cache).empty();
 }
 
+void plan_orphaned_guard(const Ref& budget, const ObjectCache& cache, Plan& plan) {
+  const Unstructured& guard = *cache.unstructured(budget);
+  if (!is_drain_guard(guard)) return;
+  const auto sets = listed_names_by_set(budget, cache);
+  const auto exists = [&](const auto& entry) {
+    return cache.unstructured({Kind::stateful_set, entry.first}) != nullptr;
+  };
+  if (sets.empty() || std::ranges::any_of(sets, exists)) return;
+
+  // A pod that was lagging has been left out of the selector, and may have recovered since.
+  const std::set<std::string> listed = names_listed_by(&guard);
+  std::set<std::string> names = listed;
+  for (const Key& pod : cache.all(Kind::pod, budget.key.ns)) {
+    const auto ordinal = watch::Ordinal::of(pod.name);
+    if (ordinal && sets.contains({pod.ns, std::string(ordinal->set)})) names.insert(pod.name);
+  }
+  const std::string cause = "a new StatefulSet to adopt the orphaned pods";
+  if (names == listed && guard.root()["metadata"]["annotations"][guard_cause_annotation].text() == cause) return;
+  Json changes{{"spec", {{"selector", selector_of(names)}, {"minAvailable", names.size()}}}};
+  changes["metadata"]["annotations"][std::string(guard_cause_annotation)] = cause;
+  plan.patch(budget, guard, std::move(changes));
+}
+
 std::vector<OtherBudget> other_budgets_in(const std::string& ns, const ObjectCache& cache) {
   std::vector<OtherBudget> budgets;
   for (const Key& key : cache.all(Kind::disruption_budget, ns)) {

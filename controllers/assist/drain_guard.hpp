@@ -13,6 +13,9 @@ std::vector<Key> sets_guarded_by(const Ref& budget, const Meta& meta);
 /// Whether the PDB is a drain guard that nothing needs any more. While only stray pods need it, `plan` is told to look
 /// again.
 bool is_leftover_guard(const Ref& budget, const ObjectCache& cache, WallTime now, Plan& plan);
+/// If every StatefulSet of this drain guard has been deleted and has left its pods running, plans to refuse the
+/// eviction of all of them that are ready. Nothing probes or replaces such pods, and a plain PDB refuses too.
+void plan_orphaned_guard(const Ref& budget, const ObjectCache& cache, Plan& plan);
 std::vector<OtherBudget> other_budgets_in(const std::string& ns, const ObjectCache& cache);
 /// Says which PDBs protect the StatefulSet in place of a drain guard, or returns "".
 std::string describe_other_budgets(const AssistedSet& members);

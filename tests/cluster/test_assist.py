@@ -189,9 +189,12 @@ def test_orphaned_pods_stay_guarded_and_a_new_stateful_set_takes_the_guard_over(
     wait_for_guard(db, disruptionsAllowed=1)
     uid = db.budgets()["db-drain-guard"]["metadata"]["uid"]
     plane.kubectl("-n", ns, "delete", "statefulset", "db", "--cascade=orphan")
-    quietly(db.budgets, bool)
-    evict(plane, ns, "db-2")
-    assert not evict(plane, ns, "db-1") and not evict(plane, ns, "db-0")
+    wait_for_guard(db, disruptionsAllowed=0)
+    assert (
+        "adopt the orphaned pods"
+        in db.budgets()["db-drain-guard"]["metadata"]["annotations"]["rollcall.dev/waiting-for"]
+    )
+    assert not any(evict(plane, ns, f"db-{ordinal}") for ordinal in range(3))
     plane.api.create(assisted(stateful_set(ns, "db", 3)))
     db.settle(ready=3)
     wait_for_guard(db, disruptionsAllowed=1)

@@ -392,7 +392,7 @@ def test_a_hung_node_cache_leaves_the_address_to_kube_proxy(plane):
     plane.run_in_guest(f"ctr -n k8s.io tasks kill --signal SIGSTOP {container}")
     eventually(lambda: not holds_the_address(plane))
     plane.run_in_guest("busybox killall -CONT glibc musl")
-    check_lookups(plane)
+    assert all("10.96.0.1\n" in ask_from_the_client(plane) for _ in range(3))
     plane.run_in_guest(f"ctr -n k8s.io tasks kill --signal SIGCONT {container}; busybox killall -CONT kubelet")
     eventually(lambda: holds_the_address(plane))
     check_lookups(plane)
