@@ -83,8 +83,11 @@ def node(apart, launch, tmp_path):
     return lambda port, **options: apart(lambda: start_node(launch, tmp_path, port, **options))
 
 
+VERSION = run("-version").stdout.strip().removeprefix("Rollcall-")
+
+
 def canned(**changes):
-    server = {"version": "0.3.0", "role": "central", "configuration": "aa", "ready": True} | changes
+    server = {"version": VERSION, "role": "central", "configuration": "aa", "ready": True} | changes
     return lambda _: frames(json.dumps({"server": server}).encode())
 
 
@@ -108,7 +111,7 @@ def test_status_finds_every_kind_of_install_and_puts_the_odd_ones_first(kubelet,
     wrong_key = node(replicas[0].port, key="another-key-of-some-length", state="key-refused")
     kubelet.add_pod(ns, "wrong-key", NODE_LOCAL_DNS, wrong_key.container)
     kubelet.add_pod(ns, "cut-off", NODE_LOCAL_DNS, node(free_port(), state="unreachable").container)
-    kubelet.add_pod(ns, "old", COREDNS, canned(version="0.3.1"))
+    kubelet.add_pod(ns, "old", COREDNS, canned(version="0.0.1"))
     kubelet.add_pod(ns, "blind", COREDNS, canned(watches=[{"kind": "services", "state": "failing", "ageSeconds": 90}]))
     kubelet.add_pod(ns, "bystander", template({"app": "web"}, "web"))
 
