@@ -54,6 +54,12 @@ class Network::Connection final : public dns::UpstreamConnection, public std::en
     bool has_status = false;
     Instant sent = {};
   };
+  /// Says when the session's output up to some size was made.
+  struct OutputMark {
+    size_t end;
+    Instant time;
+    size_t snapshot;
+  };
   struct Pipe {
     std::deque<Segment> segments;
     size_t bytes = 0;
@@ -94,6 +100,7 @@ class Network::Connection final : public dns::UpstreamConnection, public std::en
       pipe.bytes -= segment.bytes.size();
       if (!pipe.segments.empty()) self->deliver_after(pipe, pipe.arrivals.front() - self->now());
       is_for_node ? self->receive_at_node(segment) : self->receive_at_replica(segment);
+      if (is_for_node && !self->output_marks_.empty()) self->replica_->process().post([self] { self->flush(); });
     });
   }
 
@@ -150,17 +157,25 @@ class Network::Connection final : public dns::UpstreamConnection, public std::en
     });
   }
 
+  /// As in the real server, output stays in the session while the socket is full.
   void flush() {
+    if (!session_) return;
+    output_marks_.push_back({session_->output_size(), now(), replica_->snapshots().size() - 1});
+    if (to_node_.bytes > socket_buffer_size) return;
+
     std::string output = session_->take_output();
     std::string_view rest = output;
     bool has_status = false;
+    auto mark = output_marks_.begin();
     while (const auto frame = dns::take_frame(rest)) {
+      while (mark->end < output.size() - rest.size() && std::next(mark) != output_marks_.end()) ++mark;
       const auto message = dns::dso::Message::parse(*frame);
-      if (!message) host_.wire.add_fetch(*replica_, &log_, *frame);
+      if (!message) host_.wire.add_fetch({mark->time, replica_, mark->snapshot, &log_}, *frame);
       has_status |= message && message->is_response && message->kind != dns::dso::Kind::query;
       if (message && message->kind == dns::dso::Kind::invalidate && message->data.empty())
-        log_.total_invalidations.push_back(now());
+        log_.total_invalidations.push_back({output_marks_.front().time, now()});
     }
+    output_marks_.clear();
     if (!output.empty()) send_to(to_node_, {Segment::data, std::move(output), has_status});
   }
 
@@ -172,6 +187,7 @@ class Network::Connection final : public dns::UpstreamConnection, public std::en
   WireLog::Connection& log_;
   Pipe to_node_;
   Pipe to_replica_;
+  std::vector<OutputMark> output_marks_;
   std::optional<Instant> last_status_;
   bool is_closed_at_node_ = false;
   bool is_closed_at_replica_ = false;
@@ -186,7 +202,7 @@ class Network::PlainLink final : public dns::Link {
 
   Handle send(Query query) override {
     const auto pending = std::make_shared<Query>(std::move(query));
-    const auto slot = network_.pick_slot(host_.index);
+    const auto slot = network_.pick_slot(host_.index, dns::Transport::udp);
     Replica* const replica = slot ? network_.slots_[*slot].replica : nullptr;
     if (slot && (network_.is_partitioned(host_.index, *slot) || network_.slots_[*slot].has_vanished)) return pending;
 
@@ -205,7 +221,7 @@ class Network::PlainLink final : public dns::Link {
     }
     replica->process().post([&host = host_, replica, respond, message = pending->message] {
       replica->answer(message, {host.address, 40000}, [&host, replica, respond](std::string_view reply) {
-        host.wire.add_fetch(*replica, nullptr, reply);
+        host.wire.add_fetch({replica->process().now(), replica, replica->snapshots().size() - 1, nullptr}, reply);
         respond(std::string(reply));
       });
     });
@@ -236,7 +252,8 @@ void Network::set_partitioned(size_t node, size_t slot, bool is_partitioned) {
 
 std::shared_ptr<dns::UpstreamConnection> Network::connect(Host& host, dns::UpstreamConnection::Callbacks listener) {
   if (++connections_opened_ % 1024 == 0) std::erase_if(connections_, [](const auto& each) { return each.expired(); });
-  auto connection = std::make_shared<Connection>(*this, host, pick_slot(host.index), std::move(listener));
+  auto connection =
+      std::make_shared<Connection>(*this, host, pick_slot(host.index, dns::Transport::tcp), std::move(listener));
   connections_.push_back(connection);
   connection->open();
   return connection;
@@ -252,8 +269,8 @@ void Network::reset_connections(const Process& process) {
   }
 }
 
-std::optional<size_t> Network::pick_slot(size_t node) {
-  std::vector<size_t>& round = rounds_[node];
+std::optional<size_t> Network::pick_slot(size_t node, dns::Transport transport) {
+  std::vector<size_t>& round = rounds_[{node, transport}];
   std::erase_if(round, [this](size_t slot) { return !slots_[slot].is_in_service; });
   if (round.empty()) {
     for (size_t slot = 0; slot < slots_.size(); ++slot) {

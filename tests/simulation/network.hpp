@@ -55,14 +55,14 @@ class Network {
 
   /// kube-proxy picks at random, so no bound on finding a good replica would hold in every history. Here each node
   /// meets the replicas in shuffled rounds instead. Gives nothing if the Service has no endpoints.
-  std::optional<size_t> pick_slot(size_t node);
+  std::optional<size_t> pick_slot(size_t node, dns::Transport transport);
 
   World& world_;
   std::vector<Slot> slots_;
   Duration latency_;
   size_t bytes_per_second_;
   std::multiset<std::pair<size_t, size_t>> partitions_;
-  std::map<size_t, std::vector<size_t>> rounds_;
+  std::map<std::pair<size_t, dns::Transport>, std::vector<size_t>> rounds_;
   std::vector<std::weak_ptr<Connection>> connections_;
   size_t connections_opened_ = 0;
   size_t largest_backlog_ = 0;

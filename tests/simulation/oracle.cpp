@@ -59,10 +59,10 @@ Instant time_of_change(const PodQuery& query, const WireLog::Fetch& fetch) {
 /// Until when the node cache had been told of every change to the fetched answer.
 Instant reported_until(const PodQuery& query, const WireLog::Fetch& fetch) {
   if (fetch.connection == nullptr || query.lookup->kind == Lookup::Kind::external) return fetch.time;
-  const std::vector<Instant>& totals = fetch.connection->total_invalidations;
-  const auto total = std::ranges::lower_bound(totals, fetch.time);
+  const auto& totals = fetch.connection->total_invalidations;
+  const auto total = std::ranges::lower_bound(totals, fetch.time, {}, &WireLog::Connection::TotalInvalidation::sent);
   const Instant heard = std::max(fetch.time, fetch.connection->heard_until(query.time));
-  return total != totals.end() ? std::min(*total, heard) : heard;
+  return total != totals.end() ? std::min(std::max(total->earliest, fetch.time), heard) : heard;
 }
 
 /// Whether isolation would hide the answer from a stranger.
@@ -96,6 +96,8 @@ void Oracle::observe_replicas(const Node& node) {
     if (replica.settings().is_plain) last_plain_ = now;
     if (!answers) last_broken_ = now;
   }
+  // A node cache cannot find out that the plain servers are gone while it reaches no replica.
+  if (record.answering_since.empty() && last_plain_ + time_to_leave_plain > now) last_plain_ = now;
 }
 
 void Oracle::check_memory(const Node& node) {

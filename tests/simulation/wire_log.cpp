@@ -34,10 +34,10 @@ Instant WireLog::Connection::heard_until(Instant time) const {
   return next == deliveries.begin() ? Instant() : std::prev(next)->sent;
 }
 
-void WireLog::add_fetch(const Replica& replica, const Connection* connection, std::string_view reply) {
+void WireLog::add_fetch(Fetch fetch, std::string_view reply) {
   ReadReply read = ReadReply::from_wire(reply);
-  fetches[read.name].push_back(
-      {replica.process().now(), &replica, replica.snapshots().size() - 1, connection, std::move(read.answer)});
+  fetch.answer = std::move(read.answer);
+  fetches[read.name].push_back(std::move(fetch));
 }
 
 }  // namespace rollcall::simulation

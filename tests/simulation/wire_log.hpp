@@ -26,10 +26,15 @@ struct WireLog {
       Instant sent;
       Instant received;
     };
+    /// It may have waited in the replica for a while, and taken the place of the invalidations of that time.
+    struct TotalInvalidation {
+      Instant earliest;
+      Instant sent;
+    };
     Instant opened;
     std::vector<Delivery> deliveries = {};
     /// When the replica told the node cache to forget everything.
-    std::vector<Instant> total_invalidations = {};
+    std::vector<TotalInvalidation> total_invalidations = {};
 
     /// When the newest message that the node cache had read by `time` was sent.
     Instant heard_until(Instant time) const;
@@ -42,10 +47,11 @@ struct WireLog {
     size_t snapshot;
     /// Null for an ordinary query.
     const Connection* connection;
-    Answer answer;
+    Answer answer = {};
   };
 
-  void add_fetch(const Replica& replica, const Connection* connection, std::string_view reply);
+  /// Takes the name and the answer from `reply`.
+  void add_fetch(Fetch fetch, std::string_view reply);
 
   std::deque<Connection> connections;
   /// By name, oldest first.

@@ -120,6 +120,8 @@ void Subscription::on_status(Connections::iterator connection, Instant confirmed
     if (!is_worth_taking(status)) {
       if (!rank.has_data) last_failure_ = "it has not synced with the API server";
       connections_.erase(connection);
+      // The Service no longer leads only to plain servers, and ordinary queries fail at this replica.
+      if (state_ == State::plain) return look_for_better_replica(1);
       return note_failed_attempt();
     }
     switch_to(connection);
