@@ -12,7 +12,6 @@ namespace {
 using enum Finding::Severity;
 using diagnosis::NumberedPods;
 using Labels = std::vector<std::string>;
-using watch::Field;
 using watch::Key;
 
 Finding cannot_know(const diagnosis::Holder& holder) {
