@@ -11,6 +11,7 @@
 
 #include "base/net/sockets.hpp"
 #include "dns/wire/framing.hpp"
+#include "dns/wire/protocol.hpp"
 
 namespace rollcall::dns {
 namespace {
