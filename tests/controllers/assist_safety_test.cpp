@@ -166,9 +166,10 @@ TEST_CASE("the drain guard") {
     cluster.run(1min);
     cluster.api.perform({ApiRequest::Verb::remove, cluster.set("db")});
     cluster.run(1min);
-    CHECK(cluster.drain("db-0"));
+    CHECK(cluster.drain("db-0") == is_group);
     cluster.run(1min);
     CHECK_FALSE(cluster.drain("db-1"));
+    if (!is_group) cluster.kubelet.force_delete({"n", "db-0"});
     for (const char* name : {"db-1", "db-2"}) cluster.kubelet.force_delete({"n", name});
     cluster.run(10s);
     CHECK(count_budgets() == (is_group ? 1 : 0));

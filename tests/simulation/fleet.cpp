@@ -113,10 +113,11 @@ void Fleet::ask(size_t node, size_t pod, const Lookup& lookup) {
   const auto is_over = std::make_shared<bool>(false);
   const auto finish = [this, query, is_over](std::string_view reply) {
     if (std::exchange(*is_over, true)) return;
-    --open_queries_[query.client];
+    PodQuery ended = query;
+    ended.open_queries = std::max(query.open_queries, --open_queries_[query.client]);
     const auto time = static_cast<uint64_t>(world_.clock.now().time_since_epoch().count());
     digest_ = Random(digest_ ^ time ^ std::hash<std::string_view>()(reply)).next();
-    oracle_.judge(query, reply);
+    oracle_.judge(ended, reply);
   };
   cache.ask(lookup, query.client, finish);
   if (!*is_over) world_.later(patience, [finish] { finish(""); });

@@ -125,7 +125,7 @@ bool Oracle::is_known_to_all_replicas(const Address& client) const {
 bool Oracle::is_owed_an_answer(const PodQuery& query) const {
   const NodeRecord& record = nodes_.at(query.node->host().index);
   if (record.node != query.node || !query.node->host().process.is_running()) return false;
-  // `max_concurrent` may refuse a pod that has more queries open than this, and they may wait behind one another.
+  // A pod with more queries open than this may be refused, and its replies may be shed.
   if (query.open_queries >= std::min<size_t>(query.node->settings().max_concurrent / 32, 16)) return false;
   // Ordinary queries are spread over all replicas, so they fail at a broken one just as they would without a cache.
   if (last_plain_ + time_to_leave_plain > query.time && last_broken_ + time_to_reconnect > query.time) return false;

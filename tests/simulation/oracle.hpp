@@ -15,7 +15,7 @@ struct PodQuery {
   const Lookup* lookup;
   Address client;
   Instant time;
-  /// How many of the pod's earlier queries were still open.
+  /// How many of the pod's other queries were open when it was sent, or when it ended if that is more.
   size_t open_queries;
   /// The WireLog's times of these names, as they were when the query was sent.
   Instant last_subscribed;
