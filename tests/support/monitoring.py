@@ -1,9 +1,11 @@
 import http.client
 import json
 import re
+import signal
 import subprocess
+from pathlib import Path
 
-from rig.processes import BUILD, NotYet
+from rig.processes import BUILD, NotYet, wait_for
 
 
 def get(port, path, host="127.0.0.1"):
@@ -32,7 +34,15 @@ def start_load(port, folder, rows, *options):
     path = folder / f"load-{len(list(folder.glob('load-*')))}.tsv"
     path.write_text("".join(row.replace(" ", "\t") + "\n" for row in rows))
     command = [BUILD / "rollcall-load", f"server=127.0.0.1:{port}", f"workload={path}", *options]
-    return subprocess.Popen(command, stdout=subprocess.PIPE)
+    load = subprocess.Popen(command, stdout=subprocess.PIPE)
+    # Until the generator blocks SIGTERM, that signal would end it without a tally.
+    wait_for(lambda: load.poll() is not None or blocks(load, signal.SIGTERM), "the load to start")
+    return load
+
+
+def blocks(process, number):
+    mask = re.search(r"^SigBlk:\s*(\w+)", Path(f"/proc/{process.pid}/status").read_text(), re.MULTILINE)[1]
+    return bool(int(mask, 16) & 1 << (number - 1))
 
 
 def finish_load(load):
