@@ -75,6 +75,11 @@ options:
 # them out of a bare `helm template`, and while no node can run a pod. See docs/operations.md.
 validate: auto
 
+# The server walks each pod's search list, so that an external name takes 2 queries instead of 8. This adds `autopath` to
+# the Corefile and sets `pods verified`, which watches every pod. See docs/autopath.md.
+autopath:
+  enabled: false
+
 # CLUSTER_DOMAIN stands for clusterDomain.
 corefile: |
   .:53 {

@@ -39,6 +39,18 @@ def test_a_value_that_does_nothing_is_an_error(setting, capfd):
     assert setting.split("=")[0].split(".")[-1] in capfd.readouterr().err
 
 
+def test_autopath_changes_two_lines_of_the_corefile():
+    usual, changed = (set(map(str.strip, render_chart(*each).splitlines())) for each in ([], ["autopath.enabled=true"]))
+    assert (usual - changed, changed - usual) == ({"pods insecure"}, {"pods verified", "autopath @kubernetes"})
+
+
+@pytest.mark.parametrize("lines", ["whoami", "kubernetes", "autopath @kubernetes\nkubernetes {\npods verified\n}"])
+def test_autopath_refuses_a_corefile_that_it_cannot_change(lines, capfd):
+    with pytest.raises(subprocess.CalledProcessError):
+        render_chart("autopath.enabled=true", f"corefile=.:53 {{\n{lines}\n}}")
+    assert "autopath.enabled" in capfd.readouterr().err
+
+
 def test_nodes_get_no_rights_and_share_a_key_that_outlives_upgrades(plane, ns, install):
     def key():
         return plane.api.get("Secret", ns, "dns-cache-key")["data"]["key"]

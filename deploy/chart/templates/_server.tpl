@@ -41,6 +41,25 @@ securityContext:{{ with $values.securityContext }} {{ toJson . }}{{ else }}
 {{- end }}
 {{- end }}
 
+{{- /* The DNS pods' Corefile. `autopath` finds a client's namespace from its address, so it needs `pods verified`. */}}
+{{- define "rollcall.dnsCorefile" -}}
+{{- $corefile := .Values.corefile }}
+{{- if (.Values.autopath).enabled }}
+{{- $kubernetes := `(?m)^([ \t]*)(kubernetes\s)` }}
+{{- $pods := `(?m)^([ \t]*)pods[ \t]+(insecure|verified)\b` }}
+{{- $count := len (regexFindAll $kubernetes $corefile -1) }}
+{{- if or (eq $count 0) (ne $count (len (regexFindAll $pods $corefile -1))) }}
+{{- fail "autopath.enabled needs a line `pods insecure` or `pods verified` in each `kubernetes` directive of `corefile`" }}
+{{- end }}
+{{- if regexMatch `(?m)^[ \t]*autopath\s` $corefile }}
+{{- fail "autopath.enabled adds `autopath` to `corefile`, which already has that line; remove one of the two" }}
+{{- end }}
+{{- $corefile = regexReplaceAll $pods $corefile "${1}pods verified" }}
+{{- $corefile = regexReplaceAll $kubernetes $corefile "${1}autopath @kubernetes\n${1}${2}" }}
+{{- end }}
+{{- $corefile }}
+{{- end }}
+
 {{- define "rollcall.serverFiles" -}}
 Corefile: |
   {{- .corefile | replace "CLUSTER_DOMAIN" .root.Values.clusterDomain | trim | nindent 2 }}

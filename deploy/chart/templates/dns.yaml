@@ -1,5 +1,5 @@
 {{- if not .Values.controller.namespaced }}
-{{- $dns := dict "root" . "name" .Release.Name "corefile" .Values.corefile "podLabels" .Values.podLabels "isDns" true }}
+{{- $dns := dict "root" . "name" .Release.Name "corefile" (include "rollcall.dnsCorefile" .) "podLabels" .Values.podLabels "isDns" true }}
 {{- $_ := set $dns "replicas" .Values.replicas }}
 {{- $_ := set $dns "options" (deepCopy (.Values.options | default dict)) }}
 {{- if (.Values.state).enabled }}
