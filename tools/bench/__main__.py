@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from bench import (
+    autopath,
     changes,
     comparing,
     databases,
@@ -46,15 +47,23 @@ ON_THE_CLUSTER = {
     "changes": changes.run,
     "comparing": comparing.run,
     "node": node.run,
+    "hits": node.hits,
+    "autopath": autopath.run,
     "fleet": fleet.run,
     "tenants": tenants.run,
     "pods": scale.pods,
 }
 SUITES = [*ON_THEIR_OWN, *ON_THE_CLUSTER]
+VARIABLES = (
+    "The variables COREDNS and DNSDIST name those programs. PREVIOUS_RELEASE names an earlier Rollcall, "
+    "which the suites serving, forwarding and hits then measure in the same run."
+)
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser("tools/benchmark", description="Measures Rollcall beside its peers.")
+    parser = argparse.ArgumentParser(
+        "tools/benchmark", description="Measures Rollcall beside its peers.", epilog=VARIABLES
+    )
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)} (default: all)")
     parser.add_argument("--services", type=int, default=10_000, help="with 15 endpoints each (default: 10000)")
     parser.add_argument("--rounds", type=int, default=35, help="figures are medians of these (default: 35)")

@@ -50,10 +50,14 @@ class Churn:
         return len(times) * CHANGES_PER_EVENT / (time.monotonic() - start)
 
 
-def metrics(server: Contestant) -> str:
+def metrics_at(address: str) -> str:
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with opener.open(f"http://127.0.0.1:{server.port + 1}/metrics") as page:
+    with opener.open(f"http://{address}/metrics") as page:
         return str(page.read().decode())
+
+
+def metrics(server: Contestant) -> str:
+    return metrics_at(f"127.0.0.1:{server.port + 1}")
 
 
 def update_delay_p99(server: Contestant) -> float:

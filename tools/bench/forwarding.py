@@ -1,4 +1,4 @@
-"""Outside names: from the cache, and from an upstream."""
+"""External names: from the cache, and from an upstream."""
 
 import contextlib
 import tempfile
@@ -17,9 +17,13 @@ def forwarders(folder: Path, upstream: Contestant, tcp: bool, tls: bool = False)
     body = f"forward . {'tls://' if tls else ''}127.0.0.1:{upstream.port} {{\nmax_concurrent 1000\n{option}\n}}\n"
     body += "errors\nprometheus METRICS\ncache 3600\nloadbalance"
     with contextlib.ExitStack() as stack:
-        started = [stack.enter_context(servers.start_with_corefile(each, folder, body)) for each in servers.PROGRAMS]
+        started = [
+            stack.enter_context(servers.start_with_corefile(each, folder, body)) for each in servers.ALL_PROGRAMS
+        ]
         started.append(stack.enter_context(servers.start_unbound(folder, upstream.port, tcp=tcp, tls=tls)))
         started.append(stack.enter_context(servers.start_dnsdist(folder, upstream.port, tcp, tls)))
+        if not tcp and servers.dnsdist_can_randomise():
+            started.append(stack.enter_context(servers.start_dnsdist(folder, upstream.port, tcp, random=True)))
         for server in started:
             server.wait_until_answering("a.example")
         yield started
@@ -37,9 +41,12 @@ def run(options: Namespace) -> Iterator[Figures]:
                 folder / f"{count}.tsv", ([f"host-{i}.example.", "A", "NOERROR", "192.0.2.1"] for i in range(count))
             )
 
-        def compare(title: str, who: list[Contestant], asked: Path) -> Figures:
+        def compare(title: str, who: list[Contestant], asked: Path, *flags: str) -> Figures:
             return interleave(
-                Figures(title, PER_CPU), who, options.rounds, lambda each: per_cpu_second(each, asked, options.seconds)
+                Figures(title, PER_CPU),
+                who,
+                options.rounds,
+                lambda each: per_cpu_second(each, asked, options.seconds, *flags),
             )
 
         popular, unique = questions(2000), questions(300_000)
@@ -48,6 +55,7 @@ def run(options: Namespace) -> Iterator[Figures]:
                 send_load(server, popular, 1.5)
             yield compare("Cache hits", [*contestants, echo], popular)
             yield compare("Forwarded misses", contestants, unique)
+            yield compare("Forwarded misses, one at a time", contestants, unique, "sockets=1", "window=1")
         with forwarders(folder, upstream, tcp=True) as contestants:
             yield compare("Forwarded misses, over TCP", contestants, unique)
         secure = stack.enter_context(servers.start_tls_upstream(folder))

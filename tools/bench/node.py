@@ -1,7 +1,6 @@
 """A node's cache as a pod meets it, beside CoreDNS with node-local-dns's Corefile."""
 
 import contextlib
-import itertools
 import re
 import statistics
 import subprocess
@@ -42,25 +41,36 @@ class Resolver(subprocess.Popen[str]):
         return self.stdout.readline().split()
 
 
-def start_node(name: str, folder: Path, centre: int, address: str, port: int = 53) -> Contestant:
-    """With the chart's Corefile, or node-local-dns's."""
+def start_node(
+    name: str, folder: Path, centre: int, address: str, port: int = 53, subscribes: bool = True
+) -> Contestant:
+    """With the chart's Corefile, or node-local-dns's. One that does not subscribe is a plain cache."""
     common = f"errors\nbind {address}\nprometheus {address}:{port + 9200}\n"
     over_tcp = f"forward . 127.0.0.1:{centre} {{\nforce_tcp\n}}\n"
-    corefile = folder / f"node-{name}-{port}"
+    corefile, program = folder / f"node-{address}-{port}", servers.ALL_PROGRAMS[name]
     if name == "CoreDNS":
         cache = "cache {\nsuccess 9984 30\ndenial 9984 5\n}\n"
         outside = f".:{port} {{\n{common}cache 30\nforward . 127.0.0.1:{centre}\n}}\n"
         corefile.write_text(f"cluster.local:{port} in-addr.arpa:{port} {{\n{common}{cache}{over_tcp}}}\n{outside}")
-        return Contestant(name, port, [servers.PROGRAMS[name], "-conf", corefile], folder)
+        return Contestant(name, port, [program, "-conf", corefile], folder)
 
-    cache = "cache {\nsuccess 9984 86400 0\ndenial 9984 86400 0\nserve_stale 24h verify\n}\n"
+    # A plain cache is told of no change, so only a minimum TTL keeps its entries for the whole measurement.
+    ttls = f"86400 {0 if subscribes else 3600}"
+    cache = f"cache {{\nsuccess 9984 {ttls}\ndenial 9984 {ttls}\nserve_stale 24h verify\n}}\n"
     corefile.write_text(f".:{port} {{\n{common}{cache}{over_tcp}loadbalance\n}}\n")
-    arguments: list[object] = [*servers.with_key(folder), "KUBE_DNS_SERVICE_HOST=127.0.0.1", servers.PROGRAMS[name]]
+    if not subscribes:
+        return Contestant("plain cache", port, [program, "-conf", corefile], folder)
+    arguments: list[object] = [*servers.with_key(folder), "KUBE_DNS_SERVICE_HOST=127.0.0.1", program]
     arguments += ["-localip", address, "-setupinterface=false", "-setupiptables=false", "-basecorefile", corefile]
     arguments += ["-conf", f"{corefile}.filled", "-metrics-listen-address", f"{address}:{port + 9300}"]
     node = Contestant(name, port, arguments, folder)
     node.wait_for_log("subscribed to")
     return node
+
+
+def build_resolver(folder: Path, libc: str) -> Path:
+    subprocess.run([COMPILERS[libc], Path(__file__).with_name("resolve.c"), "-o", folder / libc], check=True)
+    return folder / libc
 
 
 def make_members(plane: ControlPlane, name: str, count: int) -> list[str]:
@@ -85,24 +95,15 @@ def p99(values: list[float]) -> float:
     return statistics.quantiles(values, n=100, method="inclusive")[-1]
 
 
-def lookup_time(resolver: Resolver) -> float:
-    spans = [resolver.ask("www.example") for _ in range(101)]
-    return statistics.median(float(end) - float(start) for start, end in spans) * 1e6
-
-
-def from_a_pod(options: Namespace, plane: ControlPlane, pod: PodNetwork, libc: str) -> Iterator[Figures]:
-    program = plane.folder / libc
-    subprocess.run([COMPILERS[libc], Path(__file__).with_name("resolve.c"), "-o", program], check=True)
-    fresh = Figures(f"Writing a pod's readiness to a {libc} pod that asked too early, p99", "ms")
-    outside = Figures(f"A cached outside name from a {libc} pod, p50", "µs")
-    for turn, name in itertools.product(range(servers.rounds_of_restarts(options.rounds)), ADDRESSES):
-        pod.use_nameserver(ADDRESSES[name])
+def one_at_a_time(plane: ControlPlane, pod: PodNetwork, libc: str) -> Figures:
+    program = build_resolver(plane.folder, libc)
+    figures = Figures(f"Writing a pod's readiness to a {libc} pod that asked too early, p99", "ms")
+    for name, address in ADDRESSES.items():
+        pod.use_nameserver(address)
         with Resolver(pod, program) as resolver:
-            outside.add(name, lookup_time(resolver))
-            if turn == 0:
-                members = make_members(plane, f"{libc}-{name.lower()}", PODS_IN_TURN[name])
-                fresh.add(name, p99([turn_ready(plane, resolver, member)[0] for member in members]))
-    yield from (fresh, outside)
+            members = make_members(plane, f"{libc}-{name.lower()}", PODS_IN_TURN[name])
+            figures.add(name, p99([turn_ready(plane, resolver, member)[0] for member in members]))
+    return figures
 
 
 def many_at_once(plane: ControlPlane, pod: PodNetwork) -> Figures:
@@ -118,8 +119,8 @@ def many_at_once(plane: ControlPlane, pod: PodNetwork) -> Figures:
     return Figures(f"{PODS_AT_ONCE} pods turn ready, to a glibc pod, p99", "ms", {"Rollcall": [p99(delays)]})
 
 
-def queries_at(centre: Contestant) -> float:
-    return sum(map(float, re.findall(r"coredns_dns_requests_total{.*} (.*)", metrics(centre))))
+def count_queries(exposition: str) -> float:
+    return sum(map(float, re.findall(r"coredns_dns_requests_total{.*} (.*)", exposition)))
 
 
 def polling(cluster: workload.Cluster, centre: Contestant, nodes: list[Contestant]) -> Figures:
@@ -128,48 +129,56 @@ def polling(cluster: workload.Cluster, centre: Contestant, nodes: list[Contestan
         for second in range(POLL_SECONDS + 1):
             assert all(servers.has_address(node.port, service.domain) for service in cluster.services[:POLLED_NAMES])
             if second == 0:
-                first = queries_at(centre)
+                first = count_queries(metrics(centre))
             time.sleep(1)
-        figures.add(node.name, queries_at(centre) - first)
+        figures.add(node.name, count_queries(metrics(centre)) - first)
     return figures
 
 
-def hits(options: Namespace, cluster: workload.Cluster, nodes: list[Contestant]) -> Iterator[Figures]:
+def hits(options: Namespace, cluster: workload.Cluster) -> Iterator[Figures]:
+    """The same questions, from a subscribed cache and from a plain one."""
+    plane, folder = cluster.plane, cluster.plane.folder
     distinct = list(dict.fromkeys(cluster.mix.read_text().splitlines(keepends=True)))
-    questions = cluster.plane.folder / "entries.tsv"
+    questions = folder / "entries.tsv"
     questions.write_text("".join(distinct[:ENTRIES]))
-    for node in nodes:
-        while node.asked < 2 * ENTRIES:
-            send_load(node, questions, options.seconds)
-    with servers.start_echo(cluster.plane.folder) as echo:
+    with contextlib.ExitStack() as stack:
+        centre = stack.enter_context(servers.start_for_cluster("Rollcall", plane, caches_cluster_names=True))
+        centre.wait_until_answering(cluster.probe)
+        kinds = [("Rollcall", True), ("Rollcall", False), ("CoreDNS", False), *((n, True) for n in servers.PREVIOUS)]
+        nodes = [
+            stack.enter_context(start_node(name, folder, centre.port, "127.0.0.1", port, subscribes))
+            for port, (name, subscribes) in enumerate(kinds, 1053)
+        ]
+        echo = stack.enter_context(servers.start_echo(folder))
+        stack.enter_context(servers.off_the_server_core(plane))
+        for node in nodes:
+            node.wait_until_answering(cluster.probe)
+            while node.asked < 2 * ENTRIES:
+                send_load(node, questions, options.seconds)
         yield interleave(
-            Figures(f"UDP, from {ENTRIES:,} entries", PER_CPU),
+            Figures(f"UDP, from a node cache of {ENTRIES:,} entries", PER_CPU),
             [*nodes, echo],
             options.rounds,
             lambda server: per_cpu_second(server, questions, options.seconds),
         )
-    yield Figures("The node's peak memory", "MiB", {node.name: [node.memory_mib("VmHWM")] for node in nodes})
+        yield Figures("The node cache's peak memory", "MiB", {node.name: [node.memory_mib("VmHWM")] for node in nodes})
 
 
-def run(options: Namespace, cluster: workload.Cluster) -> Iterator[Figures]:
+def run(_: Namespace, cluster: workload.Cluster) -> Iterator[Figures]:
     plane, folder = cluster.plane, cluster.plane.folder
     configure(*(f"address replace {address}/32 dev lo" for address in ADDRESSES.values()))
-    workload.write_zone(folder / "example.zone", "example", iter(["*.example. 3600 A 192.0.2.1"]))
-
     with contextlib.ExitStack() as stack:
-        upstream = stack.enter_context(servers.start_knot(folder, ["example"]))
-        forward = f"forward . 127.0.0.1:{upstream.port}"
-        centre = stack.enter_context(servers.start_for_cluster("Rollcall", plane, forward))
+        centre = stack.enter_context(servers.start_for_cluster("Rollcall", plane))
         centre.wait_until_answering(cluster.probe)
 
         for name, address in ADDRESSES.items():
             stack.enter_context(start_node(name, folder, centre.port, address))
         pod = stack.enter_context(PodNetwork(folder, ADDRESSES["Rollcall"], "default"))
         for libc in COMPILERS:
-            yield from from_a_pod(options, plane, pod, libc)
+            yield one_at_a_time(plane, pod, libc)
         yield many_at_once(plane, pod)
 
-        # The load generator sends only to loopback.
+        # The polling asks only on loopback.
         nodes = [
             stack.enter_context(start_node(name, folder, centre.port, "127.0.0.1", port))
             for port, name in enumerate(ADDRESSES, 1053)
@@ -177,5 +186,3 @@ def run(options: Namespace, cluster: workload.Cluster) -> Iterator[Figures]:
         for node in nodes:
             node.wait_until_answering(cluster.probe)
         yield polling(cluster, centre, nodes)
-        with servers.off_the_server_core(plane):
-            yield from hits(options, cluster, nodes)

@@ -14,8 +14,14 @@ from rig.processes import BUILD, Process, find_program, free_port, wait_for
 
 SERVER_CORE, LOAD_CORE = sorted(os.sched_getaffinity(0))[:2]
 PROGRAMS = {"Rollcall": str(BUILD / "rollcall"), "CoreDNS": os.environ.get("COREDNS", "coredns")}
+# The suites that guard against a loss of speed also run the program that PREVIOUS_RELEASE names.
+PREVIOUS = {"previous release": os.environ["PREVIOUS_RELEASE"]} if os.environ.get("PREVIOUS_RELEASE") else {}
+ALL_PROGRAMS = PROGRAMS | PREVIOUS
+DNSDIST = os.environ.get("DNSDIST") or str(find_program("dnsdist"))
 ZONES = ("cluster.local", "in-addr.arpa")
 TLS_NAME = "dns.example"
+# Rollcall keeps at most this many source ports open for an upstream.
+DNSDIST_PORTS = 32
 
 
 class Contestant(Process):
@@ -82,16 +88,37 @@ def start_with_corefile(name: str, folder: Path, body: str, cores: str = "") -> 
     port = free_port()
     corefile = folder / f"Corefile-{port}"
     corefile.write_text(f".:{port} {{\nbind 127.0.0.1\n{body.replace('METRICS', f'127.0.0.1:{port + 1}')}\n}}\n")
-    return Contestant(name, port, [*with_key(folder), PROGRAMS[name], "-conf", corefile], folder, cores)
+    return Contestant(name, port, [*with_key(folder), ALL_PROGRAMS[name], "-conf", corefile], folder, cores)
 
 
-def start_for_cluster(name: str, plane: ControlPlane, more: str = "", cores: str = "", option: str = "") -> Contestant:
-    """With kubeadm's Corefile, less the forwarding, which these questions never reach."""
-    options = f"kubeconfig {plane.kubeconfig()} test\npods insecure\nttl 30\n{option}"
-    kubernetes = f"kubernetes cluster.local in-addr.arpa ip6.arpa {{\n{options}\n}}"
-    return start_with_corefile(
-        name, plane.folder, f"errors\n{kubernetes}\nprometheus METRICS\ncache 30\nloadbalance\n{more}", cores
-    )
+def start_for_cluster(
+    name: str,
+    plane: ControlPlane,
+    more: str = "",
+    cores: str = "",
+    option: str = "",
+    *,
+    upstream_port: int = 0,
+    pods: str = "insecure",
+    caches_cluster_names: bool = False,
+) -> Contestant:
+    """With kubeadm's Corefile, on free ports. Unless `upstream_port` is given, nothing answers what it forwards."""
+    options = f"kubeconfig {plane.kubeconfig()} test\npods {pods}\nfallthrough in-addr.arpa ip6.arpa\nttl 30\n{option}"
+    uncached = "" if caches_cluster_names else " {\ndisable success cluster.local\ndisable denial cluster.local\n}"
+    lines = [
+        "errors",
+        f"health 127.0.0.1:{free_port()}",
+        f"ready 127.0.0.1:{free_port()}",
+        f"kubernetes cluster.local in-addr.arpa ip6.arpa {{\n{options}\n}}",
+        "prometheus METRICS",
+        f"forward . 127.0.0.1:{upstream_port or free_port()} {{\nmax_concurrent 1000\n}}",
+        f"cache 30{uncached}",
+        "loop",
+        "reload",
+        "loadbalance",
+        more,
+    ]
+    return start_with_corefile(name, plane.folder, "\n".join(lines), cores)
 
 
 def start_tls_upstream(folder: Path) -> Contestant:
@@ -112,17 +139,27 @@ def start_tls_upstream(folder: Path) -> Contestant:
     return server
 
 
-def start_dnsdist(folder: Path, upstream_port: int, tcp: bool, tls: bool = False) -> Contestant:
+def dnsdist_can_randomise() -> bool:
+    """dnsdist has had random IDs and a random choice among its source ports since 1.8."""
+    major, minor = version_of(DNSDIST, "-V").split()[1].split(".")[:2]
+    return (int(major), int(minor)) >= (1, 8)
+
+
+def start_dnsdist(folder: Path, upstream_port: int, tcp: bool, tls: bool = False, random: bool = False) -> Contestant:
+    """By default it numbers its queries in order, and sends them all from one port."""
     port = free_port()
     upstream = f"address='127.0.0.1:{upstream_port}', checkName='a.example.', tcpOnly={str(tcp).lower()}"
     if tls:
         upstream += f", tls='openssl', subjectName='{TLS_NAME}', caStore='{folder}/tls.crt', maxInFlight=256"
-    (folder / "dnsdist.conf").write_text(
-        f"setSecurityPollSuffix('')\nsetLocal('127.0.0.1:{port}')\nnewServer({{{upstream}}})\n"
-        "getPool(''):setCache(newPacketCache(10000))\n"
-    )
-    command = [find_program("dnsdist"), "--supervised", "--disable-syslog", "-C", folder / "dnsdist.conf"]
-    return Contestant("dnsdist", port, [*command], folder)
+    lines = ["setSecurityPollSuffix('')", f"setLocal('127.0.0.1:{port}')"]
+    if random:
+        lines += ["setRandomizedIdsOverUDP(true)", "setRandomizedOutgoingSockets(true)"]
+        upstream += f", sockets={DNSDIST_PORTS}"
+    lines += [f"newServer({{{upstream}}})", "getPool(''):setCache(newPacketCache(10000))"]
+    config = folder / f"dnsdist-{port}.conf"
+    config.write_text("\n".join(lines) + "\n")
+    command: list[object] = [DNSDIST, "--supervised", "--disable-syslog", "-C", config]
+    return Contestant("dnsdist, random" if random else "dnsdist", port, command, folder)
 
 
 def start_unbound(
@@ -167,13 +204,12 @@ def start_echo(folder: Path) -> Contestant:
     return Contestant("echo", port, [BUILD / "rollcall-load", f"listen=127.0.0.1:{port}", "duration=1h"], folder)
 
 
+def version_of(program: object, flag: str) -> str:
+    output = subprocess.run([str(program), flag], capture_output=True, text=True)
+    return (output.stdout + output.stderr).splitlines()[0].replace("Version", "Unbound")
+
+
 def versions() -> list[str]:
-    commands = [[program, "-version"] for program in PROGRAMS.values()]
-    commands += [
-        [str(find_program("knotd")), "-V"],
-        [str(find_program("nsd")), "-v"],
-        [str(find_program("unbound")), "-V"],
-        [str(find_program("dnsdist")), "-V"],
-    ]
-    outputs = (subprocess.run(command, capture_output=True, text=True) for command in commands)
-    return [(output.stdout + output.stderr).splitlines()[0].replace("Version", "Unbound") for output in outputs]
+    commands = [(program, "-version") for program in ALL_PROGRAMS.values()]
+    commands += [(str(find_program(name)), flag) for name, flag in (("knotd", "-V"), ("nsd", "-v"), ("unbound", "-V"))]
+    return [version_of(*command) for command in (*commands, (DNSDIST, "-V"))]

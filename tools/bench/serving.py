@@ -28,7 +28,7 @@ def start_times(options: Namespace, cluster: workload.Cluster) -> Figures:
 
 
 def speeds(options: Namespace, mix: Path, contestants: list[Contestant]) -> Iterator[Figures]:
-    ours, coredns, knot, nsd, _ = contestants
+    ours, coredns, *previous, knot, nsd, _ = contestants
 
     def compare(title: str, who: list[Contestant], flags: list[str]) -> Figures:
         return interleave(
@@ -40,18 +40,9 @@ def speeds(options: Namespace, mix: Path, contestants: list[Contestant]) -> Iter
 
     yield compare("UDP", contestants, [])
     yield compare("UDP, one query at a time from 32 sockets", contestants, ["sockets=32", "window=1"])
-    # CoreDNS caches cluster answers, so its speed depends on how often questions repeat.
-    popular = mix.with_name("popular.tsv")
-    popular.write_text("".join(mix.read_text().splitlines(keepends=True)[:5000]))
-    yield interleave(
-        Figures("UDP, 5,000 questions that fit in CoreDNS's cache", PER_CPU),
-        [ours, coredns],
-        options.rounds,
-        lambda server: per_cpu_second(server, popular, options.seconds),
-    )
     yield compare("UDP with EDNS", [ours, knot, nsd], ["edns"])
-    yield compare("TCP, pipelined", [ours, coredns, knot], ["tcp", "sockets=16", "window=16"])
-    yield compare("TCP, one query at a time", [ours, coredns, knot], ["tcp", "sockets=64", "window=1"])
+    yield compare("TCP, pipelined", [ours, coredns, *previous, knot], ["tcp", "sockets=16", "window=16"])
+    yield compare("TCP, one query at a time", [ours, coredns, *previous, knot], ["tcp", "sockets=64", "window=1"])
 
     rate = int(send_load(coredns, mix, options.seconds)["right"] / options.seconds / 2)
     figures = Figures(f"p99 latency at {rate:,} a second, half of CoreDNS's capacity", "ms")
@@ -61,6 +52,22 @@ def speeds(options: Namespace, mix: Path, contestants: list[Contestant]) -> Iter
         options.rounds,
         lambda server: send_load(server, mix, options.seconds, f"rate={rate}")["p99"] * 1000,
     )
+
+
+def popular_questions(options: Namespace, cluster: workload.Cluster, ours: Contestant) -> Figures:
+    """This is CoreDNS's best case: its cache holds every question. kubeadm turns that cache off for cluster names."""
+    popular = cluster.mix.with_name("popular.tsv")
+    popular.write_text("".join(cluster.mix.read_text().splitlines(keepends=True)[:5000]))
+    with servers.start_for_cluster("CoreDNS", cluster.plane, caches_cluster_names=True) as coredns:
+        coredns.wait_until_answering(cluster.probe)
+        with servers.off_the_server_core(cluster.plane):
+            send_load(coredns, popular, 1)
+            return interleave(
+                Figures("UDP, 5,000 questions that CoreDNS caches", PER_CPU),
+                [ours, coredns],
+                options.rounds,
+                lambda server: per_cpu_second(server, popular, options.seconds),
+            )
 
 
 def logging(options: Namespace, cluster: workload.Cluster, quiet: Contestant) -> Iterator[Figures]:
@@ -105,7 +112,7 @@ def run(options: Namespace, cluster: workload.Cluster) -> Iterator[Figures]:
     plane = cluster.plane
     yield start_times(options, cluster)
     with contextlib.ExitStack() as stack:
-        watchers = [stack.enter_context(servers.start_for_cluster(name, plane)) for name in servers.PROGRAMS]
+        watchers = [stack.enter_context(servers.start_for_cluster(name, plane)) for name in servers.ALL_PROGRAMS]
         static = [stack.enter_context(servers.start_knot(plane.folder))]
         static.append(stack.enter_context(servers.start_nsd(plane.folder)))
         for server in (*watchers, *static):
@@ -113,6 +120,7 @@ def run(options: Namespace, cluster: workload.Cluster) -> Iterator[Figures]:
         echo = stack.enter_context(servers.start_echo(plane.folder))
         with servers.off_the_server_core(plane):
             yield from speeds(options, cluster.mix, [*watchers, *static, echo])
+        yield popular_questions(options, cluster, watchers[0])
         yield from logging(options, cluster, watchers[0])
         yield Figures("Peak memory", "MiB", {server.name: [server.memory_mib("VmHWM")] for server in watchers})
     yield two_workers(options, cluster)
