@@ -76,6 +76,7 @@ def test_helm_reports_what_became_of_the_rollout(plane, ns, db, tmp_path):
             release = pool.submit(helm, plane, *arguments, "-n", ns, "--timeout=2m")
             hook = run_hook(plane, ns)
             assert hook.returncode == (1 if release.exception() else 0), hook.stderr
+            print(hook.stderr, hook.stdout)
             assert " of 2 updated" in hook.stdout + hook.stderr
             return not release.exception()
 

@@ -87,9 +87,8 @@ def database(plane, ns, kubelet, cleanup):
     cleanup.callback(server.shutdown)
     cleanup.callback(server.ended.set)
     server.add("db", 3, leader_probe="leader", settled_probe="settled")
-    # A busy disruption controller can miss an instant replacement, and then counts the pod as down for two minutes.
     command = ["rollout", "status", "db", "-n", ns, "--kubeconfig", plane.kubeconfig()]
-    server.status = lambda *more: run(*command, *more, timeout=420)
+    server.status = lambda *more: run(*command, *more, timeout=180)
     return server
 
 

@@ -1,6 +1,7 @@
 """A stand-in for the kubelets of a whole cluster. It runs nothing, and only reports."""
 
 import contextlib
+import http.client
 import ipaddress
 import json
 import socket
@@ -11,6 +12,7 @@ from collections.abc import Callable
 from typing import Self
 
 from rig.api import Api, ApiError, Object
+from rig.processes import wait_for
 
 
 def pod_status(address: str, ready: bool) -> Object:
@@ -25,6 +27,28 @@ def pod_status(address: str, ready: bool) -> Object:
             "conditions": [condition],
         }
     }
+
+
+def remove_pod(api: Api, meta: Object) -> None:
+    api.delete("Pod", meta["namespace"], meta["name"], gracePeriodSeconds=0, preconditions={"uid": meta["uid"]})
+
+
+def remove_evicted_pod(api: Api, meta: Object) -> None:
+    """Lets the disruption controller see the pod terminate first, as it does when real containers take time to stop.
+
+    That controller remembers an eviction by the pod's name. If it sees only the replacement, it counts that pod as
+    down for two minutes.
+    """
+
+    def is_forgotten() -> bool:
+        budgets = api.items("PodDisruptionBudget", meta["namespace"])
+        return not any(meta["name"] in each["status"].get("disruptedPods", {}) for each in budgets)
+
+    # The test may have ended, or may have stopped the controller.
+    with contextlib.suppress(ApiError, OSError, http.client.HTTPException):
+        with contextlib.suppress(AssertionError):
+            wait_for(is_forgotten)
+        remove_pod(api, meta)
 
 
 class Kubelet:
@@ -75,5 +99,9 @@ class Kubelet:
         elif ("deletionTimestamp" in meta or change == "DELETED") and f"-{meta['uid']}" not in self.seen:
             self.history[ns].append(f"-{name}")
             self.seen.add(f"-{meta['uid']}")
-            if "lost" not in meta.get("labels", {}):
-                self.api.delete("Pod", ns, name, gracePeriodSeconds=0, preconditions={"uid": meta["uid"]})
+            if "lost" in meta.get("labels", {}):
+                return
+            if any(each["type"] == "DisruptionTarget" for each in pod["status"].get("conditions", [])):
+                threading.Thread(target=remove_evicted_pod, args=[self.api, meta], daemon=True).start()
+            else:
+                remove_pod(self.api, meta)

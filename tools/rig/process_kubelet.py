@@ -22,7 +22,7 @@ from typing import Self
 from rig import objects
 from rig.api import ApiError, Object
 from rig.control_plane import ControlPlane
-from rig.kubelet import pod_status
+from rig.kubelet import pod_status, remove_evicted_pod
 from rig.pod_network import configure
 from rig.processes import BUILD, Process
 
@@ -78,8 +78,7 @@ class RunningPod:
                     list(pool.map(self.stop, self.spec["containers"]))
         self.report(ready=False)
         self.deleted.wait()
-        with contextlib.suppress(ApiError):
-            self.plane.api.delete("Pod", self.ns, self.name, gracePeriodSeconds=0, preconditions={"uid": self.uid})
+        remove_evicted_pod(self.plane.api, {"namespace": self.ns, "name": self.name, "uid": self.uid})
 
     def connect(self, cleanup: contextlib.ExitStack) -> None:
         name = self.network
