@@ -171,9 +171,9 @@ class Daemon {
 
   monitoring::Page readiness_page() const {
     using monitoring::Page;
-    // A node cache that is leaving stays ready, since the probe may be meant for its successor on the same port.
-    if (options_.node != nullptr) return options_.node->is_ready() ? Page{200, "OK"} : Page{503, "forward"};
-    if (phase_ >= Phase::lame_duck) return {503, "shutting down"};
+    const bool is_stopping = phase_ >= Phase::lame_duck;
+    if (options_.node != nullptr) return options_.node->is_ready(is_stopping) ? Page{200, "OK"} : Page{503, "forward"};
+    if (is_stopping) return {503, "shutting down"};
     return phase_ == Phase::serving && current().clusters().is_ready() ? Page{200, "OK"} : Page{503, "kubernetes"};
   }
 

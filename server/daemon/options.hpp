@@ -24,7 +24,7 @@ class NodeRole {
   virtual bool may_listen(const config::Process& process) = 0;
   /// Called once the server answers. The result is dropped just before it stops taking queries.
   virtual Handle while_serving(config::Process& process, std::function<bool()> is_responsive) = 0;
-  virtual bool is_ready() const = 0;
+  virtual bool is_ready(bool is_stopping) const = 0;
 };
 
 struct Options {

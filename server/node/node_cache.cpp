@@ -100,9 +100,13 @@ bool NodeCache::may_listen(const config::Process& process) {
   return false;
 }
 
-/// It stays ready through a later outage, since a DaemonSet deletes an unready pod as soon as a surge pod exists.
-bool NodeCache::is_ready() const {
-  return has_served_ && takeover_.has_had_upstream();
+bool NodeCache::is_ready(bool is_stopping) const {
+  if (!has_served_) return false;
+  if (takeover_.means() == AddressTakeover::Means::readiness)
+    return takeover_.should_hold() && is_responsive_ && !is_stopping;
+  // It stays ready through a later outage, since a DaemonSet deletes an unready pod as soon as a surge pod exists. It
+  // also stays ready while it stops, since the probe may be meant for its successor on the same port.
+  return takeover_.has_had_upstream();
 }
 
 /// The rules draw traffic here, so they exist only while there is a server to answer it.
@@ -134,6 +138,7 @@ void NodeCache::start_firewall_watch() try {
 /// Renews the rules' lease for each protocol that this node cache can serve. kube-proxy gets the rest.
 void NodeCache::steer_traffic(const config::Process& process, bool is_responsive) {
   const Instant now = process.main_loop.now();
+  is_responsive_ = is_responsive;
   takeover_.update(process.subscriptions, rules_.has_value(), now);
   if (const std::string fault = firewall_ ? firewall_->check(now) : ""; !fault.empty()) {
     ++errors_.rules;

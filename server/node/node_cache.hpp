@@ -37,7 +37,7 @@ class NodeCache final : private daemon::NodeRole {
   void amend(config::Config& config) const override;
   bool may_listen(const config::Process& process) override;
   Handle while_serving(config::Process& process, std::function<bool()> is_responsive) override;
-  bool is_ready() const override;
+  bool is_ready(bool is_stopping) const override;
 
   void start_firewall_watch();
   void steer_traffic(const config::Process& process, bool is_responsive);
@@ -51,6 +51,7 @@ class NodeCache final : private daemon::NodeRole {
   KubeDnsSettings kube_dns_;
   bool is_running_ = false;
   bool has_served_ = false;
+  bool is_responsive_ = true;
   std::string written_;
   /// Held from the start until the listeners are bound.
   FileDescriptor device_lock_;

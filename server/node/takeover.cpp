@@ -1,6 +1,9 @@
 #include "server/node/takeover.hpp"
 
 #include <algorithm>
+#include <system_error>
+
+#include "base/net/sockets.hpp"
 
 namespace rollcall::node {
 namespace {
@@ -12,7 +15,25 @@ constexpr Duration service_probe_interval = 500ms;
 /// This spans many probes, since only some of the Service's pods may answer.
 constexpr Duration service_timeout = 10s;
 
+bool is_local(const Address& address) {
+  try {
+    bind_socket(SOCK_DGRAM, {address}, PortSharing::exclusive);
+    return true;
+  } catch (const std::system_error&) {
+    return false;
+  }
+}
+
+AddressTakeover::Means means_of(const Flags& flags) {
+  using enum AddressTakeover::Means;
+  if (flags.given.sets_up_rules) return rules;
+  return flags.given.sets_up_interface || std::ranges::any_of(flags.addresses, is_local) ? none : readiness;
+}
+
 }  // namespace
+
+AddressTakeover::AddressTakeover(const Flags& flags, Log log)
+    : flags_(flags), means_(means_of(flags)), log_(std::move(log)) {}
 
 void AddressTakeover::update(const dns::SubscriptionSet& subscriptions, bool has_rules, Instant now) {
   Upstream worst = Upstream::usable;
@@ -28,15 +49,16 @@ void AddressTakeover::update(const dns::SubscriptionSet& subscriptions, bool has
     return decide(true, worst);
   }
   if (worst == Upstream::hides_names) return decide(false, worst);
+  const bool can_probe = has_rules || means_ == Means::readiness;
   // A replica that has not synced replies too, so in that case a mere reply from the Service proves nothing.
-  decide(has_had_upstream_ && !(has_rules && service_answers(worst_server, worst == Upstream::unsynced, now)), worst);
+  decide(has_had_upstream_ && !(can_probe && service_answers(worst_server, worst == Upstream::unsynced, now)), worst);
 }
 
 AddressTakeover::Upstream AddressTakeover::assess(const dns::Subscription& subscription, const SocketAddress& server,
                                                   Instant now) {
   using State = dns::Subscription::State;
   const State state = subscription.state();
-  if (state == State::plain && has_had_upstream_ && flags_.given.sets_up_rules) {
+  if (state == State::plain && has_had_upstream_ && means_ != Means::none) {
     auto plain = plain_servers_.find(server);
     if (plain == plain_servers_.end())
       plain = plain_servers_.emplace(server, PlainServer{{server, server, false, plain_probe_interval}, now}).first;
@@ -56,7 +78,8 @@ bool AddressTakeover::service_answers(const SocketAddress& upstream, bool needs_
   if (service_probes_.empty()) {
     for (const Address& address : flags_.addresses) {
       if (address.is_v4() == upstream.address.is_v4())
-        service_probes_.emplace_back(SocketAddress{address, flags_.dns_port}, upstream, true, service_probe_interval);
+        service_probes_.emplace_back(SocketAddress{address, flags_.dns_port}, upstream, means_ == Means::rules,
+                                     service_probe_interval);
     }
   }
   bool answers = false;
@@ -69,21 +92,24 @@ bool AddressTakeover::service_answers(const SocketAddress& upstream, bool needs_
 
 void AddressTakeover::decide(bool should_hold, Upstream upstream) {
   const bool has_changed = std::exchange(should_hold_, should_hold) != should_hold;
-  if (!flags_.given.sets_up_rules) return;
+  if (means_ == Means::none) return;
+  const bool has_rules = means_ == Means::rules;
   if (should_hold) {
     decisions_.clear();
-    if (has_changed) log_.info("taking any Service address among -localip from kube-proxy");
+    if (has_changed)
+      log_.info("{}", has_rules ? "taking any Service address among -localip from kube-proxy"
+                                : "ready for redirected queries");
     return;
   }
   const char* const cause = upstream == Upstream::unsynced ? "has not synced"
                             : upstream == Upstream::hides_names
                                 ? "would hide pods' own names from this node cache"
                                 : "does not answer. If the DNS pods are running, check that its selector matches them";
+  const char* const action = !has_rules          ? "not ready for redirected queries"
+                             : has_had_upstream_ ? "leaving any Service address among -localip to kube-proxy"
+                                                 : "not yet taking a Service address among -localip";
   const std::string decision =
-      fmt::format("{}, because the Service {} {}",
-                  has_had_upstream_ ? "leaving any Service address among -localip to kube-proxy"
-                                    : "not yet taking a Service address among -localip",
-                  flags_.given.upstream_service, cause);
+      fmt::format("{}, because the Service {} {}", action, flags_.given.upstream_service, cause);
   if (decisions_.is_new(decision)) log_.warning("{}", decision);
 }
 

@@ -16,11 +16,23 @@ namespace rollcall::node {
 /// back, but only while the Service answers through kube-proxy. Otherwise its stale answers are better than none.
 class AddressTakeover {
  public:
-  AddressTakeover(const Flags& flags, Log log) : flags_(flags), log_(std::move(log)) {}
+  /// How the node cache takes the address and gives it back.
+  enum class Means {
+    /// It cannot, because somebody else has set up this host's addresses and rules.
+    none,
+    /// With its own nftables rules.
+    rules,
+    /// By its pod's readiness. The addresses are not this host's, so the network plugin must be redirecting their
+    /// traffic here, and Cilium does that only for a pod that is ready.
+    readiness
+  };
 
-  /// To be called a few times a second. The Service can be probed only while the node cache `has_rules`.
+  AddressTakeover(const Flags& flags, Log log);
+
+  /// To be called a few times a second. With `Means::rules`, the Service can be probed only while those exist.
   void update(const dns::SubscriptionSet& subscriptions, bool has_rules, Instant now);
 
+  Means means() const { return means_; }
   bool should_hold() const { return should_hold_; }
   /// Whether the upstream has ever been able to answer.
   bool has_had_upstream() const { return has_had_upstream_; }
@@ -34,6 +46,7 @@ class AddressTakeover {
   void decide(bool should_hold, Upstream upstream);
 
   const Flags& flags_;
+  Means means_;
   Log log_;
   bool should_hold_ = false;
   bool has_had_upstream_ = false;
