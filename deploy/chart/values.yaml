@@ -1,12 +1,13 @@
 image:
   # Build it with tools/image, push it, and name it here.
   repository: rollcall
-  # Defaults to the chart's appVersion.
+  # Defaults to the chart's appVersion, which is the tag that tools/image gives.
   tag: ""
   pullPolicy: ""
   # As [{name: SECRET}].
   pullSecrets: []
 
+# With 0 the chart installs no DNS pods, for a release that has only the node cache or the controller.
 replicas: 2
 clusterDomain: cluster.local
 priorityClassName: system-cluster-critical
@@ -16,6 +17,7 @@ resources:
 # Add the labels that another DNS Service selects, such as k8s-app: kube-dns, to take a share of its traffic.
 podLabels: {}
 podAnnotations: {}
+# Variables for every container. An entry replaces a variable of the same name that the chart sets.
 env: []
 
 # Each of these, if set, replaces a default that deploy/rollcall.yaml shows.
@@ -35,12 +37,15 @@ extraVolumeMounts: []
 # As [{filename: NAME, contents: TEXT}]. They lie beside the Corefile, in /etc/coredns, for `file`, `hosts` or `import`.
 zoneFiles: []
 
-# Sets state_dir, so that a container can restart while the API server is away.
+# Saves the cluster's objects, so that a container that restarts during an API server outage still answers. Its emptyDir
+# makes `kubectl drain` refuse unless you pass --delete-emptydir-data, which is why it is off by default.
 state:
   enabled: false
   # A volume's source. The default is an emptyDir. Each pod needs its own.
   volume: {}
 
+# Turning this on keeps the present number of replicas. Under `helm template` or Argo CD the chart cannot read that number,
+# so first run `kubectl apply edit-last-applied deployment/RELEASE` and remove `replicas`.
 autoscaling:
   enabled: false
   # 0 stands for `replicas`.
@@ -105,8 +110,9 @@ corefile: |
 
 # See docs/statefulsets.md.
 controller:
-  # assist runs beside the stock StatefulSet controller. statefulset replaces it, and includes assist.
-  mode: statefulset
+  # Required unless `placement` is none. assist runs beside the built-in StatefulSet controller. statefulset replaces
+  # that controller, includes assist, and may create pods in every namespace.
+  mode: ""
   # Installs assist alone, for the release's namespace, with no DNS pods and no cluster rights.
   namespaced: false
   # Lets assist put rollcall.dev/leader on each database's primary. It grants permission to patch pods, and installs an
@@ -114,8 +120,8 @@ controller:
   # docs/assist.md. The mode statefulset has the permission anyway.
   leaderLabel: false
   # member_ttl and member_negative_ttl for assist to wait out. They default to the DNS pods' own, but to at least
-  # CoreDNS's usual 30 unless Helm can see that this release is the cluster's only DNS: service.clusterIP is set or the
-  # nodes' caches hold the address, kube-system has no other Service on port 53, and no other node-local-dns runs.
+  # CoreDNS's usual 30 unless Helm can see that this release is the cluster's only DNS: service.clusterIP is set,
+  # kube-system has no other Service on port 53, and no other node-local-dns runs.
   ttls: {}
   # none; embedded, in the DNS pods; or separate, as a Deployment with its own ServiceAccount.
   placement: none
@@ -136,18 +142,26 @@ controller:
 # A cache on every node, in place of node-local-dns. See docs/node.md.
 node:
   enabled: false
-  # Add the address that kubelets hand to pods, unless kube-proxy uses IPVS.
+  # host: the node cache is on the host's network and holds `addresses`. redirect: it is an ordinary pod, and a
+  # CiliumLocalRedirectPolicy sends it the traffic of `redirectService`.
+  mode: host
+  # For host. Add the address that kubelets hand to pods, unless kube-proxy uses IPVS.
   addresses: [169.254.20.10]
+  # For redirect. The cluster's DNS Service, which must be in this namespace.
+  redirectService: kube-dns
   # The labels of the cluster's DNS pods, in this namespace, if they are not this release's.
   upstreamSelector: {}
-  # A Secret in this namespace whose `key` has the keys, one on each line. Without it the chart makes one, which Helm
-  # keeps across upgrades and `helm template` cannot.
+  # A Secret in this namespace whose `key` has the shared secrets, one on each line. Without it the chart makes one, which
+  # Helm keeps across upgrades. `helm template` cannot keep it, so there `isolate` needs this value.
   existingSecret: ""
   # Replaces a surge of 10% of the nodes at a time.
   updateStrategy: {}
   # Replaces a toleration of every taint.
   tolerations: []
   nodeSelector: {}
+  # Each of these, if set, replaces the default probe.
+  livenessProbe: {}
+  readinessProbe: {}
   resources:
     requests: {cpu: 25m, memory: 30Mi}
   # Replaces the one that sends every name to the cluster's DNS.

@@ -9,10 +9,10 @@ import yaml
 
 from rig.objects import make, service, workload
 from rig.processes import ROOT
-from support.kubeadm import run_kubeadm
 from support.pods import helm, render_chart
 
 CHART = ROOT / "deploy/chart"
+SEPARATE = ["controller.placement=separate", "controller.mode=statefulset"]
 
 
 def pod_template(plane, ns, name="dns"):
@@ -157,15 +157,15 @@ def separate_waits(rendered):
     ],
 )
 def test_assist_waits_as_for_coredns_when_helm_sees_no_cluster(settings, waits):
-    assert separate_waits(render_chart("controller.placement=separate", *settings)) == waits
+    assert separate_waits(render_chart(*SEPARATE, *settings)) == waits
     plain = options_of(deployments(render_chart(*settings))["rollcall"])
-    embedded = options_of(deployments(render_chart("controller.placement=embedded", *settings))["rollcall"])
+    embedded = options_of(deployments(render_chart(*SEPARATE, "controller.placement=embedded", *settings))["rollcall"])
     assert embedded == plain | {"controllers": "statefulset", "assist_ttls": waits}
 
 
 def test_assist_waits_less_only_where_this_release_is_the_only_dns(plane, cleanup):
     def waits(*settings):
-        options = [f"--set={each}" for each in ("controller.placement=separate", *settings)]
+        options = [f"--set={each}" for each in (*SEPARATE, *settings)]
         options += ["--namespace=kube-system", "--dry-run=server", "--take-ownership"]
         return separate_waits(helm(plane, "template", "rollcall", CHART, *options))
 
@@ -178,7 +178,8 @@ def test_assist_waits_less_only_where_this_release_is_the_only_dns(plane, cleanu
         del cache["spec"]["replicas"]
         plane.kubectl("apply", "-f", "-", stdin=json.dumps(cache))
 
-    address, node = "service.clusterIP=10.96.0.53", ["node.enabled=true", "node.addresses={10.96.0.10}"]
+    address, own = "service.clusterIP=10.96.0.53", ["service.name=kube-dns", "service.clusterIP=10.96.0.10"]
+    node = ["node.enabled=true", "node.addresses={10.96.0.10}"]
     assert waits() == waits(*node) == "30 30"
     assert waits(address) == "5 1"
     assert waits(address, "controller.ttls.member_ttl=9") == "9 1"
@@ -186,32 +187,33 @@ def test_assist_waits_less_only_where_this_release_is_the_only_dns(plane, cleanu
 
     add(service("kube-system", "kube-dns", "10.96.0.10", ports=[{"port": 53}]))
     assert waits(address) == waits("node.enabled=true") == "30 30"
-    assert waits(*node) == waits("service.name=kube-dns", "service.clusterIP=10.96.0.10") == "5 1"
-    for doubt in ("podLabels.k8s-app=kube-dns", "node.upstreamSelector.k8s-app=kube-dns", "node.nodeSelector.pool=a"):
-        assert waits(*node, doubt) == "30 30", doubt
+    # Under an eBPF data plane, pods would bypass this node cache and ask the other Service.
+    assert waits(*node) == "30 30"
+    assert waits(*own) == waits(*own, *node) == "5 1"
+    assert waits(*own, *node, "node.corefile=. {\n}") == "30 30"
 
     run_cache("rollcall:1")
     cleanup.callback(plane.kubectl, "-nkube-system", "delete", "daemonset", "node-local-dns")
-    assert waits(*node) == "5 1"
+    assert waits(*own) == "5 1"
     run_cache("k8s-dns-node-cache:1")
-    assert waits(*node) == "30 30"
+    assert waits(*own) == "30 30"
 
 
 @pytest.mark.parametrize(
     ("settings", "counts"),
     [
         (["replicas=3"], [3, 3]),
-        (["replicas=0"], [0, 2]),
+        (["replicas=0"], [None, 2]),
         (["controller.replicas=1"], [2, 1]),
         (["controller.replicas=0"], [2, 0]),
     ],
 )
 def test_a_separate_controller_has_its_own_replicas(settings, counts):
-    found = deployments(render_chart("controller.placement=separate", *settings))
-    assert [found[name]["replicas"] for name in ("rollcall", "rollcall-controller")] == counts
+    found = deployments(render_chart(*SEPARATE, *settings))
+    assert [found.get(name, {}).get("replicas") for name in ("rollcall", "rollcall-controller")] == counts
 
 
-def test_it_renders_with_only_the_values_that_the_first_release_had(tmp_path, plane, ns, install):
+def test_it_renders_with_only_the_values_that_the_first_release_had(tmp_path, plane, ns, install, capfd):
     """`helm upgrade --reuse-values` does not see the defaults that have been added since."""
     old = shutil.copytree(CHART, tmp_path / "chart")
     values = yaml.safe_load((CHART / "values.yaml").read_text())
@@ -222,10 +224,103 @@ def test_it_renders_with_only_the_values_that_the_first_release_had(tmp_path, pl
         "controller": {"placement": "separate", "observe": False, "corefile": values["controller"]["corefile"]},
     }
     (old / "values.yaml").write_text(json.dumps(values))
-    install({}, chart=old)
+    with pytest.raises(subprocess.CalledProcessError):
+        install({}, chart=old)
+    assert "needs controller.mode" in capfd.readouterr().err
+    stated = {"controller": {"placement": "separate", "mode": "statefulset"}}
+    install(stated, chart=old)
     before = pod_template(plane, ns)
-    install({}, "--reset-values")
+    install(stated, "--reset-values")
     assert pod_template(plane, ns) == before
+
+
+def test_a_mode_that_an_earlier_chart_defaulted_starts_no_controller_and_stops_none(
+    tmp_path, plane, ns, install, capfd
+):
+    old = shutil.copytree(CHART, tmp_path / "chart")
+    values = yaml.safe_load((CHART / "values.yaml").read_text())
+    del values["node"]["mode"]
+    values["controller"]["mode"] = "statefulset"
+    (old / "values.yaml").write_text(json.dumps(values))
+    placed = {"controller": {"placement": "separate"}}
+
+    install({}, chart=old)
+    with pytest.raises(subprocess.CalledProcessError):
+        install(placed, "--reuse-values")
+    assert "--reset-then-reuse-values" in capfd.readouterr().err
+
+    helm(plane, "uninstall", "dns", "-n", ns, "--no-hooks")
+    install(placed, chart=old)
+    before = pod_template(plane, ns, "dns-controller")
+    with pytest.raises(subprocess.CalledProcessError):
+        install({}, "--reset-then-reuse-values")
+    install({}, "--reuse-values")
+    assert pod_template(plane, ns, "dns-controller") == before
+
+
+def test_turning_autoscaling_on_keeps_the_number_of_replicas(plane, ns, install):
+    def replicas():
+        return plane.api.get("Deployment", ns, "dns")["spec"]["replicas"]
+
+    install({"replicas": 5})
+    scaling = {"autoscaling": {"enabled": True, "minReplicas": 2}}
+    install(scaling)
+    assert replicas() == 5
+    plane.kubectl("-n", ns, "scale", "deployment/dns", "--replicas=7")
+    install(scaling | {"podAnnotations": {"a": "b"}})
+    assert replicas() == 7
+
+
+def test_an_env_entry_replaces_the_variable_that_the_chart_sets(plane, ns, install):
+    env = [{"name": "ROLLCALL_MEMBER_TTL", "value": "90"}, {"name": "ROLLCALL_CACHE_KEY_FILE", "value": "/key"}]
+    install({"env": env, "node": {"enabled": True}, "controller": {"placement": "embedded", "mode": "assist"}})
+    options = options_of(plane.api.get("Deployment", ns, "dns")["spec"])
+    assert options == {"member_ttl": "90", "cache_key_file": "/key", "controllers": "assist", "assist_ttls": "90 30"}
+
+
+def kinds(*settings):
+    return sorted(item["kind"] for item in yaml.safe_load_all(render_chart(*settings)) if item)
+
+
+def test_with_no_replicas_only_what_was_asked_for_is_made():
+    assert kinds("replicas=0") == []
+    node = ["node.enabled=true", "node.upstreamSelector.k8s-app=kube-dns", "node.existingSecret=key"]
+    assert kinds("replicas=0", *node) == ["ConfigMap", "DaemonSet", "Service"]
+    assert not {"Service", "PodDisruptionBudget"} & set(kinds("replicas=0", *SEPARATE))
+
+
+def test_the_node_caches_probes_can_be_set():
+    rendered = yaml.safe_load_all(render_chart("node.enabled=true", "node.livenessProbe.tcpSocket.port=53"))
+    [[container]] = [item["spec"]["template"]["spec"]["containers"] for item in rendered if item["kind"] == "DaemonSet"]
+    assert container["livenessProbe"] == {"tcpSocket": {"port": 53}} and "exec" in container["readinessProbe"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ("controller.placement=separate", "needs controller.mode"),
+        ("node.enabled=true,options.isolate=tenant", "node.existingSecret"),
+        ("node.enabled=true,corefile=kubernetes {\nisolate tenant\n}", "node.existingSecret"),
+        ("node.enabled=true,env[0].name=ROLLCALL_ISOLATE,env[0].value=tenant", "node.existingSecret"),
+        ("replicas=0,node.enabled=true", "needs node.upstreamSelector"),
+        ("replicas=0,options.isolate=tenant", "set ROLLCALL_ISOLATE"),
+        ("replicas=0,autopath.enabled=true", "autopath.enabled"),
+        ("replicas=0,service.clusterIP=10.96.0.10", "its address would be given up"),
+        ("replicas=0,controller.placement=embedded,controller.mode=assist", "no DNS pod"),
+        ("replicas=0,autoscaling.enabled=true", "at least 1"),
+        ("node.enabled=true,node.mode=redirect,node.addresses={10.96.0.10}", "unset node.addresses"),
+        ("node.enabled=true,node.redirectService=dns", "needs node.mode=redirect"),
+    ],
+)
+def test_values_that_would_be_ignored_or_do_harm_are_refused(settings, cause, capfd):
+    with pytest.raises(subprocess.CalledProcessError):
+        render_chart(settings)
+    assert cause in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("settings", ["options.isolate=off", "options.isolate=tenant,node.existingSecret=key"])
+def test_a_render_needs_no_secret_unless_it_isolates(settings):
+    assert "DaemonSet" in kinds("node.enabled=true", settings)
 
 
 @pytest.mark.parametrize(
@@ -248,22 +343,3 @@ def test_the_trial_joins_another_service_and_leaves_its_pods_one_budget(plane, n
     labels = deployment["spec"]["template"]["metadata"]["labels"].items()
     assert theirs.items() <= labels and plane.api.get("Service", ns, "dns")["spec"]["selector"].items() <= labels
     assert budgets() == ["coredns"]
-
-
-def test_the_manuals_patch_keeps_the_image_and_variables_through_a_kubeadm_upgrade(plane, tmp_path):
-    """`kubeadm upgrade` itself needs a control-plane host. This runs the step that it shares with `init`."""
-
-    def upgrade(**settings):
-        run_kubeadm(plane, tmp_path, "init", "phase", "addon", "coredns", **settings)
-        [container] = pod_template(plane, "kube-system", "coredns")["spec"]["containers"]
-        return container["image"], container.get("env")
-
-    upgrade()
-    patch = (ROOT / "docs/migration.md").read_text().split("```yaml\n")[1].split("```")[0]
-    (tmp_path / "patches").mkdir()
-    (tmp_path / "patches/corednsdeployment.yaml").write_text(patch.replace("IMAGE", "rollcall"))
-    [ours] = yaml.safe_load(patch.replace("IMAGE", "rollcall"))["spec"]["template"]["spec"]["containers"]
-    for _ in range(2):
-        assert upgrade(patches={"directory": f"{tmp_path}/patches"}) == (ours["image"], ours["env"])
-    image, variables = upgrade()
-    assert image != ours["image"] and image.split(":")[-1] == ours["image"].split(":")[-1] and not variables

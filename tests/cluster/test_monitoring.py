@@ -24,7 +24,9 @@ MONITORING = ["monitoring.podMonitor=true", "monitoring.prometheusRule=true", "m
 
 
 def rendered(kind):
-    items = yaml.safe_load_all(render_chart("controller.placement=separate", *MONITORING))
+    items = yaml.safe_load_all(
+        render_chart("controller.placement=separate", "controller.mode=statefulset", *MONITORING)
+    )
     return [item for item in items if item and item["kind"] == kind]
 
 

@@ -20,7 +20,7 @@ from support.server import run
 from support.upstreams import make_certificate
 
 CHART = ROOT / "deploy/chart"
-EVERYTHING = {"controller": {"placement": "separate"}, "node": {"enabled": True}}
+EVERYTHING = {"controller": {"placement": "separate", "mode": "assist"}, "node": {"enabled": True}}
 
 
 @pytest.fixture
@@ -101,8 +101,7 @@ def upgrade(plane, ns, logs, tmp_path):
 
 
 def live_files(plane, ns):
-    found = {each["metadata"]["name"]: each["data"] for each in plane.api.items("ConfigMap", ns)}
-    return {name: files for name, files in found.items() if not name.endswith("-validate")}
+    return {each["metadata"]["name"]: each["data"] for each in plane.api.items("ConfigMap", ns)}
 
 
 def test_a_typo_in_any_corefile_fails_with_its_line_and_changes_nothing(plane, ns, upgrade, logs):
@@ -110,17 +109,17 @@ def test_a_typo_in_any_corefile_fails_with_its_line_and_changes_nothing(plane, n
     assert sorted(logs) == [f"{ns}-controller-validate", f"{ns}-node-validate", f"{ns}-validate"]
     assert all(log.endswith("every line is supported\n") for log in logs.values())
     before = live_files(plane, ns)
-    assert len(before) == len(plane.api.items("ConfigMap", ns)) == 3 and not plane.api.items("Pod", ns)
+    assert len(before) == 3 and not plane.api.items("Pod", ns)
 
     typo = {"corefile": ". {\n    errors\n    froward . 127.0.0.1\n}"}
     for file, values in [
         ("Corefile", typo),
         ("Corefile.base", {"node": {"enabled": True} | typo}),
-        ("Corefile", {"controller": {"placement": "separate"} | typo}),
+        ("Corefile", {"controller": {"placement": "separate", "mode": "assist"} | typo}),
     ]:
         succeeded, output = upgrade(values)
         assert not succeeded and re.search(f"/etc/coredns/{file}:3: .*froward", output), output
-        assert live_files(plane, ns) == before
+        assert live_files(plane, ns) == before and not plane.api.items("Pod", ns)
     assert upgrade(EVERYTHING)[0] and not plane.api.items("Pod", ns)
 
 

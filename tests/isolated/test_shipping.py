@@ -112,7 +112,9 @@ def test_the_package_and_cmake_install_give_a_working_program(tmp_path):
 
 @pytest.mark.parametrize(("placement", "deployment"), [("separate", "rollcall-controller"), ("embedded", "rollcall")])
 def test_the_controller_runs_with_the_charts_rights(plane, ns, launch, node_resolver, cleanup, placement, deployment):
-    plane.kubectl("apply", "-f", "-", stdin=render_chart(f"controller.placement={placement}"))
+    plane.kubectl(
+        "apply", "-f", "-", stdin=render_chart(f"controller.placement={placement}", "controller.mode=statefulset")
+    )
     cleanup.enter_context(Kubelet(plane.api))
     server = launch(*become_pod(plane, deployment))
     plane.api.create(stateful_set(ns, "db", 2, persistentVolumeClaimRetentionPolicy={"whenScaled": "Delete"}))

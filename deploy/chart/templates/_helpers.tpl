@@ -54,7 +54,7 @@ app.kubernetes.io/instance: {{ .name }}
 {{- end }}
 
 {{- define "rollcall.controllers" -}}
-{{ .Values.controller.mode | default "statefulset" }}{{ if .Values.controller.observe }} observe{{ end }}
+{{ .Values.controller.mode }}{{ if .Values.controller.observe }} observe{{ end }}
 {{- end }}
 
 {{- /* Whether some DaemonSet is a node-local-dns that is not Rollcall. It keeps names for its own TTL. */}}
@@ -68,27 +68,55 @@ app.kubernetes.io/instance: {{ .name }}
 {{- end }}
 {{- end }}
 
-{{- /* Whether pods are known to get every answer from this release. Under `helm template`, lookups find nothing. */}}
+{{- /* Whether lookups work. Under `helm template` and Argo CD they find nothing. */}}
+{{- define "rollcall.seesCluster" -}}
+{{- if lookup "v1" "Namespace" "" "kube-system" }}yes{{ end }}
+{{- end }}
+
+{{- define "rollcall.hasDnsPods" -}}
+{{- if and (not .Values.controller.namespaced) (or (int .Values.replicas) (.Values.autoscaling).enabled) }}yes{{ end }}
+{{- end }}
+
+{{- /* Whether pods are known to get every answer from this release. A node cache that holds another Service's address
+     does not count, since pods reach that Service when the cache is down, and always under an eBPF data plane. */}}
 {{- define "rollcall.isClusterDns" -}}
 {{- $service := .Values.service }}
 {{- $node := ternary .Values.node dict (not (empty (.Values.node).enabled)) }}
-{{- $hasAddress := and $service.create (or $service.clusterIP $service.clusterIPs) }}
-{{- $mayBe := and (or $hasAddress $node) (not (or .Values.controller.namespaced $node.upstreamSelector $node.corefile)) }}
-{{- if and $mayBe (lookup "v1" "Namespace" "" "kube-system") }}
-{{- /* A node without the cache, or a pod in another's Service, leaves some queries to the other server. */}}
-{{- $held := ternary list ($node.addresses | default list) (not (empty (or $node.nodeSelector $node.tolerations .Values.podLabels))) }}
-{{- $own := list (ternary ($service.name | default .Release.Name) "" (not (empty $service.create))) (print .Release.Name "-upstream") }}
+{{- $hasAddress := and (include "rollcall.hasDnsPods" .) $service.create (or $service.clusterIP $service.clusterIPs) }}
+{{- if and $hasAddress (not (or $node.upstreamSelector $node.corefile)) (include "rollcall.seesCluster" .) }}
+{{- $own := list ($service.name | default .Release.Name) (print .Release.Name "-upstream") }}
 {{- $hasRival := false }}
 {{- range $other := (lookup "v1" "Service" "kube-system" "").items }}
 {{- $isOwn := and (eq $.Release.Namespace "kube-system") (has $other.metadata.name $own) }}
 {{- range $other.spec.ports }}
-{{- if and (eq (int .port) 53) (not $isOwn) }}
-{{- if has $other.spec.clusterIP $held }}{{ $hasAddress = true }}{{ else }}{{ $hasRival = true }}{{ end }}
+{{- if and (eq (int .port) 53) (not $isOwn) }}{{ $hasRival = true }}{{ end }}
 {{- end }}
 {{- end }}
+{{- if not (or $hasRival (include "rollcall.hasOtherCache" .)) }}yes{{ end }}
 {{- end }}
-{{- if and $hasAddress (not $hasRival) (not (include "rollcall.hasOtherCache" .)) }}yes{{ end }}
 {{- end }}
+
+{{- /* `options`, as the DNS pods get them: an entry of `env` for the same variable wins. */}}
+{{- define "rollcall.options" -}}
+{{- $options := deepCopy (.Values.options | default dict) }}
+{{- range .Values.env }}
+{{- if and (hasPrefix "ROLLCALL_" .name) (hasKey . "value") }}
+{{- $_ := set $options (.name | trimPrefix "ROLLCALL_" | lower) .value }}
+{{- end }}
+{{- end }}
+{{- toJson $options }}
+{{- end }}
+
+{{- /* A container's variables, as a JSON list: the chart's `own`, and then `env`. Only the last of each name is kept,
+     as the kubelet would keep it, because a server-side apply refuses a name that is repeated. */}}
+{{- define "rollcall.env" -}}
+{{- $kept := list }}
+{{- $seen := dict }}
+{{- range reverse (concat .own (.root.Values.env | default list)) }}
+{{- if not (hasKey $seen .name) }}{{ $kept = prepend $kept . }}{{ end }}
+{{- $_ := set $seen .name true }}
+{{- end }}
+{{- toJson $kept }}
 {{- end }}
 
 {{- /* The two TTLs that assist waits out: the DNS pods', where the Corefile wins, and at least CoreDNS's usual 30 unless
@@ -96,7 +124,7 @@ app.kubernetes.io/instance: {{ .name }}
 {{- define "rollcall.ttls" -}}
 {{- $given := dict "ttl" 5 "member_negative_ttl" 1 }}
 {{- if not .Values.controller.namespaced }}
-{{- $_ := mergeOverwrite $given (.Values.options | default dict) }}
+{{- $_ := mergeOverwrite $given (include "rollcall.options" . | fromJson) }}
 {{- range $option := list "ttl" "member_ttl" "member_negative_ttl" }}
 {{- $longest := -1 }}
 {{- range regexFindAll (printf "(?m)^\\s*%s\\s+\\d+" $option) $.Values.corefile -1 }}

@@ -74,6 +74,10 @@ Corefile: |
 {{- $values := .root.Values -}}
 {{- $own := ternary $values dict (hasKey . "isDns") -}}
 {{- $selector := dict "matchLabels" (include "rollcall.selector" . | fromYaml) -}}
+{{- $env := list -}}
+{{- range $option, $value := .options -}}
+{{- $env = append $env (dict "name" (print "ROLLCALL_" (upper $option)) "value" (include "rollcall.optionValue" $value)) -}}
+{{- end -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -115,6 +119,10 @@ metadata:
 spec:
   {{- if not ($own.autoscaling).enabled }}
   replicas: {{ .replicas }}
+  {{- else if include "rollcall.seesCluster" .root }}
+  {{- /* Leaving the field out would reset it to 1, so the autoscaler's present count is repeated. */}}
+  {{- $live := lookup "apps/v1" "Deployment" .root.Release.Namespace (include "rollcall.deployment" .) }}
+  replicas: {{ ($live.spec).replicas | default $own.autoscaling.minReplicas | default .replicas }}
   {{- end }}
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
@@ -152,13 +160,8 @@ spec:
           {{- include "rollcall.containerSettings" .root | nindent 10 }}
           args: [-conf, /etc/coredns/Corefile]
           env:
-            {{- range $option, $value := .options }}
-            - {name: ROLLCALL_{{ upper $option }}, value: {{ include "rollcall.optionValue" $value | quote }}}
-            {{- end }}
-            {{- if ($own.node).enabled }}
-            - {name: ROLLCALL_CACHE_KEY_FILE, value: /etc/rollcall/key}
-            {{- end }}
-            {{- range $values.env }}
+            {{- $key := ternary (list (include "rollcall.keyVariable" . | fromYaml)) list (not (empty ($own.node).enabled)) }}
+            {{- range include "rollcall.env" (dict "root" .root "own" (concat $env $key)) | fromJsonArray }}
             - {{ toJson . }}
             {{- end }}
           ports:
@@ -199,10 +202,6 @@ spec:
         {{- range $own.extraVolumes }}
         - {{ toJson . }}
         {{- end }}
-{{- $env := list }}
-{{- range $option, $value := .options }}
-{{- $env = append $env (dict "name" (print "ROLLCALL_" (upper $option)) "value" (include "rollcall.optionValue" $value)) }}
-{{- end }}
 {{- $hook := dict "root" .root "name" .name "data" (include "rollcall.serverFiles" .) "env" $env "resources" $values.resources }}
 {{- $_ := set $hook "args" (list "-conf" "/etc/coredns/Corefile") }}
 {{- $_ := set $hook "mounts" $own.extraVolumeMounts }}

@@ -30,7 +30,7 @@
 {{- $runsHooks := not (empty (include "rollcall.runsHooks" .)) }}
 {{- $answer := ternary "yes" "no" (or (eq $mode "always") (and (eq $mode "auto") $runsHooks)) }}
 {{- if and (eq $mode "auto") $runsHooks (not .Values.controller.namespaced) }}
-{{- if and (lookup "v1" "Namespace" "" "kube-system") (not (include "rollcall.hasUsableNode" .)) }}{{ $answer = "cannot" }}{{ end }}
+{{- if and (include "rollcall.seesCluster" .) (not (include "rollcall.hasUsableNode" .)) }}{{ $answer = "cannot" }}{{ end }}
 {{- end }}
 {{- $_ := set . "validates" $answer }}
 {{- end }}
@@ -45,8 +45,8 @@ labels: {app.kubernetes.io/name: rollcall-validate, sidecar.istio.io/inject: "fa
 annotations:
   helm.sh/hook: pre-install,pre-upgrade
   helm.sh/hook-weight: {{ quote .weight }}
-  # A failed pod stays, since its log names the line.
-  helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+  # `helm uninstall` removes no hook, so a failed one must not stay. Helm prints its log first.
+  helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded,hook-failed
   helm.sh/hook-output-log-policy: hook-failed
   linkerd.io/inject: disabled
 {{- end }}
@@ -70,6 +70,8 @@ metadata:
   {{- include "rollcall.hookMetadata" (dict "root" .root "name" .name "weight" 0) | nindent 2 }}
 spec:
   restartPolicy: Never
+  # Helm does not always wait for an earlier hook's pod to be gone before it creates this one.
+  terminationGracePeriodSeconds: 0
   automountServiceAccountToken: false
   {{- if .hostNetwork }}
   # For `bind` with the name of an interface. Nothing is bound.
@@ -85,7 +87,7 @@ spec:
       {{- /* What fills an extra volume may itself be waiting for this hook. */}}
       args: {{ toJson (concat .args (list "-validate") (ternary (list "-requirefiles") list (empty .mounts))) }}
       env:
-        {{- range concat .env ($values.env | default list) | deepCopy }}
+        {{- range include "rollcall.env" (dict "root" .root "own" .env) | fromJsonArray }}
         {{- range $source := list (.valueFrom).secretKeyRef (.valueFrom).configMapKeyRef | compact }}
         {{- $_ := set $source "optional" true }}
         {{- end }}

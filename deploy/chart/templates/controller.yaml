@@ -1,14 +1,5 @@
 {{- $controller := .Values.controller }}
 {{- $isFull := ne (toString $controller.mode) "assist" }}
-{{- if not (has $controller.placement (list "none" "embedded" "separate")) }}
-{{- fail "controller.placement must be none, embedded or separate" }}
-{{- end }}
-{{- if and $controller.namespaced (or $isFull (ne $controller.placement "separate")) }}
-{{- fail "controller.namespaced needs controller.mode=assist and controller.placement=separate" }}
-{{- end }}
-{{- if and $controller.leaderLabel (eq $controller.placement "none") }}
-{{- fail "controller.leaderLabel needs controller.placement=embedded or separate" }}
-{{- end }}
 {{- if ne $controller.placement "none" }}
 {{- $name := printf "%s-controller" .Release.Name }}
 {{- $account := ternary $name .Release.Name (eq $controller.placement "separate") }}

@@ -1,15 +1,5 @@
-{{- if not .Values.controller.namespaced }}
-{{- $dns := dict "root" . "name" .Release.Name "corefile" (include "rollcall.dnsCorefile" .) "podLabels" .Values.podLabels "isDns" true }}
-{{- $_ := set $dns "replicas" .Values.replicas }}
-{{- $_ := set $dns "options" (deepCopy (.Values.options | default dict)) }}
-{{- if (.Values.state).enabled }}
-{{- $_ := merge $dns.options (dict "state_dir" "/var/lib/rollcall") }}
-{{- end }}
-{{- if eq .Values.controller.placement "embedded" }}
-{{- $_ := set $dns.options "controllers" (include "rollcall.controllers" .) }}
-{{- $ttls := include "rollcall.ttls" . | fromYaml }}
-{{- $_ := merge $dns.options (dict "assist_ttls" (printf "%v %v" $ttls.member_ttl $ttls.member_negative_ttl)) }}
-{{- end -}}
+{{- $hasSeparateController := and (eq .Values.controller.placement "separate") (not .Values.controller.namespaced) }}
+{{- if or (include "rollcall.hasDnsPods" .) $hasSeparateController -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -20,6 +10,19 @@ rules:
   {{- if regexMatch "(?m)^\\s*multicluster\\s" .Values.corefile }}
   - {apiGroups: [multicluster.x-k8s.io], resources: [serviceimports], verbs: [list, watch]}
   {{- end }}
+{{- end }}
+{{- if include "rollcall.hasDnsPods" . }}
+{{- $dns := dict "root" . "name" .Release.Name "corefile" (include "rollcall.dnsCorefile" .) "podLabels" .Values.podLabels "isDns" true }}
+{{- $_ := set $dns "replicas" .Values.replicas }}
+{{- $_ := set $dns "options" (deepCopy (.Values.options | default dict)) }}
+{{- if (.Values.state).enabled }}
+{{- $_ := merge $dns.options (dict "state_dir" "/var/lib/rollcall") }}
+{{- end }}
+{{- if eq .Values.controller.placement "embedded" }}
+{{- $_ := set $dns.options "controllers" (include "rollcall.controllers" .) }}
+{{- $ttls := include "rollcall.ttls" . | fromYaml }}
+{{- $_ := merge $dns.options (dict "assist_ttls" (printf "%v %v" $ttls.member_ttl $ttls.member_negative_ttl)) }}
+{{- end }}
 ---
 {{ include "rollcall.server" $dns }}
 {{- $budget := .Values.podDisruptionBudget | default dict }}

@@ -1,11 +1,14 @@
 {{- if (.Values.node).enabled }}
-{{- if .Values.controller.namespaced }}
-{{- fail "node.enabled needs the DNS pods' namespace, and controller.namespaced is for a team's" }}
-{{- end }}
 {{- $values := .Values }}
 {{- $node := dict "root" . "name" (print .Release.Name "-node") }}
-{{- $addresses := $values.node.addresses | default (list "169.254.20.10") }}
-{{- $args := list "-localip" (join "," $addresses) "-upstreamsvc" (print .Release.Name "-upstream") "-conf" "/tmp/Corefile" }}
+{{- $isRedirected := not (empty (include "rollcall.isRedirected" .)) }}
+{{- $upstream := print .Release.Name "-upstream" }}
+{{- $serviceVariable := include "rollcall.serviceVariable" (include "rollcall.redirectService" .) }}
+{{- $args := list "-localip" (join "," ($values.node.addresses | default (list "169.254.20.10"))) }}
+{{- if $isRedirected }}
+{{- $args = list "-localip" (printf "$(%s)" $serviceVariable) "-setupinterface=false" "-setupiptables=false" }}
+{{- end }}
+{{- $args = concat $args (list "-upstreamsvc" $upstream "-conf" "/tmp/Corefile") }}
 {{- if not $values.node.existingSecret }}
 {{- $name := include "rollcall.keySecret" . }}
 apiVersion: v1
@@ -20,10 +23,9 @@ data:
 apiVersion: v1
 kind: Service
 metadata:
-  {{- include "rollcall.metadata" (dict "root" . "name" (print .Release.Name "-upstream")) | nindent 2 }}
+  {{- include "rollcall.metadata" (dict "root" . "name" $upstream) | nindent 2 }}
 spec:
-  {{- $own := include "rollcall.selector" (dict "name" .Release.Name "podLabels" $values.podLabels) | fromYaml }}
-  selector: {{ toJson ($values.node.upstreamSelector | default $own) }}
+  selector: {{ include "rollcall.upstreamSelector" . }}
   ports:
     - {name: dns, port: 53, protocol: UDP}
     - {name: dns-tcp, port: 53, protocol: TCP}
@@ -43,9 +45,12 @@ metadata:
 spec:
   selector:
     matchLabels: {rollcall.dev/instance: {{ $node.name }}}
-  # The pods declare no port to select.
+  # On the host's network the pods declare no port to select.
   podMetricsEndpoints:
     - relabelings:
+        {{- if $isRedirected }}
+        - {sourceLabels: [__meta_kubernetes_pod_container_port_name], regex: metrics, action: keep}
+        {{- end }}
         - {sourceLabels: [__meta_kubernetes_pod_ip], regex: "([^:]*)", targetLabel: __address__, replacement: "$1:9253"}
         - {sourceLabels: [__meta_kubernetes_pod_ip], regex: "(.*:.*)", targetLabel: __address__, replacement: "[$1]:9253"}
 {{- end }}
@@ -68,7 +73,7 @@ spec:
       serviceAccountName: default
       automountServiceAccountToken: false
       priorityClassName: system-node-critical
-      hostNetwork: true
+      hostNetwork: {{ not $isRedirected }}
       dnsPolicy: Default
       {{- with $values.image.pullSecrets }}
       imagePullSecrets: {{ toJson . }}
@@ -81,7 +86,6 @@ spec:
         runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
-        # It declares no ports: on the host's network they would keep a new pod from starting beside the old.
         - name: rollcall
           image: {{ printf "%s:%s" $values.image.repository ($values.image.tag | default .Chart.AppVersion | toString) | quote }}
           {{- with $values.image.pullPolicy }}
@@ -89,21 +93,24 @@ spec:
           {{- end }}
           args: {{ toJson $args }}
           env:
-            - {name: ROLLCALL_CACHE_KEY_FILE, value: /etc/rollcall/key}
-            {{- range $values.env }}
+            {{- range include "rollcall.env" (dict "root" . "own" (list (include "rollcall.keyVariable" . | fromYaml))) | fromJsonArray }}
             - {{ toJson . }}
             {{- end }}
-          # Old and new pods share their ports, so only a command is sure to reach this pod's own process.
-          {{- range $probe, $check := dict "livenessProbe" "live" "readinessProbe" "ready" }}
-          {{ $probe }}:
-            exec: {command: [rollcall, status, --check, {{ $check }}]}
-            timeoutSeconds: 5
+          {{- /* On the host's network, declared ports would keep a new pod from starting beside the old one. */}}
+          {{- if $isRedirected }}
+          ports:
+            - {name: dns, containerPort: 53, protocol: UDP}
+            - {name: dns-tcp, containerPort: 53, protocol: TCP}
+            - {name: metrics, containerPort: 9253}
+          {{- end }}
+          {{- range $name, $probe := include "rollcall.nodeProbes" . | fromYaml }}
+          {{ $name }}: {{ toJson (get $values.node $name | default $probe) }}
           {{- end }}
           resources: {{ toJson ($values.node.resources | default dict) }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL], add: [NET_ADMIN, NET_BIND_SERVICE]}
+            capabilities: {drop: [ALL], add: [{{ if not $isRedirected }}NET_ADMIN, {{ end }}NET_BIND_SERVICE]}
           volumeMounts:
             - {name: config, mountPath: /etc/coredns, readOnly: true}
             - {name: scratch, mountPath: /tmp}
@@ -112,9 +119,30 @@ spec:
         - {name: config, configMap: {name: {{ $node.name }}}}
         - {name: scratch, emptyDir: {}}
         - {name: key, secret: {secretName: {{ include "rollcall.keySecret" . }}}}
-{{- /* The Service may not exist yet, so an address from RFC 5737 stands in for it. Nothing is sent there. */}}
-{{- $upstream := dict "name" (print (.Release.Name | upper | replace "-" "_") "_UPSTREAM_SERVICE_HOST") "value" "192.0.2.1" }}
-{{- $hook := dict "data" (include "rollcall.nodeFiles" .) "args" $args "env" (list $upstream) "hostNetwork" true }}
+{{- if $isRedirected }}
+{{- $service := include "rollcall.redirectService" . }}
+---
+apiVersion: cilium.io/v2
+kind: CiliumLocalRedirectPolicy
+metadata:
+  {{- /* Cilium does not support changing a policy, so another Service takes another name. */}}
+  {{- include "rollcall.metadata" (dict "root" . "name" (print $node.name "-" $service)) | nindent 2 }}
+spec:
+  # The node cache asks the Service itself, to learn whether pods would be better off without it.
+  skipRedirectFromBackend: true
+  redirectFrontend:
+    serviceMatcher: {serviceName: {{ quote $service }}, namespace: {{ quote .Release.Namespace }}}
+  redirectBackend:
+    localEndpointSelector:
+      matchLabels: {rollcall.dev/instance: {{ $node.name }}}
+    toPorts:
+      - {name: dns, port: "53", protocol: UDP}
+      - {name: dns-tcp, port: "53", protocol: TCP}
+{{- end }}
+{{- /* The Services may not exist yet, so addresses from RFC 5737 stand in for them. Nothing is sent there. */}}
+{{- $env := list (dict "name" (include "rollcall.serviceVariable" $upstream) "value" "192.0.2.1") }}
+{{- if $isRedirected }}{{ $env = append $env (dict "name" $serviceVariable "value" "192.0.2.2") }}{{ end }}
+{{- $hook := dict "data" (include "rollcall.nodeFiles" .) "args" $args "env" $env "hostNetwork" (not $isRedirected) }}
 {{- $_ := set $hook "root" . }}
 {{- $_ := set $hook "name" $node.name }}
 {{- $_ := set $hook "resources" $values.node.resources }}
