@@ -1,4 +1,4 @@
-"""One node for all of these tests, with the real image and the programs that they need beside it."""
+"""One node for each file of these tests, with the real image and the programs that they need beside it."""
 
 import os
 import shutil
