@@ -77,7 +77,7 @@ options:
   member_ttl: 5
 
 # Whether hooks check each Corefile with the image before an install or upgrade: always, never, or auto. That leaves
-# them out of a bare `helm template`, and while no node can run a pod. See docs/operations.md.
+# them out of a bare `helm template`, and while no node can run a pod. See docs/installing.md.
 validate: auto
 
 # The server walks each pod's search list, so that an external name takes 2 queries instead of 8. This adds `autopath` to

@@ -112,7 +112,7 @@ void apply_waivers(const Snapshot& snapshot, Findings& findings) {
       waived.emplace(subject, code);
       if (std::ranges::count(check_codes(), code) == 0)
         findings.push_back({warning, "bad-annotation", "rollcall.dev/ignore: no finding has the code " + quote(code),
-                            "docs/troubleshooting.md lists the codes", subject});
+                            "docs/commands.md lists the codes", subject});
     }
   };
   for (const auto& [ref, object] : snapshot.objects) note(*object.borrow());

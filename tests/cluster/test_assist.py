@@ -291,17 +291,29 @@ def test_a_probe_goes_only_to_a_pods_own_address(plane, ns, assist, kubelet, cle
     assert select.select([listener], [], [], 0)[0] == []
 
 
-def test_a_set_that_exists_opts_in_as_the_manual_says(plane, ns, assist, kubelet):
+def test_a_set_that_exists_opts_in_and_out_as_the_manual_says(plane, ns, assist, kubelet, tmp_path, monkeypatch):
     item = stateful_set(ns, "db", 2)
     plane.kubectl("apply", "-f", "-", stdin=json.dumps(item))
     db = LiveSet(plane, ns)
     db.settle(ready=2)
     before = db.uids()
-    [command] = [line for line in (ROOT / "docs/assist.md").read_text().splitlines() if "kubectl patch" in line]
-    plane.kubectl("-n", ns, *shlex.split(command.replace("etcd", "db"))[1:])
+    guide = (ROOT / "docs/rollouts.md").read_text().replace("etcd", "db")
+    # These pods run nothing that could answer the guide's probes.
+    patch = [line for line in guide.split("```yaml\n")[1].split("```")[0].splitlines() if "-probe" not in line]
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "assist.yaml").write_text("\n".join(patch))
+    opt_in, *opt_out = [shlex.split(line)[1:] for line in guide.splitlines() if " statefulset db " in line]
+
+    plane.kubectl("-n", ns, *opt_in)
     plane.kubectl("apply", "-f", "-", stdin=json.dumps(assisted(item)))
     assist()
     assert run("rollout", "status", "db", "-n", ns, "--kubeconfig", plane.kubeconfig()).returncode == 0
+    wait_for(lambda: plane.kubectl("-n", ns, "get", "pdb", "-o", "name"), "the drain guard", pause=0.2)
+
+    for command in opt_out:
+        plane.kubectl("-n", ns, *command)
+    wait_for(lambda: not plane.kubectl("-n", ns, "get", "pdb", "-o", "name"), "the drain guard to go", pause=0.2)
+    assert plane.api.get("StatefulSet", ns, "db")["spec"]["updateStrategy"]["type"] == "RollingUpdate"
     assert db.uids() == before
 
 

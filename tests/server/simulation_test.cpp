@@ -1,4 +1,4 @@
-// Random histories through the real controllers, feed and zone, with invariants I1 to I5 of docs/statefulsets.md
+// Random histories through the real controllers, feed and zone, with invariants I1 to I5 of docs/architecture.md
 // checked at every publication and every write. SIMULATION_SEEDS=2000 makes it long.
 #include <nlohmann/json.hpp>
 
