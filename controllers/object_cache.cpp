@@ -28,12 +28,14 @@ void ObjectCache::apply(Change change, WallTime now) {
   if (const Meta* old = meta(ref)) index(ref, *old, false);
   const auto before = objects_.extract(ref);
   if (auto* slim = std::get_if<Pod>(&change.object)) objects_.emplace(ref, Entry{std::move(*slim), {now, now}});
-  if (const auto* document = std::get_if<Document>(&change.object)) {
-    Meta metadata = watch::meta_from_json(**document);
+  if (const auto whole = watch::whole_object(change.object)) {
+    Meta metadata = watch::meta_from_json(*whole);
     if (ref.kind == Kind::service && !metadata.deletion) {
-      objects_.emplace(ref, Entry{ServiceView{std::move(metadata), watch::service_from_json(**document)}, {now, now}});
+      objects_.emplace(ref, Entry{ServiceView{std::move(metadata), watch::service_from_json(*whole)}, {now, now}});
     } else {
-      objects_.emplace(ref, Entry{Unstructured{std::move(metadata), *document}, {now, now}});
+      const auto* packed = std::get_if<watch::PackedDocument>(&change.object);
+      Document document = packed != nullptr ? packed->share() : std::get<Document>(change.object);
+      objects_.emplace(ref, Entry{Unstructured{std::move(metadata), std::move(document)}, {now, now}});
     }
   }
 

@@ -39,7 +39,7 @@ void Plan::set_status(const Ref& ref, const Unstructured& object, const Json& st
   const auto fields = status.items();
   const bool same = std::all_of(fields.begin(), fields.end(), [&](const auto& field) {
     const Field before = old[field.key()];
-    return before.present() ? before.json() == field.value() : field.value().is_null() || field.value() == 0;
+    return before.present() ? before.equals(field.value()) : field.value().is_null() || field.value() == 0;
   });
   if (!same) steps.push_back({{ApiRequest::Verb::patch_status, ref, guarded({{"status", status}}, object)}, {}, true});
 }

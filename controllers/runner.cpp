@@ -78,9 +78,12 @@ Runner::Runner(std::vector<Controller> controllers, Options options, Source& sou
   }
   const auto detail =
       std::ranges::any_of(controllers_, &Controller::calls_pods) ? watch::Detail::full : watch::Detail::usual;
-  for (const auto& [kind, ns] : not_live_)
-    watches_.push_back(
-        source.watch({.kind = kind, .ns = ns, .unstructured = kind != Kind::pod, .detail = detail}, *this));
+  for (const auto& [kind, ns] : not_live_) {
+    // The cache keeps only a slim view of a Service, so its tree need not be built.
+    watches_.push_back(source.watch(
+        {.kind = kind, .ns = ns, .unstructured = kind != Kind::pod, .detail = detail, .packed = kind == Kind::service},
+        *this));
+  }
 }
 
 Runner::~Runner() = default;
@@ -117,7 +120,7 @@ bool Runner::may_change_ownership(const Change& change) const {
   };
   if (const auto* pod = std::get_if<Pod>(&change.object)) return differs(*pod);
   try {
-    return differs(watch::meta_from_json(*std::get<Document>(change.object)));
+    return differs(watch::meta_from_json(watch::whole_object(change.object).value()));
   } catch (const FieldError&) {
     return true;  // The cache will drop an object that it cannot read.
   }

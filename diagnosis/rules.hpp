@@ -57,12 +57,15 @@ Findings check_peers_calls(const SnapshotIndex& index, const PeersRefusal& refus
 Findings check_annotations(const Snapshot& snapshot, const Ref& set);
 /// Explains why an existing pod has no DNS name under `service`. Returns nothing if it has one.
 std::optional<Finding> check_pod(const Snapshot& snapshot, const Ref& pod, const Key& service);
+/// The same, for a caller that has already decoded the pod.
+std::optional<Finding> check_pod(const Snapshot& snapshot, const Ref& ref, const watch::Pod& pod,
+                                 const Key& service_key);
 /// Explains why a StatefulSet has no pod with this ordinal.
 Finding explain_absent_ordinal(const Snapshot& snapshot, const Ref& set, int ordinal);
 /// Explains why an Indexed Job has no pod with this index.
 Finding explain_absent_index(const Snapshot& snapshot, const Ref& job, int index);
 /// Explains why a pod is unhealthy even though its name resolves. Returns nothing if it is healthy.
-std::optional<Finding> check_health(const Snapshot& snapshot, const Ref& pod);
+std::optional<Finding> check_health(const Snapshot& snapshot, const Ref& ref, const watch::Pod& pod);
 /// Finds what the API server would reject in the manifests, in addition to what the embedded cluster rejects.
 Findings check_validity(const Snapshot& snapshot);
 /// Finds cluster names in workloads and ConfigMaps that will not resolve.

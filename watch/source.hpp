@@ -14,6 +14,8 @@ struct WatchSpec {
   /// Report whole JSON Documents instead of the slim views in objects.hpp.
   bool unstructured = false;
   Detail detail = Detail::usual;
+  /// With `unstructured`, report PackedDocuments, which may lack `managedFields`, instead of trees.
+  bool packed = false;
 };
 
 enum class Health {

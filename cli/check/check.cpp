@@ -49,10 +49,16 @@ Snapshot read_files(const CheckOptions& options, const Environment& environment,
 
 Snapshot read_cluster(const CheckOptions& options, const Environment& environment) {
   const watch::kube::Access access = options.source.access(environment);
-  Snapshot snapshot = diagnosis::list_cluster(access, {options.ns});
-  diagnosis::add_related_objects(snapshot, access, options.ns);
+  Snapshot snapshot = diagnosis::list_cluster(access, {options.ns}, Progress(environment));
+  diagnosis::add_related_objects(snapshot, access, options.ns, Progress(environment));
   snapshot.isolation = find_isolation(options.corefile, environment, diagnosis::list_dns_settings(access));
   return snapshot;
+}
+
+Findings apply_rules(const Snapshot& snapshot, const CheckOptions& options, const Environment& environment) {
+  const Progress progress(environment);
+  progress.show(fmt::format("checking {} objects", snapshot.objects.size() + snapshot.others.size()));
+  return diagnosis::check_everything(snapshot, options.refusal_of_peers);
 }
 
 void print_report(const Findings& findings, const std::vector<std::string>& hidden) {
@@ -74,7 +80,7 @@ int run_check(const CheckOptions& options, const Environment& environment) {
   Findings findings;
   Snapshot snapshot = live ? read_cluster(options, environment) : read_files(options, environment, findings);
   if (!options.zone.empty()) snapshot.given_zone = to_lower(parse_zone(options.zone).view().to_host_text());
-  std::ranges::move(diagnosis::check_everything(snapshot, options.refusal_of_peers), std::back_inserter(findings));
+  std::ranges::move(apply_rules(snapshot, options, environment), std::back_inserter(findings));
   std::erase_if(findings,
                 [&](const Finding& finding) { return std::ranges::count(options.ignored, finding.code) > 0; });
   std::stable_sort(findings.begin(), findings.end(), [](const Finding& a, const Finding& b) {

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <cstdio>
+
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
@@ -15,6 +17,16 @@ Style::Style(const Environment& environment)
 
 std::string Style::paint(std::string_view code, std::string_view text) const {
   return colours_ ? fmt::format("\x1b[{}m{}\x1b[0m", code, text) : std::string(text);
+}
+
+Progress::Progress(const Environment& environment)
+    : terminal_(::isatty(STDERR_FILENO) == 1 && environment.get("TERM") != "dumb") {}
+
+void Progress::show(std::string_view text) const {
+  if (!terminal_) return;
+  // Unlike fmt::print, these do not throw when the terminal has gone.
+  static_cast<void>(std::fputs("\r\x1b[K", stderr));
+  static_cast<void>(std::fwrite(text.data(), 1, text.size(), stderr));
 }
 
 std::string format_table(const Style& style, const Row& heading, const std::vector<Row>& rows) {

@@ -27,6 +27,22 @@ class Style {
   bool colours_;
 };
 
+/// One line on standard error that says what a slow command is doing. It is shown only on a terminal, and is erased
+/// when this object is destroyed.
+class Progress {
+ public:
+  explicit Progress(const Environment& environment);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress() { show(""); }
+
+  /// Replaces the line.
+  void show(std::string_view text) const;
+
+ private:
+  bool terminal_;
+};
+
 using Row = std::vector<std::string>;
 
 /// Formats aligned columns followed by a blank line. Returns "" if there are no rows.

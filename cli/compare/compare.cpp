@@ -29,7 +29,7 @@ std::vector<watch::Change> read_services_and_slices(const cluster::SourceSetting
   if (!source.manifests.empty()) {
     for (const auto& [ref, document] : diagnosis::Snapshot::by_simulating(source.manifests, "default").objects) {
       if (std::ranges::count(kinds, ref.kind) > 0)
-        objects.push_back({ref, watch::object_from_json(ref.kind, *document)});
+        objects.push_back({ref, watch::object_from_json(ref.kind, document)});
     }
     return objects;
   }

@@ -53,7 +53,7 @@ Snapshot snapshot_for(ExplainOptions& options, const Environment& environment) {
     namespaces = {options.ns, std::string(labels.back())};
     if (!options.corefile.empty()) namespaces.insert("");
   }
-  Snapshot snapshot = diagnosis::list_cluster(access, namespaces);
+  Snapshot snapshot = diagnosis::list_cluster(access, namespaces, Progress(environment));
   if (options.corefile.empty())
     snapshot.isolation = find_isolation("", environment, diagnosis::list_dns_settings(access));
   return snapshot;
@@ -62,7 +62,7 @@ Snapshot snapshot_for(ExplainOptions& options, const Environment& environment) {
 explanation::Asker find_asker(const ExplainOptions& options, const Snapshot& snapshot, const dns::Name& zone) {
   const std::string ns = options.ns.empty() ? "default" : options.ns;
   if (options.from.empty()) return {ns, explanation::SearchList::usual(ns, zone)};
-  const Json* pod = snapshot.find({watch::Kind::pod, {ns, options.from}});
+  const watch::PackedDocument* pod = snapshot.find({watch::Kind::pod, {ns, options.from}});
   if (pod == nullptr)
     throw InputError(fmt::format("--from: no pod {} can be seen in namespace {}", quote(options.from), ns));
   const watch::Pod view = watch::pod_from_json(*pod);

@@ -24,8 +24,8 @@ std::shared_ptr<const zones::Catalog> publish(const diagnosis::Snapshot& snapsho
     publisher->apply({{watch::Kind::namespace_object, {"", ns}}, watch::Namespace{}}, snapshot.now);
   for (const auto& [ref, object] : snapshot.objects) {
     try {
-      if (has_view(ref.kind) && scope.watches(ref, watch::Field(*object)))
-        publisher->apply({ref, watch::object_from_json(ref.kind, *object, watch::Detail::full)}, snapshot.now);
+      if (has_view(ref.kind) && scope.watches(ref, object))
+        publisher->apply({ref, watch::object_from_json(ref.kind, object, watch::Detail::full)}, snapshot.now);
     } catch (const watch::FieldError&) {
       continue;  // A real server also skips a malformed object.
     }

@@ -72,7 +72,7 @@ class Walk {
 
   /// Returns a Service that selects nothing if there is no such Service.
   watch::Service view_of(const Key& service) const {
-    const watch::Json* object = snapshot_.find({Kind::service, service});
+    const watch::PackedDocument* object = snapshot_.find({Kind::service, service});
     return object != nullptr ? watch::service_from_json(*object) : watch::Service();
   }
 
@@ -137,7 +137,7 @@ class Walk {
     for (const Finding& finding : result_.remarks) {
       if (finding.code == "selector-misses" || finding.code == "external-name-is-address") return finding;
     }
-    const watch::Json* object = snapshot_.find({Kind::service, service});
+    const watch::PackedDocument* object = snapshot_.find({Kind::service, service});
     if (object == nullptr || watch::service_from_json(*object).type != watch::Service::Type::headless ||
         count_ready(service, "") > 0)
       return std::nullopt;
@@ -186,7 +186,8 @@ class Walk {
         continue;
       }
       link(pod, "is selected, and has its name");
-      if (const auto trouble = check_health(snapshot_, pod)) remark({*trouble});
+      if (const auto trouble = check_health(snapshot_, pod, watch::pod_from_json(snapshot_.root(pod))))
+        remark({*trouble});
       count_ready(service, host, pod.key.name);
       return std::nullopt;
     }

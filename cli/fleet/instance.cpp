@@ -50,13 +50,13 @@ std::optional<Field> status_of_container(const Field& status, const std::string&
 
 Instance Instance::from_pod(const Field& pod) {
   Instance instance;
-  instance.pod = watch::key_from_json(pod.json());
+  instance.pod = watch::key_from_json(pod);
   instance.node = pod["spec"]["nodeName"].text();
   instance.workload = workload_of(pod["metadata"]);
   const Field container = server_container(pod["spec"]);
   instance.container = container["name"].text();
   instance.image = container["image"].text();
-  instance.addresses = watch::pod_from_json(pod.json()).addresses;
+  instance.addresses = watch::pod_from_json(pod).addresses;
   instance.is_on_host_network = pod["spec"]["hostNetwork"].flag();
 
   const std::optional<Field> status = status_of_container(pod["status"], instance.container);

@@ -34,7 +34,7 @@ Row describe_updating_workload(const Field& object) {
 }
 
 Row describe_pod(const Field& object) {
-  const watch::Pod pod = watch::pod_from_json(object.json());
+  const watch::Pod pod = watch::pod_from_json(object);
   const char* state = pod.deletion            ? "Terminating"
                       : pod.ready             ? "Ready"
                       : pod.addresses.empty() ? "Pending"
@@ -49,7 +49,7 @@ Row describe_revision(const Field& object) {
 }
 
 Row describe_claim(const Field& object) {
-  const watch::Meta meta = watch::meta_from_json(object.json());
+  const watch::Meta meta = watch::meta_from_json(object);
   return {meta.owners.empty() ? "none (retained)" : meta.owners[0].kind + " " + meta.owners[0].name};
 }
 
@@ -65,7 +65,7 @@ std::string render_embedded(const Field& state, const Style& style) {
     for (const Field& object : objects) {
       if (object["kind"].text() != kind) continue;
       Row& row = rows.emplace_back(describe(object));
-      row.insert(row.begin(), watch::key_from_json(object.json()).to_string());
+      row.insert(row.begin(), watch::key_from_json(object).to_string());
     }
     return sorted_table(style, heading, std::move(rows));
   };

@@ -115,7 +115,7 @@ void Revisions::create(const Json& data, const ObjectCache& cache, Plan& plan) {
     if (taken == nullptr) break;
     // An earlier StatefulSet of this name left the revision behind. Once it has been garbage collected, a later pass
     // recreates it.
-    if (taken->root()["data"].present() && taken->root()["data"].json() == data) return;
+    if (taken->root()["data"].equals(data)) return;
   }
 
   Json metadata{{"name", update_},

@@ -14,7 +14,7 @@ Roster::Roster(const StatefulSet& set, const ObjectCache& cache) : uid_(set.obje
 }
 
 bool Roster::is_valid_for(const StatefulSet& set) const {
-  return set.object.uid == uid_ && set.spec.json() == set_->at("spec");
+  return set.object.uid == uid_ && set.spec.equals(set_->at("spec"));
 }
 
 void Roster::note_change(const StatefulSet& set, const Ref& changed) {

@@ -8,29 +8,36 @@
 #include "watch/objects/from_json.hpp"
 
 namespace rollcall::diagnosis {
+namespace {
+
+const embedded::Origin* origin_of(const Snapshot& snapshot, const Ref& ref) {
+  const auto found = snapshot.origins.find(ref);
+  return found == snapshot.origins.end() ? nullptr : &found->second;
+}
+
+}  // namespace
 
 Holder Holder::of(const Snapshot& snapshot, const Ref& ref) {
-  return {snapshot.root(ref), snapshot.origins.contains(ref) ? &snapshot.origins.at(ref) : nullptr};
+  return {snapshot.root(ref), origin_of(snapshot, ref)};
 }
 
 std::vector<Holder> Holder::all(const Snapshot& snapshot) {
   std::vector<Holder> holders;
   const auto add = [&](const Holder& holder) {
     unless_malformed([&] {
-      if (watch::meta_from_json(holder.root.json()).controller() == nullptr || holder.is(Kind::stateful_set))
-        holders.push_back(holder);
+      if (!watch::controller_from_json(holder.root) || holder.is(Kind::stateful_set)) holders.push_back(holder);
     });
   };
   for (const auto& [ref, object] : snapshot.objects) {
     if (is_workload(ref.kind) || ref.kind == Kind::job || ref.kind == Kind::pod || ref.kind == Kind::config_map)
-      add(of(snapshot, ref));
+      add({object, origin_of(snapshot, ref)});
   }
   for (const auto& [object, origin] : snapshot.others) add({Field(*object), &origin});
   return holders;
 }
 
 Key Holder::key() const {
-  return watch::key_from_json(root.json());
+  return watch::key_from_json(root);
 }
 
 std::optional<Ref> Holder::workload() const {

@@ -40,7 +40,7 @@ std::vector<watch::FieldError> ineffective_annotations(const Field& set, const c
 /// Finds probes and hooks that assist would refuse to send.
 std::vector<watch::FieldError> refused_calls(const Field& set, const controllers::assist::Policy& policy) {
   std::vector<watch::FieldError> problems;
-  const watch::Pod pod = watch::pod_from_json(set["spec"]["template"].json(), watch::Detail::full);
+  const watch::Pod pod = watch::pod_from_json(set["spec"]["template"], watch::Detail::full);
   for (const auto& [name, url] : {std::pair{"leader-probe", &policy.leader_probe},
                                   {"settled-probe", &policy.settled_probe},
                                   {"before-evict", &policy.before_evict}}) {

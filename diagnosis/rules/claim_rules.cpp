@@ -64,7 +64,7 @@ void check_shared_claims(const Snapshot& snapshot, const Ref& set, Findings& fin
   if (spec["replicas"].count(1) < 2) return;
   for (const Field& volume : spec["template"]["spec"]["volumes"].items()) {
     const Field name = volume["persistentVolumeClaim"]["claimName"];
-    const watch::Json* claim = snapshot.find({Kind::claim, {set.key.ns, name.string()}});
+    const watch::PackedDocument* claim = snapshot.find({Kind::claim, {set.key.ns, name.string()}});
     const auto replaces_it = [&](const Field& each) {
       return each["metadata"]["name"].text() == volume["name"].text();
     };

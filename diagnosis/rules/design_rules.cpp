@@ -46,7 +46,7 @@ bool hides_pods(const Snapshot& snapshot) {
 }
 
 bool has_port(const Snapshot& snapshot, const Ref& ref, const watch::ServicePort& wanted) {
-  const auto ports = watch::pod_from_json(template_of(snapshot, ref).json()).ports;
+  const auto ports = watch::pod_from_json(template_of(snapshot, ref)).ports;
   return std::any_of(ports.begin(), ports.end(), [&](const watch::Port& port) {
     return port.name == wanted.target_name && port.protocol == wanted.port.protocol;
   });
@@ -76,12 +76,14 @@ void check_probe_ports(const Snapshot& snapshot, const Ref& ref, const Field& co
 Findings check_live_pods(const Snapshot& snapshot) {
   Findings findings;
   for (const Ref& ref : snapshot.all(Kind::pod)) {
-    const watch::Pod pod = watch::pod_from_json(*snapshot.find(ref));
-    const Key service{ref.key.ns, pod.subdomain};
-    if (pod.uid.empty() || pod.has_finished() || snapshot.find({Kind::service, service}) == nullptr) continue;
+    const Field object = snapshot.root(ref);
+    const Key service{ref.key.ns, object["spec"]["subdomain"].string()};
+    if (snapshot.find({Kind::service, service}) == nullptr) continue;
+    const watch::Pod pod = watch::pod_from_json(object);
+    if (pod.uid.empty() || pod.has_finished()) continue;
     if (is_leader_service(watch::service_from_json(*snapshot.find({Kind::service, service})), pod.labels)) continue;
-    std::optional<Finding> finding = check_pod(snapshot, ref, service);
-    if (!finding) finding = check_health(snapshot, ref);
+    std::optional<Finding> finding = check_pod(snapshot, ref, pod, service);
+    if (!finding) finding = check_health(snapshot, ref, pod);
     if (finding) findings.emplace_back(*finding).severity = warning;
   }
   return findings;
@@ -104,19 +106,19 @@ void drop_repeats(Findings& findings) {
 
 void apply_waivers(const Snapshot& snapshot, Findings& findings) {
   std::set<std::pair<std::string, std::string>> waived;
-  const auto note = [&](const watch::Json& object) {
-    const watch::Json::json_pointer waiver("/metadata/annotations/rollcall.dev~1ignore");
-    if (!object.contains(waiver) || !object[waiver].is_string()) return;
-    const std::string subject = Field(object)["kind"].string() + " " + watch::key_from_json(object).to_string();
-    for (const std::string_view code : split(object[waiver].get_ref<const std::string&>(), ", ")) {
+  const auto note = [&](const Field& object) {
+    const Field waiver = object["metadata"]["annotations"]["rollcall.dev/ignore"];
+    if (!waiver.is_text()) return;
+    const std::string subject = object["kind"].string() + " " + watch::key_from_json(object).to_string();
+    for (const std::string_view code : split(waiver.text(), ", ")) {
       waived.emplace(subject, code);
       if (std::ranges::count(check_codes(), code) == 0)
         findings.push_back({warning, "bad-annotation", "rollcall.dev/ignore: no finding has the code " + quote(code),
                             "docs/commands.md lists the codes", subject});
     }
   };
-  for (const auto& [ref, object] : snapshot.objects) note(*object.borrow());
-  for (const auto& [object, origin] : snapshot.others) note(*object);
+  for (const auto& entry : snapshot.objects) unless_malformed([&] { note(entry.second); });
+  for (const auto& other : snapshot.others) unless_malformed([&] { note(*other.first); });
   std::erase_if(findings, [&](const Finding& finding) {
     return waived.contains({finding.object, std::string(finding.code)});
   });
@@ -131,7 +133,7 @@ Field template_of(const Snapshot& snapshot, const Ref& ref) {
 Findings check_service(const SnapshotIndex& index, const Ref& ref) {
   const Snapshot& snapshot = index.snapshot();
   Findings findings;
-  const Service service = watch::service_from_json(*snapshot.objects.at(ref).borrow());
+  const Service service = watch::service_from_json(snapshot.root(ref));
   const auto add = [&](std::string_view path, Finding finding) {
     findings.push_back(about(snapshot, ref, path, std::move(finding)));
   };

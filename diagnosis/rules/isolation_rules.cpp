@@ -45,8 +45,7 @@ void check_mentions(const Snapshot& snapshot, const Holder& holder, Findings& fi
 }
 
 void check_sharing(const Snapshot& snapshot, const Ref& service, Findings& findings) {
-  const watch::Document object = snapshot.objects.at(service).borrow();
-  const Field root(*object);
+  const Field root = snapshot.root(service);
   const auto add = [&](const Field& place, std::string cause) {
     findings.push_back(about(snapshot, service, place.path(),
                              {Finding::Severity::warning, "bad-annotation", std::move(cause),
@@ -77,7 +76,7 @@ void check_sharing(const Snapshot& snapshot, const Ref& service, Findings& findi
 std::optional<Finding> why_hidden(const Snapshot& snapshot, const Client& client, const Key& service) {
   using enum Finding::Severity;
   const watch::Isolation& rules = snapshot.isolation;
-  const watch::Json* object = snapshot.find({Kind::service, service});
+  const watch::PackedDocument* object = snapshot.find({Kind::service, service});
   if (!rules.is_on() || rules.shared_namespaces.contains(service.ns) ||
       (object != nullptr && watch::service_from_json(*object).is_shared))
     return std::nullopt;
@@ -93,7 +92,7 @@ std::optional<Finding> why_hidden(const Snapshot& snapshot, const Client& client
 
   std::string doubt = object == nullptr ? "the Service cannot be seen here, and may be shared" : "";
   const auto tenant_of = [&](const std::string& ns) {
-    const watch::Json* found = snapshot.find({Kind::namespace_object, {"", ns}});
+    const watch::PackedDocument* found = snapshot.find({Kind::namespace_object, {"", ns}});
     if (found == nullptr) doubt = fmt::format("the labels of Namespace {} cannot be seen here", ns);
     return rules.tenant_of(ns, found != nullptr ? Field(*found)["metadata"]["labels"].labels() : watch::Labels());
   };

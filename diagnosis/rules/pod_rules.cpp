@@ -29,9 +29,9 @@ watch::Labels lasting_labels(const watch::Pod& pod) {
 /// reverted.
 bool is_on_abandoned_revision(const Snapshot& snapshot, const Ref& ref, const watch::Pod& pod) {
   const watch::Owner* owner = pod.controller();
-  const watch::Json* set = owner != nullptr && owner->is(Kind::stateful_set)
-                               ? snapshot.find({Kind::stateful_set, {ref.key.ns, owner->name}})
-                               : nullptr;
+  const watch::PackedDocument* set = owner != nullptr && owner->is(Kind::stateful_set)
+                                         ? snapshot.find({Kind::stateful_set, {ref.key.ns, owner->name}})
+                                         : nullptr;
   if (set == nullptr || Field(*set)["spec"]["updateStrategy"]["type"].text() == "OnDelete") return false;
   const Field status = Field(*set)["status"];
   const std::string_view revision = controllers::revision_of(pod);
@@ -81,8 +81,12 @@ std::optional<Finding> check_state(const Snapshot& snapshot, const Ref& ref, con
 
 }  // namespace
 
-std::optional<Finding> check_pod(const Snapshot& snapshot, const Ref& ref, const Key& service_key) {
-  const watch::Pod pod = watch::pod_from_json(*snapshot.find(ref));
+std::optional<Finding> check_pod(const Snapshot& snapshot, const Ref& pod, const Key& service) {
+  return check_pod(snapshot, pod, watch::pod_from_json(snapshot.root(pod)), service);
+}
+
+std::optional<Finding> check_pod(const Snapshot& snapshot, const Ref& ref, const watch::Pod& pod,
+                                 const Key& service_key) {
   if (pod.subdomain != service_key.name || pod.hostname.empty()) {
     const bool of_set = pod.controller() != nullptr && pod.controller()->is(Kind::stateful_set);
     return about(
@@ -93,7 +97,7 @@ std::optional<Finding> check_pod(const Snapshot& snapshot, const Ref& ref, const
          fmt::format("a pod is named under its subdomain only: ask there, or {} to {}",
                      of_set ? "set its StatefulSet's serviceName" : "set hostname, and subdomain", service_key.name)});
   }
-  if (const watch::Json* object = snapshot.find({Kind::service, service_key})) {
+  if (const watch::PackedDocument* object = snapshot.find({Kind::service, service_key})) {
     const watch::Service service = watch::service_from_json(*object);
     if (is_leader_service(service, pod.labels)) {
       return about(snapshot, {Kind::service, service_key}, "spec.selector",
@@ -121,8 +125,8 @@ std::optional<Finding> check_pod(const Snapshot& snapshot, const Ref& ref, const
   return check_state(snapshot, ref, pod);
 }
 
-std::optional<Finding> check_health(const Snapshot& snapshot, const Ref& ref) {
-  std::optional<Finding> finding = check_state(snapshot, ref, watch::pod_from_json(*snapshot.find(ref)));
+std::optional<Finding> check_health(const Snapshot& snapshot, const Ref& ref, const watch::Pod& pod) {
+  std::optional<Finding> finding = check_state(snapshot, ref, pod);
   if (!finding) return std::nullopt;
   finding->severity = warning;
   if (finding->code == "not-ready") {

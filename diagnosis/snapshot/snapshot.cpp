@@ -14,8 +14,9 @@ constexpr Duration settling_time = 10min;
 
 }  // namespace
 
-const watch::Json* Snapshot::find(const Ref& ref) const {
-  return objects.contains(ref) ? &*objects.at(ref) : nullptr;
+const watch::PackedDocument* Snapshot::find(const Ref& ref) const {
+  const auto found = objects.find(ref);
+  return found == objects.end() ? nullptr : &found->second;
 }
 
 std::vector<Ref> Snapshot::all(Kind kind, const std::string& ns) const {
@@ -33,7 +34,7 @@ void Snapshot::add_other(const watch::Document& document, const embedded::Origin
   for (const Kind kind : {Kind::config_map, Kind::network_policy}) {
     if (root["kind"].text() != info(kind).name || root["apiVersion"].text() != info(kind).api_version) continue;
     const Ref ref{kind, watch::key_from_json(*document)};
-    objects[ref] = document;
+    objects[ref] = watch::PackedDocument(*document);
     origins[ref] = origin;
     return;
   }
@@ -43,8 +44,8 @@ void Snapshot::add_other(const watch::Document& document, const embedded::Origin
 Snapshot Snapshot::of_manifests(const embedded::ManifestSet& manifests) {
   Snapshot snapshot{.now = std::chrono::system_clock::now()};
   for (const auto& [ref, manifest] : manifests) {
-    snapshot.objects.emplace(ref, manifest.object);
-    snapshot.origins.emplace(ref, manifest.origin);
+    snapshot.objects.emplace_hint(snapshot.objects.end(), ref, manifest.object);
+    snapshot.origins.emplace_hint(snapshot.origins.end(), ref, manifest.origin);
   }
   return snapshot;
 }
@@ -62,7 +63,8 @@ Snapshot Snapshot::by_simulating(const std::vector<std::string>& paths, const st
   for (size_t before = 0; before < cluster.store().all(Kind::pod).size(); scheduler.advance(1s))
     before = cluster.store().all(Kind::pod).size();
   for (const watch::KindInfo& each : watch::all_kinds) {
-    for (const auto& [key, object] : cluster.store().all(each.kind)) snapshot.objects[{each.kind, key}] = object.get();
+    for (const auto& [key, object] : cluster.store().all(each.kind))
+      snapshot.objects[{each.kind, key}] = object.packed();
   }
   return snapshot;
 }
@@ -72,8 +74,7 @@ Snapshot Snapshot::of_list(const Field& objects) {
   for (const Field& object : objects.items()) {
     for (const watch::KindInfo& each : watch::all_kinds) {
       if (each.name == object["kind"].text() && is_embedded(each.kind))
-        snapshot.objects[{each.kind, watch::key_from_json(object.json())}] =
-            std::make_shared<const watch::Json>(object.json());
+        snapshot.objects[{each.kind, watch::key_from_json(object)}] = watch::PackedDocument(object.json());
     }
   }
   return snapshot;

@@ -13,25 +13,9 @@ using watch::Key;
 using watch::Kind;
 using watch::Ref;
 
-/// An object that stays packed until a rule reads it. There can be very many objects, and most rules read few.
-class LazyDocument {
- public:
-  LazyDocument() = default;
-  LazyDocument(watch::Document tree) : tree_(std::move(tree)) {}
-  explicit LazyDocument(watch::PackedDocument packed) : packed_(std::move(packed)) {}
-
-  const watch::Json& operator*() const { return *(tree_ = borrow()); }
-  /// Returns the object without caching the unpacked form. Use this in a pass over all objects.
-  watch::Document borrow() const { return tree_ ? tree_ : packed_.share(); }
-
- private:
-  watch::PackedDocument packed_;
-  mutable watch::Document tree_;
-};
-
 /// A cluster's objects at one moment, as far as they could be read.
 struct Snapshot {
-  std::map<Ref, LazyDocument> objects;
+  std::map<Ref, watch::PackedDocument> objects;
   /// The file and lines of each object that comes from a file.
   std::map<Ref, embedded::Origin> origins = {};
   /// The kinds that RBAC forbids us to list. Rules must not conclude that such objects do not exist.
@@ -50,10 +34,10 @@ struct Snapshot {
   /// Adds an object from a file that the embedded cluster does not use.
   void add_other(const watch::Document& document, const embedded::Origin& origin);
   /// Returns null if the object does not exist.
-  const watch::Json* find(const Ref& ref) const;
+  const watch::PackedDocument* find(const Ref& ref) const;
   /// Returns the objects of this kind in `ns`, or in every namespace if `ns` is empty.
   std::vector<Ref> all(Kind kind, const std::string& ns = "") const;
-  Field root(const Ref& ref) const { return Field(*objects.at(ref)); }
+  Field root(const Ref& ref) const { return objects.at(ref); }
 
   /// Makes a snapshot of the manifests as they are written, without running any controller.
   static Snapshot of_manifests(const embedded::ManifestSet& manifests);

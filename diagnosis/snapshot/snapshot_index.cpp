@@ -68,8 +68,8 @@ SnapshotIndex::SnapshotIndex(const Snapshot& snapshot, const std::string& ns) : 
 
 void SnapshotIndex::add(const Ref& ref) {
   if (ref.kind == Kind::endpoint_slice) {
-    const watch::Document slice = snapshot_.objects.at(ref).borrow();
-    with_endpoints_.insert({ref.key.ns, Field(*slice)["metadata"]["labels"][watch::label::service_name].string()});
+    with_endpoints_.insert(
+        {ref.key.ns, snapshot_.root(ref)["metadata"]["labels"][watch::label::service_name].string()});
   } else if (ref.kind == Kind::network_policy) {
     const watch::Labels required = snapshot_.root(ref)["spec"]["podSelector"].selector().required_labels();
     policies_.add_selector(ref.key.ns, required, ref);
@@ -82,7 +82,7 @@ void SnapshotIndex::add(const Ref& ref) {
 void SnapshotIndex::add_workload(const Ref& ref) {
   if (ref.kind == Kind::pod) with_pods_.insert(ref.key.ns);
   const bool may_be_made = ref.kind == Kind::pod || ref.kind == Kind::replica_set;
-  if (may_be_made && watch::meta_from_json(*snapshot_.find(ref)).controller() != nullptr) return;
+  if (may_be_made && watch::controller_from_json(snapshot_.root(ref))) return;
   const auto numbered = NumberedPods::of(snapshot_, ref);
   if (ref.kind == Kind::job && !numbered) return;
   workloads_.push_back(ref);
@@ -97,7 +97,7 @@ void SnapshotIndex::add_workload(const Ref& ref) {
 
 void SnapshotIndex::add_other(const Field& object) {
   const std::string_view kind = object["kind"].text();
-  if (kind == "Endpoints") with_endpoints_.insert(watch::key_from_json(object.json()));
+  if (kind == "Endpoints") with_endpoints_.insert(watch::key_from_json(object));
   if (kind != "HorizontalPodAutoscaler" && kind != "ScaledObject") return;
   const Field target = object["spec"]["scaleTargetRef"];
   const Key key{object["metadata"]["namespace"].string(), target["name"].string()};

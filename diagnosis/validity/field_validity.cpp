@@ -21,7 +21,7 @@ void check_key_text(std::string_view key, const std::string& path, Faults& fault
 }  // namespace
 
 void require(const Field& field, Faults& faults) {
-  if (!field.present() || field.json() == watch::Json("") || field.json() == watch::Json::array())
+  if (!field.present() || field.equals("") || field.equals(watch::Json::array()))
     faults.push_back({field.path(), "is required"});
 }
 

@@ -67,15 +67,14 @@ Schema::Schema() {
   }
 }
 
-std::vector<Schema::Fault> Schema::check(const watch::Json& object) const {
-  const watch::Field root(object);
+std::vector<Schema::Fault> Schema::check(const watch::Field& root) const {
   const std::string kind = root["kind"].string();
   const auto group = types_.find(root["apiVersion"].text());
   if (group == types_.end()) return {};
   std::vector<Fault> faults;
   if (const auto type = group->second.find(kind); type != group->second.end()) {
     std::vector<const Fields*> outer;
-    check_value(object, type->second, "", outer, faults);
+    check_value(root, type->second, outer, faults);
   } else {
     const std::string meant = meant_by(kind, group->second);
     faults.push_back({"kind",
@@ -86,30 +85,28 @@ std::vector<Schema::Fault> Schema::check(const watch::Json& object) const {
   return faults;
 }
 
-void Schema::check_value(const watch::Json& value, std::string_view type, const std::string& path,
-                         std::vector<const Fields*>& outer, std::vector<Fault>& faults) const {
-  if (value.is_null() || type == "any") return;
+void Schema::check_value(const watch::Field& value, std::string_view type, std::vector<const Fields*>& outer,
+                         std::vector<Fault>& faults) const {
+  if (!value.present() || type == "any" || (type == "string" && value.is_text())) return;
   const auto fields = types_.find(type);
   if (type.starts_with("[]")) {
-    if (!value.is_array()) return faults.push_back({path, "must be a list"});
-    for (size_t i = 0; i < value.size(); ++i)
-      check_value(value[i], type.substr(2), fmt::format("{}[{}]", path, i), outer, faults);
+    if (!value.is_list()) return faults.push_back({value.path(), "must be a list"});
+    for (const watch::Field& item : value.items()) check_value(item, type.substr(2), outer, faults);
   } else if (fields != types_.end() || type.starts_with("{}")) {
-    if (!value.is_object()) return faults.push_back({path, "must be a mapping"});
-    for (const auto& member : value.items()) {
-      const std::string below = (path.empty() ? "" : path + ".") + member.key();
+    if (!value.is_mapping()) return faults.push_back({value.path(), "must be a mapping"});
+    for (const auto& [key, member] : value.members()) {
       if (fields == types_.end()) {
-        check_value(member.value(), type.substr(2), below, outer, faults);
-      } else if (const auto field = fields->second.find(member.key()); field != fields->second.end()) {
+        check_value(member, type.substr(2), outer, faults);
+      } else if (const auto field = fields->second.find(key); field != fields->second.end()) {
         outer.push_back(&fields->second);
-        check_value(member.value(), field->second, below, outer, faults);
+        check_value(member, field->second, outer, faults);
         outer.pop_back();
       } else {
-        faults.push_back(describe_unknown(member.key(), fields->second, below, outer));
+        faults.push_back(describe_unknown(key, fields->second, member.path(), outer));
       }
     }
-  } else if (std::string cause = mismatch(value, type); !cause.empty()) {
-    faults.push_back({path, std::move(cause), may_be_new_choice(value, type)});
+  } else if (std::string cause = mismatch(value.json(), type); !cause.empty()) {
+    faults.push_back({value.path(), std::move(cause), may_be_new_choice(value.json(), type)});
   }
 }
 

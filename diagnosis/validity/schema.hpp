@@ -20,15 +20,15 @@ class Schema {
   Schema();
 
   /// Objects of unknown API groups pass unchecked. An unknown kind in a known group is reported.
-  std::vector<Fault> check(const watch::Json& object) const;
+  std::vector<Fault> check(const watch::Field& root) const;
 
  private:
   /// Maps the name of each field to the name of its type.
   using Fields = std::map<std::string_view, std::string_view>;
 
   /// `outer` has the fields of the mappings that enclose the value.
-  void check_value(const watch::Json& value, std::string_view type, const std::string& path,
-                   std::vector<const Fields*>& outer, std::vector<Fault>& faults) const;
+  void check_value(const watch::Field& value, std::string_view type, std::vector<const Fields*>& outer,
+                   std::vector<Fault>& faults) const;
   Fault describe_unknown(const std::string& name, const Fields& fields, const std::string& path,
                          const std::vector<const Fields*>& outer) const;
 

@@ -82,14 +82,13 @@ void check_units(const Holder& holder, Findings& findings) {
   }
 }
 
-void check_object(const Schema& schema, const watch::Json& object, const embedded::Origin& origin, Findings& findings) {
+void check_object(const Schema& schema, const Field& root, const embedded::Origin& origin, Findings& findings) {
   Faults faults;
   std::string subject;
   try {
-    const Field root(object);
     if (!root["metadata"]["uid"].text().empty()) return;  // A dump, which an API server has already accepted.
-    subject = root["kind"].string() + " " + watch::key_from_json(object).to_string();
-    faults = schema.check(object);
+    subject = root["kind"].string() + " " + watch::key_from_json(root).to_string();
+    faults = schema.check(root);
     if (const std::string_view group = watch::group_of(root["apiVersion"].text());
         faults.empty() && group.find('.') == std::string_view::npos) {
       check_rules(root, faults);
@@ -122,7 +121,7 @@ Findings check_validity(const Snapshot& snapshot) {
   Findings findings;
   const Schema schema;
   for (const auto& [ref, origin] : snapshot.origins) {
-    if (ref.kind != Kind::namespace_object) check_object(schema, *snapshot.objects.at(ref).borrow(), origin, findings);
+    if (ref.kind != Kind::namespace_object) check_object(schema, snapshot.root(ref), origin, findings);
   }
   for (const auto& [object, origin] : snapshot.others) check_object(schema, *object, origin, findings);
   return findings;

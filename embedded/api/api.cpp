@@ -62,17 +62,23 @@ ApiResult Api::create(Ref ref, Json object) {
         Field(metadata)["generateName"].string().substr(0, 58) + random_text("bcdfghjklmnpqrstvwxz2456789", 5);
     metadata["name"] = ref.key.name;
   }
-  if (store_.find(ref)) return {409, nullptr, ref.to_string() + " already exists"};
+  admit(ref.kind, object);
+  return create_admitted(ref, std::move(object));
+}
+
+ApiResult Api::create_admitted(const Ref& ref, Json object) {
+  if (store_.all(ref.kind).contains(ref.key)) return {409, nullptr, ref.to_string() + " already exists"};
   if (ref.kind == Kind::pod && store_.all(Kind::pod).size() >= size_t{max_pods}) {
     return {403, nullptr, fmt::format("the embedded cluster is limited to {} pods", max_pods)};
   }
 
-  admit(ref.kind, object);
   object.erase("status");
   std::string uid = random_text("0123456789abcdef", 36);
   for (const size_t dash : {8U, 13U, 18U, 23U}) uid[dash] = '-';
-  metadata.update(
-      Json{{"uid", uid}, {"generation", 1}, {"creationTimestamp", format_timestamp(scheduler_.wall_time())}});
+  Json& metadata = object["metadata"];
+  metadata["uid"] = std::move(uid);
+  metadata["generation"] = 1;
+  metadata["creationTimestamp"] = format_timestamp(scheduler_.wall_time());
   // Finalizers are dropped, because the controllers that would remove them do not run here.
   for (const char* name : {"finalizers", "deletionTimestamp"}) metadata.erase(name);
   return store(ref, std::move(object));

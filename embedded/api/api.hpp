@@ -19,6 +19,8 @@ class Api final : public Source {
   Handle send(const ApiRequest& request, OnResult done) override;
 
   ApiResult perform(const ApiRequest& request);
+  /// Creates an object that has already passed admit().
+  ApiResult create_admitted(const Ref& ref, Json object);
   /// Applies a merge patch with no precondition. Does nothing if the object is gone.
   void patch(const Ref& ref, Json changes);
   /// The latest Events, oldest first.

@@ -9,9 +9,9 @@ namespace {
 
 Object view_of(const WatchSpec& spec, const std::variant<Gone, Store::Stored>& state) {
   if (const auto* gone = std::get_if<Gone>(&state)) return *gone;
-  Document document = std::get<Store::Stored>(state).get();
-  if (spec.unstructured) return document;
-  return watch::object_from_json(spec.kind, *document, spec.detail);
+  const auto& stored = std::get<Store::Stored>(state);
+  if (!spec.unstructured) return watch::object_from_json(spec.kind, stored.root(), spec.detail);
+  return spec.packed ? Object(stored.packed()) : Object(stored.get());
 }
 
 }  // namespace
@@ -29,9 +29,19 @@ Document Store::Stored::get() const {
   return packed != nullptr ? packed->share() : std::get<Document>(object_);
 }
 
-bool Store::Watch::covers(const Key& key, const Document& object, bool dump) const {
+PackedDocument Store::Stored::packed() const {
+  const auto* tree = std::get_if<Document>(&object_);
+  return tree != nullptr ? PackedDocument(**tree) : std::get<PackedDocument>(object_);
+}
+
+Field Store::Stored::root() const {
+  const auto* tree = std::get_if<Document>(&object_);
+  return tree != nullptr ? Field(**tree) : Field(std::get<PackedDocument>(object_));
+}
+
+bool Store::Watch::covers(const Key& key, const std::optional<Stored>& object, bool dump) const {
   if (!object || (dump && dumps == Dumps::hidden) || (!spec.ns.empty() && spec.ns != key.ns)) return false;
-  return spec.selector.empty() || spec.selector.matches(Field(*object)["metadata"]["labels"].labels());
+  return spec.selector.empty() || spec.selector.matches(object->root()["metadata"]["labels"].labels());
 }
 
 Document Store::find(const Ref& ref) const {
@@ -42,20 +52,21 @@ Document Store::find(const Ref& ref) const {
 void Store::put(const Ref& ref, const Document& object, bool dump) {
   const bool was_dump = dumps_.erase(ref) > 0;
   if (dump) dumps_.insert(ref);
-  const Document before = find(ref);
+  Objects& objects = objects_.at(static_cast<size_t>(ref.kind));
+  const auto place = objects.lower_bound(ref.key);
+  const auto before = place != objects.end() && place->first == ref.key ? std::optional(place->second) : std::nullopt;
   const auto stored = object ? std::optional(Stored(ref.kind, object)) : std::nullopt;
   for (const auto& entry : watches_) {
     const auto watch = entry.lock();
     if (!watch || watch->spec.kind != ref.kind) continue;
-    if (watch->covers(ref.key, object, dump)) {
+    if (watch->covers(ref.key, stored, dump)) {
       watch->queue.emplace_back(ref.key, *stored);
     } else if (watch->covers(ref.key, before, was_dump)) {
       watch->queue.emplace_back(ref.key, Gone{.still_exists = object != nullptr});
     }
   }
-  Objects& objects = objects_.at(static_cast<size_t>(ref.kind));
   if (stored) {
-    objects.insert_or_assign(ref.key, *stored);
+    objects.insert_or_assign(place, ref.key, *stored);
   } else {
     objects.erase(ref.key);
   }
@@ -65,7 +76,7 @@ void Store::put(const Ref& ref, const Document& object, bool dump) {
 Handle Store::watch(const WatchSpec& spec, Observer& observer, Dumps dumps) {
   const auto watch = std::make_shared<Watch>(Watch{spec, observer, dumps});
   for (const auto& [key, object] : all(spec.kind)) {
-    if (watch->covers(key, object.get(), is_dump({spec.kind, key}))) watch->queue.emplace_back(key, object);
+    if (watch->covers(key, object, is_dump({spec.kind, key}))) watch->queue.emplace_back(key, object);
   }
   std::erase_if(watches_, [](const auto& entry) { return entry.expired(); });
   watches_.push_back(watch);

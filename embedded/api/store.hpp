@@ -17,6 +17,9 @@ class Store {
    public:
     Stored(Kind kind, Document object);
     Document get() const;
+    PackedDocument packed() const;
+    /// Reads the object in place, in whichever form it is stored.
+    Field root() const;
 
    private:
     std::variant<Document, PackedDocument> object_;
@@ -44,7 +47,7 @@ class Store {
     std::vector<std::pair<Key, std::variant<Gone, Stored>>> queue = {};
     bool listed = false;
 
-    bool covers(const Key& key, const Document& object, bool dump) const;
+    bool covers(const Key& key, const std::optional<Stored>& object, bool dump) const;
   };
 
   void schedule_delivery();

@@ -7,8 +7,8 @@
 namespace rollcall::embedded {
 namespace {
 
-bool is_dump(const Json& object) {
-  return !Field(object)["metadata"]["uid"].text().empty();
+bool is_dump(const Field& object) {
+  return !object["metadata"]["uid"].text().empty();
 }
 
 /// The merge patch (RFC 7386) that turns `before` into `after`.
@@ -45,14 +45,13 @@ Json edit_between(const Json& before, const Json& after) {
 void Applier::check(const Manifest& manifest) const {
   const auto earlier = applied_.find(manifest.ref);
   if (earlier != applied_.end() && earlier->second == manifest.object) return;
-  const Json object = manifest.object.unpack();
-  if (is_dump(object)) return;
+  if (is_dump(manifest.object)) return;
   try {
-    const Field replicas = Field(object)["spec"]["replicas"];
+    const Field replicas = Field(manifest.object)["spec"]["replicas"];
     if (is_workload(manifest.ref.kind) && replicas.count() > max_pods)
       replicas.fail(fmt::format("is more than the local limit of {}", max_pods));
     if (earlier == applied_.end() || !store_.find(manifest.ref)) return;
-    if (const Json before = earlier->second.unpack(); !is_dump(before)) check_edit(manifest.ref.kind, before, object);
+    if (!is_dump(earlier->second)) check_edit(manifest.ref.kind, earlier->second.unpack(), manifest.object.unpack());
   } catch (const FieldError& error) {
     manifest.fail(error);
   }
@@ -71,16 +70,15 @@ void Applier::apply(const ManifestSet& manifests, bool complete) {
   for (const auto& [ref, manifest] : manifests) {
     const PackedDocument before = std::exchange(applied_[ref], manifest.object);
     if (before == manifest.object) continue;
-    const Document object = manifest.object.share();
-    if (is_dump(*object)) {
+    if (is_dump(manifest.object)) {
       pending_.erase(ref);
-      store_.put(ref, object, /*dump=*/true);
+      store_.put(ref, manifest.object.share(), /*dump=*/true);
       continue;
     }
     if (store_.is_dump(ref)) store_.put(ref, nullptr);
     const Document live = store_.find(ref);
     if (live && !Field(*live)["metadata"]["deletionTimestamp"].present()) {
-      api_.patch(ref, edit_between(before ? before.unpack() : Json::object(), *object));
+      api_.patch(ref, edit_between(before ? before.unpack() : Json::object(), manifest.object.unpack()));
     } else {
       pending_.insert(ref);
     }
@@ -98,9 +96,7 @@ void Applier::withdraw(const Ref& ref) {
 }
 
 void Applier::create_pending() {
-  std::erase_if(pending_, [&](const Ref& ref) {
-    return api_.perform({ApiRequest::Verb::create, ref, applied_.at(ref).share()}).ok();
-  });
+  std::erase_if(pending_, [&](const Ref& ref) { return api_.create_admitted(ref, applied_.at(ref).unpack()).ok(); });
   retry_ = pending_.empty() ? nullptr : scheduler_.after(200ms, [this] { create_pending(); });
 }
 

@@ -38,8 +38,7 @@ struct MissingIp {
 
 /// Records the addresses that `service` specifies, and adds those that it lacks to `needs`.
 void register_addresses(Manifest& service, Owners& owners, std::vector<MissingIp>& needs) {
-  const Json object = service.object.unpack();
-  const Field spec = Field(object)["spec"];
+  const Field spec = Field(service.object)["spec"];
   if (spec["type"].text() == "ExternalName" || spec["clusterIP"].text() == "None") return;
   const auto named = spec["clusterIPs"].items();
   for (const Field& field : named) {

@@ -19,8 +19,9 @@ namespace {
 std::optional<Kind> kind_of(const Field& object) {
   const Field kind = object["kind"];
   if (kind.text().empty()) kind.fail("is required; is this a Kubernetes manifest?");
+  const std::string name = to_lower(kind.text());
   for (const KindInfo& known : watch::all_kinds) {
-    if (to_lower(known.name) != to_lower(kind.text()) || !is_embedded(known.kind)) continue;
+    if (known.name.size() != name.size() || to_lower(known.name) != name || !is_embedded(known.kind)) continue;
     if (known.kind == Kind::job && !is_indexed_job(object)) continue;
     const std::string_view version = object["apiVersion"].required().text();
     const std::string_view group = watch::group_of(version);
@@ -97,8 +98,7 @@ void Manifest::fail(const FieldError& error) const {
   throw InputError(origin.place_of(error.path()), ref.to_string() + ": " + error.what());
 }
 
-bool is_kruise_set(const Json& object) {
-  const Field root(object);
+bool is_kruise_set(const Field& root) {
   return root["kind"].text() == "StatefulSet" &&
          watch::group_of(root["apiVersion"].text()) == info(Kind::kruise_set).group();
 }

@@ -39,7 +39,7 @@ struct ParseOptions {
   bool reads_kruise_sets = false;
 };
 
-bool is_kruise_set(const Json& object);
+bool is_kruise_set(const Field& root);
 /// Reads `path`, or with `-` standard input.
 std::vector<Manifest> read_manifests(const std::string& path, const ParseOptions& options);
 

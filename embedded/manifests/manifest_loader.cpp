@@ -22,13 +22,13 @@ void imply_namespaces(ManifestSet& manifests) {
 }
 
 /// Returns the supported kind that the object's kind is probably a misspelling of, or "".
-std::string kind_meant_by(const Field& object) {
-  const Json version = object.json().value("apiVersion", Json());
+std::string kind_meant_by(const Json& object) {
+  const Json version = object.value("apiVersion", Json());
   std::vector<std::string> kinds;
   for (const KindInfo& known : watch::all_kinds) {
     if (is_embedded(known.kind) && Json(known.api_version) == version) kinds.emplace_back(known.name);
   }
-  return nearest(object["kind"].text(), kinds);
+  return nearest(Field(object)["kind"].text(), kinds);
 }
 
 }  // namespace
@@ -53,7 +53,7 @@ ManifestLoader::Result ManifestLoader::load(const FileVersions& files) {
   options.on_other = [&](const Document& object, const Origin& origin) {
     options_.on_other(object, origin);
     const Field root(*object);
-    if (const std::string meant = kind_meant_by(root); !meant.empty())
+    if (const std::string meant = kind_meant_by(*object); !meant.empty())
       result.warnings.push_back(origin.place_of("kind").to_string() + ": the kind " + quote(root["kind"].text()) +
                                 " is passed over; did you mean " + meant + "?");
   };

@@ -63,13 +63,11 @@ std::vector<std::string> drop_overwritten_mirrors(std::map<Ref, Manifest>& manif
   std::vector<std::string> warnings;
   std::erase_if(manifests, [&](const auto& entry) {
     if (entry.first.kind != Kind::endpoint_slice) return false;
-    const Json slice = entry.second.object.unpack();
-    const Field labels = Field(slice)["metadata"]["labels"];
+    const Field labels = Field(entry.second.object)["metadata"]["labels"];
     if (labels[manager_label].text() != mirroring_controller) return false;
     const auto service =
         manifests.find({Kind::service, {entry.first.key.ns, labels[watch::label::service_name].string()}});
-    if (service == manifests.end() || Field(service->second.object.unpack())["spec"]["selector"].labels().empty())
-      return false;
+    if (service == manifests.end() || Field(service->second.object)["spec"]["selector"].labels().empty()) return false;
     warnings.push_back(fmt::format("{}: {} has a selector, so these Endpoints are not used",
                                    entry.second.origin.place_of().to_string(), service->first.to_string()));
     return true;

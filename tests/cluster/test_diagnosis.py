@@ -1,10 +1,13 @@
 """check and explain, with a real API server as the judge."""
 
+import contextlib
 import copy
 import functools
 import json
 import operator
+import os
 import random
+import subprocess
 from pathlib import Path
 
 import yaml
@@ -15,7 +18,7 @@ from rig.objects import make, service, stateful_set
 from rig.processes import ROOT
 from rig.schema import PATH, describe
 from support.checks import budget
-from support.server import run
+from support.server import ROLLCALL, run
 from support.workloads import LiveSet
 
 
@@ -155,3 +158,24 @@ def test_a_pod_left_on_a_dead_revision_is_not_called_healthy(plane, ns, cleanup)
     limited = plane.kubeconfig({"token": plane.token_for(ns, "owner")})
     shown = run("explain", "db-7.db", "-n", ns, "--kubeconfig", limited).stdout
     assert "may be outside the replica range" in shown and "did you mean" not in shown
+
+
+def test_check_shows_its_progress_only_on_a_terminal(plane, ns):
+    plane.api.create(stateful_set(ns, "db", 1))
+    arguments = ["check", "--kubeconfig", str(plane.kubeconfig()), "-n", ns]
+    piped = run(*arguments)
+    assert piped.stderr.startswith("objects: ") and "names no Service" in piped.stdout
+
+    screen, terminal = os.openpty()
+    shown = b""
+    environment = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen([ROLLCALL, *arguments], stdout=subprocess.PIPE, stderr=terminal, env=environment) as child:
+        os.close(terminal)
+        # Reading fails once the program has ended.
+        with contextlib.suppress(OSError), open(screen, "rb", buffering=0) as reader:
+            while chunk := reader.read(4096):
+                shown += chunk
+        assert child.stdout.read().decode() == piped.stdout
+    lines = shown.decode().split("\r\x1b[K")
+    assert "listing pods" in lines and lines[-2].startswith("checking ")
+    assert lines[-1].strip() == piped.stderr.strip()

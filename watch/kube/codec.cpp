@@ -1,5 +1,7 @@
 #include "watch/kube/codec.hpp"
 
+#include <utility>
+
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
@@ -103,6 +105,14 @@ class ProtobufCodec final : public Codec {
   Detail detail_;
 };
 
+/// Takes the first line off a stream of JSON events, if it is complete.
+std::optional<std::string_view> take_json_frame(std::string_view& stream) {
+  const size_t end = stream.find('\n');
+  check_event_size(std::min(end, stream.size()));
+  if (end == std::string_view::npos) return std::nullopt;
+  return std::exchange(stream, stream.substr(end + 1)).substr(0, end);
+}
+
 class JsonCodec final : public Codec {
  public:
   std::string_view media_type() const override { return "application/json"; }
@@ -116,12 +126,9 @@ class JsonCodec final : public Codec {
   }
 
   std::optional<Event> take_event(std::string_view& stream) const override {
-    const size_t end = stream.find('\n');
-    check_event_size(std::min(end, stream.size()));
-    if (end == std::string_view::npos) return std::nullopt;
-    Json frame = Json::parse(stream.substr(0, end));
-    stream.remove_prefix(end + 1);
-
+    const auto line = take_json_frame(stream);
+    if (!line) return std::nullopt;
+    Json frame = Json::parse(*line);
     Event event{event_type(Field(frame)["type"].text())};
     if (event.type == Event::Type::error) {
       event.status = status_from_json(Field(frame)["object"]);
@@ -150,6 +157,53 @@ class JsonCodec final : public Codec {
   }
 };
 
+/// Reads JSON into PackedDocuments, several times as quickly as into trees.
+class PackingCodec final : public Codec {
+ public:
+  explicit PackingCodec(Kind kind) : kind_(info(kind)) {}
+
+  std::string_view media_type() const override { return "application/json"; }
+
+  Page read_page(std::string_view body, const OnMore& on_more) const override {
+    const PackedDocument list = PackedDocument::parse(body);
+    const Field metadata = Field(list)["metadata"];
+    Page page = begin_page(metadata["resourceVersion"].text(), metadata["continue"].text(), on_more);
+    for (const Field& object : Field(list)["items"].items()) page.items.push_back(read_item(object));
+    return page;
+  }
+
+  std::optional<Event> take_event(std::string_view& stream) const override {
+    const auto line = take_json_frame(stream);
+    if (!line) return std::nullopt;
+    const PackedDocument frame = PackedDocument::parse(*line);
+    Event event{event_type(Field(frame)["type"].text())};
+    if (event.type == Event::Type::error) {
+      event.status = status_from_json(Field(frame)["object"]);
+    } else {
+      event.item = read_item(Field(frame)["object"]);
+    }
+    return event;
+  }
+
+ private:
+  Item read_item(const Field& object) const {
+    Item item;
+    try {
+      if (!object.is_mapping()) object.fail("is not an object");
+      PackedDocument document = PackedDocument::of_item(object.packed(), kind_.api_version, kind_.name);
+      item.key = key_from_json(document);
+      item.resource_version = Field(document)["metadata"]["resourceVersion"].text();
+      item.digest = std::hash<std::string_view>()(document.bytes());
+      item.object = std::move(document);
+    } catch (const FieldError& error) {
+      item.fault = error.what();
+    }
+    return item;
+  }
+
+  KindInfo kind_;
+};
+
 }  // namespace
 
 Status read_status(int http_status, std::string_view body) {
@@ -165,6 +219,7 @@ Status read_status(int http_status, std::string_view body) {
 }
 
 std::unique_ptr<Codec> Codec::for_watch(const WatchSpec& spec) {
+  if (spec.unstructured && spec.packed) return std::make_unique<PackingCodec>(spec.kind);
   if (spec.unstructured) return std::make_unique<JsonCodec>();
   return std::make_unique<ProtobufCodec>(spec.kind, spec.detail);
 }

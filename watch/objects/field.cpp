@@ -1,5 +1,8 @@
 #include "watch/objects/field.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
@@ -7,42 +10,64 @@
 
 namespace rollcall::watch {
 
-Field::Field(const Json& root) : Field(&root, "") {}
+Field::Field(const Json* tree, std::string path)
+    : tree_(tree != nullptr && tree->is_null() ? nullptr : tree), path_(std::move(path)) {}
 
-Field::Field(const Json* value, std::string path)
-    : value_(value != nullptr && value->is_null() ? nullptr : value), path_(std::move(path)) {}
+std::string Field::path_to(std::string_view name) const {
+  if (path_.empty()) return std::string(name);
+  std::string path(path_.size() + 1 + name.size(), '.');
+  path_.copy(path.data(), path_.size());
+  name.copy(path.data() + path_.size() + 1, name.size());
+  return path;
+}
 
 Field Field::operator[](std::string_view name) const {
-  const std::string prefix = path_.empty() ? "" : path_ + ".";
-  if (!present()) return {nullptr, prefix + std::string(name)};
-  if (!value_->is_object()) fail_type("a mapping");
-  if (const auto found = value_->find(name); found != value_->end()) return {&*found, prefix + std::string(name)};
-
+  if (present() && !is_mapping()) fail_type("a mapping");
   // Unknown fields are allowed, since they may be newer than this program. But one that differs only in case, such as
   // `clusterIp`, is surely a mistake.
-  for (const auto& [key, value] : value_->get_ref<const Json::object_t&>()) {
-    if (key.size() == name.size() && to_lower(key) == to_lower(name)) {
-      throw FieldError(prefix + key, "unknown field; did you mean " + quote(name) + "?");
-    }
+  std::string_view misspelt;
+  const auto note = [&](std::string_view key) {
+    if (misspelt.empty() && std::ranges::equal(key, name, [](char a, char b) { return to_lower(a) == to_lower(b); }))
+      misspelt = key;
+  };
+  if (tree_ != nullptr) {
+    const auto& all = tree_->get_ref<const Json::object_t&>();
+    if (const auto found = all.find(name); found != all.end()) return {&found->second, path_to(name)};
+    for (const auto& [key, value] : all) note(key);
   }
-  return {nullptr, prefix + std::string(name)};
+  for (std::string_view rest = packed_.content; !rest.empty();) {
+    const std::string_view key = PackedValue::take(rest).content;
+    const PackedValue value = PackedValue::take(rest);
+    if (key == name) return {value, path_to(name)};
+    note(key);
+  }
+  if (!misspelt.empty()) throw FieldError(path_to(misspelt), "unknown field; did you mean " + quote(name) + "?");
+  return {nullptr, path_to(name)};
 }
 
 std::vector<Field> Field::items() const {
-  if (!present()) return {};
-  if (!value_->is_array()) fail_type("a list");
+  if (present() && !is_list()) fail_type("a list");
   std::vector<Field> result;
-  result.reserve(value_->size());
-  for (const Json& item : *value_) result.push_back({&item, path_ + "[" + std::to_string(result.size()) + "]"});
+  const auto next_path = [&] { return path_ + "[" + std::to_string(result.size()) + "]"; };
+  if (tree_ != nullptr) {
+    result.reserve(tree_->size());
+    for (const Json& item : *tree_) result.push_back({&item, next_path()});
+  }
+  for (std::string_view rest = packed_.content; !rest.empty();)
+    result.push_back({PackedValue::take(rest), next_path()});
   return result;
 }
 
 std::vector<std::pair<std::string, Field>> Field::members() const {
-  if (!present()) return {};
-  if (!value_->is_object()) fail_type("a mapping");
+  if (present() && !is_mapping()) fail_type("a mapping");
   std::vector<std::pair<std::string, Field>> result;
-  for (const auto& [key, value] : value_->get_ref<const Json::object_t&>()) {
-    result.emplace_back(key, Field(&value, path_ + "." + key));
+  if (tree_ != nullptr) {
+    for (const auto& [key, value] : tree_->get_ref<const Json::object_t&>())
+      result.emplace_back(key, Field(&value, path_to(key)));
+  }
+  for (std::string_view rest = packed_.content; !rest.empty();) {
+    const std::string_view key = PackedValue::take(rest).content;
+    result.emplace_back(key, Field(PackedValue::take(rest), path_to(key)));
   }
   return result;
 }
@@ -52,38 +77,61 @@ const Field& Field::required() const {
   return *this;
 }
 
+Json Field::json() const {
+  return required().tree_ != nullptr ? *tree_ : packed_.unpack();
+}
+
+bool Field::equals(const Json& other) const {
+  return tree_ != nullptr ? *tree_ == other : present() && packed_.unpack() == other;
+}
+
+bool Field::is_mapping() const {
+  return tree_ != nullptr ? tree_->is_object() : packed_.type == PackedValue::Type::mapping;
+}
+
+bool Field::is_list() const {
+  return tree_ != nullptr ? tree_->is_array() : packed_.type == PackedValue::Type::list;
+}
+
 bool Field::is_text() const {
-  return present() && value_->is_string();
+  return tree_ != nullptr ? tree_->is_string() : packed_.type == PackedValue::Type::text;
+}
+
+Json Field::plain_scalar() const {
+  return !present() || is_mapping() || is_list() || is_text() ? Json() : json();
 }
 
 std::string_view Field::text(std::string_view fallback) const {
   if (!present()) return fallback;
-  if (!is_text()) fail_type(value_->is_structured() ? "text" : "text (put it in quotes)");
-  const std::string_view value = value_->get_ref<const std::string&>();
+  if (!is_text()) fail_type(is_mapping() || is_list() ? "text" : "text (put it in quotes)");
+  const std::string_view value = tree_ != nullptr ? tree_->get_ref<const std::string&>() : packed_.content;
   return value.empty() ? fallback : value;
 }
 
 bool Field::flag(bool fallback) const {
   if (!present()) return fallback;
-  if (!value_->is_boolean()) fail_type("true or false");
-  return value_->get<bool>();
+  const Json value = plain_scalar();
+  if (!value.is_boolean()) fail_type("true or false");
+  return value.get<bool>();
 }
 
 int Field::count(int fallback) const {
   if (!present()) return fallback;
-  const double number = value_->is_number() ? value_->get<double>() : -1;
+  const Json value = plain_scalar();
+  const double number = value.is_number() ? value.get<double>() : -1;
   if (number < 0 || number > INT32_MAX || number != std::floor(number)) fail_type("a whole number, 0 or more");
   return static_cast<int>(number);
 }
 
 int64_t Field::integer(int64_t fallback) const {
   if (!present()) return fallback;
-  if (value_->is_number_integer()) return value_->get<int64_t>();
-  return count();
+  const Json value = plain_scalar();
+  return value.is_number_integer() ? value.get<int64_t>() : count();
 }
 
 uint16_t Field::port() const {
-  if (present() && (!value_->is_number() || *value_ < 1 || *value_ > 65535)) fail_type("a port from 1 to 65535");
+  const Json value = plain_scalar();
+  if (present() && (!value.is_number() || value < 1 || value > 65535)) fail_type("a port from 1 to 65535");
   return static_cast<uint16_t>(count());
 }
 
@@ -137,8 +185,8 @@ std::string_view Field::choice(std::initializer_list<std::string_view> choices) 
 }
 
 void Field::fail_type(std::string_view expected) const {
-  std::string found = value_->is_array() ? "a list" : "a mapping";
-  if (!value_->is_structured()) found = is_text() ? quote(value_->get_ref<const std::string&>()) : value_->dump();
+  std::string found = is_list() ? "a list" : "a mapping";
+  if (!is_list() && !is_mapping()) found = is_text() ? quote(text()) : plain_scalar().dump();
   fail("expected " + std::string(expected) + ", found " + found);
 }
 

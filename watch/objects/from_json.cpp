@@ -34,6 +34,11 @@ ServicePort read_service_port(const Field& field) {
   return port;
 }
 
+Owner read_owner(const Field& owner) {
+  return {owner["apiVersion"].string(), owner["kind"].string(),     owner["name"].string(),
+          owner["uid"].string(),        owner["controller"].flag(), owner["blockOwnerDeletion"].flag()};
+}
+
 void add_container_ports(Pod& pod, const Field& container, Detail detail, BadParts bad) {
   read_parts(container["ports"], bad, [&](const Field& field) {
     if (Port port = read_port(field, "containerPort"); !port.name.empty() || detail == Detail::full)
@@ -51,33 +56,43 @@ std::vector<Field> running_containers(const Field& spec) {
   return containers;
 }
 
-Key key_from_json(const Json& object) {
-  const Field metadata = Field(object)["metadata"];
+std::optional<Field> whole_object(const Object& object) {
+  if (const auto* tree = std::get_if<Document>(&object)) return Field(**tree);
+  if (const auto* packed = std::get_if<PackedDocument>(&object)) return Field(*packed);
+  return std::nullopt;
+}
+
+Key key_from_json(const Field& object) {
+  const Field metadata = object["metadata"];
   return {metadata["namespace"].string(), metadata["name"].string()};
 }
 
-Meta meta_from_json(const Json& object) {
-  const Field metadata = Field(object)["metadata"];
+std::optional<Owner> controller_from_json(const Field& object) {
+  for (const Field& owner : object["metadata"]["ownerReferences"].items()) {
+    if (owner["controller"].flag()) return read_owner(owner);
+  }
+  return std::nullopt;
+}
+
+Meta meta_from_json(const Field& object) {
+  const Field metadata = object["metadata"];
   Meta meta{metadata["uid"].string(),
             parse_integer<uint64_t>(metadata["resourceVersion"].text()).value_or(0),
             metadata["labels"].labels(),
             {},
             metadata["creationTimestamp"].time().value_or(WallTime()),
             metadata["deletionTimestamp"].time()};
-  for (const Field& owner : metadata["ownerReferences"].items()) {
-    meta.owners.push_back({owner["apiVersion"].string(), owner["kind"].string(), owner["name"].string(),
-                           owner["uid"].string(), owner["controller"].flag(), owner["blockOwnerDeletion"].flag()});
-  }
+  for (const Field& owner : metadata["ownerReferences"].items()) meta.owners.push_back(read_owner(owner));
   return meta;
 }
 
-Service service_from_json(const Json& object, Detail detail, BadParts bad) {
-  const Field spec = Field(object)["spec"];
+Service service_from_json(const Field& object, Detail detail, BadParts bad) {
+  const Field spec = object["spec"];
   Service service;
   service.publish_not_ready = spec["publishNotReadyAddresses"].flag();
   service.external_name = spec["externalName"].text();
   service.selector = spec["selector"].labels();
-  const Field shared = Field(object)["metadata"]["annotations"][shared_annotation];
+  const Field shared = object["metadata"]["annotations"][shared_annotation];
   service.is_shared = shared.is_text() && shared.text() == "true";
   read_parts(spec["ports"], bad, [&](const Field& port) { service.ports.push_back(read_service_port(port)); });
   read_parts(spec["ipFamilies"], bad, [&](const Field& family) {
@@ -92,15 +107,14 @@ Service service_from_json(const Json& object, Detail detail, BadParts bad) {
   }
   if (detail == Detail::usual) return service;
   for (const Field& ip : spec["externalIPs"].items()) service.external_addresses.push_back(ip.string());
-  for (const Field& ingress : Field(object)["status"]["loadBalancer"]["ingress"].items())
+  for (const Field& ingress : object["status"]["loadBalancer"]["ingress"].items())
     service.external_addresses.push_back(ingress["ip"].string(ingress["hostname"].text()));
   return service;
 }
 
-EndpointSlice slice_from_json(const Json& object, Detail detail, BadParts bad) {
-  const Field root(object);
+EndpointSlice slice_from_json(const Field& root, Detail detail, BadParts bad) {
   EndpointSlice slice;
-  slice.version = meta_from_json(object).version;
+  slice.version = meta_from_json(root).version;
   slice.service = root["metadata"]["labels"][label::service_name].text();
   read_parts(root["ports"], bad, [&](const Field& field) {
     if (Port port = read_port(field, "port"); port.number != 0) slice.ports.push_back(std::move(port));
@@ -128,12 +142,12 @@ EndpointSlice slice_from_json(const Json& object, Detail detail, BadParts bad) {
   return slice;
 }
 
-Pod pod_from_json(const Json& object, Detail detail, BadParts bad) {
+Pod pod_from_json(const Field& object, Detail detail, BadParts bad) {
   Pod pod{meta_from_json(object)};
-  const Field cost = Field(object)["metadata"]["annotations"]["controller.kubernetes.io/pod-deletion-cost"];
+  const Field cost = object["metadata"]["annotations"]["controller.kubernetes.io/pod-deletion-cost"];
   pod.deletion_cost = parse_integer<int>(cost.text()).value_or(0);
 
-  const Field spec = Field(object)["spec"];
+  const Field spec = object["spec"];
   pod.hostname = spec["hostname"].text();
   pod.subdomain = spec["subdomain"].text();
   pod.is_on_host_network = spec["hostNetwork"].flag(false);
@@ -142,7 +156,7 @@ Pod pod_from_json(const Json& object, Detail detail, BadParts bad) {
                               spec["dnsConfig"]["searches"].items().empty();
   for (const Field& container : running_containers(spec)) add_container_ports(pod, container, detail, bad);
 
-  const Field status = Field(object)["status"];
+  const Field status = object["status"];
   pod.phase = parse_phase(status["phase"].text());
   for (const Field& condition : status["conditions"].items()) {
     if (condition["type"].text() != "Ready") continue;
@@ -157,10 +171,10 @@ Pod pod_from_json(const Json& object, Detail detail, BadParts bad) {
   return pod;
 }
 
-Object object_from_json(Kind kind, const Json& object, Detail detail, BadParts bad) {
+Object object_from_json(Kind kind, const Field& object, Detail detail, BadParts bad) {
   switch (kind) {
     case Kind::namespace_object:
-      return Namespace{Field(object)["metadata"]["labels"].labels()};
+      return Namespace{object["metadata"]["labels"].labels()};
     case Kind::service:
       return service_from_json(object, detail, bad);
     case Kind::endpoint_slice:

@@ -12,11 +12,10 @@ bool is_lower_alphanumeric(char c) {
   return is_digit(c) || (c >= 'a' && c <= 'z');
 }
 
-/// Letters and digits, with `inner` characters allowed between them.
-bool is_word(std::string_view text, std::string_view inner) {
+/// Letters and digits, with dashes allowed between them.
+bool is_word(std::string_view text) {
   return !text.empty() && is_lower_alphanumeric(text.front()) && is_lower_alphanumeric(text.back()) &&
-         std::all_of(text.begin(), text.end(),
-                     [&](char c) { return is_lower_alphanumeric(c) || inner.find(c) != std::string_view::npos; });
+         std::all_of(text.begin(), text.end(), [](char c) { return is_lower_alphanumeric(c) || c == '-'; });
 }
 
 std::optional<Selector::Requirement> parse_requirement(std::string_view text) {
@@ -141,17 +140,23 @@ bool is_label_key(std::string_view text) {
 }
 
 bool is_label_value(std::string_view text) {
-  return text.empty() || (text.size() <= 63 && is_word(to_lower(text), "-_."));
+  const auto is_alphanumeric = [](char c) { return is_lower_alphanumeric(to_lower(c)); };
+  const auto is_allowed = [&](char c) { return is_alphanumeric(c) || c == '-' || c == '_' || c == '.'; };
+  return text.empty() || (text.size() <= 63 && is_alphanumeric(text.front()) && is_alphanumeric(text.back()) &&
+                          std::ranges::all_of(text, is_allowed));
 }
 
 bool is_dns_label(std::string_view text) {
-  return text.size() <= 63 && is_word(text, "-");
+  return text.size() <= 63 && is_word(text);
 }
 
 bool is_dns_subdomain(std::string_view text) {
-  const auto parts = split(text, ".");
-  return text.size() <= 253 && is_word(text, "-.") && text.find("..") == std::string_view::npos &&
-         std::all_of(parts.begin(), parts.end(), [](std::string_view part) { return is_word(part, "-"); });
+  if (text.size() > 253) return false;
+  for (size_t dot = text.find('.'); dot != std::string_view::npos; dot = text.find('.')) {
+    if (!is_word(text.substr(0, dot))) return false;
+    text.remove_prefix(dot + 1);
+  }
+  return is_word(text);
 }
 
 }  // namespace rollcall::watch

@@ -3,13 +3,12 @@
 #include <memory>
 #include <variant>
 
-#include <nlohmann/json_fwd.hpp>
-
 #include "base/net/address.hpp"
 #include "base/time.hpp"
 #include "watch/objects/endpoint_list.hpp"
 #include "watch/objects/kind.hpp"
 #include "watch/objects/labels.hpp"
+#include "watch/objects/packed_document.hpp"
 
 // Slim views of API objects: the fields that we use, and no others.
 namespace rollcall::watch {
@@ -140,17 +139,13 @@ struct Pod : Meta {
 
 Pod::Phase parse_phase(std::string_view text);
 
-using Json = nlohmann::json;
-/// A whole object, for code that must preserve fields that it does not know.
-using Document = std::shared_ptr<const Json>;
-
 struct Gone {
   /// Whether the object still exists, and has only stopped matching the watch's selector.
   bool still_exists = false;
   friend bool operator==(const Gone&, const Gone&) = default;
 };
 
-using Object = std::variant<Gone, Namespace, Service, EndpointSlice, Pod, Document>;
+using Object = std::variant<Gone, Namespace, Service, EndpointSlice, Pod, Document, PackedDocument>;
 
 /// An object's new state.
 struct Change {
