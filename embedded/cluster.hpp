@@ -27,6 +27,7 @@ class EmbeddedCluster final : public Source {
   Handle send(const ApiRequest& request, OnResult done) override { return api_.send(request, std::move(done)); }
 
   const Store& store() const { return store_; }
+  const ManifestWatcher& manifests() const { return watcher_; }
   Api& api() { return api_; }
   Kubelet& kubelet() { return kubelet_; }
   const controllers::assist::Conditions& rollout_conditions() const { return conditions_; }

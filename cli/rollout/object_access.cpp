@@ -52,6 +52,10 @@ watch::Json ObjectAccess::ask(const char* action, watch::Kind kind, std::string_
       {{"do", action}, {"kind", info(kind).name}, {"namespace", ns_}, {"name", name}, {"changes", changes}});
 }
 
+std::string ObjectAccess::manifests_wait_for() const {
+  return socket_ ? control::ask(*socket_, {{"do", "manifests"}}).at("waitingFor").get<std::string>() : "";
+}
+
 watch::Json ObjectAccess::get(watch::Kind kind, const std::string& name, const watch::Json& changes) {
   if (socket_) {
     watch::Json object = ask(changes.is_null() ? "get" : "patch", kind, name, changes);

@@ -18,6 +18,8 @@ class ObjectAccess {
   ObjectAccess(const RolloutOptions& options, bool writes, const Environment& environment);
 
   bool is_local() const { return socket_.has_value(); }
+  /// What the local server's manifests are waiting for before they take effect, or "".
+  std::string manifests_wait_for() const;
   /// Returns the object, after applying `changes` if there are any.
   watch::Json get(watch::Kind kind, const std::string& name, const watch::Json& changes);
   /// Gets an object from a cluster, and returns a failure instead of throwing.

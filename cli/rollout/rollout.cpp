@@ -30,6 +30,9 @@ Json get_assisted_set(ObjectAccess& access, const std::string& name) {
 }
 
 RolloutStatus read_status(ObjectAccess& access, const std::string& name) {
+  // Until a saved edit is loaded, the objects would show the previous rollout as complete.
+  if (std::string cause = access.manifests_wait_for(); !cause.empty())
+    return {.waiting_for = std::move(cause), .is_assist_running = true};
   try {
     const Json set = get_assisted_set(access, name);
     if (const Policy policy{Field(set)}; !policy.problems.empty())

@@ -36,6 +36,11 @@ ManifestWatcher::ManifestWatcher(std::vector<std::string> paths, ParseOptions op
   });
 }
 
+std::string ManifestWatcher::waiting_for() const {
+  if (find_manifest_files(paths_) != loaded_) return "the changed manifests to be loaded";
+  return fault_.empty() ? "" : "the manifests to be corrected (" + fault_ + ")";
+}
+
 void ManifestWatcher::poll() {
   if (unsettled_polls_ == 0 && ++idle_intervals_ * files_per_interval < loaded_.size()) return;
   idle_intervals_ = 0;
@@ -50,10 +55,17 @@ void ManifestWatcher::poll() {
 
 void ManifestWatcher::reload() {
   fault_filter_.clear();
+  fault_.clear();
   const ManifestLoader::Result result = loader_.load(loaded_);
   for (const std::string& fault : result.faults) log_fault(fault);
+  if (!result.faults.empty()) fault_ = result.faults.front();
   for (const std::string& warning : result.warnings) log_.warning("{}", warning);
-  apply_(result.manifests, result.faults.empty());
+  try {
+    apply_(result.manifests, result.faults.empty());
+  } catch (const InputError& error) {
+    fault_ = error.what();
+    throw;
+  }
   if (result.faults.empty()) log_.info("manifests reloaded: {} objects", result.manifests.size());
 }
 

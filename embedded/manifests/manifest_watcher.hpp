@@ -18,6 +18,9 @@ class ManifestWatcher {
   /// Applies the files once, and throws InputError if any is bad. Later faults are logged.
   ManifestWatcher(std::vector<std::string> paths, ParseOptions options, Apply apply, Scheduler& scheduler, Log log);
 
+  /// Says what the files on disk are waiting for before they take effect, or returns "" if they have.
+  std::string waiting_for() const;
+
  private:
   void poll();
   void reload();
@@ -32,6 +35,8 @@ class ManifestWatcher {
   FileVersions last_seen_;
   int unsettled_polls_ = 0;
   size_t idle_intervals_ = 0;
+  /// Why the last reload did not take full effect, or "".
+  std::string fault_;
   RepeatFilter fault_filter_;
   Handle timer_;
 };

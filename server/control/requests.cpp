@@ -103,9 +103,11 @@ void set_probe_result(std::string_view action, const watch::Ref& pod, EmbeddedCl
 Json perform(const Json& request, EmbeddedCluster& cluster, const zones::Publisher& publisher,
              const std::string& zone) {
   const Field root(request);
-  const std::string_view action = root["do"].choice({"show", "delete", "force-delete", "ready", "unready", "lose",
-                                                     "leader", "lagging", "settled", "evict", "get", "patch", "pods"});
+  const std::string_view action =
+      root["do"].choice({"show", "delete", "force-delete", "ready", "unready", "lose", "leader", "lagging", "settled",
+                         "evict", "get", "patch", "pods", "manifests"});
   if (action == "show") return show(cluster, publisher, zone);
+  if (action == "manifests") return {{"waitingFor", cluster.manifests().waiting_for()}};
 
   const watch::Ref ref = find_object(root, cluster);
   if (action == "patch") cluster.api().patch(ref, root["changes"].json());

@@ -24,7 +24,7 @@ def test_a_canary_goes_on_and_claims_grow(serve, tmp_path):
     serve("--manifests", save("one"), env=NO_TTLS)
     assert run("rollout", "status", "statefulset/db").stdout == "complete: 2 of 2 updated\n"
     save("two", pause_after="1", claim_sizes="data=3Gi")
-    wait_for(lambda: run("rollout", "status", "db", "--until-paused").stdout == "paused: 1 of 2 updated\n")
+    assert run("rollout", "status", "db", "--until-paused").stdout == "paused: 1 of 2 updated\n"
     assert run("rollout", "pause", "db", "--local").returncode == 0
     assert "as far as its own pause-after" in run("rollout", "resume", "db", "-n", "n", "--local").stdout
     assert run("rollout", "resume", "db", "--local").returncode == 1
@@ -33,6 +33,16 @@ def test_a_canary_goes_on_and_claims_grow(serve, tmp_path):
     assert run("rollout", "status", "db").returncode == 0
     assert [pod["spec"]["containers"][0]["image"] for pod in local_items("Pod")] == ["two", "two"]
     assert [claim["status"]["capacity"]["storage"] for claim in local_items("PersistentVolumeClaim")] == ["3Gi", "3Gi"]
+
+
+def test_status_is_not_complete_while_a_saved_edit_has_not_taken_effect(serve, tmp_path):
+    path = write_objects(tmp_path / "db.yaml", assisted(stateful_set("n", "db", 1)))
+    server = serve("--manifests", path, env=NO_TTLS)
+    assert run("rollout", "status", "db").returncode == 0
+    path.write_text("kind: [")
+    server.wait_for_log("keeping the last good state")
+    result = run("rollout", "status", "db", "--timeout=0s")
+    assert result.returncode == 1 and f"waiting for the manifests to be corrected ({path}:" in result.stdout
 
 
 @pytest.fixture
