@@ -10,8 +10,9 @@ namespace rollcall::dns {
 
 /// A client's resolv.conf search list.
 struct SearchPath {
-  /// Returns the first search domain, which may depend on the client, or nothing if the client is unknown.
-  std::function<std::optional<NameView>(Exchange&)> first;
+  /// Returns the first search domain, which may depend on the client. It may return nothing if the client is unknown,
+  /// or if `asked` cannot be below that domain.
+  std::function<std::optional<NameView>(NameView asked, Exchange&)> first;
   std::vector<Name> rest;
 };
 

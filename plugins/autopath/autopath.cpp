@@ -20,7 +20,7 @@ Outcome Autopath::serve(const Question& question, Exchange& exchange) const {
   if (outcome != Outcome::answered || reply.rcode != Rcode::name_error || !zones_.contains(question.name) ||
       !path_.first || exchange.aliases != nullptr)
     return outcome;
-  const auto first = path_.first(exchange);
+  const auto first = path_.first(question.name, exchange);
   if (!first || question.name == *first || !question.name.is_within(*first)) return outcome;
 
   const std::string_view stem = question.name.wire().substr(0, question.name.size() - first->size());

@@ -45,7 +45,8 @@ Settings parse(Line directive, BlockParser& parser) {
 dns::SearchPath path_from_file(const Settings& settings) {
   const auto search = settings.line.reading([&] { return dns::ResolvConf::read(settings.source()).search; });
   if (search.empty()) return {};
-  return {[first = search.front()](dns::Exchange&) { return first.view(); }, {search.begin() + 1, search.end()}};
+  return {[first = search.front()](dns::NameView, dns::Exchange&) { return first.view(); },
+          {search.begin() + 1, search.end()}};
 }
 
 dns::SearchPath path_from_cluster(const Chain& chain) {

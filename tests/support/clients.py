@@ -50,8 +50,8 @@ def build_resolver(name, folder):
     return ["java", "-XX:TieredStopAtLevel=1", "-cp", folder, "Lookup"] if name == "java" else [program]
 
 
-def resolve(command, server, questions):
-    Path("/etc/resolv.conf").write_text(f"nameserver {server}\n{POD_SEARCH}")
+def resolve(command, server, questions, namespace="shop"):
+    Path("/etc/resolv.conf").write_text(f"nameserver {server}\n{POD_SEARCH.replace('shop', namespace)}")
     output = subprocess.run([*command, *questions], stdout=subprocess.PIPE, text=True, timeout=200, check=True).stdout
     found = {question: set() for question in questions}
     for question, result in map(str.split, output.splitlines()):

@@ -84,8 +84,9 @@ def start_node(
     state="subscribed",
     addresses="127.0.0.1",
     program=ROLLCALL,
+    port=None,
 ):
-    port, http = free_port(), free_port()
+    port, http = port or free_port(), free_port()
     base = folder / f"node-{port}"
     forward = f"forward . __PILLAR__CLUSTER__DNS__:{upstream_port} {{\nforce_tcp\n}}"
     base.write_text(f".:{port} {{\nbind __PILLAR__LOCAL__DNS__\nerrors\nmultisocket 3\n{cache}\n{forward}\n}}")

@@ -150,7 +150,10 @@ dns::SearchPath ClusterZone::search_path() const {
   const dns::Name& zone = options_.primary_zone;
   const dns::Name services(NameView(std::string("\3svc").append(zone.view().wire())));
   dns::SearchPath path{nullptr, {services, zone}};
-  path.first = [catalog = catalog_, services, zone](dns::Exchange& exchange) -> std::optional<NameView> {
+  path.first = [catalog = catalog_, services, zone](NameView name_asked,
+                                                    dns::Exchange& exchange) -> std::optional<NameView> {
+    // Any other name has the same answer for every client, and a node cache can then share it among its pods.
+    if (!name_asked.is_within(services) || name_asked.parent().size() <= services.view().size()) return std::nullopt;
     // Addresses are reused, so only a live watch can say which pod has one.
     exchange.request.depend_on(tag::watch_health());
     if (!catalog->is_current() || catalog->is_provisional()) return std::nullopt;
@@ -163,6 +166,8 @@ dns::SearchPath ClusterZone::search_path() const {
     if (!asked.leaf.is_root() && view.find_definition(asked.service_key()) != nullptr) return std::nullopt;
     dns::NameBuffer name;
     if (!name.add_label(pod->ns) || !name.end_with(services)) return std::nullopt;
+    // The answer shows which namespace the address is in, so the next pod to have that address must not get it.
+    if (viewer.is_isolating() && name_asked.is_within(name.view())) viewer.note_private();
     return exchange.reply.keep(name.view());
   };
   return path;
