@@ -28,8 +28,8 @@ void set_ttls(Reply& reply, uint32_t ttl) {
   }
 }
 
-/// Empty if it does not fit in a message.
-std::string to_wire(const Question& question, Reply& reply) {
+/// Empty if it does not fit in a message. The result lasts as long as the reply.
+std::string_view to_wire(const Question& question, Reply& reply) {
   const std::string packet =
       make_query(0, flag::authentic_data, question, reply.extended_error ? std::optional(Edns()) : std::nullopt);
   const std::span<char> room = reply.allocate(max_message_size);
@@ -139,8 +139,8 @@ void Cache::learn(const Question& question, Exchange& exchange) {
   const bool storable = ttl > 0 && !reply.truncated && !limits.disabled.contains(question.name) &&
                         !has_expired_signature(reply, exchange.worker.scheduler.wall_time());
   const CacheKey key = key_of(question, exchange);
-  if (std::string message = storable ? to_wire(question, reply) : ""; !message.empty()) {
-    shards_.store({std::string(key.bytes), std::move(message), exchange.request.now, ttl}, is_success, exchange);
+  if (const std::string_view message = storable ? to_wire(question, reply) : ""; !message.empty()) {
+    shards_.store({key.bytes, message, exchange.request.now, ttl}, is_success, exchange);
   } else if (is_answer) {
     // An answer that cannot be stored still outdates the one before it.
     shards_.erase(key);

@@ -47,7 +47,7 @@ void CacheShards::store(CacheStore::Entry entry, bool is_success, const Exchange
     entry.next_owner = old->owner != entry.owner ? old->owner : old->next_owner;
     side->erase(key);
   }
-  const size_t evicted = (is_success ? shard.successes : shard.denials).insert(std::move(entry));
+  const size_t evicted = (is_success ? shard.successes : shard.denials).insert(entry);
   (is_success ? counters(exchange).success : counters(exchange).denial).evictions.add(evicted);
 }
 

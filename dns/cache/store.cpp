@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <iterator>
+#include <new>
+#include <type_traits>
 #include <utility>
 
 namespace rollcall::dns {
@@ -12,7 +14,7 @@ namespace {
 constexpr Duration longest_unused_protection = 10min;
 
 size_t weight_of(const CacheStore::Entry& entry) {
-  constexpr size_t node_overhead = 160;
+  constexpr size_t node_overhead = 96;
   return sizeof entry + node_overhead + entry.key.size() + entry.message.size();
 }
 
@@ -22,6 +24,28 @@ size_t charge_for(const CacheStore::Entry& entry) {
 }
 
 }  // namespace
+
+CacheStore::Slot* CacheStore::Slot::make(const Entry& entry) {
+  static_assert(std::is_trivially_destructible_v<Entry>);
+  auto* const memory = static_cast<char*>(::operator new(sizeof(Slot) + entry.key.size() + entry.message.size()));
+  char* const key = memory + sizeof(Slot);
+  char* const message = key + entry.key.size();
+  auto* const slot = new (memory) Slot{{}, {}, {}, CacheKey(entry.key).hash, entry};
+  slot->entry.key = {key, entry.key.copy(key, entry.key.size())};
+  slot->entry.message = {message, entry.message.copy(message, entry.message.size())};
+  return slot;
+}
+
+/// Fetches as much as a slot with an ordinary key and message takes.
+void CacheStore::Slot::prefetch(const Slot* slot) {
+  constexpr size_t cache_line = 64;
+  for (size_t offset = 0; offset < sizeof(Slot) + 4 * cache_line; offset += cache_line)
+    __builtin_prefetch(reinterpret_cast<const char*>(slot) + offset);
+}
+
+CacheStore::~CacheStore() {
+  for (const Reference& each : index_) Slot::destroy(each.slot);
+}
 
 CacheStore::CacheStore(size_t capacity, std::optional<Duration> stale_for)
     : capacity_(capacity), max_bytes_(capacity * bytes_per_entry), stale_for_(stale_for) {}
@@ -33,34 +57,27 @@ CacheStore::Entry* CacheStore::find(const CacheKey& key) {
   return &found->slot->entry;
 }
 
-size_t CacheStore::insert(Entry entry) {
+size_t CacheStore::insert(const Entry& entry) {
   bytes_ += weight_of(entry);
   size_t evicted = 0;
   for (; !index_.empty() && (index_.size() >= capacity_ || bytes_ > max_bytes_); ++evicted)
     remove(choose_victim(entry.stored));
 
+  Slot& slot = *Slot::make(entry);
+  index_.insert({slot.hash, &slot});
+  protect(slot);
   shares_.add(entry.owner, charge_for(entry));
   Slots& slots = by_owner_[entry.owner];
-  const size_t hash = CacheKey(entry.key).hash;
-  const auto slot = slots.insert(slots.begin(), Slot{std::move(entry), hash});
-  slot->protection = by_protection_.emplace_hint(by_protection_.end(), protected_until(slot->entry), slot);
-  index_.insert({hash, slot});
-  if (evicted > 0) prefetch_victim(slots);
+  slots.push_front(slot);
+  // A client that has just evicted an entry will probably evict its own oldest next, which also touches that entry's
+  // neighbour. Neither is likely to be in the CPU's cache.
+  if (evicted > 0 && &slots.back() != &slot) Slot::prefetch(&*std::prev(slots.end(), 2));
   return evicted;
 }
 
-/// A client that has just evicted an entry will probably evict its own oldest next, and that entry is unlikely to be in
-/// the CPU's cache.
-void CacheStore::prefetch_victim(const Slots& slots) {
-  const Slot& next = slots.back();
-  for (const void* part :
-       std::initializer_list<const void*>{next.entry.key.data(), next.entry.message.data(), &*next.protection})
-    __builtin_prefetch(part);
-  if (slots.size() == 1) return;
-  const auto* after_next = reinterpret_cast<const char*>(&*std::prev(slots.end(), 2));
-  constexpr size_t cache_line = 64;
-  for (size_t offset = 0; offset < sizeof(Slot) + cache_line; offset += cache_line)
-    __builtin_prefetch(after_next + offset);
+void CacheStore::protect(Slot& slot) {
+  slot.protection = protected_until(slot.entry);
+  by_protection_.insert(by_protection_.end(), slot);
 }
 
 Instant CacheStore::protected_until(const Entry& entry) const {
@@ -69,49 +86,50 @@ Instant CacheStore::protected_until(const Entry& entry) const {
   return entry.stored + std::min<Duration>(unused - entry.stored - 1s * entry.ttl, *stale_for_) + 1s * entry.ttl;
 }
 
-CacheStore::Slots::iterator CacheStore::choose_victim(Instant now) {
-  while (by_protection_.begin()->first <= now) {
-    const Slots::iterator slot = by_protection_.begin()->second;
-    const Instant end = protected_until(slot->entry);
-    if (end <= now) return slot;
-    by_protection_.erase(slot->protection);
-    slot->protection = by_protection_.emplace(end, slot);
+CacheStore::Slot& CacheStore::choose_victim(Instant now) {
+  while (by_protection_.begin()->protection <= now) {
+    Slot& slot = *by_protection_.begin();
+    if (protected_until(slot.entry) <= now) return slot;
+    by_protection_.erase(by_protection_.begin());
+    protect(slot);
   }
   while (true) {
     Slots& slots = by_owner_.at(shares_.heaviest());
-    const auto oldest = std::prev(slots.end());
-    if (const auto next_owner = std::exchange(oldest->entry.next_owner, std::nullopt)) {
+    Slot& oldest = slots.back();
+    if (const auto next_owner = std::exchange(oldest.entry.next_owner, std::nullopt)) {
       hand_over(oldest, *next_owner);
-    } else if (std::exchange(oldest->entry.used, false)) {
-      slots.splice(slots.begin(), slots, oldest);
+    } else if (std::exchange(oldest.entry.used, false)) {
+      slots.pop_back();
+      slots.push_front(oldest);
     } else {
       return oldest;
     }
   }
 }
 
-void CacheStore::hand_over(Slots::iterator slot, Address next_owner) {
-  const auto from = by_owner_.find(std::exchange(slot->entry.owner, next_owner));
-  shares_.remove(from->first, charge_for(slot->entry));
-  shares_.add(next_owner, charge_for(slot->entry));
-  Slots& to = by_owner_[next_owner];
-  to.splice(to.begin(), from->second, slot);
+void CacheStore::hand_over(Slot& slot, Address next_owner) {
+  const auto from = by_owner_.find(std::exchange(slot.entry.owner, next_owner));
+  shares_.remove(from->first, charge_for(slot.entry));
+  shares_.add(next_owner, charge_for(slot.entry));
+  from->second.erase(from->second.iterator_to(slot));
+  by_owner_[next_owner].push_front(slot);
   if (from->second.empty()) by_owner_.erase(from);
 }
 
 void CacheStore::erase(const CacheKey& key) {
-  if (const auto found = index_.find(key); found != index_.end()) remove(found->slot);
+  if (const auto found = index_.find(key); found != index_.end()) remove(*found->slot);
 }
 
-void CacheStore::remove(Slots::iterator slot) {
-  const Entry& entry = slot->entry;
-  index_.erase(Reference{slot->hash, slot});
-  by_protection_.erase(slot->protection);
+void CacheStore::remove(Slot& slot) {
+  const Entry& entry = slot.entry;
+  index_.erase(Reference{slot.hash, &slot});
+  by_protection_.erase(by_protection_.iterator_to(slot));
   bytes_ -= weight_of(entry);
   shares_.remove(entry.owner, charge_for(entry));
   const auto slots = by_owner_.find(entry.owner);
-  slots->second.erase(slot);
+  slots->second.erase(slots->second.iterator_to(slot));
   if (slots->second.empty()) by_owner_.erase(slots);
+  Slot::destroy(&slot);
 }
 
 }  // namespace rollcall::dns

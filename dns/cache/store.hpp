@@ -1,10 +1,11 @@
 #pragma once
 
-#include <list>
 #include <map>
 #include <optional>
-#include <string>
+#include <string_view>
 
+#include <boost/intrusive/list.hpp>
+#include <boost/intrusive/set.hpp>
 #include <boost/unordered/unordered_flat_set.hpp>
 
 #include "base/limits/client_shares.hpp"
@@ -29,8 +30,9 @@ struct CacheKey {
 class CacheStore {
  public:
   struct Entry {
-    std::string key;
-    std::string message;
+    /// insert() copies the bytes of these two.
+    std::string_view key;
+    std::string_view message;
     Instant stored;
     uint32_t ttl = 0;
     /// The number of hits in a row that each came within the prefetch gap of the last.
@@ -62,29 +64,40 @@ class CacheStore {
 
   /// An entry is too old to serve once it is `stale_for` past its TTL. Without `stale_for`, it never is.
   explicit CacheStore(size_t capacity, std::optional<Duration> stale_for = {});
+  CacheStore(const CacheStore&) = delete;
+  CacheStore& operator=(const CacheStore&) = delete;
+  ~CacheStore();
 
   /// Null if there is none. Counts as a use.
   Entry* find(const CacheKey& key);
   /// The key must be absent. Returns how many entries had to go.
-  size_t insert(Entry entry);
+  size_t insert(const Entry& entry);
   void erase(const CacheKey& key);
 
   size_t size() const { return index_.size(); }
   size_t bytes() const { return bytes_; }
 
  private:
-  struct Slot;
-  using Slots = std::list<Slot>;
-  using ByProtection = std::multimap<Instant, Slots::iterator>;
-  struct Slot {
-    Entry entry;
+  using Unchecked = boost::intrusive::link_mode<boost::intrusive::normal_link>;
+  /// The bytes of the key and the message follow this in the same allocation. A hit then waits for memory only once,
+  /// and so does an eviction.
+  struct Slot : boost::intrusive::list_base_hook<Unchecked>,
+                boost::intrusive::set_base_hook<Unchecked, boost::intrusive::optimize_size<true>> {
+    /// This is protected_until() as it was last computed. A hit can only make that time later.
+    Instant protection;
     size_t hash = 0;
-    ByProtection::iterator protection = {};
+    Entry entry;
+
+    static Slot* make(const Entry& entry);
+    static void destroy(Slot* slot) { ::operator delete(slot); }
+    static void prefetch(const Slot* slot);
+    friend bool operator<(const Slot& a, const Slot& b) { return a.protection < b.protection; }
   };
+  using Slots = boost::intrusive::list<Slot, boost::intrusive::constant_time_size<false>>;
   /// The index stores each hash, so that it can grow without reading the entries.
   struct Reference {
     size_t hash;
-    Slots::iterator slot;
+    Slot* slot;
   };
   struct Hash {
     using is_transparent = void;
@@ -94,16 +107,18 @@ class CacheStore {
     using is_transparent = void;
     bool operator()(const Reference& a, const Reference& b) const { return a.slot == b.slot; }
     bool operator()(const CacheKey& a, const Reference& b) const {
-      return a.hash == b.hash && a.bytes == b.slot->entry.key;
+      if (a.hash != b.hash) return false;
+      Slot::prefetch(b.slot);
+      return a.bytes == b.slot->entry.key;
     }
   };
 
   /// Returns the time until which other clients' floods cannot evict the entry.
   Instant protected_until(const Entry& entry) const;
-  Slots::iterator choose_victim(Instant now);
-  void hand_over(Slots::iterator slot, Address next_owner);
-  void remove(Slots::iterator slot);
-  static void prefetch_victim(const Slots& slots);
+  void protect(Slot& slot);
+  Slot& choose_victim(Instant now);
+  void hand_over(Slot& slot, Address next_owner);
+  void remove(Slot& slot);
 
   size_t capacity_;
   size_t max_bytes_;
@@ -112,8 +127,8 @@ class CacheStore {
   /// Newest first. Eviction takes entries from the back.
   std::map<Address, Slots> by_owner_;
   ClientShares shares_;
-  /// Ordered by protected_until() as it was last computed. A hit can only make that time later.
-  ByProtection by_protection_;
+  boost::intrusive::multiset<Slot> by_protection_;
+  /// This owns the slots.
   boost::unordered_flat_set<Reference, Hash, Equal> index_;
 };
 

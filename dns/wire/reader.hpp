@@ -25,7 +25,8 @@ class Reader {
   bool at_end() const { return position_ == message_.size(); }
   size_t position() const { return position_; }
 
-  std::string_view bytes(size_t count) {
+  // In a file as large as the unity build makes, GCC runs out of its allowance for inlining before it reaches these.
+  [[gnu::always_inline]] std::string_view bytes(size_t count) {
     if (!ok_ || count > message_.size() - position_) {
       ok_ = false;
       return {};
@@ -33,11 +34,11 @@ class Reader {
     position_ += count;
     return {message_.data() + position_ - count, count};
   }
-  uint16_t u16() {
+  [[gnu::always_inline]] uint16_t u16() {
     const std::string_view field = bytes(2);
     return ok_ ? load16(field.data()) : 0;
   }
-  uint32_t u32() {
+  [[gnu::always_inline]] uint32_t u32() {
     const std::string_view field = bytes(4);
     return ok_ ? load32(field.data()) : 0;
   }

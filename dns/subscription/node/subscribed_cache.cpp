@@ -121,8 +121,8 @@ void SubscribedCache::learn(const Question& question, Exchange& exchange, const 
 
   const uint32_t least = least_ttl(reply);
   shards_.store(
-      {.key = std::string(key.bytes),
-       .message = relayed.head.to_wire() + result.message,
+      {.key = key.bytes,
+       .message = exchange.reply.keep({relayed.head.to_wire(), result.message}),
        .stored = relayed.asked_at,
        .ttl = std::min(least == UINT32_MAX ? ttl_without_records : least, validity.max_age.value_or(UINT32_MAX)),
        .sequence = relayed.sequence},
