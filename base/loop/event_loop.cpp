@@ -117,6 +117,10 @@ void EventLoop::post_in_batch(Task task) {
   inbox_->add(std::move(task));
 }
 
+void EventLoop::dispatch(Task task) {
+  current() == this ? task() : post_in_batch(std::move(task));
+}
+
 EventLoop*& EventLoop::current() {
   // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): each thread has its own, and only run() sets it
   thread_local EventLoop* loop = nullptr;

@@ -25,6 +25,7 @@ class EventLoop final : public Scheduler {
   WallTime wall_time() const override;
   void post(Task task) override;
   void post_in_batch(Task task) override;
+  void dispatch(Task task) override;
   Handle after(Duration delay, Task task) override;
 
   boost::asio::io_context& context() { return *context_; }

@@ -24,6 +24,8 @@ class Scheduler {
   /// Like post(), for tasks that come in bursts. The target thread may not be woken until the caller has finished its
   /// current work, because waking it for each task would cost more than the tasks themselves.
   virtual void post_in_batch(Task task) { post(std::move(task)); }
+  /// Runs `task` at once if the caller is on this scheduler's thread, and otherwise as post_in_batch() does.
+  virtual void dispatch(Task task) { post_in_batch(std::move(task)); }
   [[nodiscard]] virtual Handle after(Duration delay, Task task) = 0;
 
   /// Runs `task` after each `interval`. The task must not drop the handle.

@@ -232,7 +232,7 @@ class ConnectionPool final : public Link {
            .on_error = [this, connection](const std::string& cause) { close(connection, cause); },
            .on_bytes = [this, connection](std::string_view bytes) { advance(connection, bytes); },
            .awaits_more = [connection] { return !connection->is_idle(); }});
-      close_after(connect_timeout, Upstream::timed_out);
+      close_after(connect_timeout, Attempt::timed_out);
     } catch (const std::exception& error) {
       close_after(0s, error.what());
     }
@@ -325,7 +325,7 @@ class ConnectionPool final : public Link {
     server_closes_after_reply_ |= connection->has_answered && loop_.now() - connection->last_heard < min_idle_timeout;
 
     // A server that limits its connections will still serve the queue on those that it has accepted.
-    const bool was_rejected = connection->is_opening && cause != Upstream::timed_out;
+    const bool was_rejected = connection->is_opening && cause != Attempt::timed_out;
     const bool is_at_servers_limit = was_rejected && outstanding_ > 0;
     for (size_t i = 0; was_rejected && !is_at_servers_limit && i < stream_limit_ && !queue_.empty(); ++i)
       fail(dequeue());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "dns/forward/worker_links.hpp"
 #include "dns/wire/response.hpp"
 
 namespace rollcall::dns {
@@ -17,7 +18,7 @@ constexpr Duration retry_backoff = 50ms;
 
 /// An error without an OPT record comes from a server that predates EDNS (RFC 6891 section 7). A query that needs
 /// EDNS would get another answer without it, so it is not repeated (section 6.2.2).
-bool should_retry_without_edns(const Upstream::Attempt& attempt, const ResponseSummary& reply) {
+bool should_retry_without_edns(const Attempt& attempt, const ResponseSummary& reply) {
   return attempt.edns && !attempt.edns->dnssec_ok && attempt.edns->options.empty() && !reply.edns &&
          (reply.rcode == Rcode::format_error || reply.rcode == Rcode::not_implemented);
 }
@@ -26,8 +27,10 @@ bool should_retry_without_edns(const Upstream::Attempt& attempt, const ResponseS
 
 std::shared_ptr<Forwarder> Forwarder::make(std::vector<UpstreamTarget> targets, ForwardPolicy policy,
                                            std::shared_ptr<ForwarderCounters> counters, Scheduler& scheduler) {
-  return destroy_on(scheduler, std::shared_ptr<Forwarder>(new Forwarder(std::move(targets), std::move(policy),
-                                                                        std::move(counters), scheduler)));
+  auto forwarder = destroy_on(scheduler, std::shared_ptr<Forwarder>(new Forwarder(std::move(targets), std::move(policy),
+                                                                                  std::move(counters), scheduler)));
+  forwarder->self_ = forwarder;
+  return forwarder;
 }
 
 Forwarder::Forwarder(std::vector<UpstreamTarget> targets, ForwardPolicy policy,
@@ -43,37 +46,70 @@ std::optional<Admission> Forwarder::admit(const Address& client, Instant now) {
   return std::nullopt;
 }
 
-void Forwarder::fetch(Key key, Admission admission, PendingLookups::Done done) {
-  scheduler_.post_in_batch([this, key = std::move(key), waiter = Waiter{admission, std::move(done)}]() mutable {
-    const auto [entry, is_new] = lookups_.try_emplace(std::move(key));
-    Lookup& lookup = entry->second;
-    lookup.waiters.push_back(std::move(waiter));
-    if (!is_new) return;
-    lookup.deadline = lookup.waiters.front().admission.deadline;
-    lookup.order = choose_order();
-    if (lookup.order.empty())
-      lookup.result.failure = upstreams_.current().empty() ? "no upstream has an address" : "no upstream is healthy";
-    if (scheduler_.now() >= lookup.deadline) lookup.result.failure = Upstream::timed_out;
-    try_next(*entry);
-  });
+void Forwarder::fetch(Key key, Admission admission, PendingLookups::Done done, WorkerContext* worker) {
+  Entry* const entry = join(std::move(key), {admission, std::move(done)});
+  if (entry == nullptr) return;
+  entry->second.deadline = admission.deadline;
+  entry->second.may_use_reserve = admission.permit.may_use_reserve;
+  if (worker != nullptr && worker->links != nullptr && entry->first.transport == Transport::udp &&
+      upstreams_.is_open_to_workers())
+    return start_on_worker(*entry, *worker);
+  scheduler_.post_in_batch(
+      [this, entry] { plan(entry->second, random_, scheduler_.now()) ? try_next(*entry) : finish(*entry); });
 }
 
-Forwarder::Order Forwarder::choose_order() {
-  Order order;
+Forwarder::Entry* Forwarder::join(Key&& key, Waiter&& waiter) {
+  const std::lock_guard lock(mutex_);
+  const auto [entry, is_new] = lookups_.try_emplace(std::move(key));
+  entry->second.waiters.push_back(std::move(waiter));
+  return is_new ? &*entry : nullptr;
+}
+
+void Forwarder::start_on_worker(Entry& entry, WorkerContext& worker) {
+  Lookup& lookup = entry.second;
+  const Instant now = worker.scheduler.now();
+  if (!plan(lookup, worker.random, now)) return scheduler_.post_in_batch([this, &entry] { finish(entry); });
+  prepare_attempt(entry);
+  lookup.start_clock(now);
+  worker.links->ask(lookup.upstream->options_for_workers(), lookup.attempt, self_.lock(),
+                    [this, &entry](Attempt::Result result) { on_worker_result(entry, std::move(result)); });
+}
+
+void Forwarder::on_worker_result(Entry& entry, Attempt::Result result) {
+  const ResponseSummary& reply = result.summary;
+  const bool ends_lookup = reply.kind == ResponseSummary::Kind::whole && !fails_over_on(reply.rcode) &&
+                           !should_retry_without_edns(entry.second.attempt, reply);
+  if (ends_lookup) return on_result(entry, std::move(result));
+  scheduler_.post_in_batch(
+      [this, &entry, result = std::move(result)]() mutable { on_result(entry, std::move(result)); });
+}
+
+bool Forwarder::plan(Lookup& lookup, Random& random, Instant now) {
+  choose_order(lookup.order, random);
+  if (lookup.order.empty())
+    lookup.result.failure = upstreams_.current().empty() ? "no upstream has an address" : "no upstream is healthy";
+  if (now >= lookup.deadline) lookup.result.failure = Attempt::timed_out;
+  return lookup.result.failure.empty();
+}
+
+bool Forwarder::fails_over_on(Rcode rcode) const {
+  return std::ranges::count(policy_.failover, rcode) > 0;
+}
+
+void Forwarder::choose_order(Order& order, Random& random) {
   const auto upstreams = upstreams_.current();
   for (const auto& upstream : upstreams) {
     if (!upstream->is_down()) order.push_back(upstream.get());
   }
   if (order.empty()) {
-    counters_->all_down.add();
+    counters_->all_down.add_from_any_thread();
     // The health probes may be wrong, so one upstream is still tried.
-    if (!policy_.fail_fast && !upstreams.empty()) order.push_back(upstreams[random_.below(upstreams.size())].get());
+    if (!policy_.fail_fast && !upstreams.empty()) order.push_back(upstreams[random.below(upstreams.size())].get());
   } else if (policy_.order != ForwardPolicy::Order::sequential) {
     const size_t first =
-        policy_.order == ForwardPolicy::Order::random ? random_.below(order.size()) : turn_++ % order.size();
+        policy_.order == ForwardPolicy::Order::random ? random.below(order.size()) : turn_++ % order.size();
     std::rotate(order.begin(), order.begin() + static_cast<ptrdiff_t>(first), order.end());
   }
-  return order;
 }
 
 void Forwarder::try_next(Entry& entry) {
@@ -87,6 +123,11 @@ void Forwarder::try_next(Entry& entry) {
 }
 
 void Forwarder::start_attempt(Entry& entry) {
+  prepare_attempt(entry);
+  ask(entry);
+}
+
+void Forwarder::prepare_attempt(Entry& entry) const {
   const Key& key = entry.first;
   Lookup& lookup = entry.second;
 
@@ -96,29 +137,23 @@ void Forwarder::start_attempt(Entry& entry) {
                                            (key.checking_disabled ? flag::checking_disabled : 0));
   const auto edns = key.edns ? std::optional(Edns{policy_.udp_size, key.dnssec_ok, key.options.wire()}) : std::nullopt;
   const Transport transport = lookup.upstream->has_udp() ? key.transport : Transport::tcp;
-  lookup.attempt = {{key.name, key.type, key.klass},
-                    key.flag_edits.applied_to(flags),
-                    edns,
-                    transport,
-                    policy_.attempt_timeout,
-                    lookup.waiters.front().admission.permit.may_use_reserve,
+  lookup.attempt = {{key.name, key.type, key.klass}, key.flag_edits.applied_to(flags), edns, transport,
+                    policy_.attempt_timeout,         lookup.may_use_reserve,
                     /*is_retry=*/lookup.failures > 0};
-  ask(entry);
 }
 
 void Forwarder::ask(Entry& entry) {
   Lookup& lookup = entry.second;
-  lookup.asked_at = scheduler_.now();
-  lookup.attempt.timeout = std::min(lookup.attempt.timeout, lookup.deadline - lookup.asked_at);
+  lookup.start_clock(scheduler_.now());
   lookup.query = lookup.upstream->ask(lookup.attempt,
-                                      [this, &entry](Upstream::Result result) { on_result(entry, std::move(result)); });
+                                      [this, &entry](Attempt::Result result) { on_result(entry, std::move(result)); });
 }
 
-void Forwarder::on_result(Entry& entry, Upstream::Result result) {
+void Forwarder::on_result(Entry& entry, Attempt::Result result) {
   using Kind = ResponseSummary::Kind;
   Lookup& lookup = entry.second;
   Upstream& upstream = *lookup.upstream;
-  Upstream::Attempt& attempt = lookup.attempt;
+  Attempt& attempt = lookup.attempt;
   const Duration took = scheduler_.now() - lookup.asked_at;
   const Kind kind = result.summary.kind;
   const Rcode rcode = result.summary.rcode;
@@ -137,7 +172,7 @@ void Forwarder::on_result(Entry& entry, Upstream::Result result) {
   }
   if (kind != Kind::whole && kind != Kind::truncated) return on_failure(entry, result);
 
-  upstream.counters().durations.at(static_cast<size_t>(rcode)).record(took);
+  upstream.counters().durations.at(static_cast<size_t>(rcode)).record_from_any_thread(took);
   if (should_retry_without_edns(attempt, result.summary)) {
     attempt.edns.reset();
     lookup.result.message = std::move(result.message);
@@ -145,12 +180,10 @@ void Forwarder::on_result(Entry& entry, Upstream::Result result) {
   }
   lookup.has_heard = true;
   lookup.result.message = std::move(result.message);
-  if (std::find(policy_.failover.begin(), policy_.failover.end(), rcode) == policy_.failover.end())
-    return finish(entry);
-  try_next(entry);
+  fails_over_on(rcode) ? try_next(entry) : finish(entry);
 }
 
-void Forwarder::on_failure(Entry& entry, const Upstream::Result& result) {
+void Forwarder::on_failure(Entry& entry, const Attempt::Result& result) {
   Lookup& lookup = entry.second;
   Upstream& upstream = *lookup.upstream;
   ++lookup.failures;
@@ -158,19 +191,20 @@ void Forwarder::on_failure(Entry& entry, const Upstream::Result& result) {
   lookup.result.failure =
       upstream.name() + ": " + (result.message.empty() ? result.failure : "malformed or mismatched reply");
   lookup.result.failed_attempts.push_back(lookup.result.failure);
-  if (result.failure == Upstream::timed_out) upstream.counters().timeouts.add();
+  if (result.failure == Attempt::timed_out) upstream.counters().timeouts.add();
   if (lookup.has_truncated_reply) return finish(entry);
   upstream.suspect();
   try_next(entry);
 }
 
 void Forwarder::finish(Entry& entry) {
+  std::unique_lock lock(mutex_);
   const auto node = lookups_.extract(entry.first);
+  lock.unlock();
   const auto result = std::make_shared<const UpstreamResult>(std::move(node.mapped().result));
-  for (const Waiter& waiter : node.mapped().waiters) {
-    waiter.admission.release();
-    waiter.done(result);
-  }
+  // A waiter on this thread is answered at once, and may need its place under the limit for a further lookup.
+  for (const Waiter& waiter : node.mapped().waiters) waiter.admission.release();
+  for (const Waiter& waiter : node.mapped().waiters) waiter.done(result);
 }
 
 }  // namespace rollcall::dns

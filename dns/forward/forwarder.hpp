@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <unordered_map>
 
 #include <boost/container/small_vector.hpp>
@@ -7,7 +8,7 @@
 #include "base/random.hpp"
 #include "dns/forward/admission.hpp"
 #include "dns/forward/upstream_set.hpp"
-#include "dns/pipeline/pending_lookups.hpp"
+#include "dns/pipeline/exchange.hpp"
 #include "dns/wire/edns_options.hpp"
 
 namespace rollcall::dns {
@@ -32,13 +33,15 @@ struct ForwardPolicy {
 };
 
 struct ForwarderCounters {
+  /// Every worker writes these.
   Counter all_down;
-  /// Written by every worker.
   std::atomic<uint64_t> rejected{0};
 };
 
-/// Gets answers from a group of upstreams. It runs on a thread apart from the workers, so a slow upstream cannot delay
-/// them, and identical questions share one query whichever workers they came to.
+/// Gets answers from a group of upstreams. Identical questions share one lookup, whichever workers they came to.
+///
+/// A lookup belongs to one thread at a time. The worker that starts it makes the first attempt, if that goes over UDP.
+/// Everything else happens on the forwarder's own thread: retries, connections, and the upstreams' health.
 class Forwarder {
  public:
   /// Everything that a reply may depend on.
@@ -65,7 +68,8 @@ class Forwarder {
 
   /// Any thread may call these. A fetch uses up an admission, and the forwarder must live until that is released.
   std::optional<Admission> admit(const Address& client, Instant now);
-  void fetch(Key key, Admission admission, PendingLookups::Done done);
+  /// `worker` is the caller, if that is a worker.
+  void fetch(Key key, Admission admission, PendingLookups::Done done, WorkerContext* worker = nullptr);
 
  private:
   struct Waiter {
@@ -77,21 +81,28 @@ class Forwarder {
 
   struct Lookup {
     Instant deadline;
+    bool may_use_reserve = false;
     Order order;
     size_t attempts = 0;
     size_t failures = 0;
     /// Whether any upstream has sent anything.
     bool has_heard = false;
     bool has_truncated_reply = false;
+    /// Any thread may add to these while it holds `mutex_`.
     boost::container::small_vector<Waiter, 1> waiters = {};
     /// The best result so far, which the client gets if no attempt does better.
     UpstreamResult result = {};
 
     /// The attempt that is under way.
     Upstream* upstream = nullptr;
-    Upstream::Attempt attempt = {};
+    Attempt attempt = {};
     Instant asked_at = {};
     Handle query = {};
+
+    void start_clock(Instant now) {
+      asked_at = now;
+      attempt.timeout = std::min(attempt.timeout, deadline - now);
+    }
   };
 
   struct KeyHash {
@@ -102,12 +113,20 @@ class Forwarder {
 
   Forwarder(std::vector<UpstreamTarget> targets, ForwardPolicy policy, std::shared_ptr<ForwarderCounters> counters,
             Scheduler& scheduler);
-  Order choose_order();
+  /// Returns the lookup if it is new, and null if the waiter has joined one that is under way.
+  Entry* join(Key&& key, Waiter&& waiter);
+  void start_on_worker(Entry& entry, WorkerContext& worker);
+  void on_worker_result(Entry& entry, Attempt::Result result);
+  /// Returns whether the lookup can be attempted at all. If not, its result says why.
+  bool plan(Lookup& lookup, Random& random, Instant now);
+  void choose_order(Order& order, Random& random);
+  void prepare_attempt(Entry& entry) const;
+  bool fails_over_on(Rcode rcode) const;
   void try_next(Entry& entry);
   void start_attempt(Entry& entry);
   void ask(Entry& entry);
-  void on_result(Entry& entry, Upstream::Result result);
-  void on_failure(Entry& entry, const Upstream::Result& result);
+  void on_result(Entry& entry, Attempt::Result result);
+  void on_failure(Entry& entry, const Attempt::Result& result);
   void finish(Entry& entry);
 
   UpstreamSet upstreams_;
@@ -115,7 +134,11 @@ class Forwarder {
   std::shared_ptr<ForwarderCounters> counters_;
   Scheduler& scheduler_;
   Random random_ = Random::seeded_by_system();
-  size_t turn_ = 0;
+  std::atomic<size_t> turn_ = 0;
+  /// The pointer that make() returned. A worker holds it during an attempt.
+  std::weak_ptr<Forwarder> self_;
+  /// Guards the table, but not the lookups in it.
+  std::mutex mutex_;
   Lookups lookups_;
   ConcurrencyLimit limit_{policy_.max_concurrent};
 };

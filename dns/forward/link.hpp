@@ -49,7 +49,10 @@ struct LinkOptions {
   std::shared_ptr<LinkCounters> counters = std::make_shared<LinkCounters>();
 };
 
-std::unique_ptr<Link> make_udp_link(EventLoop& loop, LinkOptions options);
+constexpr size_t usual_max_ports = 32;
+
+/// A source port stays open until its last query ends. Once `max_ports` are open, the newest takes all further queries.
+std::unique_ptr<Link> make_udp_link(EventLoop& loop, LinkOptions options, size_t max_ports = usual_max_ports);
 
 /// DNS over TLS (RFC 7858).
 struct TlsTarget {

@@ -14,9 +14,8 @@ void Notifier::check() {
   constexpr uint16_t notify_opcode = 4 << 11;
   const uint32_t serial = serial_();
   if (serial == acknowledged_) return;
-  const Upstream::Attempt attempt{
-      {zone_, Type::soa}, notify_opcode | flag::authoritative, std::nullopt, Transport::udp, 900ms};
-  attempt_ = secondary_.ask(attempt, [this, serial](const Upstream::Result& result) {
+  const Attempt attempt{{zone_, Type::soa}, notify_opcode | flag::authoritative, std::nullopt, Transport::udp, 900ms};
+  attempt_ = secondary_.ask(attempt, [this, serial](const Attempt::Result& result) {
     if (!result.message.empty()) {
       acknowledged_ = serial;
       warnings_.clear();

@@ -1,15 +1,14 @@
 #pragma once
 
-#include "base/loop/deadline_queue.hpp"
+#include <atomic>
+
 #include "base/metrics/histogram.hpp"
-#include "dns/forward/link.hpp"
-#include "dns/wire/encoder.hpp"
-#include "dns/wire/response.hpp"
+#include "dns/forward/attempt.hpp"
 
 namespace rollcall::dns {
 
 struct UpstreamCounters {
-  /// Indexed by rcode.
+  /// Indexed by rcode. Workers write these too.
   std::array<LatencyHistogram, 16> durations;
   Counter timeouts;
   Counter failed_probes;
@@ -26,39 +25,21 @@ struct HealthCheck {
   Transport transport = Transport::udp;
 };
 
-/// One upstream server and its health. An error starts health probes, which continue until one gets any reply.
+/// One upstream server and its health. An error starts health probes, which continue until one gets any reply. It
+/// lives on one event loop, but any thread may call its const functions.
 class Upstream {
  public:
   struct Links {
     /// Null for a server that is reached over TLS.
     std::unique_ptr<Link> udp;
     std::unique_ptr<Link> stream;
+    /// If set, workers may open UDP links of their own with these options.
+    std::shared_ptr<const LinkOptions> for_workers = {};
 
     static Links plain(EventLoop& loop, const LinkOptions& options) {
       return {make_udp_link(loop, options), make_stream_link(loop, options)};
     }
   };
-
-  /// One query, sent once.
-  struct Attempt {
-    /// The question's name must outlive the attempt.
-    Question question;
-    uint16_t flags = 0;
-    std::optional<Edns> edns;
-    Transport transport = Transport::udp;
-    Duration timeout;
-    bool may_use_reserve = false;
-    bool is_retry = false;
-  };
-
-  struct Result {
-    /// The reply, or empty if none came.
-    std::string message = {};
-    ResponseSummary summary = {};
-    /// Why no reply came.
-    std::string failure = {};
-  };
-  using Done = std::function<void(Result)>;
 
   Upstream(std::string name, Links links, HealthCheck health, std::shared_ptr<UpstreamCounters> counters,
            Scheduler& scheduler);
@@ -66,15 +47,13 @@ class Upstream {
   const std::string& name() const { return name_; }
   UpstreamCounters& counters() const { return *counters_; }
   bool has_udp() const { return links_.udp != nullptr; }
+  const std::shared_ptr<const LinkOptions>& options_for_workers() const { return links_.for_workers; }
   bool is_down() const { return health_.max_fails > 0 && failed_probes_ > health_.max_fails; }
   /// Starts probing, unless that is under way.
   void suspect();
 
   /// Unless the handle is dropped, `done` is called within the attempt's timeout.
-  [[nodiscard]] Handle ask(const Attempt& attempt, Done done);
-
-  /// Go's text for a timeout, which the `consolidate` patterns of existing Corefiles match.
-  static constexpr std::string_view timed_out = "i/o timeout";
+  [[nodiscard]] Handle ask(const Attempt& attempt, Attempt::Done done);
 
  private:
   void probe();
@@ -85,7 +64,7 @@ class Upstream {
   std::shared_ptr<UpstreamCounters> counters_;
   Scheduler& scheduler_;
   DeadlineQueue deadlines_{scheduler_};
-  uint32_t failed_probes_ = 0;
+  std::atomic<uint32_t> failed_probes_ = 0;
   Handle probe_;
 };
 

@@ -14,6 +14,9 @@ std::vector<SocketAddress> UpstreamTarget::addresses() const {
 UpstreamSet::UpstreamSet(std::vector<UpstreamTarget> targets, Duration grace, Scheduler& scheduler)
     : targets_(std::move(targets)), grace_(grace), scheduler_(scheduler) {
   rebuild();
+  is_open_to_workers_ =
+      std::ranges::none_of(targets_, [](const UpstreamTarget& each) { return each.host != nullptr; }) &&
+      std::ranges::all_of(upstreams_, [](const auto& each) { return each->options_for_workers() != nullptr; });
 }
 
 std::span<const std::unique_ptr<Upstream>> UpstreamSet::current() {

@@ -27,6 +27,8 @@ class UpstreamSet {
 
   /// Empty while no host name has been resolved.
   std::span<const std::unique_ptr<Upstream>> current();
+  /// Whether the set never changes, and workers may ask each of its upstreams. Any thread may then call current().
+  bool is_open_to_workers() const { return is_open_to_workers_; }
 
  private:
   struct Retired {
@@ -41,6 +43,7 @@ class UpstreamSet {
   Duration grace_;
   Scheduler& scheduler_;
   uint64_t version_ = 0;
+  bool is_open_to_workers_ = false;
   std::vector<std::unique_ptr<Upstream>> upstreams_;
   std::list<Retired> retired_;
 };

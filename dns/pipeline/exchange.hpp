@@ -7,6 +7,7 @@
 namespace rollcall::dns {
 
 class Router;
+class WorkerLinks;
 
 /// This bounds the size of the tables that have a slot for each worker.
 constexpr size_t max_workers = 256;
@@ -19,6 +20,8 @@ struct WorkerContext {
   size_t index = 0;
   Scheduler& scheduler;
   Random random;
+  /// If this is null, the upstream thread sends all of the forwarded queries.
+  WorkerLinks* links = nullptr;
 };
 
 /// One pass of a query through the handlers.

@@ -38,7 +38,7 @@ struct UpstreamResult {
 /// query is replayed from the first handler, and this time the handler finds the result.
 class PendingLookups {
  public:
-  /// Is called once, from any thread.
+  /// Is called once, from any thread, but never from within Start.
   using Done = std::function<void(std::shared_ptr<const UpstreamResult>)>;
   using Start = std::function<void(Done)>;
 

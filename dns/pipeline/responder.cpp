@@ -174,7 +174,7 @@ void Responder::start_lookup(Ticket ticket) {
     // std::function stores a closure of this size without allocating.
     return ticket->request.lookups.start([this, ticket](Result result) {
       ticket->result = std::move(result);
-      worker_.scheduler.post_in_batch([this, ticket] { complete(ticket, std::move(ticket->result)); });
+      worker_.scheduler.dispatch([this, ticket] { complete(ticket, std::move(ticket->result)); });
     });
   }
 

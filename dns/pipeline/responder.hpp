@@ -57,7 +57,7 @@ class Responder {
     Request request;
     Deliver deliver;
     Handle timer = {};
-    /// The upstream thread stores the lookup's result here before it wakes the worker.
+    /// The thread that finishes the lookup stores its result here before it wakes the worker.
     std::shared_ptr<const UpstreamResult> result = {};
   };
   using Lookup = PendingLookups::Lookup;

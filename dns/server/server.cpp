@@ -6,6 +6,7 @@
 #include <future>
 #include <utility>
 
+#include "dns/forward/worker_links.hpp"
 #include "dns/server/tls_endpoint.hpp"
 #include "dns/server/udp_server.hpp"
 
@@ -39,7 +40,8 @@ using NewSockets = std::map<SocketAddress, Sockets>;
 class Server::Worker {
  public:
   Worker(size_t index, const ServerOptions& options, SubscriptionHub& hub, const Log& log)
-      : responder_({index, loop_, Random::seeded_by_system()}, log),
+      : links_(loop_, options.workers),
+        responder_({index, loop_, Random::seeded_by_system(), &links_}, log),
         udp_(loop_, responder_),
         subscriptions_(loop_, responder_, hub, options.workers, options.tcp.unsent_bytes),
         tcp_(loop_, responder_, options.tcp, &subscriptions_) {
@@ -53,7 +55,7 @@ class Server::Worker {
         binding.route->router =
             listeners.contains(address) && !fresh.contains(address) ? listeners.at(address) : nullptr;
       }
-      subscriptions_.invalidate(Invalidation::total());
+      subscriptions_.invalidate(Invalidation::total(), loop_.now());
       std::erase_if(bindings_, [](const auto& entry) { return !entry.second.route->router; });
       for (auto& [address, sockets] : fresh) {
         const auto route = std::make_shared<Route>(Route{listeners.at(address)});
@@ -73,7 +75,9 @@ class Server::Worker {
   }
 
   void invalidate(std::shared_ptr<const Invalidation> invalidation) {
-    loop_.post([this, invalidation = std::move(invalidation)] { subscriptions_.invalidate(*invalidation); });
+    loop_.post([this, invalidation = std::move(invalidation), now = loop_.now()] {
+      subscriptions_.invalidate(*invalidation, now);
+    });
   }
 
   bool is_busy() {
@@ -112,6 +116,7 @@ class Server::Worker {
   };
 
   EventLoop loop_{EventLoop::Locking::off};
+  WorkerLinks links_;
   Responder responder_;
   UdpServer udp_;
   SubscriptionServer subscriptions_;
@@ -152,6 +157,8 @@ Server::Server(const ServerOptions& options, SubscriptionHub& hub, const Log& lo
 
 Server::~Server() {
   hub_.set_sink(nullptr);
+  // Workers pass upstream results to one another, so all must stop before any is destroyed.
+  for (const auto& worker : workers_) worker->stop();
 }
 
 void Server::serve(const Listeners& listeners) {

@@ -38,7 +38,9 @@ class SubscriptionServer {
   SubscriptionServer(EventLoop& loop, Responder& responder, SubscriptionHub& hub, size_t workers,
                      size_t max_unsent_bytes);
 
-  void invalidate(const Invalidation& invalidation) { subscribers_.invalidate(invalidation); }
+  void invalidate(const Invalidation& invalidation, Instant changed_at) {
+    subscribers_.invalidate(invalidation, changed_at);
+  }
 
  private:
   class Connection;

@@ -77,8 +77,9 @@ Outcome Forward::start_fetch(const Question& question, Exchange& exchange) const
                      .transport = options_.transport.value_or(request.arrival.transport),
                      .accepts_truncated = request.arrival.transport == Transport::udp};
   request.lookups.add(this, question,
-                      [this, key = std::move(key), admission = *admission](PendingLookups::Done done) mutable {
-                        forwarder_->fetch(std::move(key), admission, std::move(done));
+                      [this, key = std::move(key), admission = *admission,
+                       &worker = exchange.worker](PendingLookups::Done done) mutable {
+                        forwarder_->fetch(std::move(key), admission, std::move(done), &worker);
                       });
   return Outcome::waiting;
 }

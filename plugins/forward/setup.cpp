@@ -277,6 +277,7 @@ struct UpstreamMaker {
     dns::Upstream::Links links{tls ? nullptr : dns::make_udp_link(loop, options_for("udp")),
                                tls && https ? dns::make_https_link(loop, options_for("https"), *tls, *https)
                                             : dns::make_stream_link(loop, options_for(tls ? "tcp-tls" : "tcp"), tls)};
+    if (!tls) links.for_workers = std::make_shared<dns::LinkOptions>(options_for("udp"));
     const auto counted = counters(expose_upstream, {{"to", name}});
     counted->failed_probes_in_a_row.set(0);
     return std::make_unique<dns::Upstream>(name, std::move(links), health, counted, loop);

@@ -39,6 +39,8 @@ void expose_subscribers(monitoring::Exposition& out, const dns::SubscriptionHub&
               static_cast<double>(counts.refused));
   out.counter({"rollcall_invalidations_sent_total", "Tags that node caches were told to expire."}, {},
               static_cast<double>(hub.invalidations_sent));
+  out.histogram({"rollcall_invalidation_delay_seconds", "Time from a change in the records to telling a node cache."},
+                {}, hub.invalidation_delays);
 }
 
 nlohmann::json describe_subscribers(const dns::SubscriptionHub& hub) {

@@ -1,6 +1,7 @@
 #include "base/limits/concurrency_limit.hpp"
 #include "dns/subscription/replica/hub.hpp"
 #include "dns/subscription/replica/interest.hpp"
+#include "dns/subscription/replica/subscribers.hpp"
 #include "support/catch.hpp"
 #include "support/dns_client.hpp"
 
@@ -69,6 +70,40 @@ TEST_CASE("interest is told once, and stays within its limits") {
   CHECK(interest.take(10) == std::vector<Interest::Slot>{1, 3});
   CHECK(interest.take(10).empty());
   CHECK_FALSE(interest.excess(0));
+}
+
+TEST_CASE("invalidations are batched only while they are frequent") {
+  SimulatedScheduler clock;
+  Responder responder({0, clock, Random(1)}, Log::discarding());
+  SubscriptionHub hub;
+  Subscribers subscribers(hub, responder, clock, Random(1), {.prompt_messages = 10});
+  int messages = 0;
+  std::shared_ptr<Subscribers::Session> session;
+  session =
+      subscribers.add({}, {}, std::make_shared<Route>(), [&] { messages += session->take_output().empty() ? 0 : 1; });
+  const auto messages_for = [&](int changes, Duration gap) {
+    messages = 0;
+    for (int i = 0; i < changes; ++i) {
+      subscribers.invalidate(Invalidation::total(), clock.now());
+      clock.advance(gap);
+    }
+    return messages;
+  };
+
+  CHECK(messages_for(5, 1ms) == 5);
+  messages_for(40, 1ms);
+  clock.advance(80ms);
+  CHECK(messages_for(80, 10ms) == 10);
+  CHECK(messages_for(1, 79ms) == 0);
+  clock.advance(1ms);
+  CHECK(messages == 1);
+
+  // A reply takes the invalidation along, and no empty message follows.
+  CHECK(messages_for(1, 1ms) == 0);
+  CHECK_FALSE(session->take_output().empty());
+  clock.advance(2s);
+  CHECK(messages == 0);
+  CHECK(messages_for(1, 1us) == 1);
 }
 
 TEST_CASE("a flood of tags pushes out only its own") {

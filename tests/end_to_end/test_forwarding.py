@@ -8,6 +8,7 @@ import dns.message
 import pytest
 
 from rig.processes import free_port, wait_for
+from support.nodes import ask, data
 from support.server import lookup
 from support.upstreams import SOA, address_for, reply_to, start_unbound
 
@@ -71,6 +72,26 @@ def test_identical_questions_share_a_query_and_cluster_names_do_not_wait(forward
         release.set()
         assert sorted(str(answer.result()) for answer in answers) == ["REFUSED"] + ["['192.0.2.1']"] * 20
     assert len({seen.query.id for seen in slow.seen}) == 1
+
+
+def test_lookups_pass_between_workers_and_outlive_reloads(forward, upstream):
+    """Workers share each lookup. A truncated reply moves it from the worker that started it to the upstream thread."""
+
+    def script(query):
+        number = int(query.question[0].name.labels[0])
+        threading.Event().wait(number % 3 / 100)
+        reply = address_for(query, f"192.0.2.{number}")
+        if number % 2 and not query.over_tcp:
+            reply.flags |= dns.flags.TC
+        return reply
+
+    server = forward(upstream(script).address, "max_fails 100", "read_timeout 4s", more="multisocket 4")
+    numbers = [number for number in range(1, 100) for _ in range(4)]
+    with ThreadPoolExecutor(16) as pool:
+        answers = pool.map(lambda number: data(ask(server, f"{number}.example")), numbers)
+        for limit in range(100, 104):
+            server.reload(f"max_fails {limit}", f"max_fails {limit + 1}")
+        assert list(answers) == [[f"192.0.2.{number}"] for number in numbers]
 
 
 def test_a_reply_that_is_slow_after_quick_ones_is_waited_for(forward, upstream):

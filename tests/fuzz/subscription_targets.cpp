@@ -48,7 +48,7 @@ void messages_from_node(std::string_view input) {
   const auto session =
       subscribers.add(node, std::move(handshake), std::make_shared<dns::Route>(dns::Route{rig.router}), [] {});
   for (size_t at = 0; at < input.size() && session->receive(input.substr(at, 23)); at += 23) {
-    if (at % 5 == 4) subscribers.invalidate(dns::Invalidation::total());
+    if (at % 5 == 4) subscribers.invalidate(dns::Invalidation::total(), {});
     scheduler.advance(1ms);
   }
 

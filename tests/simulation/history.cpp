@@ -15,6 +15,7 @@ Fleet::Shape random_shape(World& world) {
                      .bytes_per_second = world.one_of<size_t>({200'000, 100'000'000})};
   shape.replica.isolates = !world.one_in(3);
   if (world.one_in(4)) shape.replica.limits.tags = world.one_of<size_t>({8, 32});
+  if (world.one_in(3)) shape.replica.limits.prompt_messages = 1;
   if (world.one_in(6)) shape.node.secret.clear();
   if (world.one_in(4)) shape.node.cache_capacity = world.one_of<size_t>({16, 64});
   if (world.one_in(3)) shape.node.max_concurrent = 256;

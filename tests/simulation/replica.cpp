@@ -73,7 +73,7 @@ Replica::Replica(Settings settings, World& world)
     return zones::describe_to_subscribers({&catalog, 1}, process_.wall_time());
   });
   hub_.set_sink([this](const std::shared_ptr<const dns::Invalidation>& invalidation) {
-    process_.post([this, invalidation] { subscribers_.invalidate(*invalidation); });
+    process_.post([this, invalidation, now = process_.now()] { subscribers_.invalidate(*invalidation, now); });
   });
   bookmarks_ = process_.every(25s, [this] { catch_up(); });
 }

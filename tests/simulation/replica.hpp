@@ -44,7 +44,7 @@ class Replica final : private watch::Source {
   void on_new_state();
   /// A watch notices that it is broken only after some time, and takes a moment to resume.
   void set_api_reachable(bool is_reachable);
-  void reload() { subscribers_.invalidate(dns::Invalidation::total()); }
+  void reload() { subscribers_.invalidate(dns::Invalidation::total(), process_.now()); }
 
   const std::vector<Snapshot>& snapshots() const { return snapshots_; }
   bool has_synced() const { return snapshots_.back().state != nullptr; }

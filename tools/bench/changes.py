@@ -60,9 +60,9 @@ def metrics(server: Contestant) -> str:
     return metrics_at(f"127.0.0.1:{server.port + 1}")
 
 
-def update_delay_p99(server: Contestant) -> float:
+def p99_of(server: Contestant, histogram: str) -> float:
     """In ms, interpolated within its bucket as Prometheus does."""
-    lines = re.findall(r'rollcall_update_delay_seconds_bucket{le="(.*)"} (.*)', metrics(server))
+    lines = re.findall(histogram + r'_bucket{le="(.*)"} (.*)', metrics(server))
     buckets = [(0.0, 0.0), *((float(bound) * 1000, float(count)) for bound, count in lines)]
     rank = 0.99 * buckets[-1][1]
     (low, below), (high, within) = next(pair for pair in itertools.pairwise(buckets) if pair[1][1] >= rank)
@@ -77,7 +77,7 @@ def update_delays(options: Namespace, churn: Churn, services: list[workload.Serv
             with servers.start_for_cluster("Rollcall", churn.plane, option=option) as server:
                 server.wait_until_answering(services[0].host(0))
                 churn.run(DELAY_SECONDS)
-                figures.add(f"{count:,} Services", update_delay_p99(server))
+                figures.add(f"{count:,} Services", p99_of(server, "rollcall_update_delay_seconds"))
     return figures
 
 

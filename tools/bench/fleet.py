@@ -8,6 +8,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from bench import servers, workload
+from bench.changes import p99_of
 from bench.measure import Figures
 from rig import objects
 from rig.control_plane import ControlPlane
@@ -49,7 +50,9 @@ def run(_: Namespace, cluster: workload.Cluster) -> Iterator[Figures]:
 
     title = f"{SUBSCRIBERS:,} subscribers of {NAMES:,} names"
     cores, memory = Figures(f"{title}: the replica's CPU", "cores"), Figures(f"{title}: its added memory", "MiB")
-    delay, watches = Figures("Change to invalidation, p99", "ms"), Figures("Added watches of the API server", "in all")
+    own_delay = Figures("The replica's own delay, from a change in its records to sending the invalidation, p99", "ms")
+    delay = Figures("From a change's acceptance to the subscriber, with the load generator's queue, p99", "ms")
+    watches = Figures("Added watches of the API server", "in all")
     changes, notices = Figures("Changes", "a second"), Figures("Invalidations", "a second")
     for case, options in CASES.items():
         with servers.start_for_cluster("Rollcall", plane) as replica, servers.off_the_server_core(plane):
@@ -68,8 +71,9 @@ def run(_: Namespace, cluster: workload.Cluster) -> Iterator[Figures]:
                 watches.add(case, open_watches(plane) - watches_before)
                 delays = [float(when) - accepted[int(number)] for number, when in map(str.split, fleet.stdout)]
             assert fleet.returncode == 0
+            own_delay.add(case, p99_of(replica, "rollcall_invalidation_delay_seconds"))
         change_services(plane, changing, spare=False)
         delay.add(case, statistics.quantiles(delays, n=100)[-1] * 1000)
         changes.add(case, len(accepted) / took)
         notices.add(case, len(delays) / took)
-    yield from (cores, memory, delay, changes, notices, watches)
+    yield from (cores, memory, own_delay, delay, changes, notices, watches)

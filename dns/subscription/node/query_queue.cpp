@@ -33,7 +33,7 @@ void QueryQueue::add(RelayRequest request) {
   backlogged_.insert(request.client);
   const auto query = unsent.insert(unsent.end(), {std::move(request), now});
   deadlines_.set(query->deadline, query->request.admission.deadline - now,
-                 [this, query] { fail(query, std::string(Upstream::timed_out)); });
+                 [this, query] { fail(query, std::string(Attempt::timed_out)); });
   send_what_fits();
 }
 

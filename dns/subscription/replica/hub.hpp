@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "base/loop/scheduler.hpp"
+#include "base/metrics/histogram.hpp"
 #include "dns/pipeline/validity.hpp"
 #include "dns/subscription/protocol/messages.hpp"
 #include "dns/subscription/protocol/shared_secrets.hpp"
@@ -31,6 +32,10 @@ class SubscriptionHub {
   SharedSecrets secrets;
   std::atomic<bool> is_stopping{false};
   std::atomic<uint64_t> invalidations_sent{0};
+  /// For each message of invalidations, the nanoseconds from its oldest change being published to its being sent.
+  Histogram<std::array<uint64_t, 10>{1'000'000, 5'000'000, 10'000'000, 25'000'000, 50'000'000, 75'000'000, 90'000'000,
+                                     100'000'000, 250'000'000, 1'000'000'000}>
+      invalidation_delays;
 
   /// Reserves a subscriber slot while the handle lives. Returns null if none is free, since no subscriber is evicted
   /// for a new one. A quarter of the slots are only for node caches that have the shared secret.

@@ -19,6 +19,10 @@ constexpr size_t max_waiting_for_pod = 256;
 /// dropped, but for its last few.
 constexpr size_t max_late_output = 256 << 10;
 constexpr size_t late_burst = 16;
+/// While invalidations are batched, a node cache's first one waits this long for others to join it. Nearly all of a
+/// message's cost is the kernel's, and does not depend on its size. A reply or a ping takes them along sooner.
+constexpr Duration batching_delay = 80ms;
+constexpr Duration prompt_burst = 500ms;
 
 }  // namespace
 
@@ -41,6 +45,7 @@ Subscribers::Subscribers(SubscriptionHub& hub, Responder& responder, Scheduler& 
       scheduler_(scheduler),
       random_(random),
       interest_(limits.tags, limits.pairs),
+      message_cost_(Duration(1s) / static_cast<int>(limits.prompt_messages)),
       reply_(std::make_unique_for_overwrite<char[]>(max_message_size)) {}
 
 std::shared_ptr<Subscribers::Session> Subscribers::add(const SocketAddress& node, ReplicaHandshake handshake,
@@ -57,13 +62,13 @@ std::shared_ptr<Subscribers::Session> Subscribers::add(const SocketAddress& node
   return session;
 }
 
-void Subscribers::invalidate(const Invalidation& invalidation) {
-  for (const Tag tag : invalidation.tags) tell_holders(tag);
+void Subscribers::invalidate(const Invalidation& invalidation, Instant changed_at) {
+  for (const Tag tag : invalidation.tags) tell_holders(tag, changed_at);
   if (!invalidation.is_total) return;
   interest_.clear();
   for (Session* session : sessions_) {
     if (session == nullptr) continue;
-    mark_dirty(session->slot_);
+    schedule_flush(*session, changed_at);
     session->pending_ = Invalidation::total();
   }
 }
@@ -75,26 +80,49 @@ void Subscribers::note_interest(Validity& validity, Interest::Slot slot, const A
   if (interest_.is_flooding(client, validity) && random_.below(one_kept_in) != 0)
     return validity.narrow(Validity::Scope::this_query);
   for (const Tag tag : validity.tags) interest_.add(tag, slot, client);
-  while (const auto tag = interest_.excess(static_cast<Tag>(random_.next()))) tell_holders(*tag);
+  while (const auto tag = interest_.excess(static_cast<Tag>(random_.next()))) tell_holders(*tag, scheduler_.now());
 }
 
-void Subscribers::tell_holders(Tag tag) {
+void Subscribers::tell_holders(Tag tag, Instant changed_at) {
   for (const Interest::Slot slot : interest_.take(tag)) {
     if (sessions_[slot] == nullptr) continue;
-    mark_dirty(slot);
+    schedule_flush(*sessions_[slot], changed_at);
     sessions_[slot]->pending_.add(tag, max_pending_tags);
   }
 }
 
-void Subscribers::mark_dirty(Interest::Slot slot) {
-  if (sessions_[slot]->pending_.empty()) dirty_.push_back(slot);
-  if (flush_) return;
-  flush_ = scheduler_.after(0s, [this] {
-    flush_.reset();
-    for (const Interest::Slot each : std::exchange(dirty_, {})) {
-      if (sessions_[each] != nullptr) sessions_[each]->shared_from_this()->on_output_();
-    }
-  });
+void Subscribers::schedule_flush(Session& session, Instant changed_at) {
+  if (!session.pending_.empty()) return;
+  session.changed_at_ = changed_at;
+  session.flush_due_ = changed_at + (count_message(changed_at) ? batching_delay : 0s);
+  const auto earlier = std::find_if(flushes_.rbegin(), flushes_.rend(),
+                                    [&](const Flush& other) { return other.due <= session.flush_due_; });
+  const bool is_first = earlier == flushes_.rend();
+  flushes_.insert(earlier.base(), {session.flush_due_, session.slot_});
+  if (is_first) wake_at(session.flush_due_);
+}
+
+bool Subscribers::count_message(Instant now) {
+  // The upper bound makes the batching end soon after the changes do.
+  bucket_empty_at_ =
+      std::clamp(bucket_empty_at_ + message_cost_, now + message_cost_, now + message_cost_ + 2 * prompt_burst);
+  return bucket_empty_at_ > now + prompt_burst;
+}
+
+void Subscribers::wake_at(Instant due) {
+  flush_timer_ = scheduler_.after(std::max<Duration>(due - scheduler_.now(), 0s), [this] { flush_due_sessions(); });
+}
+
+void Subscribers::flush_due_sessions() {
+  const Instant now = scheduler_.now();
+  while (!flushes_.empty() && flushes_.front().due <= now) {
+    Session* const session = sessions_[flushes_.front().slot];
+    flushes_.pop_front();
+    // A reply may have taken those invalidations along, and any newer ones have their own place in the queue.
+    if (session != nullptr && !session->pending_.empty() && session->flush_due_ <= now)
+      session->shared_from_this()->on_output_();
+  }
+  if (!flushes_.empty()) wake_at(flushes_.front().due);
 }
 
 Subscribers::Session::Session(Subscribers& owner, Interest::Slot slot, const SocketAddress& node,
@@ -145,13 +173,14 @@ bool Subscribers::Session::handle(const dso::Message& message) {
     return false;
   }
   write_invalidations();
-  output_ += framed(message.response(owner_.hub_.status(is_authenticated()).to_wire()).to_wire());
+  append_frame(output_, message.response(owner_.hub_.status(is_authenticated()).to_wire()).to_wire());
   return true;
 }
 
 /// Returns false if there is no free slot for a subscriber of the new kind.
 bool Subscribers::Session::set_authenticated(bool is_authenticated) {
   if (std::exchange(handshake_.is_authenticated, is_authenticated) == is_authenticated) return true;
+  owner_.schedule_flush(*this, last_heard_);
   pending_ = Invalidation::total();  // Its replies were made for other clients.
   handshake_.slot.reset();
   handshake_.slot = owner_.hub_.admit(node_.address, is_authenticated);
@@ -212,15 +241,16 @@ void Subscribers::Session::write_answer(uint16_t id, const Address& client, Vali
   if (!is_authenticated() && validity.scope == Validity::Scope::client) validity.scope = Validity::Scope::everyone;
   if (validity.scope != Validity::Scope::this_query) note_interest(validity, client);
   const std::string head = dso::AnswerHead{!reply.empty(), std::move(validity)}.to_wire();
-  output_ += framed(dso::Message{id, dso::Kind::query}.response(head).to_wire());
-  if (!reply.empty()) output_ += framed(reply);
+  append_frame(output_, dso::Message{id, dso::Kind::query}.response(head).to_wire());
+  if (!reply.empty()) append_frame(output_, reply);
 }
 
 void Subscribers::Session::write_invalidations() {
   if (pending_.empty()) return;
   owner_.hub_.invalidations_sent += std::max<size_t>(pending_.tags.size(), 1);
+  owner_.hub_.invalidation_delays.record_from_any_thread(owner_.scheduler_.now() - changed_at_);
   const std::string tags = dso::tags_to_wire(std::exchange(pending_, {}).tags);
-  output_ += framed(dso::Message{0, dso::Kind::invalidate, tags}.to_wire());
+  append_frame(output_, dso::Message{0, dso::Kind::invalidate, tags}.to_wire());
 }
 
 std::string Subscribers::Session::take_output() {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "dns/pipeline/responder.hpp"
 #include "dns/server/route.hpp"
 #include "dns/subscription/protocol/messages.hpp"
@@ -32,8 +34,11 @@ class Subscribers {
   struct Limits {
     size_t tags = 262'144;
     size_t pairs = 10'000'000;
+    /// Invalidations are batched once they exceed this many messages a second, after a burst of half as many. That
+    /// rate takes about a tenth of a core, and the burst reaches every node of the largest supported cluster.
+    size_t prompt_messages = 10'000;
 
-    Limits shared_among(size_t workers) const { return {tags / workers, pairs / workers}; }
+    Limits shared_among(size_t workers) const { return {tags / workers, pairs / workers, prompt_messages / workers}; }
   };
 
   Subscribers(SubscriptionHub& hub, Responder& responder, Scheduler& scheduler, Random random, Limits limits);
@@ -42,13 +47,18 @@ class Subscribers {
   std::shared_ptr<Session> add(const SocketAddress& node, ReplicaHandshake handshake,
                                std::shared_ptr<const Route> route, Scheduler::Task on_output);
 
-  void invalidate(const Invalidation& invalidation);
+  void invalidate(const Invalidation& invalidation, Instant changed_at);
 
  private:
   /// For a client that floods, it may instead narrow the scope, so that the node cache does not store the reply.
   void note_interest(Validity& validity, Interest::Slot slot, const Address& client);
-  void tell_holders(Tag tag);
-  void mark_dirty(Interest::Slot slot);
+  void tell_holders(Tag tag, Instant changed_at);
+  /// Call this before adding to the session's pending invalidations.
+  void schedule_flush(Session& session, Instant changed_at);
+  /// Counts one message of invalidations. Returns whether they have been too frequent to send at once.
+  bool count_message(Instant now);
+  void flush_due_sessions();
+  void wake_at(Instant due);
 
   SubscriptionHub& hub_;
   Responder& responder_;
@@ -58,10 +68,18 @@ class Subscribers {
   /// Indexed by slot. A free slot holds null.
   std::vector<Session*> sessions_;
   std::vector<Interest::Slot> free_slots_;
-  /// The sessions that have invalidations to send. They wait for the worker's next turn, so that a burst of changes
-  /// goes out in one message.
-  std::vector<Interest::Slot> dirty_;
-  Handle flush_;
+
+  struct Flush {
+    Instant due;
+    Interest::Slot slot;
+  };
+  /// The sessions that have invalidations to send, in order. They wait at least for the worker's next turn, so that a
+  /// burst of changes goes out in one message.
+  std::deque<Flush> flushes_;
+  Handle flush_timer_;
+  /// A leaky bucket: each message moves `bucket_empty_at_` on by `message_cost_`.
+  Duration message_cost_;
+  Instant bucket_empty_at_;
   std::unique_ptr<char[]> reply_;
 };
 
@@ -105,6 +123,9 @@ class Subscribers::Session : public std::enable_shared_from_this<Session> {
   std::string input_;
   std::string output_;
   Invalidation pending_;
+  /// When the oldest of `pending_` was published, and when they must be sent.
+  Instant changed_at_;
+  Instant flush_due_;
   /// The number of queries that wait for an upstream, for each client address that the node cache reports.
   std::map<Address, size_t> waiting_;
   size_t waiting_in_all_ = 0;
