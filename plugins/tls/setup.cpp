@@ -48,6 +48,15 @@ config::BuildStep parse(Lines lines, BlockParser& parser) {
     parser.warn(last, "tls: has no effect, since no address of this server block begins with tls://");
     return {};
   }
+  if (!files.authorities.empty() && !last.has_option("client_auth")) {
+    parser.warn(last,
+                "tls: the CA has no effect, and any client can connect; add `client_auth require_and_verify`, or "
+                "remove the CA");
+  } else if (!files.authorities.empty() &&
+             (files.client_auth == ClientAuth::request || files.client_auth == ClientAuth::require)) {
+    parser.warn(last,
+                "tls: this client_auth accepts any certificate; only `require_and_verify` demands one from the CA");
+  }
   check_certificates(last, files, parser);
   parser.block.tls = files;
   return std::bind_front(build, files);

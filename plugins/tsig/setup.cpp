@@ -1,5 +1,6 @@
 #include "plugins/common/setup.hpp"
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -64,6 +65,20 @@ dns::TsigKeys load_keys(const Settings& settings, const Log& log) {
   return keys;
 }
 
+void warn_of_open_transfers(Line directive, const Policy& policy, const BlockParser& parser) {
+  // An IXFR query can get the whole zone too.
+  if (policy.requires_all_types || policy.required_opcodes.test(0) ||
+      (policy.required_types.contains(dns::Type::axfr) && policy.required_types.contains(dns::Type::ixfr)))
+    return;
+  for (Line transfer : parser.source.lines_named("transfer")) {
+    for (Line option : transfer.options) {
+      if (option.name != "to" || std::ranges::count(option.args, "*") == 0) continue;
+      return parser.warn(directive,
+                         "tsig: with `to *`, anyone can transfer the zone without a key; add `require AXFR IXFR`");
+    }
+  }
+}
+
 Settings parse(Line directive, BlockParser& parser) {
   if (std::ranges::any_of(directive.args, [](const std::string& word) { return word.ends_with('='); }))
     directive.fail("takes only zones; write `secret NAME KEY` in its braces");
@@ -91,6 +106,7 @@ Settings parse(Line directive, BlockParser& parser) {
       parser.warn(directive,
                   std::string(name) + ": a later line replaces the list of an earlier one; write them as one");
   }
+  warn_of_open_transfers(directive, settings.policy, parser);
   load_keys({{}, settings.keys}, Log::discarding());
   parser.check_files(directive, settings.files, [settings] { load_keys(settings, Log::discarding()); });
   return settings;

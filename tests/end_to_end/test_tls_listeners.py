@@ -242,3 +242,18 @@ def test_an_encrypted_key_is_refused_without_asking_for_its_pass_phrase(ours, tm
     refused = validate(locked)
     output = refused.stdout + refused.stderr
     assert refused.returncode != 0 and "key" in output.replace(str(tmp_path), "") and "Enter PEM" not in output
+
+
+@pytest.mark.parametrize(
+    ("option", "warning"),
+    [
+        ("", "the CA has no effect"),
+        ("client_auth require", "accepts any certificate"),
+        ("client_auth require_and_verify", None),
+    ],
+)
+def test_validate_warns_of_a_client_ca_that_protects_nothing(tmp_path, option, warning):
+    (tmp_path / "Corefile").write_text(f"tls://. {{\ntls a.crt a.key ca.crt {{\n{option}\n}}\n}}")
+    result = run("-conf", tmp_path / "Corefile", "-validate")
+    lines = [line for line in (result.stdout + result.stderr).splitlines() if "client_auth" in line]
+    assert result.returncode == 0 and [warning in line for line in lines] == ([True] if warning else [])

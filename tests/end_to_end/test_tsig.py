@@ -248,3 +248,21 @@ def test_mistakes_are_placed_and_show_no_secret(tmp_path, options, file, message
     result = run("-conf", tmp_path / "Corefile", "-validate")
     assert result.returncode == 2 and message in result.stdout
     assert SECRET[:12].lower() not in (result.stdout + result.stderr).lower()
+
+
+@pytest.mark.parametrize(
+    ("require", "to", "warns"),
+    [
+        ("", "*", True),
+        ("require AXFR", "*", True),
+        ("require AXFR IXFR", "*", False),
+        ("require all", "*", False),
+        ("", "192.0.2.1", False),
+    ],
+)
+def test_validate_warns_of_transfers_that_need_no_key(tmp_path, require, to, warns):
+    (tmp_path / "Corefile").write_text(
+        f". {{\ntsig {{\nsecret key. c2VjcmV0\n{require}\n}}\ntransfer {{\nto {to}\n}}\n}}"
+    )
+    result = run("-conf", tmp_path / "Corefile", "-validate")
+    assert result.returncode == 0 and ("anyone can transfer the zone" in result.stdout + result.stderr) == warns
