@@ -1,9 +1,12 @@
 #include "cli/compare/compare.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cstdio>
 
 #include <nlohmann/json.hpp>
 
+#include "base/os/files.hpp"
 #include "base/text.hpp"
 #include "cli/common/exit_code.hpp"
 #include "cli/common/listing.hpp"
@@ -41,9 +44,48 @@ std::vector<watch::Change> read_services_and_slices(const cluster::SourceSetting
   return objects;
 }
 
-comparison::CorefileNames read_corefile_names(const std::string& path, const Environment& environment) {
-  comparison::CorefileNames names(path.empty() ? corefile::Corefile() : corefile::read_corefile(path, environment));
+/// A container's user may not be allowed to open /dev/stdin, so this reads the descriptor that is already open.
+std::string read_standard_input() {
+  std::string text;
+  std::array<char, 4096> chunk{};
+  while (const size_t size = std::fread(chunk.data(), 1, chunk.size(), stdin)) {
+    text.append(chunk.data(), size);
+    if (text.size() > corefile::max_corefile_size) throw InputError("--corefile: standard input is too large");
+  }
+  if (trim(text).empty()) throw InputError("--corefile: standard input is empty; does kubectl exec have -i?");
+  return text;
+}
+
+corefile::Corefile read_given_corefile(const CompareOptions& options, const Environment& environment) {
+  const std::string& path = options.corefile;
+  if (path.empty()) return {};
+  if (path != "-") {
+    if (FileVersion::of(path) == FileVersion()) {
+      throw InputError({path},
+                       "no such file. Under kubectl exec, the path is inside the pod; to send a file of yours, use "
+                       "`kubectl exec -i` and `--corefile -`");
+    }
+    return corefile::read_corefile(path, environment);
+  }
+  if (options.log == "-" || std::ranges::count(options.source.manifests, "-") > 0)
+    throw InputError("only one of --corefile, --log and --manifests can read standard input");
+  return corefile::parse_corefile(read_standard_input(), "<stdin>", environment);
+}
+
+void add_imports(comparison::CorefileNames& names, const cluster::SourceSettings& source,
+                 const Environment& environment) {
+  if (!source.manifests.empty())
+    throw InputError("the Corefile has a multicluster zone, whose names need an API server and not --manifests");
+  const auto add = [&](const watch::Change& change) { names.add_import(change.ref.key); };
+  if (!diagnosis::Listing(source.access(environment))
+           .list({.kind = watch::Kind::service_import, .unstructured = true}, add))
+    throw std::runtime_error("no permission to list serviceimports in all namespaces");
+}
+
+comparison::CorefileNames read_corefile_names(const CompareOptions& options, const Environment& environment) {
+  comparison::CorefileNames names(read_given_corefile(options, environment));
   for (const std::string& warning : names.warnings()) fmt::print(stderr, "warning: {}\n", printable(warning));
+  if (names.has_multicluster_zones()) add_imports(names, options.source, environment);
   return names;
 }
 
@@ -144,7 +186,7 @@ int compare(const CompareOptions& options, const Environment& environment) {
                                              [](const std::string& line) { fmt::print(stderr, "{}\n", line); }};
   if (asking.old_server == asking.new_server) throw InputError("OLD and NEW are the same server");
   const dns::Name zone = parse_zone(options.zone);
-  const comparison::CorefileNames configured = read_corefile_names(options.corefile, environment);
+  const comparison::CorefileNames configured = read_corefile_names(options, environment);
   std::optional<comparison::LoggedQueries> log;
   std::optional<comparison::Query> logged;
   if (!options.log.empty()) {

@@ -11,7 +11,7 @@ struct CompareOptions {
   std::string zone = "cluster.local";
   /// The path of a query log whose queries are replayed, or empty.
   std::string log;
-  /// The path of a Corefile from which more names to ask for are taken, or empty.
+  /// The path of a Corefile from which more names to ask for are taken, `-` for standard input, or empty.
   std::string corefile;
   /// The rate limit is in queries per second.
   size_t rate = 1000;

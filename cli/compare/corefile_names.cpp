@@ -53,6 +53,13 @@ void CorefileNames::for_each_query(const ClusterNames& cluster, const std::funct
   });
 }
 
+void CorefileNames::add_import(const watch::Key& service) {
+  for (const Name& zone : multicluster_zones_) {
+    if (const auto name = Name::parse(service.name + "." + service.ns + ".svc." + zone.to_text()))
+      add(*name, {Type::a, Type::aaaa});
+  }
+}
+
 void CorefileNames::add_block(const corefile::ServerBlock& block) {
   Directive keys{"server block", block.keys, {}, block.place};
   for (std::string& key : keys.args) key.erase(0, key.starts_with("tls://") ? 6 : 0);
@@ -68,6 +75,13 @@ void CorefileNames::add_block(const corefile::ServerBlock& block) {
     const dns::ZoneList external = line.zones(0, zones);
     std::ranges::remove_copy_if(external.names(), std::inserter(external_zones_, external_zones_.end()),
                                 dns::is_reverse);
+  }
+  for (const Directive& line : block.lines_named("kubernetes")) {
+    for (const Directive& option : line.options) {
+      if (option.name != "multicluster") continue;
+      const dns::ZoneList imported = option.zones(0, {});
+      multicluster_zones_.insert(imported.names().begin(), imported.names().end());
+    }
   }
   for (const Directive& line : block.lines_named("file")) {
     const dns::ZoneList origins = line.zones(1, zones);

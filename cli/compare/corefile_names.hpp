@@ -8,8 +8,8 @@
 
 namespace rollcall::comparison {
 
-/// The names that a Corefile's `hosts`, `file`, `k8s_external`, `rewrite` and stub zones define. Other directives are
-/// ignored, so the file may be one that only CoreDNS can run.
+/// The names that a Corefile's `hosts`, `file`, `k8s_external`, `multicluster`, `rewrite` and stub zones define. Other
+/// directives are ignored, so the file may be one that only CoreDNS can run.
 class CorefileNames {
  public:
   /// Reads the files that it names. Throws InputError.
@@ -17,6 +17,9 @@ class CorefileNames {
 
   /// Also visits the names that rules rewrite to those of `cluster`. Some questions may come twice.
   void for_each_query(const ClusterNames& cluster, const std::function<void(const Query&)>& visit) const;
+  bool has_multicluster_zones() const { return !multicluster_zones_.empty(); }
+  /// Adds a ServiceImport's name in each `multicluster` zone.
+  void add_import(const watch::Key& service);
   /// One warning for each line whose names cannot be compared.
   const std::vector<std::string>& warnings() const { return warnings_; }
 
@@ -32,6 +35,7 @@ class CorefileNames {
 
   std::set<Query> queries_;
   std::set<dns::Name> external_zones_;
+  std::set<dns::Name> multicluster_zones_;
   std::vector<RewrittenNames> rules_;
   std::vector<std::string> warnings_;
 };

@@ -1,12 +1,14 @@
 """External names, topology zones and cluster sets, from a real API server."""
 
+import json
+
 import pytest
 
 from rig.kubelet import pod_status
 from rig.objects import endpoint, endpoint_slice, imported, make, member, service
 from rig.processes import wait_for
 from rig.proxy import FaultProxy
-from support.server import dig, lookup
+from support.server import dig, lookup, run
 from support.upstreams import start_coredns
 
 
@@ -105,6 +107,15 @@ def test_a_cluster_set_whose_kinds_come_late(plane, ns, block, start):
     assert server.lookup(f"_db._tcp.db.{zone}", "SRV") == [f"0 50 3306 db-0.{c}.db.{zone}." for c in ("east", "west")]
     absent = [f"db-0.db.{zone}", f"own.{zone}", f"web.{ns}.svc.cluster.local"]
     assert [server.lookup(name) for name in absent] == ["NXDOMAIN"] * 3
+
+    # This server knows the zone, and none of the Services in it.
+    def compare(other):
+        servers = [f"127.0.0.1:{each.port}" for each in (server, other)]
+        options = ["--kubeconfig", plane.kubeconfig(), "--corefile", "-", "--rate=0", "--json"]
+        report = json.loads(run("compare", *servers, *options, stdin=server.corefile.read_text()).stdout)
+        return {each["name"] for each in report["unexplained"] if each["name"].endswith("clusterset.local.")}
+
+    assert compare(start(block(zones="cluster.local clusterset.local"))) == {f"db.{zone}.", f"web.{zone}."}
     lines = ["multicluster clusterset.local", "isolate tenant"]
     isolating = start(block(*lines, zones="cluster.local clusterset.local"))
     plane.api.create(member(ns, "asker", 0))

@@ -183,3 +183,16 @@ def test_a_corefile_may_be_one_that_only_coredns_runs_but_its_files_must_be_ther
     corefile.write_text(f". {{\nhosts {tmp_path}/absent\n}}")
     result = compare(*servers, "--corefile", corefile)
     assert result.returncode == 2 and "absent: cannot read" in result.stderr
+
+
+def test_the_corefile_can_come_from_standard_input(start, compare):
+    old, new = start("hosts {\n192.0.2.1 printer.office\nttl 1\nfallthrough\n}"), start()
+    result = compare(old, new, "--corefile", "-", stdin=old.corefile.read_text())
+    assert result.returncode == 1 and "printer.office. A" in result.stdout
+    for options, message in [
+        (["-"], "does kubectl exec have -i?"),
+        (["absent"], "--corefile -"),
+        (["-", "--log=-"], "only one of"),
+    ]:
+        result = compare(old, new, "--corefile", *options)
+        assert result.returncode == 2 and message in result.stderr
