@@ -12,6 +12,7 @@
 #include "cli/completion/completion.hpp"
 #include "cli/embedded/embedded_commands.hpp"
 #include "cli/explain/explain.hpp"
+#include "cli/explain/query.hpp"
 #include "cli/install/install.hpp"
 #include "cli/peers/peers.hpp"
 #include "cli/peers/request.hpp"
@@ -210,7 +211,22 @@ void add_explain(CLI::App& app, Action& action) {
       ->type_name("ADDR:PORT")
       ->allow_extra_args(false);
   command.add_flag("--tcp", options.tcp, "Query over TCP, which kubectl port-forward requires");
+  command.add_flag("--live", options.live, "Ask the running servers that the pod uses, as that pod")
+      ->needs("--from")
+      ->excludes("--corefile", "--manifests", "--server", "--tcp");
+  command.add_option("-l,--selector", options.selector, "The DNS pods' labels, as for status --all")
+      ->type_name("SELECTOR")
+      ->needs("--live");
   command.add_flag("--json", options.json, "Print JSON");
+}
+
+void add_query(CLI::App& app, Action& action) {
+  const auto [command, options] =
+      add_command(app, action, "query", "Ask the local server as another client would, for explain --live",
+                  "rollcall query 10.244.1.7 api.billing.svc.cluster.local.", query);
+  command.group("");  // This hides it from the help.
+  command.add_option("CLIENT", options.client, "The client's address")->required()->type_name("");
+  command.add_option("NAME", options.names, "The names to try, until one has records")->required()->type_name("");
 }
 
 void add_check(CLI::App& app, Action& action) {
@@ -249,7 +265,7 @@ void add_compare(CLI::App& app, Action& action) {
       ->type_name("FILE");
   command
       .add_option("--corefile", options.corefile,
-                  "Also query the names from this Corefile's hosts, file, rewrite and stub zones")
+                  "Also query this Corefile's hosts, file, rewrite, stub and multicluster names; - for standard input")
       ->type_name("FILE");
   command.add_option("--rate", options.rate, "Queries per second to each server; 0 for no limit (default: 1000)")
       ->type_name("N")
@@ -309,6 +325,7 @@ void add_completion(CLI::App& app, Action& action) {
                                              {"rollout", "status pause resume "},
                                              {"completion", "bash zsh fish "}};
     for (const CLI::App* each : std::as_const(app).get_subcommands({})) {
+      if (each->get_group().empty()) continue;
       for (const CLI::Option* option : each->get_options()) {
         for (const std::string& name : option->get_lnames()) words[each->get_name()] += "--" + name + " ";
       }
@@ -431,7 +448,7 @@ int dispatch(std::vector<std::string> arguments, const Environment& environment)
 
   CLI::App app("Rollcall: Kubernetes cluster DNS for stateful workloads", "rollcall");
   Action action;
-  for (const auto add : {add_serve, add_peers, add_explain, add_check, add_compare, add_rollout, add_cleanup,
+  for (const auto add : {add_serve, add_peers, add_explain, add_query, add_check, add_compare, add_rollout, add_cleanup,
                          add_status, add_top, add_pod, add_delete, add_install, add_probe_server, add_completion})
     add(app, action);
   app.footer(coredns_help)->require_subcommand(0, 1);

@@ -74,9 +74,10 @@ Findings check_mentioned_names(const SnapshotIndex& index);
 struct Client {
   std::string ns;
   bool is_on_host_network = false;
+  bool declares_dns_port = false;
 };
 /// Explains why `isolate` hides a Service from such a pod, or returns nothing if it does not. The finding is only a
-/// warning if the snapshot lacks the objects to be sure.
+/// warning if the snapshot lacks the objects to be sure, or if `isolate` only observes.
 std::optional<Finding> why_hidden(const Snapshot& snapshot, const Client& client, const Key& service);
 /// Finds mentioned names and ExternalName targets that `isolate` hides, and ineffective attempts to share a Service.
 Findings check_isolation(const Snapshot& snapshot);

@@ -14,7 +14,7 @@ build_packages=(g++ cmake ninja-build ccache mold pkg-config "${library_packages
 image_packages=(ca-certificates libcap2-bin)
 database_packages=(redis-server redis-sentinel patroni postgresql curl jq python3-kubernetes python3-redis python3-psycopg2)
 test_packages=("${build_packages[@]}" catch2 bind9-dnsutils openssl python3-pytest python3-dnspython python3-yaml unbound
-  prometheus musl-tools iproute2 man-db zookeeper python3-pymongo knot tinyproxy-bin microsocks nftables
+  prometheus musl-tools iproute2 man-db zookeeper python3-pymongo knot tinyproxy-bin microsocks nftables iptables
   golang-github-dnstap-golang-dnstap-cli lua5.1 dnsdist knot-dnsutils curl haproxy nginx golang-go default-jdk-headless
   mpich libmpich-dev "${database_packages[@]}")
 lint_packages=("${build_packages[@]}" catch2 git clang-format clang-tidy shellcheck mypy)

@@ -40,7 +40,7 @@ Snapshot read_files(const CheckOptions& options, const Environment& environment,
   snapshot.objects.merge(others.objects);
   snapshot.origins.merge(others.origins);
   snapshot.others = std::move(others.others);
-  snapshot.isolation = find_isolation(options.corefile, environment, snapshot);
+  snapshot.isolation = find_isolation(options.corefile, environment, snapshot).rules;
   if (snapshot.objects.empty() && snapshot.others.empty() && findings.empty())
     throw InputError("there are no objects in " + join(options.paths, ", ") +
                      "; did the command that makes them fail?");
@@ -51,7 +51,7 @@ Snapshot read_cluster(const CheckOptions& options, const Environment& environmen
   const watch::kube::Access access = options.source.access(environment);
   Snapshot snapshot = diagnosis::list_cluster(access, {options.ns}, Progress(environment));
   diagnosis::add_related_objects(snapshot, access, options.ns, Progress(environment));
-  snapshot.isolation = find_isolation(options.corefile, environment, diagnosis::list_dns_settings(access));
+  snapshot.isolation = find_isolation(options.corefile, environment, diagnosis::list_dns_settings(access)).rules;
   return snapshot;
 }
 

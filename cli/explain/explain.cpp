@@ -8,6 +8,7 @@
 #include "cli/common/findings.hpp"
 #include "cli/common/isolation_settings.hpp"
 #include "cli/explain/explanation.hpp"
+#include "cli/explain/live.hpp"
 #include "diagnosis/mentions/host_syntax.hpp"
 #include "server/control/socket.hpp"
 #include "watch/objects/from_json.hpp"
@@ -21,15 +22,20 @@ using explanation::OfflineServer;
 using watch::Json;
 
 /// Also fills in the namespace and the zone, if no flag gave them. With `--corefile`, the snapshot's isolation rules
-/// are left for the caller to take from that file.
-Snapshot snapshot_for(ExplainOptions& options, const Environment& environment) {
+/// are left for the caller to take from that file. `settings` is set to where they came from, if any were found.
+Snapshot snapshot_for(ExplainOptions& options, const Environment& environment, std::string& settings) {
   const cluster::SourceSettings& source = options.source;
+  const auto take_isolation = [&](Snapshot& snapshot, const Snapshot& objects) {
+    FoundIsolation found = find_isolation("", environment, objects);
+    snapshot.isolation = std::move(found.rules);
+    settings = std::move(found.source);
+  };
   if (!source.manifests.empty()) {
     Snapshot snapshot = Snapshot::by_simulating(source.manifests, options.ns.empty() ? "default" : options.ns);
     if (snapshot.others.empty() && snapshot.all(watch::Kind::namespace_object).size() == snapshot.objects.size())
       throw InputError("there are no objects in " + join(source.manifests, ", ") +
                        "; did the command that makes them fail?");
-    if (options.corefile.empty()) snapshot.isolation = find_isolation("", environment, snapshot);
+    if (options.corefile.empty()) take_isolation(snapshot, snapshot);
     return snapshot;
   }
   if (const auto local =
@@ -39,6 +45,7 @@ Snapshot snapshot_for(ExplainOptions& options, const Environment& environment) {
     Snapshot snapshot = Snapshot::of_list(watch::Field(state)["objects"]);
     for (const auto& [name, args] : state.value("isolation", watch::Isolation::Options()))
       snapshot.isolation.set_option(name, args);
+    if (snapshot.isolation.is_on()) settings = "the running local server";
     return snapshot;
   }
 
@@ -54,8 +61,7 @@ Snapshot snapshot_for(ExplainOptions& options, const Environment& environment) {
     if (!options.corefile.empty()) namespaces.insert("");
   }
   Snapshot snapshot = diagnosis::list_cluster(access, namespaces, Progress(environment));
-  if (options.corefile.empty())
-    snapshot.isolation = find_isolation("", environment, diagnosis::list_dns_settings(access));
+  if (options.corefile.empty()) take_isolation(snapshot, diagnosis::list_dns_settings(access));
   return snapshot;
 }
 
@@ -67,13 +73,25 @@ explanation::Asker find_asker(const ExplainOptions& options, const Snapshot& sna
     throw InputError(fmt::format("--from: no pod {} can be seen in namespace {}", quote(options.from), ns));
   const watch::Pod view = watch::pod_from_json(*pod);
   return {ns, explanation::SearchList::of_pod(watch::Field(*pod), zone),
-          view.holds_addresses() ? view.addresses.front() : Address(), view.is_on_host_network};
+          view.holds_addresses() ? view.addresses.front() : Address(), view.is_on_host_network,
+          view.declares_dns_port()};
 }
 
-Json compare_servers(const ExplainOptions& options, const Explanation& explanation, const Snapshot& snapshot) {
-  // A server sees the address of this machine, and not that of the pod.
-  const bool depends_on_client =
-      explanation.service && diagnosis::why_hidden(snapshot, {"", true}, *explanation.service);
+/// A server sees the address of this machine, and not that of the pod. Returns what `isolate` leaves of the name for
+/// such a client, unless that is the same.
+std::optional<std::vector<std::string>> answer_for_outsider(const Explanation& explanation,
+                                                            const OfflineServer& offline) {
+  if (!offline.isolation().hides_names()) return std::nullopt;
+  const auto answer_for = [&](const Address& client) {
+    return explanation::describe_name(
+        explanation.name, [&](dns::NameView name, dns::Type type) { return offline.ask(name, type, client).answer; });
+  };
+  const auto answer = answer_for(OfflineServer::outside_client());
+  return answer != answer_for(OfflineServer::unrestricted_client()) ? std::optional(answer) : std::nullopt;
+}
+
+Json compare_servers(const ExplainOptions& options, const Explanation& explanation, const OfflineServer& offline) {
+  const auto for_outsider = answer_for_outsider(explanation, offline);
   Json reports = Json::array();
   for (const std::string& server : options.servers) {
     dns::StubClient client({dns::parse_server(server)}, options.tcp ? dns::Transport::tcp : dns::Transport::udp);
@@ -86,17 +104,20 @@ Json compare_servers(const ExplainOptions& options, const Explanation& explanati
       return reply;
     });
     const char* verdict = answer == explanation.answer ? "agrees" : "stale";
-    if (explanation.answer.empty() ||
-        (depends_on_client && answer != explanation.answer && (!has_records || explanation.fault)))
-      verdict = "unchecked";
+    const bool depends_on_client = reached && for_outsider && answer != explanation.answer &&
+                                   (answer == for_outsider || !has_records || explanation.fault);
+    if (explanation.answer.empty() || depends_on_client) verdict = "unchecked";
     if (explanation.route.is_forwarded) verdict = has_records ? "resolves" : "denies";
-    reports.push_back({{"server", server}, {"verdict", reached ? verdict : "failed"}, {"answer", answer}});
+    reports.push_back({{"server", server},
+                       {"verdict", reached ? verdict : "failed"},
+                       {"answer", answer},
+                       {"dependsOnClient", depends_on_client}});
   }
   return reports;
 }
 
 bool is_success(const Json& report) {
-  return report["verdict"] == "agrees" || report["verdict"] == "resolves";
+  return report["verdict"] == "agrees" || report["verdict"] == "resolves" || report["dependsOnClient"];
 }
 
 /// A resolver asks for A and AAAA at each step.
@@ -135,7 +156,7 @@ void print_explanation(const Explanation& explanation, const Json& servers, cons
   for (const std::string& line : explanation.answer) fmt::print("answer: {}\n", line);
   if (explanation.fault) print_finding(*explanation.fault, style);
   for (const diagnosis::Finding& remark : explanation.remarks) {
-    const bool matters = remark.is_error() || remark.object.starts_with("Pod ");
+    const bool matters = remark.is_error() || remark.code == "other-tenant" || remark.object.starts_with("Pod ");
     if (matters && (!explanation.fault || explanation.fault->code != remark.code)) print_finding(remark, style);
   }
   for (const Json& report : servers) {
@@ -143,9 +164,20 @@ void print_explanation(const Explanation& explanation, const Json& servers, cons
     const std::string line = fmt::format("server {} {}: {}", report["server"].get<std::string>(),
                                          verdict == "stale" ? "is stale" : verdict, join(report["answer"], ", "));
     fmt::print("{}\n", is_success(report) ? style.good(line) : style.bad(line));
+    if (report["dependsOnClient"])
+      fmt::print("  with `isolate`, the answer depends on who asks; use --from POD --live to ask as a pod\n");
     if (verdict == "stale" && options.corefile.empty())
       fmt::print("  unless its Corefile changes this name; pass --corefile to find out\n");
   }
+}
+
+/// The settings are read from objects or files, and the pod may use a server that does not have them.
+void print_settings(const std::string& source, const watch::Isolation& isolation) {
+  if (source.empty())
+    return fmt::print("settings: the defaults, with no isolation; --from POD --live asks the running server\n");
+  const std::string rules =
+      isolation.is_on() ? "isolate " + join(isolation.options().at("isolate"), " ") : "no isolation";
+  fmt::print("settings: {}, from {}; --from POD --live asks the running server\n", rules, printable(source));
 }
 
 Json explanation_to_json(const Explanation& explanation, const ExplainOptions& options) {
@@ -187,7 +219,9 @@ int explain(const ExplainOptions& given, const Environment& environment) {
   }
   if (const watch::Key pod = watch::Key::parse(options.from); !pod.ns.empty())
     std::tie(options.ns, options.from) = std::tie(pod.ns, pod.name);
-  Snapshot snapshot = snapshot_for(options, environment);
+  if (options.live) return explain_live(options, environment);
+  std::string settings = options.corefile;
+  Snapshot snapshot = snapshot_for(options, environment, settings);
   dns::Name zone = parse_zone(options.zone.empty() ? "cluster.local" : options.zone);
   const OfflineServer server(options.corefile.empty() ? OfflineServer::usual_corefile(zone, snapshot.isolation)
                                                       : corefile::read_corefile(options.corefile, environment),
@@ -195,17 +229,19 @@ int explain(const ExplainOptions& given, const Environment& environment) {
                              find_asker(options, snapshot, zone).client());
   if (!options.corefile.empty()) snapshot.isolation = server.isolation();
   if (given.zone.empty()) zone = server.cluster_zone().value_or(zone);
-  const Explanation explanation =
-      explanation::explain(snapshot, server, options.name, find_asker(options, snapshot, zone), zone);
-  const Json servers = compare_servers(options, explanation, snapshot);
+  const explanation::Asker asker = find_asker(options, snapshot, zone);
+  const Explanation explanation = explanation::explain(snapshot, server, options.name, asker, zone);
+  const Json servers = compare_servers(options, explanation, server);
   const auto hidden = report_hidden_kinds(snapshot);
 
   if (options.json) {
     Json report = explanation_to_json(explanation, options);
-    report.update(Json{{"servers", servers}, {"hidden", hidden}});
+    report.update(
+        Json{{"servers", servers}, {"hidden", hidden}, {"settings", settings.empty() ? Json() : Json(settings)}});
     print_json(report);
   } else {
     print_explanation(explanation, servers, options, Style(environment));
+    print_settings(settings, snapshot.isolation);
   }
   return !explanation.fault && std::all_of(servers.begin(), servers.end(), is_success) ? exit_done : exit_failed;
 }

@@ -16,6 +16,9 @@ struct ExplainOptions {
   std::string corefile;
   cluster::SourceSettings source;
   std::vector<std::string> servers;
+  bool live = false;
+  /// With `live`, the labels of the DNS pods, or empty for the usual ones.
+  std::string selector;
   bool tcp = false;
   bool json = false;
 };

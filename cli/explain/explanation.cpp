@@ -218,6 +218,12 @@ std::optional<Finding> diagnose_isolation(const Snapshot& snapshot, const dns::N
   return std::nullopt;
 }
 
+void remark_on_observed_isolation(const Snapshot& snapshot, const Asker& asker, Explanation& result) {
+  if (!snapshot.isolation.only_observes || !result.service) return;
+  if (auto finding = diagnosis::why_hidden(snapshot, asker.client(), *result.service))
+    result.remarks.push_back(std::move(*finding));
+}
+
 /// Tries each name in turn. Returns whether one has records, which is then the result's name.
 bool search(const OfflineServer& server, const std::vector<dns::Name>& candidates, const Asker& asker,
             Explanation& result) {
@@ -230,6 +236,8 @@ bool search(const OfflineServer& server, const std::vector<dns::Name>& candidate
   return false;
 }
 
+}  // namespace
+
 dns::Name name_or_reverse(const std::string& name) {
   const auto address = Address::parse(name);
   const auto given = address ? dns::reverse_name(*address) : dns::Name::parse(name);
@@ -238,8 +246,6 @@ dns::Name name_or_reverse(const std::string& name) {
   if (!given || given->view().is_root()) throw InputError(quote(name) + " is not a domain name");
   return *given;
 }
-
-}  // namespace
 
 std::vector<std::string> describe_name(const dns::Name& name,
                                        const std::function<dns::Answer(dns::NameView, dns::Type)>& ask) {
@@ -293,7 +299,8 @@ Explanation explain(const Snapshot& snapshot, const OfflineServer& server, const
     result.remarks = std::move(inner.remarks);
     result.service = std::move(inner.service);
   }
-  if (snapshot.isolation.is_on() && is_hidden(server, result.name, lookup)) {
+  if (is_found) remark_on_observed_isolation(snapshot, asker, result);
+  if (snapshot.isolation.hides_names() && is_hidden(server, result.name, lookup)) {
     result.route.is_forwarded = false;
     if (!lookup.route.is_forwarded) result.answer = lookup.answer;
     result.fault =

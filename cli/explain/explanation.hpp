@@ -12,6 +12,9 @@ using diagnosis::Snapshot;
 using watch::Kind;
 using watch::Ref;
 
+/// Parses a name, or gives the reverse name of an IP address. Throws InputError.
+dns::Name name_or_reverse(const std::string& name);
+
 /// Summarises a server's answer for a name: the records' data, sorted, or else NXDOMAIN or the reason for the failure.
 std::vector<std::string> describe_name(const dns::Name& name,
                                        const std::function<dns::Answer(dns::NameView, dns::Type)>& ask);
@@ -25,8 +28,9 @@ struct Asker {
   SearchList search;
   Address address = {};
   bool is_on_host_network = false;
+  bool declares_dns_port = false;
 
-  diagnosis::Client client() const { return {ns, is_on_host_network}; }
+  diagnosis::Client client() const { return {ns, is_on_host_network, declares_dns_port}; }
 };
 
 struct Explanation {

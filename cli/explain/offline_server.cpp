@@ -34,6 +34,7 @@ std::shared_ptr<const zones::Catalog> publish(const diagnosis::Snapshot& snapsho
     watch::Pod pod{{}, "", "", {Address()}};
     pod.has_usual_search_path = false;
     pod.is_on_host_network = stand_in.is_on_host_network;
+    if (stand_in.declares_dns_port) pod.declare_dns_port();
     publisher->apply({{watch::Kind::pod, {stand_in.ns, "_"}}, std::move(pod)}, snapshot.now);
   }
   publisher->publish(snapshot.now);

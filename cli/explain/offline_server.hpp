@@ -37,6 +37,8 @@ class OfflineServer {
   const watch::Isolation& isolation() const;
   /// An address from which `isolate` hides nothing.
   static Address unrestricted_client() { return Address::from_bytes("\xff\xff\xff\xff"); }
+  /// An address that sees only shared names, unless `unrestricted` lists it.
+  static Address outside_client() { return Address::parse("169.254.0.1").value(); }
   Result ask(dns::NameView name, dns::Type type, const Address& client) const;
 
  private:

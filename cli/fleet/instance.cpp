@@ -58,6 +58,7 @@ Instance Instance::from_pod(const Field& pod) {
   instance.image = container["image"].text();
   instance.addresses = watch::pod_from_json(pod).addresses;
   instance.is_on_host_network = pod["spec"]["hostNetwork"].flag();
+  instance.has_kube_dns_label = pod["metadata"]["labels"]["k8s-app"].text() == "kube-dns";
 
   const std::optional<Field> status = status_of_container(pod["status"], instance.container);
   if (status) instance.image_id = (*status)["imageID"].text();

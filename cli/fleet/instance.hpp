@@ -15,6 +15,7 @@ struct Instance {
   static Instance from_pod(const watch::Field& pod);
   /// Returns a JSON object with the keys `pod`, `node` and `workload`.
   watch::Json to_json() const;
+  bool belongs_to(std::string_view kind) const { return workload.starts_with(pod.ns + "/" + std::string(kind) + "/"); }
 
   watch::Key pod;
   std::string node;
@@ -26,6 +27,8 @@ struct Instance {
   std::string image_id;
   std::vector<Address> addresses;
   bool is_on_host_network = false;
+  /// It has the label by which the kube-dns Service usually selects its pods.
+  bool has_kube_dns_label = false;
 
   Outcome outcome = Outcome::unasked;
   /// Why it did not answer.

@@ -159,6 +159,23 @@ void Survey::ask(const CommandFor& command_for, const OnReply& on_reply) {
   Round(instances_, command_for, on_reply, *client_, loop_, timeout_).run(parallel_, has_terminal_);
 }
 
+void Survey::ask_again(const std::set<const Instance*>& chosen, const CommandFor& command_for,
+                       const OnReply& on_reply) {
+  for (Instance& instance : instances_) {
+    if (chosen.contains(&instance)) instance.outcome = Instance::Outcome::unasked;
+  }
+  ask(command_for, on_reply);
+}
+
+bool Survey::list(watch::Kind kind, const std::string& ns,
+                  const std::function<void(const watch::Field&)>& visit) const {
+  return diagnosis::Listing(access_).list({.kind = kind, .ns = ns, .unstructured = true},
+                                          [&](const watch::Change& change) {
+                                            if (const auto* document = std::get_if<watch::Document>(&change.object))
+                                              visit(watch::Field(**document));
+                                          });
+}
+
 std::map<Address, std::string> Survey::name_pods(const std::set<Address>& addresses) const {
   std::map<Address, std::vector<std::string>> owners;
   const auto take = [&](const watch::Change& change) {

@@ -30,6 +30,13 @@ class Survey {
   const std::vector<Instance>& instances() const { return instances_; }
   /// Runs the command in the instances, several at a time, and returns when each has answered or failed.
   void ask(const CommandFor& command_for, const OnReply& on_reply);
+  /// Leaves these instances out. It must come before ask().
+  void skip(const std::function<bool(const Instance&)>& is_skipped) { std::erase_if(instances_, is_skipped); }
+  /// Runs a further command in some of the instances, which then count as unanswered if it fails.
+  void ask_again(const std::set<const Instance*>& chosen, const CommandFor& command_for, const OnReply& on_reply);
+  /// Visits the objects of a namespace, or of all if `ns` is empty. Returns false if RBAC forbids listing them.
+  bool list(watch::Kind kind, const std::string& ns, const std::function<void(const watch::Field&)>& visit) const;
+  const std::string& home_namespace() const { return access_.home_namespace; }
   /// Returns `namespace/name` for each of the addresses that exactly one pod has. Empty if pods cannot be listed.
   std::map<Address, std::string> name_pods(const std::set<Address>& addresses) const;
 

@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "cli/common/exit_code.hpp"
 #include "cli/fleet/survey.hpp"
+#include "cli/status/cluster_evidence.hpp"
 #include "cli/status/oddities.hpp"
 
 namespace rollcall::fleet {
@@ -22,16 +23,18 @@ std::string render_statuses(const std::vector<InstanceStatus>& statuses, const S
     std::string kinds;
     std::vector<std::string> texts;
     for (const Oddity& oddity : status.oddities) {
-      kinds += std::to_string(static_cast<int>(oddity.kind));
+      kinds += static_cast<char>('a' + static_cast<int>(oddity.kind));
       texts.push_back(fmt::format("{}: {}", oddity.name(), oddity.detail));
     }
     (kinds.empty() ? well : odd)[kinds + "/" + status.role + status.instance->workload].push_back(
         {status.instance->pod.to_string(), status.instance->node, status.role, status.version, status.configuration,
+         status.isolation.empty() ? "-" : status.isolation, status.secrets,
          kinds.empty() ? status.summary : join(texts, "; ")});
   }
-  return format_groups(style, {"ODD", "NODE", "ROLE", "VERSION", "CONFIGURATION", "WHY"}, odd) +
+  return format_groups(style, {"ODD", "NODE", "ROLE", "VERSION", "CONFIGURATION", "ISOLATION", "SECRETS", "WHY"}, odd) +
          survey.render_absent(style) +
-         format_groups(style, {"WELL", "NODE", "ROLE", "VERSION", "CONFIGURATION", "STATE"}, well);
+         format_groups(style, {"WELL", "NODE", "ROLE", "VERSION", "CONFIGURATION", "ISOLATION", "SECRETS", "STATE"},
+                       well);
 }
 
 watch::Json describe_status(const InstanceStatus& status, watch::Json server) {
@@ -57,6 +60,10 @@ int show_status(const commands::StatusOptions& options, const Environment& envir
         statuses.emplace_back(instance, reply["server"].required());
         if (options.json) replies[&instance] = reply["server"].json();
       });
+  find_ended_isolation(statuses, survey);
+  find_bypassed_caches(statuses, survey);
+  std::erase_if(statuses,
+                [](const InstanceStatus& status) { return status.instance->outcome != Instance::Outcome::answered; });
   compare_statuses(statuses);
 
   watch::Json report = survey.absent_to_json();

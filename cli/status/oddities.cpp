@@ -60,11 +60,73 @@ class Ballot {
   std::map<std::string, std::pair<size_t, std::string>> candidates_;
 };
 
+ptrdiff_t strictness_of(const InstanceStatus& status) {
+  constexpr std::array<std::string_view, 5> states{"", "off", "observing", "partial", "on"};
+  const auto* const found = std::ranges::find(states, status.isolation);
+  return found == states.end() ? 0 : found - states.begin();
+}
+
+/// The strictest server sets the standard even if no pod asks it, since the usual mistake is to turn isolation on in a
+/// workload that pods do not use. But a laxer server does no harm unless pods ask it.
+void compare_isolation(std::vector<InstanceStatus>& statuses) {
+  const InstanceStatus& strictest = *std::ranges::max_element(statuses, {}, [](const InstanceStatus& status) {
+    return std::pair(strictness_of(status), status.role != "node");
+  });
+  Ballot rules;
+  for (const InstanceStatus& status : statuses) {
+    if (status.takes_pod_queries && !status.isolation_rules.empty()) rules.add(status.isolation_rules, status.loaded);
+  }
+  for (InstanceStatus& status : statuses) {
+    if (status.isolation.empty() || (!status.takes_pod_queries && status.role != "node")) continue;
+    if (strictness_of(status) < strictness_of(strictest)) {
+      status.oddities.push_back(
+          {Oddity::Kind::isolation_differs, fmt::format("it is {} {}, but {} in {}", status.isolation,
+                                                        status.role == "node" ? "in its upstream" : "here",
+                                                        strictest.isolation, strictest.instance->workload)});
+    } else if (!status.isolation_rules.empty() && status.isolation_rules != rules.winner()) {
+      status.oddities.push_back({Oddity::Kind::isolation_differs,
+                                 "its label, shared_namespaces or unrestricted differ from the other servers'"});
+    }
+  }
+}
+
+void check_isolation_and_traffic(const watch::Field& server, InstanceStatus& status) {
+  const watch::Field isolation = server["isolation"];
+  status.isolation = isolation["state"].text();
+  status.isolation_rules = isolation["rules"].text();
+  status.has_isolate_option = isolation["configured"].flag();
+  if (isolation["ended"].present()) {
+    status.oddities.push_back({Oddity::Kind::isolation_ended,
+                               fmt::format("the reload at {} dropped isolate; restore it, or write `isolate off`",
+                                           isolation["ended"].text())});
+  }
+  const watch::Field queries = server["podQueries"];
+  status.takes_pod_queries |= queries["recent"].flag();
+  if (status.role == "node" && !queries["recent"].flag(true)) status.quiet_for = 1s * queries["quietSeconds"].count();
+
+  std::vector<std::string> leftovers;
+  for (const watch::Field& address : server["leftoverRules"].items()) leftovers.push_back(address.string());
+  if (!leftovers.empty()) {
+    status.oddities.push_back({Oddity::Kind::leftover_rules,
+                               "delete node-local-dns's NOTRACK rules in iptables for " + join(leftovers, " and ")});
+  }
+}
+
 }  // namespace
 
+std::string format_secrets(const watch::Field& server) {
+  std::vector<std::string> texts;
+  for (const watch::Field& secret : server["secrets"].items()) {
+    const std::string fingerprint = secret["fingerprint"].string();
+    texts.push_back(secret["retiring"].flag() ? "(" + fingerprint + ")" : fingerprint);
+  }
+  return texts.empty() ? "none" : join(texts, ",");
+}
+
 std::string_view Oddity::name() const {
-  constexpr std::array names{"stale",         "not-ready",     "unsubscribed",       "reload-failed",
-                             "upstream-down", "other-version", "other-configuration"};
+  constexpr std::array names{"isolation-ended",    "other-isolation", "stale",         "not-ready",     "unsubscribed",
+                             "bypassed",           "leftover-rules",  "reload-failed", "upstream-down", "other-version",
+                             "other-configuration"};
   return names.at(static_cast<size_t>(kind));
 }
 
@@ -79,6 +141,9 @@ InstanceStatus::InstanceStatus(const Instance& of, const watch::Field& server)
   if (role == "node") summary = check_subscriptions(server, oddities);
   const int64_t nodes = int64_t{server["subscribers"]["keyed"].count()} + server["subscribers"]["anonymous"].count();
   if (role != "node") summary = nodes > 0 ? fmt::format("ready, {} subscribed", nodes) : "ready";
+  secrets = server["secrets"].present() ? format_secrets(server) : "-";
+  takes_pod_queries = nodes > 0;
+  check_isolation_and_traffic(server, *this);
 
   const watch::Field reload = server["lastReload"];
   if (const auto lines = split(reload["error"].text(), "\n"); !lines.empty()) {
@@ -95,6 +160,8 @@ InstanceStatus::InstanceStatus(const Instance& of, const watch::Field& server)
 }
 
 void compare_statuses(std::vector<InstanceStatus>& statuses) {
+  if (statuses.empty()) return;
+  compare_isolation(statuses);
   Ballot versions;
   std::map<std::string, Ballot> configurations;
   for (const InstanceStatus& status : statuses) {

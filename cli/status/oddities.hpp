@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,7 +10,19 @@ namespace rollcall::fleet {
 
 /// A problem with a server, or a way in which it differs from the others. The kinds are in order of severity.
 struct Oddity {
-  enum class Kind { stale, not_ready, unsubscribed, reload_failed, upstream_down, version, configuration };
+  enum class Kind {
+    isolation_ended,
+    isolation_differs,
+    stale,
+    not_ready,
+    unsubscribed,
+    bypassed,
+    leftover_rules,
+    reload_failed,
+    upstream_down,
+    version,
+    configuration
+  };
 
   std::string_view name() const;
 
@@ -30,11 +43,26 @@ struct InstanceStatus {
   std::string loaded;
   /// A node cache's subscription state, or a cluster DNS server's number of subscribers.
   std::string summary;
+  /// `off`, `observing`, `partial` or `on`. It is empty for a server that has no say, or does not tell.
+  std::string isolation;
+  /// A digest of the options of `isolate`. A node cache does not know it.
+  std::string isolation_rules;
+  bool has_isolate_option = false;
+  /// The fingerprints of its shared secrets.
+  std::string secrets;
+  /// A pod has asked it lately, or it serves node caches.
+  bool takes_pod_queries = false;
+  /// For how long a node cache has had no query from a pod, if it has had none lately.
+  std::optional<Duration> quiet_for;
   std::vector<Oddity> oddities;
 };
 
-/// Marks the servers whose version differs from the majority's, or whose configuration differs from the majority's in
-/// their workload. The newer value wins a tie. Then sorts the servers with problems first.
+/// Formats the fingerprints in a server's status. One that is in its grace period is in brackets.
+std::string format_secrets(const watch::Field& server);
+
+/// Marks the servers that isolate less than others do, and those whose version differs from the majority's, or whose
+/// configuration differs from the majority's in their workload. The newer value wins a tie. Then sorts the servers with
+/// problems first.
 void compare_statuses(std::vector<InstanceStatus>& statuses);
 
 }  // namespace rollcall::fleet

@@ -7,6 +7,7 @@
 #include "cli/common/exit_code.hpp"
 #include "cli/common/terminal.hpp"
 #include "cli/status/fleet_status.hpp"
+#include "cli/status/oddities.hpp"
 #include "server/control/socket.hpp"
 #include "watch/objects/from_json.hpp"
 
@@ -111,13 +112,28 @@ std::string render_subscribers(const Field& counts, const Style& style) {
   return format_table(style, {"SUBSCRIBERS WITH KEY", "WITHOUT", "REFUSED", "INVALIDATIONS"}, {row});
 }
 
+std::string render_isolation(const Field& server) {
+  const Field isolation = server["isolation"];
+  std::string text;
+  if (isolation.present()) {
+    text = "Isolation: " + isolation["state"].string();
+    if (isolation["label"].present()) text += ", by the label " + isolation["label"].string();
+    if (isolation["ended"].present()) text += ", since a reload at " + isolation["ended"].string();
+    text += server["role"].text() == "node" ? ", in the cluster DNS server\n" : "\n";
+  }
+  if (!server["secrets"].items().empty()) text += "Shared secrets: " + fleet::format_secrets(server) + "\n";
+  for (const Field& address : server["leftoverRules"].items())
+    text += "iptables has a leftover NOTRACK rule for " + address.string() + "\n";
+  return text;
+}
+
 std::string render_server(const Field& server, const Style& style) {
   const Field reload = server["lastReload"];
   const std::string outcome =
       reload["error"].text().empty() ? "succeeded" : "failed: " + printable(reload["error"].text());
-  return fmt::format("Rollcall {}, started {}, {}\nLast reload: {}\n\n", server["version"].text(),
+  return fmt::format("Rollcall {}, started {}, {}\nLast reload: {}\n{}\n", server["version"].text(),
                      server["started"].text(), server["ready"].flag() ? style.good("ready") : style.bad("not ready"),
-                     reload.present() ? reload["time"].string() + ", " + outcome : "none") +
+                     reload.present() ? reload["time"].string() + ", " + outcome : "none", render_isolation(server)) +
          table_of(server["watches"],
                   {{"WATCH", "kind"},
                    {"STATE", "state"},

@@ -35,7 +35,11 @@ bool has_subscription(const watch::Field& server) {
 void name_clients(Traffic& traffic, fleet::Survey& survey) {
   std::set<Address> clients;
   for (const Traffic::Query& query : traffic.queries) clients.insert(query.client);
-  if (std::ranges::all_of(clients, [&](const Address& client) { return traffic.pods.contains(client); })) return;
+  // With `isolate`, a server knows the namespace of every other pod, and calls it `namespace/?`.
+  const auto has_name = [&](const Address& client) {
+    return traffic.pods.contains(client) && !traffic.pods.at(client).ends_with("/?");
+  };
+  if (std::ranges::all_of(clients, has_name)) return;
   for (auto& [address, pod] : survey.name_pods(clients)) traffic.pods[address] = std::move(pod);
 }
 
@@ -65,6 +69,7 @@ FleetTraffic gather_traffic(fleet::Survey& survey) {
     merged.traffic.seconds = std::max(merged.traffic.seconds, traffic.seconds);
     if (merged.traffic.zone.empty()) merged.traffic.zone = traffic.zone;
     merged.traffic.pods.merge(traffic.pods);
+    for (const auto& [pair, count] : traffic.would_hide) merged.traffic.would_hide[pair].add(count);
     for (Traffic::Query& query : traffic.queries) {
       if (query.is_relayed ? has_nodes : is_central && forwarders.contains(query.client)) {
         relayed += query.weight;

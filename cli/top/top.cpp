@@ -45,11 +45,26 @@ std::string render_top_table(const watch::Field& report, std::string_view list, 
   return format_table(style, heading, rows);
 }
 
+std::string render_would_hide(const watch::Field& report, const Style& style) {
+  constexpr size_t max_rows = 30;
+  std::vector<Row> rows;
+  const std::vector<watch::Field> pairs = report["wouldHide"].items();
+  for (const watch::Field& pair : pairs) {
+    if (rows.size() == max_rows) break;
+    rows.push_back({pair["from"].string(), pair["to"].string(), std::to_string(pair["lookups"].integer()),
+                    format_duration(1s * pair["secondsAgo"].count()) + " ago"});
+  }
+  if (pairs.size() > max_rows)
+    rows.push_back({fmt::format("and {} more, in --json", pairs.size() - max_rows), "", "", ""});
+  return format_table(style, {"WOULD HIDE FROM", "NAMES IN", "LOOKUPS SINCE START", "LAST"}, rows);
+}
+
 std::string render_top(const watch::Json& json, const Style& style) {
   const watch::Field report(json);
   const int64_t total = report["queries"].integer();
   std::string text = fmt::format("{} queries in the last {} s. From a sample, ± marks an estimate and + a minimum.\n\n",
                                  total, report["seconds"].integer());
+  text += render_would_hide(report, style);
   for (const auto& [list, title] : {std::pair{"clients", "CLIENT"},
                                     {"clientNamespaces", "FROM NAMESPACE"},
                                     {"suffixes", "SUFFIX"},

@@ -39,6 +39,10 @@ Traffic Traffic::from_json(const watch::Field& reply) {
     if (const auto address = Address::parse(text)) traffic.pods[*address] = pod.text();
   }
   for (const watch::Field& stratum : reply["strata"].required().items()) read_stratum(stratum, traffic.queries);
+  for (const watch::Field& pair : reply["wouldHide"].items()) {
+    traffic.would_hide[{pair["from"].string(), pair["to"].string()}].add(
+        {pair["lookups"].integer(), pair["secondsAgo"].integer()});
+  }
   return traffic;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <vector>
@@ -21,6 +22,17 @@ struct Traffic {
     double weight = 1;
   };
 
+  /// What `isolate LABEL observe` has counted for one pair of namespaces, since the server started.
+  struct WouldHide {
+    int64_t lookups = 0;
+    int64_t seconds_ago = INT64_MAX;
+
+    void add(const WouldHide& more) {
+      lookups += more.lookups;
+      seconds_ago = std::min(seconds_ago, more.seconds_ago);
+    }
+  };
+
   /// From a server's reply to `top`. Throws watch::FieldError.
   static Traffic from_json(const watch::Field& reply);
 
@@ -30,6 +42,8 @@ struct Traffic {
   /// `namespace/name`, where it is known.
   std::map<Address, std::string> pods;
   std::vector<Query> queries;
+  /// Keyed by the asking and the asked namespace.
+  std::map<std::pair<std::string, std::string>, WouldHide> would_hide = {};
 };
 
 }  // namespace rollcall::commands

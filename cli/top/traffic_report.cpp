@@ -196,6 +196,19 @@ std::string_view namespace_in(std::string_view name, const std::string& zone) {
   return {};
 }
 
+/// The pairs that are still asking come first, since those are what the operator has yet to deal with.
+watch::Json list_would_hide(const Traffic& traffic) {
+  std::vector<std::pair<std::pair<std::string, std::string>, Traffic::WouldHide>> pairs(traffic.would_hide.begin(),
+                                                                                        traffic.would_hide.end());
+  std::ranges::stable_sort(
+      pairs, {}, [](const auto& pair) { return std::pair(pair.second.seconds_ago / 60, -pair.second.lookups); });
+  watch::Json rows = watch::Json::array();
+  for (const auto& [pair, count] : pairs)
+    rows.push_back(
+        {{"from", pair.first}, {"to", pair.second}, {"lookups", count.lookups}, {"secondsAgo", count.seconds_ago}});
+  return rows;
+}
+
 }  // namespace
 
 watch::Json report_traffic(const Traffic& traffic) {
@@ -232,7 +245,8 @@ watch::Json report_traffic(const Traffic& traffic) {
                      {"slow", tables.table(SampledResult::slow_upstream, asked)},
                      {"failing", tables.table(SampledResult::failed_upstream, asked)},
                      {"failingSuffixes", tables.table(SampledResult::failed_upstream, asked, suffixes)},
-                     {"searched", tables.table(SampledResult::missing, searched)}};
+                     {"searched", tables.table(SampledResult::missing, searched)},
+                     {"wouldHide", list_would_hide(traffic)}};
   for (watch::Json& row : report["clients"]) {
     row["address"] = row["name"];
     const std::string_view pod = tables.pod_at(watch::Field(row)["address"].address());

@@ -71,9 +71,7 @@ void check_sharing(const Snapshot& snapshot, const Ref& service, Findings& findi
   }
 }
 
-}  // namespace
-
-std::optional<Finding> why_hidden(const Snapshot& snapshot, const Client& client, const Key& service) {
+std::optional<Finding> why_rules_hide(const Snapshot& snapshot, const Client& client, const Key& service) {
   using enum Finding::Severity;
   const watch::Isolation& rules = snapshot.isolation;
   const watch::PackedDocument* object = snapshot.find({Kind::service, service});
@@ -87,6 +85,12 @@ std::optional<Finding> why_hidden(const Snapshot& snapshot, const Client& client
         rules.unrestricted_subnets.empty() && object != nullptr ? error : warning, "other-tenant",
         "with `isolate`, a pod on the host's network sees only shared names, unless its node's address is unrestricted",
         share + ", or add the nodes' subnet to `unrestricted`"};
+  }
+  if (client.declares_dns_port && rules.restricts_dns_pods_in(client.ns)) {
+    return Finding{
+        error, "other-tenant",
+        "with `isolate`, a kube-system pod that declares port 53 sees only shared names, as it may be a DNS cache",
+        share + ", or write `unrestricted kube-system`"};
   }
   if (client.ns == service.ns || rules.unrestricted_namespaces.contains(client.ns)) return std::nullopt;
 
@@ -112,6 +116,17 @@ std::optional<Finding> why_hidden(const Snapshot& snapshot, const Client& client
                  fmt::format("`isolate` hides Service {} from namespace {}: {}, and {}", service.to_string(), client.ns,
                              describe(service.ns, theirs), describe(client.ns, ours)),
                  fix};
+}
+
+}  // namespace
+
+std::optional<Finding> why_hidden(const Snapshot& snapshot, const Client& client, const Key& service) {
+  std::optional<Finding> finding = why_rules_hide(snapshot, client, service);
+  if (finding && snapshot.isolation.only_observes) {
+    finding->severity = Finding::Severity::warning;
+    finding->cause = "once `observe` is removed, " + finding->cause;
+  }
+  return finding;
 }
 
 Findings check_isolation(const Snapshot& snapshot) {

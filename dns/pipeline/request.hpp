@@ -47,6 +47,11 @@ struct Arrival {
   bool may_wait = true;
   /// `client` is a node cache without the shared secret, so the pod that it asks for is unknown.
   bool is_anonymous = false;
+  /// Set only for a query of `explain --live`, which did not really come from `client`. If `isolate` hides a Service
+  /// from the client, or would, its namespace and name are stored here.
+  std::string* hidden_service = nullptr;
+
+  bool is_diagnostic() const { return hidden_service != nullptr; }
 };
 
 /// The state of a query while it is in the server, which survives replays. Fields that are not used allocate nothing.
@@ -110,6 +115,8 @@ struct Request {
   };
   std::optional<Wait> hold;
   bool was_held = false;
+  /// `isolate LABEL observe` has counted the query, and must not count its replays.
+  bool was_observed = false;
   /// Asks for the query to be run again after it is answered, so that the cache can refresh an entry.
   bool wants_refresh = false;
   /// This run refreshes a cache entry, and no client waits for it.

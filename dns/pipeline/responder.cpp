@@ -61,7 +61,10 @@ std::optional<size_t> Responder::run_pass(const Router& router, std::string_view
   reply_.recursion_available = options.recursive;
   reply_.udp_limit = std::min(reply_.udp_limit, options.udp_limit);
   const Encoded encoded = encode_for_client(exchange, outcome, out);
-  if (!query.question_bytes().empty()) traffic_->record(exchange);
+  if (!query.question_bytes().empty() && !request.arrival.is_diagnostic()) {
+    traffic_->record(exchange);
+    pod_traffic_.record(request);
+  }
   if (block != nullptr) {
     for (const auto& hook : block->hooks()) hook->on_reply(exchange, {out.data(), encoded.size});
   } else if (router.unrouted_hook) {
@@ -125,6 +128,8 @@ void Responder::refresh(const std::shared_ptr<const Router>& router, std::string
   request.is_refresh = true;
   request.arrival.stream = nullptr;
   request.arrival.validity = nullptr;
+  request.arrival.hidden_service = nullptr;
+  request.was_observed = true;
   resume(park(router, packet, std::move(request), [](std::string_view) {}), nullptr);
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/log/log.hpp"
 #include "base/metrics/counter.hpp"
+#include "dns/pipeline/pod_traffic.hpp"
 #include "dns/pipeline/router.hpp"
 #include "dns/pipeline/traffic_sample.hpp"
 
@@ -49,6 +50,7 @@ class Responder {
   size_t waiting() const { return parked_.size(); }
   const ResponderCounters& counters() const { return counters_; }
   const TrafficSample& traffic() const { return *traffic_; }
+  PodTraffic& pod_traffic() { return pod_traffic_; }
 
  private:
   struct Parked {
@@ -87,6 +89,7 @@ class Responder {
   std::list<Parked> spare_;
   std::unique_ptr<char[]> late_reply_;
   ResponderCounters counters_;
+  PodTraffic pod_traffic_;
   std::unique_ptr<TrafficSample> traffic_ = std::make_unique_for_overwrite<TrafficSample>();
 };
 

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <future>
+#include <set>
+#include <tuple>
 #include <utility>
 
 #include "dns/forward/worker_links.hpp"
@@ -49,8 +51,9 @@ class Server::Worker {
   }
   ~Worker() { stop(); }
 
-  void serve(const Listeners& listeners, NewSockets& fresh) {
+  void serve(const Listeners& listeners, NewSockets& fresh, const std::set<Address>& own_addresses) {
     loop_.call([&] {
+      responder_.pod_traffic().set_own_addresses(own_addresses);
       for (auto& [address, binding] : bindings_) {
         binding.route->router =
             listeners.contains(address) && !fresh.contains(address) ? listeners.at(address) : nullptr;
@@ -104,7 +107,25 @@ class Server::Worker {
     return future;
   }
 
+  void answer_as(std::shared_ptr<const Router> router, const Address& client, std::string packet, OnAnswer done) {
+    loop_.post([this, router = std::move(router), client, packet = std::move(packet), done = std::move(done)] {
+      const auto hidden = std::make_shared<std::string>();
+      const Arrival arrival{.client = SocketAddress{client, 0},
+                            .transport = Transport::tcp,
+                            .time = loop_.now(),
+                            .hidden_service = hidden.get()};
+      bool is_waiting = false;
+      std::string reply(max_message_size, '\0');
+      reply.resize(responder_.respond(router, packet, arrival, reply, [&]() -> Responder::Deliver {
+        is_waiting = true;
+        return [hidden, done](std::string_view late) { done(late, *hidden); };
+      }));
+      if (!is_waiting) done(reply, *hidden);
+    });
+  }
+
   void stop() { loop_.stop(); }
+  Instant last_pod_query() { return responder_.pod_traffic().last_query(); }
   size_t tcp_connections() const { return tcp_.connections(); }
   const ResponderCounters& counters() const { return responder_.counters(); }
 
@@ -172,7 +193,9 @@ void Server::serve(const Listeners& listeners) {
       const Sockets probe(address, *router, PortSharing::exclusive);
     for (NewSockets& sockets : fresh) sockets.try_emplace(address, address, *router, PortSharing::shared);
   }
-  for (size_t i = 0; i < workers_.size(); ++i) workers_[i]->serve(listeners, fresh[i]);
+  std::set<Address> own_addresses;
+  for (const InterfaceAddress& local : interface_addresses()) own_addresses.insert(local.address);
+  for (size_t i = 0; i < workers_.size(); ++i) workers_[i]->serve(listeners, fresh[i], own_addresses);
   for (auto& [address, router] : std::exchange(current_, listeners)) replaced_.add(std::move(router));
 }
 
@@ -208,6 +231,23 @@ std::vector<TrafficSample::Entry> Server::read_traffic() {
       std::ranges::move(pending.get(), std::back_inserter(entries));
   }
   return entries;
+}
+
+std::optional<Instant> Server::last_pod_query() const {
+  Instant last = Instant::min();
+  for (const auto& worker : workers_) last = std::max(last, worker->last_pod_query());
+  return last == Instant::min() ? std::nullopt : std::optional(last);
+}
+
+void Server::answer_as(const Address& client, std::string packet, OnAnswer done) {
+  const auto suits_a_pod = [&](const Listeners::value_type& listener) {
+    const auto& [address, router] = listener;
+    return std::tuple(!router->tls, !address.address.is_loopback(), address.port == 53,
+                      address.address.is_v4() == client.is_v4());
+  };
+  const auto listener = std::ranges::max_element(current_, {}, suits_a_pod);
+  if (listener == current_.end()) return done("", "");
+  workers_.front()->answer_as(listener->second, client, std::move(packet), std::move(done));
 }
 
 size_t Server::tcp_connections() const {

@@ -52,6 +52,13 @@ class Server {
   size_t tcp_connections() const;
   /// Returns the traffic samples of all workers, skipping any worker that is stuck.
   std::vector<TrafficSample::Entry> read_traffic();
+  /// See PodTraffic.
+  std::optional<Instant> last_pod_query() const;
+
+  /// Gets the reply, which is empty if the query was dropped, and Arrival::hidden_service.
+  using OnAnswer = std::function<void(std::string_view reply, const std::string& hidden_service)>;
+  /// Answers a query as if `client` had sent it over TCP. `done` is called on a worker's thread.
+  void answer_as(const Address& client, std::string packet, OnAnswer done);
 
  private:
   class Worker;

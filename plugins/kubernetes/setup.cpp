@@ -224,7 +224,7 @@ void configure_isolation(Line directive, Settings& settings) {
 
 /// One server block without `isolate` defeats the isolation of the others.
 void warn_of_partial_isolation(BlockParser& parser) {
-  const auto isolates = [](const cluster::Request& request) { return request.records.isolation.is_on(); };
+  const auto isolates = [](const cluster::Request& request) { return request.records.isolation.hides_names(); };
   const auto& requests = parser.config.cluster_requests;
   const std::string warning = "only some kubernetes directives have isolate, so the others show every tenant's names";
   if (std::ranges::any_of(requests, isolates) && !std::ranges::all_of(requests, isolates) &&

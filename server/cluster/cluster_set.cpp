@@ -54,7 +54,7 @@ ClusterSet::ClusterSet(const std::vector<Request>& requests, const ClusterSet* p
     if (previous != nullptr && std::ranges::any_of(previous->entries_, std::bind_front(take_over, std::ref(entry))))
       continue;
     for (const zones::RecordOptions& records : entry.options.records)
-      entry.options.publishers.push_back(std::make_shared<zones::Publisher>(records));
+      entry.options.publishers.push_back(std::make_shared<zones::Publisher>(records, log));
     entry.watches = std::make_shared<WatchSet>(entry.settings, Publishers(entry.options.publishers), startup_timeout_,
                                                environment, subscribers, log);
   }
@@ -87,6 +87,15 @@ std::vector<std::shared_ptr<const zones::Catalog>> ClusterSet::local_catalogs() 
     for (const auto& publisher : entry.options.publishers) catalogs.emplace_back(publisher, &publisher->catalog());
   }
   return catalogs;
+}
+
+std::vector<zones::ObservedLookups::Pair> ClusterSet::observed_lookups(size_t limit) const {
+  std::vector<zones::ObservedLookups::Pair> pairs;
+  for (const auto& catalog : local_catalogs()) {
+    const zones::ObservedLookups* observed = catalog->tenants ? catalog->tenants->observed_lookups() : nullptr;
+    if (observed != nullptr) std::ranges::move(observed->read(limit), std::back_inserter(pairs));
+  }
+  return pairs;
 }
 
 void ClusterSet::activate() {

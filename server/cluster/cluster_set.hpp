@@ -21,6 +21,9 @@ class ClusterSet {
   /// Returns the catalogs of the cluster itself, without those of imported Services.
   std::vector<std::shared_ptr<const zones::Catalog>> local_catalogs() const;
 
+  /// Returns what `isolate LABEL observe` has counted in each catalog. See ObservedLookups::read() for `limit`.
+  std::vector<zones::ObservedLookups::Pair> observed_lookups(size_t limit) const;
+
   /// Applies the new options. Until this is called, reused watches keep their old options.
   void activate();
 

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/base64.hpp"
 #include "base/text.hpp"
 #include "embedded/cluster.hpp"
 #include "server/control/traffic_json.hpp"
@@ -139,6 +140,13 @@ void answer_top(const Json& limit, const ServerView& server, Reply reply) {
       thin_sample(server.traffic(), limit.is_number_unsigned() ? limit.get<size_t>() : default_sample_limit, random);
   Json sample{
       {"seconds", whole_seconds(server.traffic_window)}, {"pods", Json::object()}, {"strata", sample_to_json(entries)}};
+  sample["wouldHide"] = Json::array();
+  for (const zones::ObservedLookups::Pair& pair : server.clusters.observed_lookups(SIZE_MAX)) {
+    sample["wouldHide"].push_back({{"from", pair.from},
+                                   {"to", pair.to},
+                                   {"lookups", pair.lookups},
+                                   {"secondsAgo", whole_seconds(std::max<Duration>(server.now - pair.last_seen, 0s))}});
+  }
   const auto& clusters = server.clusters.entries();
   if (clusters.empty()) return reply(sample);
   sample["zone"] = clusters.front().options.zone;
@@ -152,11 +160,22 @@ void answer_top(const Json& limit, const ServerView& server, Reply reply) {
   });
 }
 
+void answer_query(const Field& request, const ServerView& server, const Reply& reply) try {
+  const auto packet = from_base64(request["packet"].text());
+  if (!packet) request["packet"].fail("is not in base64");
+  server.answer_as(request["client"].address(), *packet, [reply](std::string_view answer, const std::string& hidden) {
+    reply({{"packet", to_base64(answer)}, {"hiddenService", hidden}});
+  });
+} catch (const watch::FieldError& error) {
+  reply({{"error", error.what()}});
+}
+
 }  // namespace
 
 void answer_request(Json request, const ServerView& server, Reply reply) {
   const Json action = request.is_object() ? request["do"] : Json();
   if (action == "top") return answer_top(request["limit"], server, std::move(reply));
+  if (action == "query") return answer_query(Field(request), server, reply);
   Json more = Json::object();
   if (action == "status") {
     more["server"] = server.status();

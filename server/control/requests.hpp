@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dns/pipeline/traffic_sample.hpp"
+#include "dns/server/server.hpp"
 #include "server/cluster/cluster_set.hpp"
 #include "server/control/socket.hpp"
 
@@ -12,12 +13,16 @@ struct ServerView {
   std::function<Json()> status;
   std::function<std::vector<dns::TrafficSample::Entry>()> traffic;
   Duration traffic_window;
+  Instant now;
+  std::function<void(const Address& client, std::string packet, dns::Server::OnAnswer done)> answer_as;
 };
 
 /// The server's side of the commands.
 ///
 ///     {"do": "status"}   gives {"server"}, and with an embedded cluster all that "show" gives
-///     {"do": "top", "limit"}   gives {"seconds", "zone", "pods": {ADDRESS: NAME}, "strata"}; see traffic_json.hpp
+///     {"do": "top", "limit"}   gives {"seconds", "zone", "pods": {ADDRESS: NAME}, "strata", "wouldHide"};
+///                              see traffic_json.hpp
+///     {"do": "query", "client", "packet"}   gives {"packet", "hiddenService"}; the packets are in base64
 ///
 /// These need an embedded cluster:
 ///

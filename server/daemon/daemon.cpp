@@ -42,7 +42,7 @@ class Daemon {
                          if (phase_ == Phase::serving) activate();
                        }}),
         server_(dns::ServerOptions::for_workers(process_.workers, options.sharing), process_.subscribers, process_.log),
-        reporter_({process_, reloader_, watchdog_, server_, log_queue, options.node != nullptr,
+        reporter_({process_, reloader_, watchdog_, server_, log_queue, options.node,
                    [this] { return readiness_page().status == 200; }}) {
     for (const config::Plugin& plugin : options.plugins) {
       if (plugin.register_metrics != nullptr) plugin.register_metrics(process_.metrics);

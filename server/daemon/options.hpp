@@ -25,6 +25,8 @@ class NodeRole {
   /// Called once the server answers. The result is dropped just before it stops taking queries.
   virtual Handle while_serving(config::Process& process, std::function<bool()> is_responsive) = 0;
   virtual bool is_ready(bool is_stopping) const = 0;
+  /// The node cache's addresses for which another program has left NOTRACK rules.
+  virtual std::vector<std::string> leftover_rules() const = 0;
 };
 
 struct Options {

@@ -1,5 +1,6 @@
 #include "server/daemon/reporter.hpp"
 
+#include <functional>
 #include <utility>
 
 #include "server/control/configuration_digest.hpp"
@@ -11,6 +12,7 @@ namespace rollcall::daemon {
 
 void Reporter::note_activation() {
   running_digest_ = control::configuration_digest(from_.reloader.fingerprint(), from_.process.environment);
+  isolation_.note_activation(from_.reloader.current(), from_.process.main_loop.wall_time());
   update_control_socket();
 }
 
@@ -21,9 +23,12 @@ void Reporter::update_control_socket() {
 
   EventLoop& loop = from_.process.main_loop;
   const auto answer = [this, &loop](control::Json request, control::Reply reply) {
-    const control::ServerView view{from_.reloader.current().clusters(), [this] { return status(); },
+    const control::ServerView view{from_.reloader.current().clusters(),
+                                   [this] { return status(); },
                                    [this] { return from_.server.read_traffic(); },
-                                   std::min(dns::TrafficSample::window_at(loop.now()), loop.now() - started_ + 1s)};
+                                   std::min(dns::TrafficSample::window_at(loop.now()), loop.now() - started_ + 1s),
+                                   loop.now(),
+                                   std::bind_front(&dns::Server::answer_as, &from_.server)};
     control::answer_request(std::move(request), view, std::move(reply));
   };
   try {
@@ -33,9 +38,22 @@ void Reporter::update_control_socket() {
   }
 }
 
+bool Reporter::has_recent_pod_query() const {
+  // A few pods that keep their connections open can be silent for minutes. A longer time would let one test from a
+  // debugging pod conceal for longer that no other pod's queries arrive.
+  constexpr Duration recent = 5min;
+  const std::optional<Instant> last = from_.server.last_pod_query();
+  return last && from_.process.main_loop.now() - *last < recent;
+}
+
+control::Json Reporter::describe_pod_queries() const {
+  const Instant since = from_.server.last_pod_query().value_or(started_);
+  return {{"recent", has_recent_pod_query()}, {"quietSeconds", whole_seconds(from_.process.main_loop.now() - since)}};
+}
+
 control::Json Reporter::status() const {
   const config::Generation& current = from_.reloader.current();
-  const char* const role = from_.is_node_cache                              ? "node"
+  const char* const role = from_.node != nullptr                            ? "node"
                            : current.config().role == config::Role::sidecar ? "sidecar"
                                                                             : "central";
   const auto none = control::Json::array();
@@ -52,7 +70,11 @@ control::Json Reporter::status() const {
                        {"upstreams", none},
                        {"subscriptions", none},
                        {"subscribers", describe_subscribers(from_.process.subscribers)},
+                       {"secrets", describe_secrets(from_.process.subscribers.secrets)},
+                       {"isolation", isolation_.describe()},
+                       {"podQueries", describe_pod_queries()},
                        {"caches", none}};
+  if (from_.node != nullptr) report["leftoverRules"] = from_.node->leftover_rules();
   for (const auto& entry : current.clusters().entries()) entry.watches->report(report);
   current.report(report);
   return report;
@@ -65,6 +87,11 @@ std::string Reporter::metrics() const {
   from_.reloader.expose(out);
   from_.watchdog.expose(out);
   expose_subscribers(out, from_.process.subscribers);
+  isolation_.expose(out, from_.reloader.current().clusters());
+  const dns::SubscriptionHub::Counts subscribers = from_.process.subscribers.counts();
+  out.gauge(
+      {"rollcall_takes_pod_queries", "1 if a pod has asked in the last 5 minutes, or a node cache is subscribed."}, {},
+      has_recent_pod_query() || subscribers.keyed + subscribers.anonymous > 0 ? 1 : 0);
   out.gauge({"coredns_build_info", "The version that is running."},
             {{"version", "rollcall-" ROLLCALL_VERSION}, {"revision", ""}, {"goversion", ""}}, 1);
   out.counter(

@@ -2,6 +2,7 @@
 
 #include "base/log/log_queue.hpp"
 #include "server/control/socket.hpp"
+#include "server/daemon/isolation_report.hpp"
 #include "server/daemon/reloader.hpp"
 #include "server/daemon/watchdog.hpp"
 
@@ -16,7 +17,8 @@ class Reporter {
     const Watchdog& watchdog;
     dns::Server& server;
     const LogQueue& log_queue;
-    bool is_node_cache;
+    /// Null unless this is a node cache.
+    const NodeRole* node;
     std::function<bool()> is_ready;
   };
 
@@ -30,12 +32,15 @@ class Reporter {
 
  private:
   control::Json status() const;
+  control::Json describe_pod_queries() const;
+  bool has_recent_pod_query() const;
 
   Sources from_;
   Instant started_ = from_.process.main_loop.now();
   WallTime started_at_ = from_.process.main_loop.wall_time();
   /// Empty until a configuration serves.
   std::string running_digest_;
+  IsolationReport isolation_{from_.process.subscriptions, from_.process.log};
   Handle control_socket_;
   control::ServerKind control_socket_kind_ = control::ServerKind::any;
 };

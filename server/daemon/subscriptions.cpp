@@ -22,11 +22,13 @@ Handle follow_shared_secrets(config::Process& process) {
   const auto read = [&process, complaints = std::make_shared<RepeatFilter>()] {
     try {
       read_shared_secrets(process.subscribers.secrets, process.environment, process.main_loop.now());
+      process.subscribers.secrets.update_fingerprints();
       complaints->clear();
     } catch (const InputError& error) {
       if (complaints->is_new(error.what())) process.log.error("{} (keeping the secrets as they were)", error.what());
     }
   };
+  process.loader_loop.post(read);
   return process.main_loop.every(1s, [&process, read] { process.loader_loop.post(read); });
 }
 
@@ -41,6 +43,13 @@ void expose_subscribers(monitoring::Exposition& out, const dns::SubscriptionHub&
               static_cast<double>(hub.invalidations_sent));
   out.histogram({"rollcall_invalidation_delay_seconds", "Time from a change in the records to telling a node cache."},
                 {}, hub.invalidation_delays);
+}
+
+nlohmann::json describe_secrets(const dns::SharedSecrets& secrets) {
+  nlohmann::json list = nlohmann::json::array();
+  for (const auto& [text, is_retiring] : secrets.fingerprints())
+    list.push_back({{"fingerprint", text}, {"retiring", is_retiring}});
+  return list;
 }
 
 nlohmann::json describe_subscribers(const dns::SubscriptionHub& hub) {

@@ -14,6 +14,7 @@ void read_shared_secrets(dns::SharedSecrets& secrets, const Environment& environ
 [[nodiscard]] Handle follow_shared_secrets(config::Process& process);
 
 void expose_subscribers(monitoring::Exposition& out, const dns::SubscriptionHub& hub);
+nlohmann::json describe_secrets(const dns::SharedSecrets& secrets);
 nlohmann::json describe_subscribers(const dns::SubscriptionHub& hub);
 
 }  // namespace rollcall::daemon

@@ -105,6 +105,21 @@ std::string match(End end, const SocketAddress& server, uint8_t protocol) {
          field_is(NFT_PAYLOAD_TRANSPORT_HEADER, 2 * place, bytes_of(htons(server.port)));
 }
 
+std::vector<std::vector<Expression>> read_rules(uint8_t family, const std::string& table) {
+  const Message request = nftables_request(NFT_MSG_GETRULE, text_attribute(NFTA_RULE_TABLE, table), NLM_F_DUMP, family);
+  std::vector<std::vector<Expression>> rules;
+  for (const std::string& payload : Socket(NETLINK_NETFILTER).send({request}).payloads) {
+    std::vector<Expression>& rule = rules.emplace_back();
+    std::string_view list = find_attribute(attributes_of(payload), NFTA_RULE_EXPRESSIONS);
+    for (std::string_view item; !(item = find_attribute(list, NFTA_LIST_ELEM)).empty();) {
+      rule.push_back({text_in(item, NFTA_EXPR_NAME), std::string(find_attribute(item, NFTA_EXPR_DATA))});
+      // A nested attribute's size includes its padding, so the next item follows at once.
+      list.remove_prefix(static_cast<size_t>(item.end() - list.begin()));
+    }
+  }
+  return rules;
+}
+
 // The name has a random part, because two processes run during an upgrade and both have the process ID 1.
 OwnedTable::OwnedTable(const std::string& purpose)
     : socket_(NETLINK_NETFILTER),

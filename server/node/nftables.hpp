@@ -27,6 +27,14 @@ std::string protocol_is_in(const std::string& set);
 std::string renew_in(const std::string& set, uint8_t protocol);
 std::string drop();
 
+struct Expression {
+  std::string name;
+  /// Its netlink attributes.
+  std::string data;
+};
+/// Returns the expressions of each rule in another program's table. Throws std::system_error.
+std::vector<std::vector<Expression>> read_rules(uint8_t family, const std::string& table);
+
 /// A table that belongs to this object's socket. Nobody else can change it, and the kernel removes it when the socket
 /// closes, however the process ends.
 class OwnedTable {

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "server/daemon/resources.hpp"
 #include "server/node/device_lock.hpp"
+#include "server/node/leftover_rules.hpp"
 
 namespace rollcall::node {
 namespace {
@@ -180,11 +181,23 @@ void NodeCache::repair() {
   }
   try {
     if (flags_.given.sets_up_rules && !rules_) rules_.emplace(flags_.addresses, flags_.dns_port, flags_.health_port);
+    if (rules_) look_for_leftover_rules();
   } catch (const std::system_error& error) {
     ++errors_.rules;
     faults.emplace_back(std::string(error.what()) + "; a Service's address still goes to kube-proxy");
   }
   if (network_complaints_.is_new(join(faults, "; "))) log_.error("{}", join(faults, "; "));
+}
+
+void NodeCache::look_for_leftover_rules() {
+  std::vector<std::string> found;
+  for (const Address& address : find_leftover_rules(flags_.addresses)) found.push_back(address.to_string());
+  if (std::exchange(leftover_rules_, found) == found || found.empty()) return;
+  log_.warning(
+      "iptables' raw table has NOTRACK rules for {}, probably left by node-local-dns. If this node cache stops, they "
+      "keep kube-proxy from taking over. Find them with `iptables -t raw -S` or `iptables-legacy -t raw -S`, and "
+      "delete them",
+      join(found, " and "));
 }
 
 /// Our own sockets are closed by now, so any listener is another process's.

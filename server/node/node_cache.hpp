@@ -38,11 +38,13 @@ class NodeCache final : private daemon::NodeRole {
   bool may_listen(const config::Process& process) override;
   Handle while_serving(config::Process& process, std::function<bool()> is_responsive) override;
   bool is_ready(bool is_stopping) const override;
+  std::vector<std::string> leftover_rules() const override { return leftover_rules_; }
 
   void start_firewall_watch();
   void steer_traffic(const config::Process& process, bool is_responsive);
   void set_up_device();
   void repair();
+  void look_for_leftover_rules();
   void tear_down_device();
 
   Flags flags_;
@@ -59,6 +61,7 @@ class NodeCache final : private daemon::NodeRole {
   std::optional<FirewallWatch> firewall_;
   AddressTakeover takeover_{flags_, log_};
   int hung_sibling_sightings_ = 0;
+  std::vector<std::string> leftover_rules_;
   Errors errors_;
   RepeatFilter waiting_notices_;
   RepeatFilter config_map_complaints_;

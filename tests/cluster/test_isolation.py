@@ -10,7 +10,7 @@ from rig.kubelet import pod_status
 from rig.objects import make, member, namespace, pod_template, service
 from rig.processes import wait_for
 from rig.proxy import FaultProxy
-from support.nodes import data
+from support.nodes import KEY, data, key_variable, start_node
 from support.pods import render_chart
 from support.server import run
 
@@ -89,6 +89,49 @@ def test_it_holds_from_saved_state_and_after_the_outage(plane, start, cleanup, t
     proxy.reconnect()
     server.wait_for_log("synced: ")
     assert {source: seen(server, source) for source in expected} == expected
+
+
+@pytest.mark.parametrize(("number", "more"), [(1, ""), (2, "pods verified")])
+def test_a_dns_cache_in_kube_system_sees_shared_names_unless_it_is_listed(plane, start, cleanup, number, more):
+    cache, in_set, other = (f"127.3.{number}.{i}" for i in (1, 2, 3))
+    for pod, address in [
+        (plain_pod("kube-system", f"cache-{number}"), cache),
+        (member("kube-system", "dns", number), in_set),
+    ]:
+        pod["spec"]["containers"][0]["ports"] = [{"containerPort": 53, "protocol": "UDP"}]
+        start_pod(plane, pod, address)
+    start_pod(plane, plain_pod("kube-system", f"other-{number}"), other)
+    expected = {cache: ["api"], in_set: ["api"], other: list(NAMES)}
+    option = f"isolate example.com/tenant\n{more}"
+
+    proxy = cleanup.enter_context(FaultProxy(plane.port))
+    with start(proxy.port, option) as first:
+        assert {source: seen(first, source) for source in expected} == expected
+    assert first.log.count("because it declares port 53") == 1
+    proxy.disconnect()
+    with start(proxy.port, option) as restored:
+        assert {source: seen(restored, source) for source in expected} == expected
+    assert seen(start(proxy.port, option + "\nunrestricted kube-system"), cache) == list(NAMES)
+
+    asker = ["--from", f"kube-system/cache-{number}", "--kubeconfig", plane.kubeconfig()]
+    assert (
+        "declares port 53" in run("explain", "web.red", *asker, env={"ROLLCALL_ISOLATE": "example.com/tenant"}).stdout
+    )
+
+
+def test_a_node_cache_that_is_such_a_pod_still_shows_each_pod_its_own_names(
+    plane, start, launch, tmp_path, monkeypatch
+):
+    cache = plain_pod("kube-system", "node-cache")
+    cache["spec"]["containers"][0]["ports"] = [{"containerPort": 53, "name": "dns", "protocol": "UDP"}]
+    start_pod(plane, cache, "127.0.0.1")
+    for variable, path in key_variable(tmp_path / "key", KEY).items():
+        monkeypatch.setenv(variable, path)
+    server = start()
+    node = start_node(launch, tmp_path, server.port)
+    assert (seen(node, "127.1.0.1"), seen(node, "127.1.0.2")) == (["red", "api"], ["blue", "api"])
+    assert "port 53" not in server.log and seen(server, "127.0.0.1") == ["api"]
+    plane.api.delete("Pod", "kube-system", "node-cache", gracePeriodSeconds=0)
 
 
 def test_state_that_lacks_the_pods_denies_nothing_and_shows_nothing(plane, start, cleanup):

@@ -46,14 +46,15 @@ def test_every_query_finds_its_series(plane, run_corefile, launch, cleanup, tmp_
     misspelt["metadata"]["annotations"] = {"rollcall.dev/rolout": "true"}
     plane.api.create(misspelt)
     upstream = cleanup.enter_context(ScriptedUpstream(address_for))
-    cluster = f"kubernetes cluster.local {{\nkubeconfig {plane.kubeconfig()}\ncontrollers statefulset observe\n}}"
+    options = f"kubeconfig {plane.kubeconfig()}\ncontrollers statefulset observe\nisolate tenant"
+    cluster = f"kubernetes cluster.local {{\n{options}\n}}"
     silent = cleanup.enter_context(socket.socket(type=socket.SOCK_DGRAM))
     silent.bind(("127.0.0.1", 0))
     faults = f"forward silent 127.0.0.1:{silent.getsockname()[1]} {{\nread_timeout 50ms\n}}\nacl barred {{\nblock\n}}"
     body = f"bind 127.0.0.1\nprometheus 127.0.0.1:{metrics}\n{cluster}\n{faults}\nforward . {upstream.address}\ncache"
     server = run_corefile(f". {{\n{body}\n}}")
     scraped = f"prometheus 127.0.0.1:{free_port()}\n{CHART_CACHE}"
-    node = start_node(launch, tmp_path, server.port, key=None, cache=scraped, state="anonymous")
+    node = start_node(launch, tmp_path, server.port, key=None, cache=scraped, state="needs-key")
     targets = [f"127.0.0.1:{port}" for port in (metrics, node.http)]
     job = {"job_name": "dns", "scrape_interval": "200ms", "static_configs": [{"targets": targets}]}
     (tmp_path / "prometheus.yml").write_text(json.dumps({"scrape_configs": [job], "rule_files": [str(ALERTS)]}))
@@ -110,6 +111,10 @@ def test_every_alert_fires_on_a_bad_day_and_not_on_a_good_one(tmp_path):
         'rollcall_controller_state{state="active"}': "1x30 0x30",
         'rollcall_assist_state{state="active"}': "1x30 0x30",
         'rollcall_subscription_state{state="subscribed"}': "1x30 0x30",
+        'rollcall_isolation_state{instance="a",state="on"}': "1x61",
+        'rollcall_isolation_info{instance="a",rules="1"}': "1x30 stale",
+        'rollcall_isolation_state{instance="b",state="off"}': "1x61",
+        'rollcall_takes_pod_queries{instance="b"}': "0x30 1x30",
         'rollcall_rollout_state{set="a/db",state="stalled"}': "_x31 1x30",
     }
     firing = 'count(count by (alertname) (ALERTS{alertstate="firing"}))'
@@ -130,6 +135,31 @@ def test_each_installation_of_assist_is_missed_on_its_own(tmp_path):
     firing = 'count by (namespace) (ALERTS{alertstate="firing"})'
     missed = [{"labels": f'{{namespace="{name}"}}', "value": 1} for name in ("gone", "leaderless")]
     check_rules(tmp_path, series, [{"expr": firing, "eval_time": "3h", "exp_samples": missed}])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_used", "alerts"),
+    [
+        (("on", "a"), ("on", "a"), 1, []),
+        (("on", "a"), ("off", None), 0, []),
+        (("on", "a"), ("off", None), 1, ["RollcallIsolationDiffers"]),
+        (("on", "a"), ("observing", "a"), 1, ["RollcallIsolationDiffers"]),
+        (("on", "a"), ("on", "b"), 1, ["RollcallIsolationDiffers"]),
+        (("off", None), ("off", None), 1, ["RollcallIsolationEnded"]),
+        (("off", "off"), ("off", "off"), 1, []),
+        (("observing", "a"), ("observing", "a"), 1, []),
+    ],
+)
+def test_isolation_alerts_after_an_isolating_server_is_replaced(tmp_path, first, second, is_used, alerts):
+    series = {'rollcall_isolation_state{instance="old",state="on"}': "1x5 stale"}
+    for instance, (state, rules), takes in [("first", first, 1), ("second", second, is_used)]:
+        series[f'rollcall_isolation_state{{instance="{instance}",state="{state}"}}'] = "_x5 1x30"
+        series[f'rollcall_takes_pod_queries{{instance="{instance}"}}'] = f"_x5 {takes}x30"
+        if rules:
+            series[f'rollcall_isolation_info{{instance="{instance}",rules="{rules}"}}'] = "_x5 1x30"
+    expected = [{"labels": f'{{alertname="{alert}"}}', "value": 1} for alert in alerts]
+    query = 'group by (alertname) (ALERTS{alertstate="firing"})'
+    check_rules(tmp_path, series, [{"expr": query, "eval_time": "30m", "exp_samples": expected}])
 
 
 def check_instances(folder, series, alert, firing, at="30m"):

@@ -1,5 +1,6 @@
 """`isolate`, in the embedded cluster: through nodes, other directives and the commands."""
 
+import hashlib
 import json
 
 import dns.message
@@ -7,7 +8,8 @@ import dns.query
 import pytest
 
 from rig.objects import make, namespace, service, stateful_set, workload
-from rig.processes import wait_for
+from rig.processes import free_port, wait_for
+from support.monitoring import samples
 from support.nodes import KEY, Service, data, key_variable, start_node
 from support.server import has_records, run, write_objects
 
@@ -41,10 +43,14 @@ def objects(tmp_path):
 
 @pytest.fixture
 def central(run_corefile, objects, tmp_path):
-    def start(more="", unrestricted="127.0.0.9"):
-        options = f"manifests {tmp_path}/objects.yaml\npod_startup 0s\nisolate tenant\nunrestricted {unrestricted}"
+    def start(more="", unrestricted="127.0.0.9", isolate="isolate tenant", **variables):
+        options = (
+            f"manifests {tmp_path}/objects.yaml\npod_startup 0s\npods insecure\n{isolate}\nunrestricted {unrestricted}"
+        )
         cluster = f"kubernetes cluster.local in-addr.arpa {{\n{options}\n}}"
-        server = run_corefile(f". {{\nbind 127.0.0.1\n{cluster}\n{more}\n}}", env=key_variable(tmp_path / "key", KEY))
+        server = run_corefile(
+            f". {{\nbind 127.0.0.1\n{cluster}\n{more}\n}}", env=key_variable(tmp_path / "key", KEY) | variables
+        )
 
         def address_in(ns):
             name = f"db-0.db.{ns}.svc.cluster.local"
@@ -125,6 +131,98 @@ def test_what_a_node_cached_before_isolation_is_not_served_stale(central, run_co
     assert (data(ask(node, BLUE, after.red)), data(ask(node, DNS, after.red))) == ("SERVFAIL", ["10.96.0.10"])
 
 
+def would_hide():
+    return {(row["from"], row["to"]): row["lookups"] for row in json.loads(run("top", "--json").stdout)["wouldHide"]}
+
+
+def test_observing_hides_nothing_and_counts_each_lookup_that_would_be_hidden(central, objects):
+    objects(service("red-1", "spy", "", type="ExternalName", externalName=BLUE))
+    http = free_port()
+    server = central(f"prometheus 127.0.0.1:{http}", isolate="", ROLLCALL_ISOLATE="tenant observe")
+    for source in (server.red, server.blue, "127.0.0.9", "127.0.0.77"):
+        assert seen(server, source) == [RED, BLUE, DNS]
+    assert ask(server, BLUE, "127.0.0.77").answer[0].ttl == 5
+    assert "10.96.0.3" in data(ask(server, "spy.red-1.svc.cluster.local", server.red))
+    assert data(ask(server, "3.0.96.10.in-addr.arpa", server.red, "PTR")) == [BLUE + "."]
+    assert data(ask(server, "1-2-3-4.blue.pod.cluster.local", server.red)) == ["1.2.3.4"]
+    assert data(ask(server, "absent.blue.svc.cluster.local", server.red)) == "NXDOMAIN"
+
+    assert would_hide() == {
+        ("red-1", "blue"): 4,
+        ("blue", "red-2"): 1,
+        ("(unknown)", "red-2"): 1,
+        ("(unknown)", "blue"): 2,
+    }
+    assert samples(http, "rollcall_isolation_would_hide_total", from_namespace="red-1", to_namespace="blue") == [4]
+    assert samples(http, "rollcall_isolation_state", state="observing") == [1]
+    assert (
+        "WOULD HIDE FROM" in run("top").stdout and "Isolation: observing, by the label tenant" in run("status").stdout
+    )
+    explained = run("explain", BLUE, "-n", "red-1")
+    assert (
+        explained.returncode == 0 and "once `observe` is removed, `isolate` hides Service blue/web" in explained.stdout
+    )
+
+
+def test_observing_counts_through_a_node_cache_which_still_outlasts_an_outage(central, launch, tmp_path):
+    server = central(isolate="isolate tenant observe")
+    node = start_node(launch, tmp_path, server.port)
+    for _ in range(3):
+        assert seen(node, server.blue) == seen(node, server.red) == [RED, BLUE, DNS]
+    assert would_hide() == {("red-1", "blue"): 3, ("blue", "red-2"): 3}
+    assert node.metric("rollcall_isolation_state", state="observing") == 1
+    keyless = start_node(launch, tmp_path, server.port, key="", state="anonymous")
+    assert seen(keyless, server.red) == [RED, BLUE, DNS] and would_hide()["(no-secret)", "red-2"] == 1
+
+    server.kill()
+    node.await_state("unreachable")
+    assert seen(node, server.red) == [RED, BLUE, DNS]
+
+
+def test_the_metric_of_observed_lookups_is_bounded(central, objects):
+    objects(*(service(f"ns-{i}", "web", f"10.97.{i // 200}.{i % 200 + 1}") for i in range(260)))
+    http = free_port()
+    server = central(f"prometheus 127.0.0.1:{http}", isolate="isolate tenant observe")
+    for source in (server.red, server.blue):
+        assert all(ask(server, f"web.ns-{i}.svc.cluster.local", source).answer for i in range(260))
+    assert sorted(samples(http, "rollcall_isolation_would_hide_total")) == [1] * 500 + [20]
+    assert len(would_hide()) == 520 and "and 490 more" in run("top").stdout
+
+
+def test_status_shows_a_rotation_of_the_secret(central, tmp_path):
+    central()
+    new = "another-key-of-some-length"
+    old_print, new_print = (
+        hashlib.pbkdf2_hmac("sha256", key.encode(), b"rollcall fingerprint", 100_000, 2).hex() for key in (KEY, new)
+    )
+    wait_for(lambda: f"Isolation: on, by the label tenant\nShared secrets: {old_print}\n" in run("status").stdout)
+    key_variable(tmp_path / "key", new)
+    wait_for(lambda: f"Shared secrets: {new_print},({old_print})\n" in run("status").stdout)
+
+
+def test_explain_does_not_blame_a_server_that_hides_the_name_from_the_caller(central, objects):
+    objects(service("red-1", "alias", "", type="ExternalName", externalName=RED))
+    server = central()
+    for name in (RED, "10.96.0.2", "alias"):
+        result = run("explain", name, "-n", "red-1", "--server", f"127.0.0.1:{server.port}")
+        assert result.returncode == 0 and "the answer depends on who asks" in result.stdout, result.stdout
+    assert run("explain", BLUE, "-n", "red-1", "--server", f"127.0.0.1:{server.port}").returncode == 1
+    assert run("explain", RED, "-n", "red-1", "--server", f"127.0.0.1:{free_port()}").returncode == 1
+
+
+@pytest.mark.parametrize(("image", "source"), [("rollcall:1", "Deployment kube-system/coredns"), ("coredns:1", None)])
+def test_explain_names_its_settings_and_ignores_a_variable_on_coredns(objects, image, source):
+    coredns = workload("Deployment", "kube-system", "coredns", 1)
+    variables = [{"name": "ROLLCALL_ISOLATE", "value": "tenant"}]
+    coredns["spec"]["template"]["spec"]["containers"][0].update(image=image, env=variables)
+    arguments = ["explain", BLUE, "-n", "red-1", "--manifests", objects(coredns)]
+    report = json.loads(run(*arguments, "--json").stdout)
+    assert (report["settings"], report["resolves"]) == (source, source is None)
+    result = run(*arguments)
+    assert (f"settings: isolate tenant, from {source}" if source else "settings: the defaults") in result.stdout
+    assert ("ignoring ROLLCALL_ISOLATE" in result.stderr) == (source is None)
+
+
 def test_explain_knows_the_running_servers_tenants(central):
     central()
     for asker in (["--from", "red-1/db-0"], ["-n", "red-1"]):
@@ -170,6 +268,9 @@ def test_check_finds_names_of_other_tenants(objects, tmp_path):
     [
         ("isolate", "needs the key of one label"),
         ("isolate tenant=red", "needs the key of one label"),
+        ("isolate tenant watch", "may end in observe"),
+        ("isolate observe", "before observe"),
+        ("isolate off observe", "before observe"),
         ("unrestricted ops", "unrestricted needs isolate"),
         ("isolate false", "is taken for a mistake"),
         ("isolate a\nisolate b", "is given twice"),

@@ -47,6 +47,19 @@ def test_both_families_are_served_untracked_and_all_is_removed_at_exit(start_hol
     assert who_answers(pod, KUBE_DNS) == "centre"
 
 
+@pytest.mark.parametrize("backend", ["nft", "legacy"])
+def test_it_reports_the_notrack_rules_that_node_local_dns_left(start_holder, cleanup, backend):
+    # The last two are somebody else's: one is for another address, and one does something else.
+    rules = [(KUBE_DNS, "NOTRACK"), (LINK_LOCAL_V6, "NOTRACK"), ("192.0.2.9", "NOTRACK"), (LINK_LOCAL, "ACCEPT")]
+    for address, target in rules:
+        table = [f"ip6tables-{backend}" if ":" in address else f"iptables-{backend}", "-t", "raw"]
+        rule = ["PREROUTING", "-d", address, "-p", "udp", "--dport", "53", "-j", target]
+        subprocess.run([*table, "-A", *rule], check=True)
+        cleanup.callback(subprocess.run, [*table, "-D", *rule], check=True)
+    start_holder().wait_for_log("probably left by node-local-dns")
+    assert set(json.loads(run("status", "--json").stdout)["server"]["leftoverRules"]) == {KUBE_DNS, LINK_LOCAL_V6}
+
+
 @pytest.mark.parametrize("hook", ["input", "output"])
 def test_behind_a_firewall_that_drops_it_takes_no_traffic_and_says_why(start_holder, pod, hook):
     add_firewall(hook, f"policy drop; ct state established accept; {hook[0]}if lo accept; ip daddr {CENTRE} accept")

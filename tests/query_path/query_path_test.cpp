@@ -84,13 +84,14 @@ constexpr const char* corefile_text = R"(. {
   kubernetes z in-addr.arpa {
     pods insecure
     manifests {$MANIFESTS}
-    isolate tenant
   }
 })";
 
 std::string manifests() {
   std::string text = R"(
 {apiVersion: v1, kind: Service, metadata: {name: db}, spec: {clusterIP: None}}
+---
+{apiVersion: v1, kind: Service, metadata: {name: api, namespace: shop}, spec: {ports: [{port: 80}]}}
 ---
 {apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{name: http, port: 80}]}}
 ---
@@ -133,7 +134,9 @@ TEST_CASE("a cluster query takes no lock and allocates nothing, from socket to s
   const ScratchFolder folder;
   const auto log_format =
       GENERATE(std::optional<Log::Format>(), std::optional(Log::Format::text), std::optional(Log::Format::json));
+  const bool observes = GENERATE(false, true);
   const Environment environment(Environment::Variables{{"MANIFESTS", folder.write("cluster.yaml", manifests())},
+                                                       {"ROLLCALL_ISOLATE", observes ? "tenant observe" : "tenant"},
                                                        {"LOGGED", log_format ? "." : "other.test"}});
   const SocketAddress address =
       local_address(bind_socket(SOCK_STREAM, {ip("127.0.0.1"), 0}, PortSharing::exclusive).get());
@@ -163,6 +166,7 @@ TEST_CASE("a cluster query takes no lock and allocates nothing, from socket to s
         CHECK(client.ask(query_for(question, dns::Edns{})) == "NOERROR");
       }
       CHECK(client.ask(query_for("example.com.default.svc.z A")) == "NXDOMAIN");
+      CHECK(client.ask(query_for("api.shop.svc.z A")) == (observes ? "NOERROR" : "NXDOMAIN"));
       CHECK(client.ask(query_for("example.com.svc.z A")) == "NXDOMAIN");
       CHECK(client.ask(query_for("db-999.db.default.svc.z A", dns::Edns{})) == "NXDOMAIN");
     }

@@ -1,7 +1,11 @@
+#include <protozero/pbf_writer.hpp>
+
 #include "base/os/files.hpp"
 #include "support/catch.hpp"
 #include "support/zone_rig.hpp"
+#include "watch/objects/endpoint_rules.hpp"
 #include "watch/saved/state_format.hpp"
+#include "watch/saved/state_tags.hpp"
 #include "zones/publish/saved_objects.hpp"
 
 using namespace rollcall;
@@ -41,4 +45,31 @@ TEST_CASE("a version 2 state file opens whole, and again after being saved anew"
     state = watch::saved::decode_state(watch::saved::encode_state(
         state.source, state.contact, [&](const auto& visit) { std::ranges::for_each(state.objects, visit); }));
   }
+}
+
+TEST_CASE("a kube-system pod is taken for a DNS cache if its saved state does not tell") {
+  const auto declares_dns_port = [](const std::string& ns) {
+    using namespace watch::saved;
+    std::string body;
+    {
+      protozero::pbf_writer state(body);
+      protozero::pbf_writer pod(state, tag::state::objects);
+      pod.add_int64(tag::object::kind, static_cast<int>(watch::Kind::pod));
+      pod.add_string(tag::object::ns, ns);
+      pod.add_bool(tag::pod::has_own_network, true);
+    }
+    return std::get<watch::Pod>(decode_state_body(body).objects.at(0).object).declares_dns_port();
+  };
+  CHECK(declares_dns_port("kube-system"));
+  CHECK(!declares_dns_port("shop"));
+}
+
+TEST_CASE("a pod's unnamed port is not the target of a Service port that names none") {
+  watch::Pod pod;
+  pod.addresses = {Address::parse("10.0.0.1").value()};
+  pod.declare_dns_port();
+  watch::Service service;
+  service.has_ipv4 = true;
+  service.ports = {{{"syslog", watch::Protocol::udp, 514}, "", 514}};
+  CHECK(watch::endpoint_of(pod, service, "logs").ports.at(0).number == 514);
 }

@@ -24,7 +24,7 @@ PodEndpoint endpoint_of(const Pod& pod, const Service& service, std::string_view
   }
   for (const ServicePort& wanted : service.ports) {
     const auto named = std::find_if(pod.ports.begin(), pod.ports.end(), [&](const Port& port) {
-      return port.name == wanted.target_name && port.protocol == wanted.port.protocol;
+      return !port.name.empty() && port.name == wanted.target_name && port.protocol == wanted.port.protocol;
     });
     const uint16_t number = named != pod.ports.end() ? named->number : wanted.target_number;
     if (number != 0) endpoint.ports.push_back({wanted.port.name, wanted.port.protocol, number});

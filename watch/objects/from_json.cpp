@@ -41,7 +41,7 @@ Owner read_owner(const Field& owner) {
 
 void add_container_ports(Pod& pod, const Field& container, Detail detail, BadParts bad) {
   read_parts(container["ports"], bad, [&](const Field& field) {
-    if (Port port = read_port(field, "containerPort"); !port.name.empty() || detail == Detail::full)
+    if (Port port = read_port(field, "containerPort"); Pod::needs_port(port) || detail == Detail::full)
       pod.ports.push_back(std::move(port));
   });
 }

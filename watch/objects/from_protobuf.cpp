@@ -177,9 +177,9 @@ EndpointSlice read_slice(std::string_view message, Detail detail, std::string& f
 
 void add_container_ports(Pod& pod, std::string_view container, Detail detail, std::string& fault) {
   for (Fields field(container); field.next();) {
-    if (field.is(tag::container::ports) &&
-        (detail == Detail::full || !Fields::bytes_of(field.bytes(), tag::port::name).empty()))
-      add_if_valid(pod.ports, read_port(field.bytes(), tag::container_port::protocol, fault));
+    if (!field.is(tag::container::ports)) continue;
+    auto port = read_port(field.bytes(), tag::container_port::protocol, fault);
+    if (port && (detail == Detail::full || Pod::needs_port(*port))) pod.ports.push_back(std::move(*port));
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <variant>
 
@@ -113,11 +114,14 @@ struct Meta {
 
 struct Pod : Meta {
   enum class Phase : uint8_t { pending, running, succeeded, failed, unknown };
+  static constexpr uint16_t dns_port = 53;
+
   std::string hostname;
   std::string subdomain;
   /// The primary address comes first.
   std::vector<Address> addresses;
-  /// The ports of the containers, then of the sidecars. Unnamed ports are included only with Detail::full.
+  /// The ports of the containers, then of the sidecars. Without Detail::full, the only unnamed port that is included
+  /// is 53.
   std::vector<Port> ports;
   Phase phase = Phase::pending;
   bool ready = false;
@@ -130,6 +134,10 @@ struct Pod : Meta {
   /// Read from JSON only, since ReplicaSets are run only in the embedded cluster.
   int deletion_cost = 0;
 
+  /// Whether a pod that is read without Detail::full keeps this port.
+  static bool needs_port(const Port& port) { return !port.name.empty() || port.number == dns_port; }
+  bool declares_dns_port() const { return std::ranges::count(ports, dns_port, &Port::number) > 0; }
+  void declare_dns_port() { ports.push_back({"", Protocol::udp, dns_port}); }
   bool has_finished() const { return phase == Phase::succeeded || phase == Phase::failed; }
   /// Whether its addresses are still its own. A finished pod's may have been given to another.
   bool holds_addresses() const { return !addresses.empty() && !has_finished() && phase != Phase::unknown; }

@@ -75,7 +75,14 @@ void put_slice(pbf_writer& out, const EndpointSlice& slice) {
   }
 }
 
-void put_pod(pbf_writer& out, const Pod& pod) {
+/// Release 0.3 did not save whether a pod declares port 53. That matters only in the namespace that is unrestricted by
+/// default, so only its pods are marked as having the information.
+bool dns_port_matters_in(std::string_view ns) {
+  return ns == "kube-system";
+}
+
+void put_pod(pbf_writer& out, const Pod& pod, std::string_view ns) {
+  if (dns_port_matters_in(ns)) out.add_bool(tag::pod::knows_dns_port, true);
   put_labels(out, tag::pod::labels, pod.labels);
   put(out, tag::pod::hostname, pod.hostname);
   put(out, tag::pod::subdomain, pod.subdomain);
@@ -157,7 +164,7 @@ Namespace get_namespace(std::string_view message) {
   return ns;
 }
 
-Pod get_pod(std::string_view message) {
+Pod get_pod(std::string_view message, std::string_view ns) {
   Pod pod;
   // Unless the file says otherwise, assume that the address is a node's, so that it does not identify a tenant.
   pod.is_on_host_network = Fields::number_of(message, tag::pod::has_own_network) == 0;
@@ -171,6 +178,8 @@ Pod get_pod(std::string_view message) {
     if (field.is(tag::pod::ready)) pod.ready = field.flag();
     if (field.is(tag::pod::terminating) && field.flag()) pod.deletion = WallTime();
   }
+  // Likewise, assume that it is a DNS cache, so that it is not unrestricted by default.
+  if (dns_port_matters_in(ns) && Fields::number_of(message, tag::pod::knows_dns_port) == 0) pod.declare_dns_port();
   return pod;
 }
 
@@ -183,7 +192,7 @@ Change get_object(std::string_view message) {
   }
   if (ref.kind == Kind::service) return {ref, get_service(message)};
   if (ref.kind == Kind::endpoint_slice) return {ref, get_slice(message)};
-  return {ref, ref.kind == Kind::pod ? Object(get_pod(message)) : get_namespace(message)};
+  return {ref, ref.kind == Kind::pod ? Object(get_pod(message, ref.key.ns)) : get_namespace(message)};
 }
 
 }  // namespace
@@ -203,7 +212,7 @@ std::string encode_state(const std::string& source, WallTime contact,
       put_labels(out, tag::namespace_object::labels, ns->labels);
     if (const auto* service = std::get_if<Service>(&change.object)) put_service(out, *service);
     if (const auto* slice = std::get_if<EndpointSlice>(&change.object)) put_slice(out, *slice);
-    if (const auto* pod = std::get_if<Pod>(&change.object)) put_pod(out, *pod);
+    if (const auto* pod = std::get_if<Pod>(&change.object)) put_pod(out, *pod, change.ref.key.ns);
   });
   file.replace(0, header_size,
                std::string(magic).append(version_2).append(checksum(std::string_view(file).substr(header_size))));

@@ -58,7 +58,8 @@ enum : uint32_t {
   phase = 9,
   ready = 10,
   terminating = 11,
-  has_own_network = 12
+  has_own_network = 12,
+  knows_dns_port = 13
 };
 }
 

@@ -33,6 +33,7 @@ bool look_up_pod(Lookup& lookup, const Ancestors& name) {
   const auto address =
       name.leaf.size() == lookup.question.name.size() ? parse_dashed(name.leaf.first_label()) : std::nullopt;
   if (!address || (mode == PodMode::verified && lookup.view.find_pod(*address, ns) == nullptr)) return false;
+  lookup.view.note_pod_name_in(ns);
   lookup.offer(*address, lookup.options.ttl);
   return true;
 }
@@ -127,7 +128,7 @@ std::vector<dns::Name> ClusterZone::transferable_zones() const {
 }
 
 std::optional<dns::ZoneCopy> ClusterZone::copy_zone(NameView zone, dns::Exchange& exchange) const {
-  if (!catalog_->is_ready() || catalog_->is_provisional() || (home_->tenants && !home_->is_ready()))
+  if (!catalog_->is_ready() || catalog_->is_provisional() || (home_->hides_names() && !home_->is_ready()))
     return std::nullopt;
   Viewer viewer(*home_, exchange);
   const Catalog::View view(*catalog_, exchange, viewer);

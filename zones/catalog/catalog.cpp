@@ -82,8 +82,9 @@ bool Catalog::View::has_namespace(std::string_view name) const {
   return true;
 }
 
-void Catalog::isolate(const watch::Isolation& rules) {
-  tenants = std::make_unique<TenantDirectory>(rules);
+void Catalog::isolate(const watch::Isolation& rules, const Log& log) {
+  tenants = std::make_unique<TenantDirectory>(rules, log);
+  if (!rules.hides_names()) return;
 
   is_isolated_ = true;
   if (external) external->is_isolated_ = true;

@@ -65,9 +65,17 @@ class Catalog {
     /// This View also hides whatever `viewer` may not see.
     View(const Catalog& catalog, const dns::Exchange& exchange, Viewer& viewer) : View(catalog, exchange) {
       if (viewer.is_isolating()) viewer_ = &viewer;
+      if (viewer.is_observing()) observer_ = &viewer;
     }
 
-    bool shows(const ServiceRecords& service) const { return viewer_ == nullptr || viewer_->sees(service); }
+    bool shows(const ServiceRecords& service) const {
+      if (observer_ != nullptr) observer_->observe(service);
+      return viewer_ == nullptr || viewer_->sees(service);
+    }
+    /// Call this for an answer that gives the address in a pod's name.
+    void note_pod_name_in(std::string_view ns) const {
+      if (observer_ != nullptr) observer_->observe_namespace(ns);
+    }
 
     uint32_t serial() const { return catalog_.serial_; }
     /// The serial for an SOA query, which a secondary server uses to decide on a transfer.
@@ -158,7 +166,9 @@ class Catalog {
 
     const Catalog& catalog_;
     Reclaimer::Pin pin_;
+    /// At most one of these is set. An observer takes no part in the answer, so that it cannot change it.
     Viewer* viewer_ = nullptr;
+    Viewer* observer_ = nullptr;
     dns::Validity* validity_ = nullptr;
   };
 
@@ -173,8 +183,9 @@ class Catalog {
   /// Null without `isolate`. The writer sets it before there are readers. The external catalog has none of its own.
   std::unique_ptr<TenantDirectory> tenants;
 
+  bool hides_names() const { return tenants && tenants->rules().hides_names(); }
   /// Creates `tenants`. Call this after setting `external`.
-  void isolate(const watch::Isolation& rules);
+  void isolate(const watch::Isolation& rules, const Log& log);
 
   /// False until the first commit.
   bool is_ready() const { return ready_; }

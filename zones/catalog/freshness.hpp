@@ -14,7 +14,8 @@ inline dns::dso::Status describe_to_subscribers(std::span<const std::shared_ptr<
   dns::dso::Status status;
   dns::dso::Freshness freshness;
   for (const auto& catalog : catalogs) {
-    const bool isolates = catalog->tenants != nullptr;
+    const bool isolates = catalog->hides_names();
+    status.observes |= catalog->tenants && !isolates;
     status.isolates |= isolates;
     freshness.has_data &= catalog->is_ready() && (!isolates || catalog->knows_pods());
     if (const auto as_of = catalog->stale_since()) {

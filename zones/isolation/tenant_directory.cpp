@@ -6,6 +6,11 @@
 
 namespace rollcall::zones {
 
+TenantDirectory::TenantDirectory(watch::Isolation rules, Log log)
+    : rules_(std::move(rules)),
+      log_(std::move(log)),
+      observed_lookups_(rules_.only_observes ? std::make_unique<ObservedLookups>() : nullptr) {}
+
 TenantDirectory::~TenantDirectory() {
   by_pod_.for_each(std::default_delete<const PodAddress>());
   std::ranges::for_each(withdrawn_, std::default_delete<const PodAddress>());
@@ -19,19 +24,31 @@ TenantDirectory::Identity TenantDirectory::identify(const Address& client, size_
   const NamespaceEntry* entry = nullptr;
   size_t pods = 0;
   bool is_host = false;
+  bool declares_dns_port = false;
   for_each_pod_at(client, [&](const PodAddress& pod_address) {
     entry = pod_address.entry;
     ++pods;
     is_host |= pod_address.is_on_host_network;
+    declares_dns_port = pod_address.declares_dns_port;
   });
   // A node's address identifies no tenant, because the node cache and masqueraded pod traffic use it too.
   if (is_host || pods != 1) return {.is_final = is_host};
+  if (declares_dns_port && rules_.restricts_dns_pods_in(entry->name)) return {.is_final = true, .is_dns_pod = true};
 
   // The writer sets the tenant before `is_listed`, so reading them in the opposite order never yields a stale tenant.
   const bool is_listed = entry->is_listed;
   Identity identity{entry->tenant(), entry->is_unrestricted, is_listed};
   identity.ns_size = static_cast<uint8_t>(entry->name.copy(identity.ns_bytes.data(), identity.ns_bytes.size()));
   return identity;
+}
+
+void TenantDirectory::warn_of_dns_pod(const Address& address) const {
+  if (has_warned_of_dns_pod_ || has_warned_of_dns_pod_.exchange(true)) return;
+  log_.warning(
+      "isolate {} only shared names to the kube-system pod at {}, because it declares port 53 and may be a DNS cache "
+      "for every tenant. Use Rollcall's node cache in its place, or write `unrestricted kube-system` to show it every "
+      "name",
+      rules_.only_observes ? "would show" : "shows", address.to_string());
 }
 
 bool TenantDirectory::has_namespace(const Tenant& tenant, std::string_view ns, size_t worker) const {
@@ -83,7 +100,7 @@ void TenantDirectory::apply_pod(const watch::Key& key, const watch::Pod* pod) {
 
   for (const PodAddress* pod_address : addresses_of(key.ns, digest)) {
     if (pod != nullptr && pod_address->is_on_host_network == pod->is_on_host_network &&
-        wanted.erase(pod_address->address) > 0)
+        pod_address->declares_dns_port == pod->declares_dns_port() && wanted.erase(pod_address->address) > 0)
       continue;
     by_pod_.erase(hash_of_pod(digest), pod_address);
     withdrawn_.push_back(pod_address);
@@ -91,7 +108,7 @@ void TenantDirectory::apply_pod(const watch::Key& key, const watch::Pod* pod) {
   for (const Address& address : wanted) {
     NamespaceEntry& entry = find_or_add_namespace(key.ns);
     ++entry.references;
-    unpublished_.push_back(new PodAddress{&entry, digest, address, pod->is_on_host_network});
+    unpublished_.push_back(new PodAddress{&entry, digest, address, pod->is_on_host_network, pod->declares_dns_port()});
     by_pod_.insert(hash_of_pod(digest), unpublished_.back());
   }
 }
@@ -126,6 +143,7 @@ void TenantDirectory::for_each_pod(const std::function<void(const std::string&, 
     if (pod_address != all.front()) return;
     watch::Pod pod;
     pod.is_on_host_network = pod_address->is_on_host_network;
+    if (pod_address->declares_dns_port) pod.declare_dns_port();
     for (const PodAddress* each : all) pod.addresses.push_back(each->address);
     visit(pod_address->entry->name, pod_address->pod, std::move(pod));
   });

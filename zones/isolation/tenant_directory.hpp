@@ -3,21 +3,24 @@
 #include <atomic>
 #include <bit>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/log/log.hpp"
 #include "dns/pipeline/validity.hpp"
 #include "watch/objects/isolation.hpp"
 #include "watch/objects/objects.hpp"
 #include "zones/catalog/hash_index.hpp"
+#include "zones/isolation/observed_lookups.hpp"
 #include "zones/isolation/tenant.hpp"
 #include "zones/isolation/unidentified_clients.hpp"
 
 namespace rollcall::zones {
 
 /// Maps each namespace to its tenant, and each pod address to its namespace. One thread writes, and any number of
-/// workers read without locking or allocating.
+/// workers read without locking or allocating. A pod's address is its own until the pod is deleted or has finished.
 class TenantDirectory {
  public:
   struct Identity {
@@ -27,6 +30,8 @@ class TenantDirectory {
     /// False if a later watch event may let the client see more: no pod has its address yet, or several have, or the
     /// pod's Namespace has not been seen.
     bool is_final = false;
+    /// See Isolation::restricts_dns_pods.
+    bool is_dns_pod = false;
     /// The client's namespace. It is copied, so that the identity stays valid without a Reclaimer::Pin.
     std::array<char, 63> ns_bytes{};
     uint8_t ns_size = 0;
@@ -34,7 +39,7 @@ class TenantDirectory {
     std::string_view ns() const { return {ns_bytes.data(), ns_size}; }
   };
 
-  explicit TenantDirectory(watch::Isolation rules) : rules_(std::move(rules)) {}
+  TenantDirectory(watch::Isolation rules, Log log);
   TenantDirectory(const TenantDirectory&) = delete;
   TenantDirectory& operator=(const TenantDirectory&) = delete;
   ~TenantDirectory();
@@ -43,6 +48,10 @@ class TenantDirectory {
   Identity identify(const Address& client, size_t worker) const;
   bool has_namespace(const Tenant& tenant, std::string_view ns, size_t worker) const;
   UnidentifiedClients& unidentified_clients() const { return unidentified_clients_; }
+  /// Null unless the rules only observe.
+  ObservedLookups* observed_lookups() const { return observed_lookups_.get(); }
+  /// Only the first call logs, and allocates.
+  void warn_of_dns_pod(const Address& address) const;
 
   // Only the writer may call the rest.
 
@@ -56,7 +65,7 @@ class TenantDirectory {
 
   /// Keeping a pod's name would double its cost in memory, so only this digest of it is kept.
   static uint64_t digest_of(const watch::Key& pod) { return std::hash<std::string>()(pod.to_string()); }
-  /// Visits each pod with its addresses and `is_on_host_network`.
+  /// Visits each pod with its addresses, `is_on_host_network`, and port 53 if it declares that.
   void for_each_pod(const std::function<void(const std::string& ns, uint64_t digest, watch::Pod pod)>& visit) const;
   /// The namespace of the pod that has the address. Empty unless exactly one pod has it.
   std::string namespace_at(const Address& address) const;
@@ -80,6 +89,7 @@ class TenantDirectory {
     uint64_t pod;
     Address address;
     bool is_on_host_network;
+    bool declares_dns_port;
   };
 
   static uint32_t hash_of_pod(uint64_t digest) { return std::max(static_cast<uint32_t>(digest), 2U); }
@@ -96,6 +106,9 @@ class TenantDirectory {
   std::vector<const PodAddress*> addresses_of(std::string_view ns, uint64_t pod) const;
 
   const watch::Isolation rules_;
+  Log log_;
+  mutable std::atomic<bool> has_warned_of_dns_pod_{false};
+  std::unique_ptr<ObservedLookups> observed_lookups_;
   mutable UnidentifiedClients unidentified_clients_;
   Reclaimer reclaimer_;
   /// This index owns the entries.

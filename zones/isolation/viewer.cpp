@@ -1,5 +1,7 @@
 #include "zones/isolation/viewer.hpp"
 
+#include <utility>
+
 #include "zones/catalog/catalog.hpp"
 
 namespace rollcall::zones {
@@ -40,14 +42,53 @@ void Viewer::note_private() const {
   if (dns::Validity* validity = exchange_.request.arrival.validity) validity->is_private = true;
 }
 
-bool Viewer::sees(const ServiceRecords& service) {
-  if (service.tenant().is_everyone()) return true;
+bool Viewer::may_see(const ServiceRecords& service) {
   const TenantDirectory::Identity& client = identity();
   // A namespace's pods and Services do not move to a new tenant at the same instant, so a pod always sees its own
   // namespace.
-  const bool is_visible = client.tenant == service.tenant() || client.is_unrestricted || client.ns() == service.ns();
-  if (is_visible) note_private();
+  return client.tenant == service.tenant() || client.is_unrestricted || client.ns() == service.ns();
+}
+
+bool Viewer::sees(const ServiceRecords& service) {
+  if (service.tenant().is_everyone()) return true;
+  const bool is_visible = may_see(service);
+  is_visible ? note_private() : note_hidden(service);
   return is_visible;
+}
+
+void Viewer::note_hidden(const ServiceRecords& service) const {
+  const dns::Request& request = exchange_.request;
+  if (std::string* hidden = request.arrival.hidden_service) {
+    *hidden =
+        watch::Key{std::string(service.ns()), std::string(dns::NameView(service.key()).first_label())}.to_string();
+  } else if (identity_->is_dns_pod) {
+    directory_->warn_of_dns_pod(request.client_for_bookkeeping().address);
+  }
+}
+
+void Viewer::observe(const ServiceRecords& service) {
+  if (service.tenant().is_everyone() || may_see(service)) return;
+  note_hidden(service);
+  count_lookup_in(service.ns());
+}
+
+void Viewer::observe_namespace(std::string_view name) {
+  if (!sees_namespace(name)) count_lookup_in(name);
+}
+
+void Viewer::count_lookup_in(std::string_view ns) const {
+  dns::Request& request = exchange_.request;
+  // A node cache must relay every such lookup, so that it is counted. It still keeps the reply for an outage.
+  request.limit_age(0);
+  // Until the pods are known, every client would be reported.
+  if (!home_.is_ready() || !home_.knows_pods()) return;
+  if (request.arrival.is_diagnostic() || std::exchange(request.was_observed, true)) return;
+
+  std::string_view from = identity_->ns();
+  if (from.empty()) from = identity_->is_final ? "(node)" : "(unknown)";
+  if (identity_->is_dns_pod) from = "(dns-pod)";
+  if (request.arrival.is_anonymous) from = "(no-secret)";
+  directory_->observed_lookups()->add(from, ns, request.now);
 }
 
 bool Viewer::sees_namespace(std::string_view name) {
@@ -84,7 +125,7 @@ std::optional<dns::Outcome> Viewer::hold_unidentified_client(std::string_view so
 }
 
 dns::Outcome Viewer::finish(dns::Outcome outcome) const {
-  const bool is_behind_anonymous_cache = identity_ && exchange_.request.arrival.is_anonymous;
+  const bool is_behind_anonymous_cache = identity_ && exchange_.request.arrival.is_anonymous && is_isolating();
   if (!(is_unidentified() || is_behind_anonymous_cache) || outcome != dns::Outcome::answered) return outcome;
   exchange_.request.limit_age(0);
   for (auto* section : exchange_.reply.sections()) {

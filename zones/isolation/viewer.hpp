@@ -19,7 +19,12 @@ class Viewer {
   /// `home` is the catalog of the cluster that the clients are in.
   Viewer(const Catalog& home, dns::Exchange& exchange);
 
-  bool is_isolating() const { return directory_ != nullptr; }
+  bool is_isolating() const { return directory_ != nullptr && !directory_->rules().only_observes; }
+  bool is_observing() const { return directory_ != nullptr && directory_->rules().only_observes; }
+
+  /// If is_observing(), these count the lookup if isolation would hide the Service, or the namespace's pod names.
+  void observe(const ServiceRecords& service);
+  void observe_namespace(std::string_view name);
 
   // The following may be called only if is_isolating().
 
@@ -48,8 +53,11 @@ class Viewer {
   dns::Outcome finish(dns::Outcome outcome) const;
 
  private:
-  bool is_unidentified() const { return identity_ && !identity_->is_final; }
+  bool is_unidentified() const { return identity_ && !identity_->is_final && is_isolating(); }
   void identify();
+  bool may_see(const ServiceRecords& service);
+  void note_hidden(const ServiceRecords& service) const;
+  void count_lookup_in(std::string_view ns) const;
   std::optional<dns::Outcome> hold_unidentified_client(std::string_view source);
 
   const Catalog& home_;

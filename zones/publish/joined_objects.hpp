@@ -27,6 +27,7 @@ struct JoinedObjects {
     std::array<std::optional<Address>, 2> addresses;
     bool has_known_search_path = false;
     bool is_on_host_network = false;
+    bool declares_dns_port = false;
     std::shared_ptr<const watch::Labels> details;
     std::array<std::shared_ptr<const PodRecord>, 2> published;
   };

@@ -28,9 +28,10 @@ bool publish_patch(Catalog& catalog, std::shared_ptr<const ServiceRecords>& slot
 
 }  // namespace
 
-Publisher::Publisher(RecordOptions options) : options_(std::move(options)), catalog_(options_.transferable) {
+Publisher::Publisher(RecordOptions options, const Log& log)
+    : options_(std::move(options)), catalog_(options_.transferable) {
   if (options_.external) catalog_.external = std::make_unique<Catalog>(options_.transferable);
-  if (options_.isolation.is_on()) catalog_.isolate(options_.isolation);
+  if (options_.isolation.is_on()) catalog_.isolate(options_.isolation, log);
 }
 
 void Publisher::apply(watch::Change change, WallTime now) {
@@ -121,6 +122,7 @@ void Publisher::apply_pod(const Key& key, const watch::Pod* pod) {
     std::copy_n(pod->addresses.begin(), std::min(pod->addresses.size(), entry.addresses.size()),
                 entry.addresses.begin());
   entry.is_on_host_network = counts && pod->is_on_host_network;
+  entry.declares_dns_port = counts && pod->declares_dns_port();
   // A terminating pod may have given up its address already.
   entry.has_known_search_path = counts && pod->has_usual_search_path && !pod->deletion;
   if (counts && options_.pod_details) {

@@ -11,7 +11,7 @@ namespace rollcall::zones {
 class Publisher {
  public:
   /// The options `external` and `transferable` cannot change later.
-  explicit Publisher(RecordOptions options);
+  explicit Publisher(RecordOptions options, const Log& log = Log::discarding());
 
   const Catalog& catalog() const { return catalog_; }
   const RecordOptions& options() const { return options_; }

@@ -21,6 +21,7 @@ void for_each_pod_to_save(const JoinedObjects& objects, const TenantDirectory* t
     watch::Pod pod{{}, "", "", {*entry.addresses[0]}};
     if (entry.addresses[1]) pod.addresses.push_back(*entry.addresses[1]);
     pod.is_on_host_network = entry.is_on_host_network;
+    if (entry.declares_dns_port) pod.declare_dns_port();
     save(key, std::move(pod));
   }
   for (const auto& [key, entry] : objects.services) {

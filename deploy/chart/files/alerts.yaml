@@ -46,6 +46,27 @@ groups:
         annotations:
           summary: A node's cache is not told of changes, or its key is refused. `rollcall status` in its pod says which.
 
+      - alert: RollcallIsolationDiffers
+        # A server that no pod asks does no harm. The last part finds servers with different labels or lists.
+        expr: |
+          (rollcall_isolation_state{state!="on"} == 1 and on (job, instance) rollcall_takes_pod_queries == 1)
+          and on () max(rollcall_isolation_state{state=~"on|partial"}) == 1
+          or count(count by (rules) (
+            rollcall_isolation_info{rules!="off"} and on (job, instance) rollcall_takes_pod_queries == 1)) > 1
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: Some pods use a server that isolates tenants differently, or not at all. `rollcall status --all` names it.
+      - alert: RollcallIsolationEnded
+        # Any value of the option ends this alert, also `off` and `LABEL observe`.
+        expr: max(max_over_time(rollcall_isolation_state{state="on"}[1d])) == 1 unless max(rollcall_isolation_info)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            No server has the option `isolate` any more, so every pod sees every tenant's names. An upgrade by kubeadm
+            erases ROLLCALL_ISOLATE. Restore it, or set it to `off`.
+
       # These hold for each replica and node on its own, so that a sick one is not lost in the sum. coredns_build_info
       # leaves out a CoreDNS that the same Prometheus scrapes.
       - alert: RollcallQueriesFail

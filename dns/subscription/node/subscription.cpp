@@ -130,6 +130,8 @@ void Subscription::on_status(Connections::iterator connection, Instant confirmed
   // The replica reports no change to what was fetched before it had data.
   if (rank_ && !rank_->has_data && rank.has_data) invalidations_.stop_tracking();
   invalidations_.set_isolates(status.isolates);
+  const Isolation unless_on = status.observes ? Isolation::observing : Isolation::off;
+  isolation_ = status.isolates ? Isolation::on : unless_on;
   if (rank.has_data) invalidations_.confirm(confirmed_at);
   hides_own_names_ = status.isolates && !status.is_authenticated;
   set_state(state_with(status));
@@ -187,6 +189,7 @@ void Subscription::go_plain() {
   search_.reset();
   hides_own_names_ = false;
   invalidations_.set_isolates(false);
+  isolation_ = Isolation::off;
   invalidations_.discard_all();
   set_state(State::plain);
   fail_hopeless_queries();

@@ -38,6 +38,9 @@ class Subscription {
   static constexpr std::array state_names{"connecting", "subscribed",  "anonymous", "key-refused", "needs-key",
                                           "plain",      "unreachable", "stale",     "unsynced"};
 
+  /// What the cluster DNS server last said that it does about tenants. A plain server counts as `off`.
+  enum class Isolation { unknown, off, observing, on };
+
   /// The simulation shrinks these, so that a short history reaches them.
   struct Limits {
     size_t message_ids = UINT16_MAX - ReplicaConnection::first_query_id;
@@ -53,6 +56,7 @@ class Subscription {
 
   const std::string& name() const { return name_; }
   State state() const { return state_; }
+  Isolation isolation() const { return isolation_; }
   /// Whether the replica hides tenants' names from pods that would see them if they asked it directly.
   bool hides_own_names() const { return hides_own_names_; }
   /// Whether its replica is behind, and it cannot connect to any other to look for a better one.
@@ -127,6 +131,7 @@ class Subscription {
 
   std::atomic<State> state_{State::connecting};
   State logged_state_ = State::connecting;
+  std::atomic<Isolation> isolation_{Isolation::unknown};
   std::atomic<bool> hides_own_names_{false};
   /// How many candidates in a row could not be reached.
   std::atomic<int> failed_connections_{0};

@@ -14,7 +14,8 @@ enum StatusBits : uint16_t {
   stopping_bit = 2,
   isolates_bit = 4,
   freshness_bit = 8,
-  no_data_bit = 16
+  no_data_bit = 16,
+  observes_bit = 32
 };
 enum QueryBits : uint16_t { tcp_bit = 1, ipv6_bit = 2, uncacheable_bit = 4 };
 /// The high byte is the scope.
@@ -66,6 +67,7 @@ std::optional<Status> Status::parse(std::string_view data) {
   const uint16_t flags = reader.u16();
   Status status{(flags & authenticated_bit) != 0, (flags & stopping_bit) != 0, reader.u32(),
                 (flags & isolates_bit) != 0};
+  status.observes = (flags & observes_bit) != 0;
   if ((flags & freshness_bit) != 0) status.freshness = {(flags & no_data_bit) == 0, reader.u32()};
   return reader.ok() ? std::optional(status) : std::nullopt;
 }
@@ -73,7 +75,8 @@ std::optional<Status> Status::parse(std::string_view data) {
 std::string Status::to_wire() const {
   std::string wire;
   append16(wire, bit_if(is_authenticated, authenticated_bit) | bit_if(is_stopping, stopping_bit) |
-                     bit_if(isolates, isolates_bit) | bit_if(freshness.has_value(), freshness_bit) |
+                     bit_if(isolates, isolates_bit) | bit_if(observes, observes_bit) |
+                     bit_if(freshness.has_value(), freshness_bit) |
                      bit_if(freshness && !freshness->has_data, no_data_bit));
   append32(wire, subscribers);
   if (freshness) append32(wire, freshness->age_seconds);

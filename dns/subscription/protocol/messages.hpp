@@ -56,6 +56,8 @@ struct Status {
   bool isolates = false;
   /// A replica of release 0.3 does not report this.
   std::optional<Freshness> freshness = {};
+  /// The server hides nothing, but counts the lookups that isolation would hide.
+  bool observes = false;
 
   static std::optional<Status> parse(std::string_view data);
   std::string to_wire() const;

@@ -1,9 +1,11 @@
 #include "dns/subscription/protocol/shared_secrets.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include <fmt/format.h>
 #include <openssl/crypto.h>
+#include <openssl/evp.h>
 #include <openssl/hmac.h>
 
 #include "base/error.hpp"
@@ -25,6 +27,20 @@ std::string proof_of(const std::string& secret, std::string_view challenge) {
            reinterpret_cast<const unsigned char*>(text.data()), text.size(), mac.data(), nullptr) == nullptr)
     throw std::runtime_error("cannot compute an HMAC");
   return {mac.begin(), mac.end()};
+}
+
+/// Fingerprints get pasted into tickets, so one must not be a quick test of guesses at a weak secret. Any pod can test
+/// a guess against a replica for the cost of one HMAC. A test against the fingerprint costs 100,000, and its 16 bits
+/// cannot confirm a guess. The salt is fixed, since every server must show the same fingerprint.
+std::string fingerprint_of(const std::string& secret) {
+  constexpr int iterations = 100'000;
+  constexpr std::string_view salt = "rollcall fingerprint";
+  std::array<unsigned char, 2> digest{};
+  if (PKCS5_PBKDF2_HMAC(secret.data(), static_cast<int>(secret.size()),
+                        reinterpret_cast<const unsigned char*>(salt.data()), static_cast<int>(salt.size()), iterations,
+                        EVP_sha256(), static_cast<int>(digest.size()), digest.data()) != 1)
+    return "?";
+  return fmt::format("{:02x}{:02x}", digest[0], digest[1]);
 }
 
 }  // namespace
@@ -49,6 +65,31 @@ void SharedSecrets::update(std::string_view text, const std::string& path, Insta
   std::erase_if(secrets_, [&](const auto& entry) {
     return now - entry.second > (secrets_.size() > max_proofs ? 0s : grace_period);
   });
+  last_update_ = now;
+}
+
+void SharedSecrets::update_fingerprints() {
+  std::unique_lock lock(mutex_);
+  std::erase_if(fingerprints_, [&](const auto& entry) { return !secrets_.contains(entry.first); });
+  for (const auto& [secret, seen] : std::map(secrets_)) {
+    if (fingerprints_.contains(secret)) continue;
+    // Workers need the lock to verify subscribers.
+    lock.unlock();
+    std::string fingerprint = fingerprint_of(secret);
+    lock.lock();
+    fingerprints_[secret] = std::move(fingerprint);
+  }
+}
+
+std::vector<SharedSecrets::Fingerprint> SharedSecrets::fingerprints() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Fingerprint> found;
+  for (const auto& [secret, seen] : secrets_) {
+    if (fingerprints_.contains(secret)) found.push_back({fingerprints_.at(secret), seen != last_update_});
+  }
+  // The map's order would reveal how the secrets compare.
+  std::ranges::sort(found, {}, [](const Fingerprint& each) { return std::pair(each.is_retiring, each.text); });
+  return found;
 }
 
 bool SharedSecrets::empty() const {

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/time.hpp"
 
@@ -26,10 +27,23 @@ class SharedSecrets {
   /// Whether any of `proofs` was made with one of our secrets.
   bool verify(std::string_view challenge, std::string_view proofs) const;
 
+  struct Fingerprint {
+    std::string text;
+    /// The secret has left the file, and is in its grace period.
+    bool is_retiring;
+  };
+  /// Computes the fingerprints of new secrets, which takes tens of milliseconds for each.
+  void update_fingerprints();
+  /// Returns those that have been computed, sorted.
+  std::vector<Fingerprint> fingerprints() const;
+
  private:
   mutable std::mutex mutex_;
   /// When each secret was last seen in the file.
   std::map<std::string, Instant> secrets_;
+  Instant last_update_;
+  /// Keyed by secret.
+  std::map<std::string, std::string> fingerprints_;
 };
 
 }  // namespace rollcall::dns
