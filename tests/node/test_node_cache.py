@@ -173,8 +173,10 @@ def test_a_surge_pod_waits_out_a_central_outage(plane, client):
 
     [old] = wait_for_pods(plane, "kube-system", NODE_PODS, [IMAGE])
     assert "10.96.0.1\n" in ask_from_the_client(plane)
-    kubectl("scale", "deployment/coredns", "deployment/local", "--replicas=0")
-    eventually(lambda: not pods(plane, "kube-system", "k8s-app=kube-dns") + pods(plane, "kube-system", CENTRAL_PODS))
+    # The kube-dns Service stops first. While it still answered, the node cache would give the address back to it.
+    for name, label in [("coredns", "k8s-app=kube-dns"), ("local", CENTRAL_PODS)]:
+        kubectl("scale", f"deployment/{name}", "--replicas=0")
+        eventually(lambda label=label: not pods(plane, "kube-system", label))
     kubectl("rollout", "restart", "daemonset/local-node")
 
     def waiting_pod():

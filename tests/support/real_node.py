@@ -79,7 +79,8 @@ class Client:
 
         def look():
             logs = [self.log(libc) for libc in LIBCS]
-            assert [line for log in logs for line in log if not line.startswith("ok ")] == []
+            failures = [(i, line) for log in logs for i, line in enumerate(log) if not line.startswith("ok ")]
+            assert not failures, f"of {list(map(len, logs))} lookups, these failed: {failures}"
             return min(map(len, logs))
 
         before = look()
