@@ -60,10 +60,10 @@ class Ballot {
   std::map<std::string, std::pair<size_t, std::string>> candidates_;
 };
 
-ptrdiff_t strictness_of(const InstanceStatus& status) {
-  constexpr std::array<std::string_view, 5> states{"", "off", "observing", "partial", "on"};
-  const auto* const found = std::ranges::find(states, status.isolation);
-  return found == states.end() ? 0 : found - states.begin();
+/// A node cache cannot tell `partial` from `on`, so they rank alike. Their digests of the rules differ.
+int strictness_of(const InstanceStatus& status) {
+  if (status.isolation == "on" || status.isolation == "partial") return 2;
+  return status.isolation == "observing" ? 1 : 0;
 }
 
 /// The strictest server sets the standard even if no pod asks it, since the usual mistake is to turn isolation on in a
@@ -84,8 +84,8 @@ void compare_isolation(std::vector<InstanceStatus>& statuses) {
                                                         status.role == "node" ? "in its upstream" : "here",
                                                         strictest.isolation, strictest.instance->workload)});
     } else if (!status.isolation_rules.empty() && status.isolation_rules != rules.winner()) {
-      status.oddities.push_back({Oddity::Kind::isolation_differs,
-                                 "its label, shared_namespaces or unrestricted differ from the other servers'"});
+      status.oddities.push_back(
+          {Oddity::Kind::isolation_differs, "its options for isolation differ from the other servers'"});
     }
   }
 }

@@ -54,7 +54,8 @@ std::optional<IsolationReport::State> IsolationReport::state() const {
 std::string IsolationReport::rules_digest() const {
   watch::Isolation rules = rules_;
   rules.only_observes = false;
-  return control::configuration_digest(nlohmann::json(rules.options()).dump(), Environment());
+  const std::string coverage = own_state_ == State::partial ? "partial" : "";
+  return control::configuration_digest(nlohmann::json(rules.options()).dump() + coverage, Environment());
 }
 
 nlohmann::json IsolationReport::describe() const {

@@ -30,7 +30,7 @@ class IsolationReport {
 
   /// A node cache has the state of the cluster DNS server that it is subscribed to.
   std::optional<State> state() const;
-  /// Returns a digest of the label and the two lists.
+  /// Returns a digest of the label, the two lists, and whether they apply in every server block.
   std::string rules_digest() const;
 
   const dns::SubscriptionSet& subscriptions_;

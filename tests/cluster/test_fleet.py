@@ -167,6 +167,15 @@ def test_servers_that_pods_use_must_agree_about_isolation(kubelet, ns, survey, c
     assert found["unused"] == found["isolating"] + found["other-label"] == ["other-isolation"]
 
 
+def test_a_node_cache_agrees_with_a_server_that_isolates_in_only_some_blocks(kubelet, ns, survey, central, node):
+    server = central()
+    text = server.corefile.read_text()
+    server.reload(text, text.replace("manifests", "isolate tenant\nmanifests") + "\nexample" + text[1:])
+    kubelet.add_pod(ns, "dns", COREDNS, server.container)
+    kubelet.add_pod(ns, "cache", NODE_LOCAL_DNS, node(server.port).container)
+    assert [each["server"]["isolation"]["state"] for each in survey("status", "--json")["servers"]] == ["partial", "on"]
+
+
 def test_isolation_that_a_reload_drops_is_odd_until_it_is_turned_off(kubelet, ns, survey, central):
     server = central()
     kubelet.add_pod(ns, "dns", COREDNS, server.container)

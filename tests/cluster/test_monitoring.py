@@ -141,6 +141,7 @@ def test_each_installation_of_assist_is_missed_on_its_own(tmp_path):
     ("first", "second", "is_used", "alerts"),
     [
         (("on", "a"), ("on", "a"), 1, []),
+        (("partial", "a"), ("on", None), 1, []),
         (("on", "a"), ("off", None), 0, []),
         (("on", "a"), ("off", None), 1, ["RollcallIsolationDiffers"]),
         (("on", "a"), ("observing", "a"), 1, ["RollcallIsolationDiffers"]),

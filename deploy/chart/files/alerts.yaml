@@ -49,7 +49,7 @@ groups:
       - alert: RollcallIsolationDiffers
         # A server that no pod asks does no harm. The last part finds servers with different labels or lists.
         expr: |
-          (rollcall_isolation_state{state!="on"} == 1 and on (job, instance) rollcall_takes_pod_queries == 1)
+          (rollcall_isolation_state{state=~"off|observing"} == 1 and on (job, instance) rollcall_takes_pod_queries == 1)
           and on () max(rollcall_isolation_state{state=~"on|partial"}) == 1
           or count(count by (rules) (
             rollcall_isolation_info{rules!="off"} and on (job, instance) rollcall_takes_pod_queries == 1)) > 1
@@ -59,7 +59,8 @@ groups:
           summary: Some pods use a server that isolates tenants differently, or not at all. `rollcall status --all` names it.
       - alert: RollcallIsolationEnded
         # Any value of the option ends this alert, also `off` and `LABEL observe`.
-        expr: max(max_over_time(rollcall_isolation_state{state="on"}[1d])) == 1 unless max(rollcall_isolation_info)
+        expr: |
+          max(max_over_time(rollcall_isolation_state{state=~"on|partial"}[1d])) == 1 unless max(rollcall_isolation_info)
         for: 2m
         labels: {severity: critical}
         annotations:
