@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <unordered_map>
 
 #include "watch/objects/field.hpp"
 
@@ -32,7 +33,7 @@ class Schema {
   Fault describe_unknown(const std::string& name, const Fields& fields, const std::string& path,
                          const std::vector<const Fields*>& outer) const;
 
-  std::map<std::string_view, Fields> types_;
+  std::unordered_map<std::string_view, Fields> types_;
 };
 
 }  // namespace rollcall::diagnosis

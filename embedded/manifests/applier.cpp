@@ -68,7 +68,7 @@ void Applier::apply(const ManifestSet& manifests, bool complete) {
     return true;
   });
   for (const auto& [ref, manifest] : manifests) {
-    const PackedDocument before = std::exchange(applied_[ref], manifest.object);
+    const PackedDocument before = std::exchange(applied_.try_emplace(applied_.end(), ref)->second, manifest.object);
     if (before == manifest.object) continue;
     if (is_dump(manifest.object)) {
       pending_.erase(ref);
@@ -80,7 +80,7 @@ void Applier::apply(const ManifestSet& manifests, bool complete) {
     if (live && !Field(*live)["metadata"]["deletionTimestamp"].present()) {
       api_.patch(ref, edit_between(before ? before.unpack() : Json::object(), manifest.object.unpack()));
     } else {
-      pending_.insert(ref);
+      pending_.insert(pending_.end(), ref);
     }
   }
   create_pending();

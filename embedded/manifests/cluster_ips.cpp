@@ -71,11 +71,12 @@ void ClusterIps::assign(ManifestSet& manifests) {
   for (const MissingIp& need : needs) {
     const Address address = need.address ? *need.address : free_address(*need.service, need.v4, owners);
     owners.emplace(address, need.service);
-    allocated_[{need.service->ref.key, need.v4}] = address;
+    allocated_.insert_or_assign(allocated_.end(), {need.service->ref.key, need.v4}, address);
 
     Json service = need.service->object.unpack();
-    service["spec"]["clusterIPs"].push_back(address.to_string());
-    service["spec"]["clusterIP"] = service["spec"]["clusterIPs"][0];
+    Json& spec = service["spec"];
+    spec["clusterIPs"].push_back(address.to_string());
+    spec["clusterIP"] = spec["clusterIPs"][0];
     need.service->object = PackedDocument(service);
   }
 }

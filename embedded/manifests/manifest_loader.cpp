@@ -12,7 +12,9 @@ namespace rollcall::embedded {
 namespace {
 
 void imply_namespaces(ManifestSet& manifests) {
+  std::string_view last;
   for (const auto& [ref, manifest] : manifests) {
+    if (std::exchange(last, ref.key.ns) == ref.key.ns) continue;
     const Ref implied{Kind::namespace_object, {"", ref.key.ns}};
     if (ref.key.ns.empty() || manifests.contains(implied)) continue;
     Json object{{"apiVersion", "v1"}, {"kind", "Namespace"}, {"metadata", {{"name", ref.key.ns}}}};

@@ -52,8 +52,8 @@ std::string TreeBuilder::next_path() const {
   const Open& parent = open_.back();
   if (parent.node.is_array()) return fmt::format("{}[{}]", parent.path, parent.node.size());
   // The key is truncated because every level below copies the path. No field that is reported on has a longer name.
-  const std::string key = parent.key.value_or("").substr(0, 320);
-  return parent.path.empty() ? key : parent.path + "." + key;
+  const std::string_view key = parent.key ? std::string_view(*parent.key).substr(0, 320) : "";
+  return parent.path.empty() ? std::string(key) : (parent.path + '.').append(key);
 }
 
 void TreeBuilder::note_start(int line) {
@@ -81,11 +81,11 @@ void TreeBuilder::finish(Node node, int line, size_t anchor) {
     parent.node.push_back(std::move(node.json));
   } else if (!parent.key) {
     add_key(node.json, line);
-  } else if (const std::string key = *std::exchange(parent.key, std::nullopt); key == merge_key) {
+  } else if (std::string key = *std::exchange(parent.key, std::nullopt); key == merge_key) {
     merge(parent.node, node.json, line);
     parent.has_merged = true;
   } else {
-    parent.node[key] = std::move(node.json);
+    parent.node[std::move(key)] = std::move(node.json);
   }
 }
 
