@@ -78,6 +78,13 @@ void ObjectCache::index(const Ref& ref, const Meta& meta, bool present) {
   };
   for (const Owner& owner : meta.owners) index_under(owner.uid);
   if (meta.controller() == nullptr) index_under("");
+  if (ref.kind == Kind::disruption_budget && !is_drain_guard(meta)) {
+    if (present) {
+      plain_budgets_.insert(ref.key);
+    } else {
+      plain_budgets_.erase(ref.key);
+    }
+  }
   if (indexes_labels_) index_labels(ref, present);
 }
 
@@ -136,6 +143,13 @@ std::vector<Key> ObjectCache::owned(Kind kind, const std::string& ns, const std:
        ref != found->second.end() && ref->kind == kind && ref->key.ns == ns; ++ref) {
     keys.push_back(ref->key);
   }
+  return keys;
+}
+
+std::vector<Key> ObjectCache::plain_budgets(const std::string& ns) const {
+  std::vector<Key> keys;
+  for (auto key = plain_budgets_.lower_bound({ns, ""}); key != plain_budgets_.end() && key->ns == ns; ++key)
+    keys.push_back(*key);
   return keys;
 }
 

@@ -61,6 +61,12 @@ struct History {
   bool record(const Call& call, CallOutcome outcome, WallTime now);
 };
 
+/// Marks the PodDisruptionBudgets that assist keeps.
+constexpr std::string_view guard_label = "rollcall.dev/drain-guard";
+inline bool is_drain_guard(const Meta& budget) {
+  return budget.labels.find(guard_label) == "true";
+}
+
 /// What the controllers have observed.
 class ObjectCache {
  public:
@@ -87,6 +93,9 @@ class ObjectCache {
   /// The objects that have `owner_uid` among their owners. With "", the objects that have no controller.
   std::vector<Key> owned(Kind kind, const std::string& ns, const std::string& owner_uid) const;
   std::vector<Key> all(Kind kind, const std::string& ns) const;
+  /// The PodDisruptionBudgets that are not drain guards. A namespace can have a guard for each of very many
+  /// StatefulSets.
+  std::vector<Key> plain_budgets(const std::string& ns) const;
   /// pods_for() and services_for() return candidates, which the caller must still match against the selector.
   const std::set<Key>& pods_for(const std::string& ns, const watch::Labels& selector) const {
     return pods_by_label_.objects_for(ns, selector);
@@ -109,6 +118,7 @@ class ObjectCache {
 
   std::map<Ref, Entry> objects_;
   std::map<std::string, std::set<Ref>> by_owner_;
+  std::set<Key> plain_budgets_;
   bool indexes_labels_;
   watch::LabelIndex<Key> pods_by_label_;
   watch::LabelIndex<Key> services_by_selector_;

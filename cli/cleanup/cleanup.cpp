@@ -26,7 +26,7 @@ std::map<std::string, std::vector<watch::Change>> find_assist_leftovers(diagnosi
         }))
       throw std::runtime_error(fmt::format("cleanup needs permission to list and watch {}", info(kind).plural));
   };
-  list(watch::Kind::disruption_budget, controllers::assist::guard_label);
+  list(watch::Kind::disruption_budget, controllers::guard_label);
   list(watch::Kind::pod, controllers::assist::leader_label);
   return found;
 }

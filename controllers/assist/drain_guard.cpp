@@ -108,10 +108,6 @@ std::set<std::string> stray_names(const Ref& budget, const ObjectCache& cache) {
 
 }  // namespace
 
-bool is_drain_guard(const Meta& budget) {
-  return budget.labels.find(guard_label) == "true";
-}
-
 std::vector<Key> sets_guarded_by(const Ref& budget, const Meta& meta) {
   std::vector<Key> sets;
   for (const Owner& owner : meta.owners) sets.push_back({budget.key.ns, owner.name});
@@ -157,10 +153,10 @@ void plan_orphaned_guard(const Ref& budget, const ObjectCache& cache, Plan& plan
 
 std::vector<OtherBudget> other_budgets_in(const std::string& ns, const ObjectCache& cache) {
   std::vector<OtherBudget> budgets;
-  for (const Key& key : cache.all(Kind::disruption_budget, ns)) {
+  for (const Key& key : cache.plain_budgets(ns)) {
     const Unstructured& budget = *cache.unstructured({Kind::disruption_budget, key});
     // An absent selector matches no pod, and an empty one every pod.
-    if (const Field selector = budget.root()["spec"]["selector"]; selector.present() && !is_drain_guard(budget))
+    if (const Field selector = budget.root()["spec"]["selector"]; selector.present())
       budgets.push_back({key.name, selector.selector()});
   }
   return budgets;

@@ -4,11 +4,9 @@
 
 namespace rollcall::controllers::assist {
 
-constexpr std::string_view guard_label = "rollcall.dev/drain-guard";
 /// While the guard allows fewer evictions than usual, this annotation on it says why, worded to follow "waiting for".
 constexpr std::string_view guard_cause_annotation = "rollcall.dev/waiting-for";
 
-bool is_drain_guard(const Meta& budget);
 std::vector<Key> sets_guarded_by(const Ref& budget, const Meta& meta);
 /// Whether the PDB is a drain guard that nothing needs any more. While only stray pods need it, `plan` is told to look
 /// again.

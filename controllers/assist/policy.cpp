@@ -1,6 +1,7 @@
 #include "controllers/assist/policy.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include <fmt/format.h>
 
@@ -14,6 +15,9 @@ namespace {
 /// A smaller size almost certainly lacks its unit, or has `m` in place of `M`.
 constexpr int64_t smallest_claim = int64_t{1024} * 1024;
 constexpr std::string_view group_annotation = "rollcall.dev/rollout-group";
+constexpr auto annotation_names = std::to_array<std::string_view>(
+    {"rollout", "update-last", "pause-after", "max-unavailable", "rollout-group", "claim-sizes", "leader-probe",
+     "settled-probe", "before-evict", "paused", "drain-guard", "replace-stuck-pods", "ignore"});
 
 Selector read_selector(const Field& value) {
   if (trim(value.text()).empty()) value.fail("needs a label selector, such as role=leader");
@@ -56,10 +60,7 @@ int read_allowance(const Field& value, int replicas) {
 
 std::vector<std::string> known_annotations() {
   std::vector<std::string> keys;
-  for (const char* name :
-       {"rollout", "update-last", "pause-after", "max-unavailable", "rollout-group", "claim-sizes", "leader-probe",
-        "settled-probe", "before-evict", "paused", "drain-guard", "replace-stuck-pods", "ignore"})
-    keys.push_back(std::string(prefix) + name);
+  for (const std::string_view name : annotation_names) keys.push_back(std::string(prefix).append(name));
   return keys;
 }
 
@@ -104,9 +105,8 @@ void Policy::read(std::string_view name, const Field& value, const Field& spec) 
   if (name == "rollout-group" && value.text().empty()) value.fail("needs a name");
   if (name == "claim-sizes") read_claim_sizes(value, spec);
 
-  const std::string key = std::string(prefix).append(name);
-  if (const auto known = known_annotations(); std::ranges::count(known, key) == 0) {
-    const std::string meant = nearest(key, known);
+  if (std::ranges::count(annotation_names, name) == 0) {
+    const std::string meant = nearest(std::string(prefix).append(name), known_annotations());
     value.fail("is not an annotation of Rollcall's" + (meant.empty() ? "" : "; did you mean " + meant + "?"));
   }
 }
