@@ -45,8 +45,8 @@ bool is_meant_for_cluster(const Snapshot& snapshot, const Labels& labels, const 
   constexpr std::array common{"com", "org", "net", "io", "dev", "app", "ai", "co", "edu", "gov", "cloud", "internal"};
   const bool is_common = std::ranges::count(common, labels.back()) > 0;
   const auto first = watch::Ordinal::of(labels.front());
-  if (!is_common && (diagnosis::unsimulated_creator(snapshot, {ns, labels.front()}) ||
-                     diagnosis::unsimulated_creator(snapshot, {labels.back(), labels.front()})))
+  const diagnosis::UnsimulatedIndex unsimulated(snapshot);
+  if (!is_common && (unsimulated.creator({ns, labels.front()}) || unsimulated.creator({labels.back(), labels.front()})))
     return true;
   return std::ranges::any_of(snapshot.objects, [&](const auto& entry) {
     const auto& [kind, key] = entry.first;

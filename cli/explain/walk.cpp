@@ -83,7 +83,7 @@ class Walk {
 
   /// Explains why a Service whose selector matches no Pod has no endpoints.
   Finding without_pods(const Key& service, const watch::Service& view) const {
-    if (const auto other = unsimulated_backend(snapshot_, service, view)) return cannot_know(*other);
+    if (const auto other = unsimulated_backend(index_, service, view)) return cannot_know(*other);
     const std::vector<Ref> selected = index_.selected_by(service.ns, view);
     if (selected.empty() || snapshot_.hidden.contains(Kind::pod)) {
       return about(
@@ -123,7 +123,7 @@ class Walk {
       return {error, "missing-service", service.name + " is a Pod, and there is no Service of that name",
               fmt::format("a pod is named under its Service: {}.{}", service.name, subdomain)};
     }
-    if (const auto creator = unsimulated_creator(snapshot_, service); creator && index_.governed_by(service).empty())
+    if (const auto creator = unsimulated_creator(index_, service); creator && index_.governed_by(service).empty())
       return cannot_know(*creator);
     return {error, "missing-service", "there is no Service " + service.to_string(),
             fix_for_missing_service(index_, service)};
@@ -215,7 +215,7 @@ class Walk {
       return Finding{error, "not-ready", host + " is in an EndpointSlice, but is not ready",
                      "see why its pod is not ready, or set publishNotReadyAddresses on the Service"};
     if (set && !snapshot_.hidden.contains(Kind::pod)) return explain_absence(*set, ordinal->number);
-    if (const auto other = unsimulated_backend(snapshot_, service, view_of(service))) return cannot_know(*other);
+    if (const auto other = unsimulated_backend(index_, service, view_of(service))) return cannot_know(*other);
     hostnames.insert(hostnames.end(), slice_hostnames_.begin(), slice_hostnames_.end());
     // Another ordinal of the same StatefulSet is a different pod, so it is never suggested as a correction.
     const size_t siblings = std::erase_if(hostnames, [&](const std::string& other) {

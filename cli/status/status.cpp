@@ -167,8 +167,8 @@ int status(const StatusOptions& options, const Environment& environment) {
   if (options.fleet.is_wanted) return fleet::show_status(options, environment);
   const std::string server = control::choose_server(environment, control::ServerKind::any);
   if (!options.check.empty()) {
-    const bool passes =
-        control::ask(server, {{"do", "status"}}).at("server").at(options.check == "live" ? "healthy" : "ready");
+    const Json state = control::ask(server, {{"do", "status"}, {"serverOnly", true}});
+    const bool passes = state.at("server").at(options.check == "live" ? "healthy" : "ready");
     fmt::print("{}{}\n", passes ? "" : "not ", options.check);
     return passes ? exit_done : exit_failed;
   }

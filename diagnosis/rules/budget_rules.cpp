@@ -36,37 +36,44 @@ std::string why_no_eviction(const SnapshotIndex& index, const Field& spec, const
                   : "minAvailable is 100%";
 }
 
-/// For maxUnavailable or a percentage, the disruption controller asks each pod's owner for its scale. If an owner has
-/// none, the controller fails and allows no eviction at all. Returns a description of such an owner, or "".
-std::string why_uncountable(const std::vector<Holder>& unscalable, const Ref& budget, const Field& spec) {
-  if (!spec["maxUnavailable"].present() && !spec["minAvailable"].is_text()) return "";
-  const watch::Selector selector = spec["selector"].selector();
-  for (const Holder& owner : unscalable) {
-    if (owner.key().ns != budget.key.ns ||
-        !selector.matches(owner.is(Kind::job) ? embedded::labels_of_job_pods(owner.root)
-                                              : owner.pod_template()["metadata"]["labels"].labels()))
-      continue;
-    return fmt::format(
-        "it selects the pods of {} {}, which has no replica count, and is blocked while any of them exists",
-        owner.root["kind"].text(), owner.key().to_string());
+/// The workloads that have pods but no replica count: Jobs, CronJobs and DaemonSets.
+class UnscalableOwners {
+ public:
+  explicit UnscalableOwners(const Snapshot& snapshot) {
+    for (const Holder& owner : Holder::all(snapshot)) unless_malformed([&] { add(owner); });
   }
-  return "";
-}
 
-std::vector<Holder> find_unscalable(const Snapshot& snapshot) {
-  std::vector<Holder> owners = Holder::all(snapshot);
-  std::erase_if(owners, [](const Holder& owner) {
-    bool is_unscalable = false;
-    unless_malformed([&] {
-      is_unscalable = std::ranges::count(std::array{"Job", "CronJob", "DaemonSet"}, owner.root["kind"].text()) > 0 &&
-                      owner.pod_template().present();
-    });
-    return !is_unscalable;
-  });
-  return owners;
-}
+  /// For maxUnavailable or a percentage, the disruption controller asks each pod's owner for its scale. If an owner has
+  /// none, the controller fails and allows no eviction at all. Returns a description of such an owner, or "".
+  std::string why_uncountable(const Ref& budget, const Field& spec) const {
+    if (!spec["maxUnavailable"].present() && !spec["minAvailable"].is_text()) return "";
+    const watch::Selector selector = spec["selector"].selector();
+    for (const size_t position : by_labels_.objects_for(budget.key.ns, selector.required_labels())) {
+      const auto& [name, labels] = owners_[position];
+      if (selector.matches(labels))
+        return fmt::format(
+            "it selects the pods of {}, which has no replica count, and is blocked while any of them exists", name);
+    }
+    return "";
+  }
 
-void check_budget(const SnapshotIndex& index, const Ref& budget, const std::vector<Holder>& unscalable,
+ private:
+  void add(const Holder& owner) {
+    const std::string_view kind = owner.root["kind"].text();
+    if ((kind != "Job" && kind != "CronJob" && kind != "DaemonSet") || !owner.pod_template().present()) return;
+    const Key key = owner.key();
+    watch::Labels labels = owner.is(Kind::job) ? embedded::labels_of_job_pods(owner.root)
+                                               : owner.pod_template()["metadata"]["labels"].labels();
+    by_labels_.add_object(key.ns, labels, owners_.size());
+    owners_.emplace_back(fmt::format("{} {}", kind, key.to_string()), std::move(labels));
+  }
+
+  /// Each owner's kind and name, and the labels of its pods.
+  std::vector<std::pair<std::string, watch::Labels>> owners_;
+  watch::LabelIndex<size_t> by_labels_;
+};
+
+void check_budget(const SnapshotIndex& index, const Ref& budget, const UnscalableOwners& unscalable,
                   std::map<Ref, Ref>& budget_of, Findings& findings) {
   const Snapshot& snapshot = index.snapshot();
   const Field spec = snapshot.root(budget)["spec"];
@@ -91,7 +98,7 @@ void check_budget(const SnapshotIndex& index, const Ref& budget, const std::vect
                "remove one, or narrow its selector"}));
   }
 
-  const std::string uncountable = why_uncountable(unscalable, budget, spec);
+  const std::string uncountable = unscalable.why_uncountable(budget, spec);
   const std::string cause = uncountable.empty() ? why_no_eviction(index, spec, covered) : uncountable;
   if (cause.empty()) return;
   const auto assisted = std::ranges::find_if(covered, [&](const Ref& workload) {
@@ -114,7 +121,7 @@ void check_budget(const SnapshotIndex& index, const Ref& budget, const std::vect
 Findings check_budgets(const SnapshotIndex& index) {
   Findings findings;
   std::map<Ref, Ref> budget_of;
-  const std::vector<Holder> unscalable = find_unscalable(index.snapshot());
+  const UnscalableOwners unscalable(index.snapshot());
   for (const Ref& budget : index.snapshot().all(Kind::disruption_budget))
     unless_malformed([&] { check_budget(index, budget, unscalable, budget_of, findings); });
   return findings;

@@ -161,7 +161,7 @@ Findings check_service(const SnapshotIndex& index, const Ref& ref) {
          "give the container's port this name, or set targetPort to a number"});
   }
   if (selected.empty() && index.has_only_templates(ref.key.ns) && !hides_pods(snapshot) &&
-      !index.may_select_any_at_run_time(ref.key.ns, service) && !unsimulated_backend(snapshot, ref.key, service)) {
+      !index.may_select_any_at_run_time(ref.key.ns, service) && !unsimulated_backend(index, ref.key, service)) {
     add("spec.selector",
         {warning, "selector-misses",
          fmt::format("its selector ({}) matches the pods of no workload here", service.selector.to_string()),

@@ -186,7 +186,7 @@ class NameCheck {
       if (is_near || (there && there->service.text() == service.name))
         return fmt::format("the Service {} is in namespace {}", service.name, ns);
     }
-    if (!is_host || unsimulated_creator(snapshot_, service) || NumberedPods::named(snapshot_, service)) return "";
+    if (!is_host || unsimulated_creator(index_, service) || NumberedPods::named(snapshot_, service)) return "";
     if (!meant.empty()) return "there is no such Service, but there is " + meant;
     return name.is_full && index_.has_services(service.ns) ? "these objects have no such Service" : "";
   }
@@ -229,7 +229,7 @@ class NameCheck {
       return Address::parse(text).has_value();
     };
     if (selected.empty() || std::ranges::any_of(selected, has_hostname) || is_dashed_address('.') ||
-        is_dashed_address(':') || unsimulated_backend(snapshot_, name.service, service))
+        is_dashed_address(':') || unsimulated_backend(index_, name.service, service))
       return "";
     return "none of the pods that the Service selects has the hostname " + name.host;
   }

@@ -1,5 +1,7 @@
 #include "diagnosis/snapshot/snapshot.hpp"
 
+#include <algorithm>
+
 #include <nlohmann/json.hpp>
 
 #include "base/loop/simulated_scheduler.hpp"
@@ -11,6 +13,34 @@ namespace {
 
 /// This much simulated time lets every start-up timer fire, and a few thousand pods start in order.
 constexpr Duration settling_time = 10min;
+/// This is long enough for assist to probe every pod twice, and to act on the results.
+constexpr Duration quiet_time = 5s;
+
+/// Whether a pod or a StatefulSet may be waiting for a long timer, such as a grace period or `minReadySeconds`.
+bool has_work_left(const embedded::Store& store) {
+  const auto is_terminating = [](const auto& entry) {
+    return entry.second.root()["metadata"]["deletionTimestamp"].present();
+  };
+  const auto is_incomplete = [&](const auto& entry) {
+    if (store.is_dump({Kind::stateful_set, entry.first})) return false;
+    const Field set = entry.second.root();
+    const int wanted = set["spec"]["replicas"].count(1);
+    return set["status"]["availableReplicas"].count() != wanted || set["status"]["updatedReplicas"].count() != wanted;
+  };
+  return std::ranges::any_of(store.all(Kind::pod), is_terminating) ||
+         std::ranges::any_of(store.all(Kind::stateful_set), is_incomplete);
+}
+
+/// Stops early when it can, because assist would spend the rest of the time probing every pod hundreds of times.
+void settle(const embedded::Store& store, SimulatedScheduler& scheduler) {
+  for (Duration elapsed{}; elapsed < settling_time; elapsed += quiet_time) {
+    const uint64_t changes = store.changes();
+    scheduler.advance(quiet_time);
+    if (store.changes() == changes && !has_work_left(store)) return;
+  }
+  for (size_t before = 0; before < store.all(Kind::pod).size(); scheduler.advance(1s))
+    before = store.all(Kind::pod).size();
+}
 
 }  // namespace
 
@@ -59,9 +89,7 @@ Snapshot Snapshot::by_simulating(const std::vector<std::string>& paths, const st
       Log::discarding(), [&](const auto& manifests) { snapshot = of_manifests(manifests); },
       [&](const auto& object, const auto& origin) { others.emplace_back(object, origin); });
   snapshot.others = std::move(others);
-  scheduler.advance(settling_time);
-  for (size_t before = 0; before < cluster.store().all(Kind::pod).size(); scheduler.advance(1s))
-    before = cluster.store().all(Kind::pod).size();
+  settle(cluster.store(), scheduler);
   for (const watch::KindInfo& each : watch::all_kinds) {
     for (const auto& [key, object] : cluster.store().all(each.kind))
       snapshot.objects[{each.kind, key}] = object.packed();

@@ -54,7 +54,8 @@ bool may_select_at_run_time(const watch::Service& service, const watch::Labels& 
   return has_match;
 }
 
-SnapshotIndex::SnapshotIndex(const Snapshot& snapshot, const std::string& ns) : snapshot_(snapshot) {
+SnapshotIndex::SnapshotIndex(const Snapshot& snapshot, const std::string& ns)
+    : snapshot_(snapshot), unsimulated_(snapshot) {
   for (const Ref& ref : snapshot.all(Kind::service)) {
     services_in_[ref.key.ns].insert(ref.key.name);
     namespaces_of_[ref.key.name].insert(ref.key.ns);

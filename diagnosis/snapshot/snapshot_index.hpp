@@ -2,6 +2,7 @@
 
 #include "diagnosis/snapshot/snapshot.hpp"
 #include "diagnosis/snapshot/spelling.hpp"
+#include "diagnosis/snapshot/unsimulated_index.hpp"
 #include "watch/objects/label_index.hpp"
 #include "watch/objects/objects.hpp"
 
@@ -14,6 +15,7 @@ class SnapshotIndex {
   explicit SnapshotIndex(const Snapshot& snapshot, const std::string& ns = "");
 
   const Snapshot& snapshot() const { return snapshot_; }
+  const UnsimulatedIndex& unsimulated() const { return unsimulated_; }
   /// Returns the workloads and Indexed Jobs, and the Pods that no controller created.
   const std::vector<Ref>& workloads() const { return workloads_; }
   /// The labels of a workload's pods. Throws FieldError if they are malformed.
@@ -45,6 +47,7 @@ class SnapshotIndex {
   void add_other(const Field& object);
 
   const Snapshot& snapshot_;
+  UnsimulatedIndex unsimulated_;
   std::vector<Ref> workloads_;
   std::map<Ref, watch::Labels> labels_;
   watch::LabelIndex<Ref> by_labels_;

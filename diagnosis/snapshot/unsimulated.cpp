@@ -17,35 +17,67 @@ bool may_have_operator(const Field& object) {
   return !is_built_in && std::ranges::count(passive_groups, group) == 0;
 }
 
-template <typename Test>
-std::optional<Holder> find_unsimulated(const Snapshot& snapshot, const std::string& ns, const Test& test) {
-  for (const auto& [object, origin] : snapshot.others) {
-    const Holder holder{Field(*object), &origin};
-    bool is_found = false;
-    unless_malformed([&] { is_found = holder.key().ns == ns && test(holder); });
-    if (is_found) return holder;
-  }
-  return std::nullopt;
+/// Lowers `first` to the position of this object, if there is one.
+void note_position(const std::map<Key, size_t>& positions, const Key& key, std::optional<size_t>& first) {
+  if (const auto found = positions.find(key); found != positions.end())
+    first = std::min(first.value_or(found->second), found->second);
+}
+
+std::optional<Holder> other_at(const Snapshot& snapshot, std::optional<size_t> position) {
+  if (!position) return std::nullopt;
+  const auto& [object, origin] = snapshot.others[*position];
+  return Holder{*object, &origin};
 }
 
 }  // namespace
 
-std::optional<Holder> unsimulated_backend(const Snapshot& snapshot, const Key& key, const watch::Service& service) {
-  return find_unsimulated(snapshot, key.ns, [&](const Holder& holder) {
-    const Field pod = holder.pod_template();
-    if (holder.is(Kind::job) && !may_have_operator(holder.root))
-      return watch::selects(service, embedded::labels_of_job_pods(holder.root));
-    if (pod["spec"]["containers"].present()) return watch::selects(service, pod["metadata"]["labels"].labels());
-    const std::string name = holder.key().name;
-    const auto is_named = [&](const watch::Labels::Pair& label) { return label.second.starts_with(name); };
-    return may_have_operator(holder.root) && !name.empty() && std::ranges::any_of(service.selector.pairs(), is_named);
-  });
+UnsimulatedIndex::UnsimulatedIndex(const Snapshot& snapshot) {
+  for (size_t i = 0; i < snapshot.others.size(); ++i) unless_malformed([&] { add(*snapshot.others[i].first, i); });
 }
 
-std::optional<Holder> unsimulated_creator(const Snapshot& snapshot, const Key& name) {
-  return find_unsimulated(snapshot, name.ns, [&](const Holder& holder) {
-    return may_have_operator(holder.root) && (name.name + "-").starts_with(holder.key().name + "-");
-  });
+void UnsimulatedIndex::add(const Field& object, size_t position) {
+  const Holder holder{object};
+  const Key key = holder.key();
+  const bool is_operated = may_have_operator(object);
+  if (is_operated) operated_.emplace(key, position);
+
+  const Field pod = holder.pod_template();
+  const bool is_job = holder.is(Kind::job) && !is_operated;
+  if (is_job || pod["spec"]["containers"].present()) {
+    pod_labels_.emplace(position, is_job ? embedded::labels_of_job_pods(object) : pod["metadata"]["labels"].labels());
+    by_pod_labels_.add_object(key.ns, pod_labels_.at(position), position);
+  } else if (is_operated) {
+    operated_without_template_.emplace(key, position);
+  }
+}
+
+std::optional<size_t> UnsimulatedIndex::backend(const std::string& ns, const watch::Service& service) const {
+  const std::set<size_t>& candidates = by_pod_labels_.objects_for(ns, service.selector);
+  const auto selected =
+      std::ranges::find_if(candidates, [&](size_t each) { return watch::selects(service, pod_labels_.at(each)); });
+  std::optional<size_t> first = selected == candidates.end() ? std::nullopt : std::optional(*selected);
+  for (const auto& [key, value] : service.selector.pairs()) {
+    for (size_t size = 1; size <= value.size(); ++size)
+      note_position(operated_without_template_, {ns, std::string(value.substr(0, size))}, first);
+  }
+  return first;
+}
+
+std::optional<size_t> UnsimulatedIndex::creator(const Key& name) const {
+  std::optional<size_t> first;
+  for (size_t size = 1; size <= name.name.size(); ++size) {
+    if (size == name.name.size() || name.name[size] == '-')
+      note_position(operated_, {name.ns, name.name.substr(0, size)}, first);
+  }
+  return first;
+}
+
+std::optional<Holder> unsimulated_backend(const SnapshotIndex& index, const Key& key, const watch::Service& service) {
+  return other_at(index.snapshot(), index.unsimulated().backend(key.ns, service));
+}
+
+std::optional<Holder> unsimulated_creator(const SnapshotIndex& index, const Key& name) {
+  return other_at(index.snapshot(), index.unsimulated().creator(name));
 }
 
 }  // namespace rollcall::diagnosis

@@ -6,9 +6,9 @@
 namespace rollcall::diagnosis {
 
 /// Returns such an object whose pods the Service may select.
-std::optional<Holder> unsimulated_backend(const Snapshot& snapshot, const Key& key, const watch::Service& service);
+std::optional<Holder> unsimulated_backend(const SnapshotIndex& index, const Key& key, const watch::Service& service);
 /// Returns a custom resource whose operator may create a Service or a pod with this name. Operators name what they
 /// create after the resource.
-std::optional<Holder> unsimulated_creator(const Snapshot& snapshot, const Key& name);
+std::optional<Holder> unsimulated_creator(const SnapshotIndex& index, const Key& name);
 
 }  // namespace rollcall::diagnosis

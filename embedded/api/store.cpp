@@ -50,6 +50,7 @@ Document Store::find(const Ref& ref) const {
 }
 
 void Store::put(const Ref& ref, const Document& object, bool dump) {
+  ++changes_;
   const bool was_dump = dumps_.erase(ref) > 0;
   if (dump) dumps_.insert(ref);
   Objects& objects = objects_.at(static_cast<size_t>(ref.kind));

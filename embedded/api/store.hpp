@@ -35,6 +35,8 @@ class Store {
   /// never simulated.
   void put(const Ref& ref, const Document& object, bool dump = false);
   bool is_dump(const Ref& ref) const { return dumps_.contains(ref); }
+  /// Counts the calls of put().
+  uint64_t changes() const { return changes_; }
 
   enum class Dumps { shown, hidden };
   [[nodiscard]] Handle watch(const WatchSpec& spec, Observer& observer, Dumps dumps = Dumps::shown);
@@ -58,6 +60,7 @@ class Store {
   std::set<Ref> dumps_;
   std::vector<std::weak_ptr<Watch>> watches_;
   Handle delivery_;
+  uint64_t changes_ = 0;
 };
 
 }  // namespace rollcall::embedded

@@ -179,6 +179,7 @@ void answer_request(Json request, const ServerView& server, Reply reply) {
   Json more = Json::object();
   if (action == "status") {
     more["server"] = server.status();
+    if (request["serverOnly"] == true) return reply(more);
     request["do"] = "show";
   }
   const cluster::ClusterSet::Entry* cluster = server.clusters.embedded();

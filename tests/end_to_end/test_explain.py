@@ -166,3 +166,8 @@ def test_it_gives_no_answer_for_what_it_cannot_know(tmp_path, option, name, reso
     report = explain(name, "--corefile", corefile, objects=SCOPED)[1]
     assert (report["resolves"], report["fault"] and report["fault"]["code"]) == (resolves, fault)
     assert bool(report["answer"]) == bool(resolves)
+
+
+def test_the_simulation_waits_for_pods_that_start_long_after_each_other():
+    slow = [DATABASE[0], stateful_set("", "db", 3, minReadySeconds=120)]
+    assert explain("db-2.db", objects=slow)[1]["resolves"] is True
