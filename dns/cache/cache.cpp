@@ -137,10 +137,10 @@ void Cache::learn(const Question& question, Exchange& exchange) {
   if (!exchange.request.is_refresh) shards_.counters(exchange).misses.add();
 
   const bool storable = ttl > 0 && !reply.truncated && !limits.disabled.contains(question.name) &&
-                        !has_expired_signature(reply, exchange.worker.scheduler.wall_time());
+                        !(has_signatures(reply) && has_expired_signature(reply, exchange.worker.scheduler.wall_time()));
   const CacheKey key = key_of(question, exchange);
   if (const std::string_view message = storable ? to_wire(question, reply) : ""; !message.empty()) {
-    shards_.store({key.bytes, message, exchange.request.now, ttl}, is_success, exchange);
+    shards_.store(key, {message, exchange.request.now, ttl}, is_success, exchange);
   } else if (is_answer) {
     // An answer that cannot be stored still outdates the one before it.
     shards_.erase(key);

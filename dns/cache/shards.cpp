@@ -34,9 +34,8 @@ std::string_view CacheShards::take(Hit& hit, bool is_stale, Exchange& exchange) 
   return message;
 }
 
-void CacheShards::store(CacheStore::Entry entry, bool is_success, const Exchange& exchange) {
+void CacheShards::store(const CacheKey& key, CacheStore::Entry entry, bool is_success, const Exchange& exchange) {
   entry.owner = exchange.request.client_for_bookkeeping().address;
-  const CacheKey key(entry.key);
   Shard& shard = shard_for(key);
   const std::lock_guard lock(shard.mutex);
   for (CacheStore* side : {&shard.successes, &shard.denials}) {
@@ -47,7 +46,7 @@ void CacheShards::store(CacheStore::Entry entry, bool is_success, const Exchange
     entry.next_owner = old->owner != entry.owner ? old->owner : old->next_owner;
     side->erase(key);
   }
-  const size_t evicted = (is_success ? shard.successes : shard.denials).insert(entry);
+  const size_t evicted = (is_success ? shard.successes : shard.denials).insert(key, entry);
   (is_success ? counters(exchange).success : counters(exchange).denial).evictions.add(evicted);
 }
 

@@ -53,7 +53,7 @@ class CacheShards {
   /// Counts the hit, and unlocks it. Returns a copy of the entry's message that lasts as long as the reply.
   std::string_view take(Hit& hit, bool is_stale, Exchange& exchange);
   /// Replaces any entry with the same key, whose popularity the new one inherits.
-  void store(CacheStore::Entry entry, bool is_success, const Exchange& exchange);
+  void store(const CacheKey& key, CacheStore::Entry entry, bool is_success, const Exchange& exchange);
   void erase(const CacheKey& key);
 
   CacheCounters& counters(const Exchange& exchange) { return (*counters_by_worker_)[exchange.worker.index]; }

@@ -13,27 +13,25 @@ namespace {
 /// at the cost of those that are running.
 constexpr Duration longest_unused_protection = 10min;
 
-size_t weight_of(const CacheStore::Entry& entry) {
-  constexpr size_t node_overhead = 96;
-  return sizeof entry + node_overhead + entry.key.size() + entry.message.size();
+}  // namespace
+
+CacheStore::Slot* CacheStore::Slot::make(const CacheKey& key, const Entry& entry) {
+  static_assert(std::is_trivially_destructible_v<Entry>);
+  auto* const memory = static_cast<char*>(::operator new(sizeof(Slot) + key.bytes.size() + entry.message.size()));
+  auto* const slot = new (memory) Slot{{}, {}, {}, key.hash, entry, key.bytes.size()};
+  char* const message = std::ranges::copy(key.bytes, memory + sizeof(Slot)).out;
+  slot->entry.message = {message, entry.message.copy(message, entry.message.size())};
+  return slot;
+}
+
+size_t CacheStore::Slot::weight() const {
+  constexpr size_t index_and_allocator = 48;
+  return sizeof(Slot) + index_and_allocator + key_size + entry.message.size();
 }
 
 /// The store limits both entries and bytes, so a client is charged for whichever of the two its entry uses more of.
-size_t charge_for(const CacheStore::Entry& entry) {
-  return std::max(weight_of(entry), CacheStore::bytes_per_entry);
-}
-
-}  // namespace
-
-CacheStore::Slot* CacheStore::Slot::make(const Entry& entry) {
-  static_assert(std::is_trivially_destructible_v<Entry>);
-  auto* const memory = static_cast<char*>(::operator new(sizeof(Slot) + entry.key.size() + entry.message.size()));
-  char* const key = memory + sizeof(Slot);
-  char* const message = key + entry.key.size();
-  auto* const slot = new (memory) Slot{{}, {}, {}, CacheKey(entry.key).hash, entry};
-  slot->entry.key = {key, entry.key.copy(key, entry.key.size())};
-  slot->entry.message = {message, entry.message.copy(message, entry.message.size())};
-  return slot;
+size_t CacheStore::Slot::charge() const {
+  return std::max(weight(), bytes_per_entry);
 }
 
 /// Fetches as much as a slot with an ordinary key and message takes.
@@ -57,16 +55,16 @@ CacheStore::Entry* CacheStore::find(const CacheKey& key) {
   return &found->slot->entry;
 }
 
-size_t CacheStore::insert(const Entry& entry) {
-  bytes_ += weight_of(entry);
+size_t CacheStore::insert(const CacheKey& key, const Entry& entry) {
+  Slot& slot = *Slot::make(key, entry);
+  bytes_ += slot.weight();
   size_t evicted = 0;
   for (; !index_.empty() && (index_.size() >= capacity_ || bytes_ > max_bytes_); ++evicted)
     remove(choose_victim(entry.stored));
 
-  Slot& slot = *Slot::make(entry);
   index_.insert({slot.hash, &slot});
   protect(slot);
-  shares_.add(entry.owner, charge_for(entry));
+  shares_.add(entry.owner, slot.charge());
   Slots& slots = by_owner_[entry.owner];
   slots.push_front(slot);
   // A client that has just evicted an entry will probably evict its own oldest next, which also touches that entry's
@@ -109,8 +107,8 @@ CacheStore::Slot& CacheStore::choose_victim(Instant now) {
 
 void CacheStore::hand_over(Slot& slot, Address next_owner) {
   const auto from = by_owner_.find(std::exchange(slot.entry.owner, next_owner));
-  shares_.remove(from->first, charge_for(slot.entry));
-  shares_.add(next_owner, charge_for(slot.entry));
+  shares_.remove(from->first, slot.charge());
+  shares_.add(next_owner, slot.charge());
   from->second.erase(from->second.iterator_to(slot));
   by_owner_[next_owner].push_front(slot);
   if (from->second.empty()) by_owner_.erase(from);
@@ -124,8 +122,8 @@ void CacheStore::remove(Slot& slot) {
   const Entry& entry = slot.entry;
   index_.erase(Reference{slot.hash, &slot});
   by_protection_.erase(by_protection_.iterator_to(slot));
-  bytes_ -= weight_of(entry);
-  shares_.remove(entry.owner, charge_for(entry));
+  bytes_ -= slot.weight();
+  shares_.remove(entry.owner, slot.charge());
   const auto slots = by_owner_.find(entry.owner);
   slots->second.erase(slots->second.iterator_to(slot));
   if (slots->second.empty()) by_owner_.erase(slots);

@@ -30,8 +30,7 @@ struct CacheKey {
 class CacheStore {
  public:
   struct Entry {
-    /// insert() copies the bytes of these two.
-    std::string_view key;
+    /// insert() copies these bytes.
     std::string_view message;
     Instant stored;
     uint32_t ttl = 0;
@@ -45,6 +44,7 @@ class CacheStore {
     bool used = false;
     /// For a subscribed cache: see InvalidationLog.
     uint64_t sequence = 0;
+    uint64_t valid_at_sequence = 0;
     /// The client whose query added the entry. It counts towards that client's share.
     Address owner = {};
     /// The last other client that the entry was served to. If the owner has to give the entry up, this client takes it
@@ -71,7 +71,7 @@ class CacheStore {
   /// Null if there is none. Counts as a use.
   Entry* find(const CacheKey& key);
   /// The key must be absent. Returns how many entries had to go.
-  size_t insert(const Entry& entry);
+  size_t insert(const CacheKey& key, const Entry& entry);
   void erase(const CacheKey& key);
 
   size_t size() const { return index_.size(); }
@@ -87,9 +87,13 @@ class CacheStore {
     Instant protection;
     size_t hash = 0;
     Entry entry;
+    size_t key_size = 0;
 
-    static Slot* make(const Entry& entry);
+    static Slot* make(const CacheKey& key, const Entry& entry);
     static void destroy(Slot* slot) { ::operator delete(slot); }
+    std::string_view key() const { return {reinterpret_cast<const char*>(this + 1), key_size}; }
+    size_t weight() const;
+    size_t charge() const;
     static void prefetch(const Slot* slot);
     friend bool operator<(const Slot& a, const Slot& b) { return a.protection < b.protection; }
   };
@@ -109,7 +113,7 @@ class CacheStore {
     bool operator()(const CacheKey& a, const Reference& b) const {
       if (a.hash != b.hash) return false;
       Slot::prefetch(b.slot);
-      return a.bytes == b.slot->entry.key;
+      return a.bytes == b.slot->key();
     }
   };
 

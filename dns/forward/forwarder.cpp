@@ -47,41 +47,40 @@ std::optional<Admission> Forwarder::admit(const Address& client, Instant now) {
 }
 
 void Forwarder::fetch(Key key, Admission admission, PendingLookups::Done done, WorkerContext* worker) {
-  Entry* const entry = join(std::move(key), {admission, std::move(done)});
-  if (entry == nullptr) return;
-  entry->second.deadline = admission.deadline;
-  entry->second.may_use_reserve = admission.permit.may_use_reserve;
-  if (worker != nullptr && worker->links != nullptr && entry->first.transport == Transport::udp &&
+  Lookup* const lookup = join(std::move(key), {admission, std::move(done)});
+  if (lookup == nullptr) return;
+  if (worker != nullptr && worker->links != nullptr && lookup->key.transport == Transport::udp &&
       upstreams_.is_open_to_workers())
-    return start_on_worker(*entry, *worker);
+    return start_on_worker(*lookup, *worker);
   scheduler_.post_in_batch(
-      [this, entry] { plan(entry->second, random_, scheduler_.now()) ? try_next(*entry) : finish(*entry); });
+      [this, lookup] { plan(*lookup, random_, scheduler_.now()) ? try_next(*lookup) : finish(*lookup); });
 }
 
-Forwarder::Entry* Forwarder::join(Key&& key, Waiter&& waiter) {
+Forwarder::Lookup* Forwarder::join(Key&& key, Waiter&& waiter) {
+  auto fresh = std::make_shared<Lookup>(std::move(key), waiter.admission);
+  const Lookup* const wanted = fresh.get();
   const std::lock_guard lock(mutex_);
-  const auto [entry, is_new] = lookups_.try_emplace(std::move(key));
-  entry->second.waiters.push_back(std::move(waiter));
-  return is_new ? &*entry : nullptr;
+  const auto [entry, is_new] = lookups_.try_emplace(wanted, std::move(fresh));
+  entry->second->waiters.push_back(std::move(waiter));
+  return is_new ? entry->second.get() : nullptr;
 }
 
-void Forwarder::start_on_worker(Entry& entry, WorkerContext& worker) {
-  Lookup& lookup = entry.second;
+void Forwarder::start_on_worker(Lookup& lookup, WorkerContext& worker) {
   const Instant now = worker.scheduler.now();
-  if (!plan(lookup, worker.random, now)) return scheduler_.post_in_batch([this, &entry] { finish(entry); });
-  prepare_attempt(entry);
+  if (!plan(lookup, worker.random, now)) return scheduler_.post_in_batch([this, &lookup] { finish(lookup); });
+  prepare_attempt(lookup);
   lookup.start_clock(now);
   worker.links->ask(lookup.upstream->options_for_workers(), lookup.attempt, self_.lock(),
-                    [this, &entry](Attempt::Result result) { on_worker_result(entry, std::move(result)); });
+                    [this, &lookup](Attempt::Result result) { on_worker_result(lookup, std::move(result)); });
 }
 
-void Forwarder::on_worker_result(Entry& entry, Attempt::Result result) {
+void Forwarder::on_worker_result(Lookup& lookup, Attempt::Result result) {
   const ResponseSummary& reply = result.summary;
   const bool ends_lookup = reply.kind == ResponseSummary::Kind::whole && !fails_over_on(reply.rcode) &&
-                           !should_retry_without_edns(entry.second.attempt, reply);
-  if (ends_lookup) return on_result(entry, std::move(result));
+                           !should_retry_without_edns(lookup.attempt, reply);
+  if (ends_lookup) return on_result(lookup, std::move(result));
   scheduler_.post_in_batch(
-      [this, &entry, result = std::move(result)]() mutable { on_result(entry, std::move(result)); });
+      [this, &lookup, result = std::move(result)]() mutable { on_result(lookup, std::move(result)); });
 }
 
 bool Forwarder::plan(Lookup& lookup, Random& random, Instant now) {
@@ -112,25 +111,22 @@ void Forwarder::choose_order(Order& order, Random& random) {
   }
 }
 
-void Forwarder::try_next(Entry& entry) {
-  Lookup& lookup = entry.second;
+void Forwarder::try_next(Lookup& lookup) {
   // Once there is a reply, if only with a code to fail over on, no server is asked twice.
   const size_t most = policy_.max_attempts.value_or(lookup.order.size() * attempts_per_upstream);
   const bool has_asked_all = lookup.attempts >= lookup.order.size() && (lookup.has_heard || lookup.order.empty());
-  if (scheduler_.now() >= lookup.deadline || lookup.failures >= most || has_asked_all) return finish(entry);
-  if (lookup.attempts < lookup.order.size() * attempts_per_upstream) return start_attempt(entry);
-  lookup.query = scheduler_.after(retry_backoff, [this, &entry] { start_attempt(entry); });
+  if (scheduler_.now() >= lookup.deadline || lookup.failures >= most || has_asked_all) return finish(lookup);
+  if (lookup.attempts < lookup.order.size() * attempts_per_upstream) return start_attempt(lookup);
+  lookup.query = scheduler_.after(retry_backoff, [this, &lookup] { start_attempt(lookup); });
 }
 
-void Forwarder::start_attempt(Entry& entry) {
-  prepare_attempt(entry);
-  ask(entry);
+void Forwarder::start_attempt(Lookup& lookup) {
+  prepare_attempt(lookup);
+  ask(lookup);
 }
 
-void Forwarder::prepare_attempt(Entry& entry) const {
-  const Key& key = entry.first;
-  Lookup& lookup = entry.second;
-
+void Forwarder::prepare_attempt(Lookup& lookup) const {
+  const Key& key = lookup.key;
   lookup.upstream = lookup.order[lookup.attempts++ % lookup.order.size()];
   // AD asks to be told whether the answer was validated (RFC 6840 section 5.7).
   const auto flags = static_cast<uint16_t>(flag::recursion_desired | flag::authentic_data |
@@ -142,16 +138,14 @@ void Forwarder::prepare_attempt(Entry& entry) const {
                     /*is_retry=*/lookup.failures > 0};
 }
 
-void Forwarder::ask(Entry& entry) {
-  Lookup& lookup = entry.second;
+void Forwarder::ask(Lookup& lookup) {
   lookup.start_clock(scheduler_.now());
-  lookup.query = lookup.upstream->ask(lookup.attempt,
-                                      [this, &entry](Attempt::Result result) { on_result(entry, std::move(result)); });
+  lookup.query = lookup.upstream->ask(
+      lookup.attempt, [this, &lookup](Attempt::Result result) { on_result(lookup, std::move(result)); });
 }
 
-void Forwarder::on_result(Entry& entry, Attempt::Result result) {
+void Forwarder::on_result(Lookup& lookup, Attempt::Result result) {
   using Kind = ResponseSummary::Kind;
-  Lookup& lookup = entry.second;
   Upstream& upstream = *lookup.upstream;
   Attempt& attempt = lookup.attempt;
   const Duration took = scheduler_.now() - lookup.asked_at;
@@ -162,29 +156,28 @@ void Forwarder::on_result(Entry& entry, Attempt::Result result) {
   lookup.result.took = took;
   if (attempt.transport == Transport::udp && (kind == Kind::truncated || kind == Kind::malformed)) {
     // What looks malformed over UDP is often a large reply that was cut without a word.
-    if (kind == Kind::truncated && entry.first.accepts_truncated) {
+    if (kind == Kind::truncated && lookup.key.accepts_truncated) {
       lookup.has_truncated_reply = true;
       lookup.result.message = std::move(result.message);
       attempt.timeout = std::min(policy_.attempt_timeout, min_wait_for_whole_reply + 4 * took);
     }
     attempt.transport = Transport::tcp;
-    return ask(entry);
+    return ask(lookup);
   }
-  if (kind != Kind::whole && kind != Kind::truncated) return on_failure(entry, result);
+  if (kind != Kind::whole && kind != Kind::truncated) return on_failure(lookup, result);
 
   upstream.counters().durations.at(static_cast<size_t>(rcode)).record_from_any_thread(took);
   if (should_retry_without_edns(attempt, result.summary)) {
     attempt.edns.reset();
     lookup.result.message = std::move(result.message);
-    return ask(entry);
+    return ask(lookup);
   }
   lookup.has_heard = true;
   lookup.result.message = std::move(result.message);
-  fails_over_on(rcode) ? try_next(entry) : finish(entry);
+  fails_over_on(rcode) ? try_next(lookup) : finish(lookup);
 }
 
-void Forwarder::on_failure(Entry& entry, const Attempt::Result& result) {
-  Lookup& lookup = entry.second;
+void Forwarder::on_failure(Lookup& lookup, const Attempt::Result& result) {
   Upstream& upstream = *lookup.upstream;
   ++lookup.failures;
   lookup.has_heard |= !result.message.empty();
@@ -192,19 +185,22 @@ void Forwarder::on_failure(Entry& entry, const Attempt::Result& result) {
       upstream.name() + ": " + (result.message.empty() ? result.failure : "malformed or mismatched reply");
   lookup.result.failed_attempts.push_back(lookup.result.failure);
   if (result.failure == Attempt::timed_out) upstream.counters().timeouts.add();
-  if (lookup.has_truncated_reply) return finish(entry);
+  if (lookup.has_truncated_reply) return finish(lookup);
   upstream.suspect();
-  try_next(entry);
+  try_next(lookup);
 }
 
-void Forwarder::finish(Entry& entry) {
+void Forwarder::finish(Lookup& lookup) {
   std::unique_lock lock(mutex_);
-  const auto node = lookups_.extract(entry.first);
+  const auto place = lookups_.find(&lookup);
+  // The result keeps the whole lookup alive, and any thread may drop it last. So the query must end here.
+  const std::shared_ptr<const UpstreamResult> result(std::move(place->second), &lookup.result);
+  lookups_.erase(place);
   lock.unlock();
-  const auto result = std::make_shared<const UpstreamResult>(std::move(node.mapped().result));
+  lookup.query.reset();
   // A waiter on this thread is answered at once, and may need its place under the limit for a further lookup.
-  for (const Waiter& waiter : node.mapped().waiters) waiter.admission.release();
-  for (const Waiter& waiter : node.mapped().waiters) waiter.done(result);
+  for (const Waiter& waiter : lookup.waiters) waiter.admission.release();
+  for (Waiter& waiter : lookup.waiters) std::exchange(waiter.done, nullptr)(result);
 }
 
 }  // namespace rollcall::dns

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <mutex>
-#include <unordered_map>
 
 #include <boost/container/small_vector.hpp>
+#include <boost/unordered/unordered_flat_map.hpp>
 
 #include "base/random.hpp"
 #include "dns/forward/admission.hpp"
@@ -80,8 +80,13 @@ class Forwarder {
   using Order = boost::container::small_vector<Upstream*, 4>;
 
   struct Lookup {
-    Instant deadline;
-    bool may_use_reserve = false;
+    Lookup(Key&& asked, const Admission& first)
+        : key(std::move(asked)), deadline(first.deadline), may_use_reserve(first.permit.may_use_reserve) {}
+
+    const Key key;
+    const size_t hash = std::hash<std::string_view>()(key.name.view().wire());
+    const Instant deadline;
+    const bool may_use_reserve;
     Order order;
     size_t attempts = 0;
     size_t failures = 0;
@@ -105,29 +110,29 @@ class Forwarder {
     }
   };
 
-  struct KeyHash {
-    size_t operator()(const Key& key) const { return std::hash<std::string_view>()(key.name.view().wire()); }
+  struct ByKey {
+    size_t operator()(const Lookup* lookup) const { return lookup->hash; }
+    bool operator()(const Lookup* a, const Lookup* b) const { return a == b || a->key == b->key; }
   };
-  using Lookups = std::unordered_map<Key, Lookup, KeyHash>;
-  using Entry = Lookups::value_type;
+  using Lookups = boost::unordered_flat_map<const Lookup*, std::shared_ptr<Lookup>, ByKey, ByKey>;
 
   Forwarder(std::vector<UpstreamTarget> targets, ForwardPolicy policy, std::shared_ptr<ForwarderCounters> counters,
             Scheduler& scheduler);
   /// Returns the lookup if it is new, and null if the waiter has joined one that is under way.
-  Entry* join(Key&& key, Waiter&& waiter);
-  void start_on_worker(Entry& entry, WorkerContext& worker);
-  void on_worker_result(Entry& entry, Attempt::Result result);
+  Lookup* join(Key&& key, Waiter&& waiter);
+  void start_on_worker(Lookup& lookup, WorkerContext& worker);
+  void on_worker_result(Lookup& lookup, Attempt::Result result);
   /// Returns whether the lookup can be attempted at all. If not, its result says why.
   bool plan(Lookup& lookup, Random& random, Instant now);
   void choose_order(Order& order, Random& random);
-  void prepare_attempt(Entry& entry) const;
+  void prepare_attempt(Lookup& lookup) const;
   bool fails_over_on(Rcode rcode) const;
-  void try_next(Entry& entry);
-  void start_attempt(Entry& entry);
-  void ask(Entry& entry);
-  void on_result(Entry& entry, Attempt::Result result);
-  void on_failure(Entry& entry, const Attempt::Result& result);
-  void finish(Entry& entry);
+  void try_next(Lookup& lookup);
+  void start_attempt(Lookup& lookup);
+  void ask(Lookup& lookup);
+  void on_result(Lookup& lookup, Attempt::Result result);
+  void on_failure(Lookup& lookup, const Attempt::Result& result);
+  void finish(Lookup& lookup);
 
   UpstreamSet upstreams_;
   const ForwardPolicy policy_;

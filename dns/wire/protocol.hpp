@@ -140,7 +140,8 @@ struct DataLayout {
   }
 };
 
-constexpr DataLayout layout_of(Type type) {
+/// This is called for each record, and a call returns its result through memory, which is slow to read back.
+[[gnu::always_inline]] constexpr DataLayout layout_of(Type type) {
   switch (static_cast<uint16_t>(type)) {
     case 2:   // NS
     case 5:   // CNAME

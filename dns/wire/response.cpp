@@ -250,6 +250,11 @@ void keep_relevant_records(const Question& question, Reply& reply) {
   });
 }
 
+bool has_signatures(const Reply& reply) {
+  const auto is_signature = [](const Record& record) { return record.type == Type::rrsig; };
+  return std::ranges::any_of(reply.answer, is_signature) || std::ranges::any_of(reply.authority, is_signature);
+}
+
 bool has_expired_signature(const Reply& reply, WallTime now) {
   constexpr size_t expiry_offset = 8;
   const auto has_expired = [&](const Record& record) {

@@ -56,6 +56,7 @@ inline bool is_error(Rcode rcode) {
   return rcode != Rcode::no_error && rcode != Rcode::name_error;
 }
 
+bool has_signatures(const Reply& reply);
 /// Returns whether the reply has an expired RRSIG, which a validator would reject.
 bool has_expired_signature(const Reply& reply, WallTime now);
 

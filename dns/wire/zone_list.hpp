@@ -22,14 +22,9 @@ class ZoneList {
 
   /// Returns the index in names() of the longest zone that contains `name`. If a zone is listed twice, the first
   /// counts.
-  std::optional<size_t> find(NameView name) const {
-    if (!table_->positions.empty()) return find_by_hash(name);
-    const std::vector<Name>& zones = names();
-    std::optional<size_t> longest;
-    for (size_t i = 0; i < zones.size(); ++i) {
-      if ((!longest || zones[i].view().size() > zones[*longest].view().size()) && name.is_within(zones[i])) longest = i;
-    }
-    return longest;
+  [[gnu::always_inline]] std::optional<size_t> find(NameView name) const {
+    if (table_->is_only_root) return 0;
+    return table_->positions.empty() ? find_by_scan(name) : find_by_hash(name);
   }
 
   /// Returns the longest zone that contains `name`.
@@ -44,10 +39,12 @@ class ZoneList {
  private:
   struct Table {
     std::vector<Name> names;
+    bool is_only_root = false;
     /// Empty for a short list, which is quicker to scan.
     std::unordered_map<std::string_view, size_t> positions;
   };
 
+  std::optional<size_t> find_by_scan(NameView name) const;
   std::optional<size_t> find_by_hash(NameView name) const;
 
   std::shared_ptr<const Table> table_;

@@ -132,9 +132,9 @@ TEST_CASE("stale entries outlast an upstream's failure, up to their limit") {
 TEST_CASE("the store is bounded in entries and in bytes, and keeps what is used") {
   CacheStore store(1000);
   const size_t message_size = GENERATE(10U, 60000U);
-  store.insert({"popular", "x", {}, 30});
+  store.insert(CacheKey("popular"), {"x", {}, 30});
   for (int i = 0; i < 3000; ++i) {
-    store.insert({std::to_string(i), std::string(message_size, 'x')});
+    store.insert(CacheKey(std::to_string(i)), {std::string(message_size, 'x')});
     REQUIRE(store.find(CacheKey("popular")) != nullptr);
   }
   CHECK(store.size() == (message_size == 10 ? 1000 : 17));
@@ -145,11 +145,8 @@ namespace {
 
 void fill(CacheStore& store, const std::string& client, int count, Instant now = {}, size_t size = 10) {
   for (int i = 0; i < count; ++i) {
-    store.insert({.key = client + "/" + std::to_string(i),
-                  .message = std::string(size, 'x'),
-                  .stored = now,
-                  .ttl = 30,
-                  .owner = ip(client)});
+    store.insert(CacheKey(client + "/" + std::to_string(i)),
+                 {.message = std::string(size, 'x'), .stored = now, .ttl = 30, .owner = ip(client)});
   }
 }
 
@@ -182,7 +179,7 @@ TEST_CASE("two floods share the store evenly") {
 
 TEST_CASE("an entry that a neighbour uses outlives the flood of the client that fetched it") {
   CacheStore store(100, 0s);
-  store.insert({.key = "shared", .message = "x", .stored = {}, .ttl = 30, .owner = ip("10.0.0.2")});
+  store.insert(CacheKey("shared"), {.message = "x", .stored = {}, .ttl = 30, .owner = ip("10.0.0.2")});
   store.find(CacheKey("shared"))->note_served(ip("10.0.0.1"), {});
   store.find(CacheKey("shared"))->note_served(ip("10.0.0.2"), {});
   fill(store, "10.0.0.2", 1000);

@@ -92,9 +92,9 @@ TEST_CASE("invalidations are batched only while they are frequent") {
 
   CHECK(messages_for(5, 1ms) == 5);
   messages_for(40, 1ms);
-  clock.advance(80ms);
+  clock.advance(75ms);
   CHECK(messages_for(80, 10ms) == 10);
-  CHECK(messages_for(1, 79ms) == 0);
+  CHECK(messages_for(1, 74ms) == 0);
   clock.advance(1ms);
   CHECK(messages == 1);
 

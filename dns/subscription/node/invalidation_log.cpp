@@ -29,6 +29,7 @@ void InvalidationLog::confirm(Instant time) {
 void InvalidationLog::invalidate(std::span<const Tag> tags) {
   ++sequence_;
   for (const Tag tag : tags) by_tag_[tag % by_tag_.size()] = sequence_;
+  latest_ = sequence_;
 }
 
 void InvalidationLog::stop_tracking() {

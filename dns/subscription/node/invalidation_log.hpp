@@ -19,8 +19,11 @@ namespace rollcall::dns {
 /// was sent. So an invalidation also covers a reply that was still on its way.
 class InvalidationLog {
  public:
-  /// The replica has reported every change from before this time. Read it before the three checks below.
+  /// The replica has reported every change from before this time. Read it before the checks below.
   Instant confirmed_at() const { return confirmed_at_; }
+
+  /// The sequence number of the last invalidation, or 0. was_invalidated() then takes all up to that one into account.
+  uint64_t latest() const { return latest_; }
 
   /// Whether an entry is known to be wrong. Such an entry is never served again.
   bool was_invalidated(uint64_t sequence, std::span<const Tag> tags) const {
@@ -58,6 +61,7 @@ class InvalidationLog {
   uint64_t sequence_ = 0;
   bool isolates_ = false;
   std::atomic<Instant> confirmed_at_{};
+  std::atomic<uint64_t> latest_{0};
   std::atomic<uint64_t> tracked_from_{0};
   /// For each hash of a tag, the sequence number of its last invalidation. A collision costs only a query.
   std::array<std::atomic<uint64_t>, 32768> by_tag_{};

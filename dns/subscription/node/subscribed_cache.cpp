@@ -71,15 +71,19 @@ SubscribedCache::Found SubscribedCache::answer_from(const CacheKey& key, const Q
                                                     const InvalidationLog& invalidations, Stale stale) {
   CacheShards::Hit hit = shards_.find(key);
   if (hit.entry == nullptr) return Found::nothing;
-  const CacheStore::Entry& entry = *hit.entry;
+  CacheStore::Entry& entry = *hit.entry;
   std::string_view message = entry.message;
   const Validity validity = dso::AnswerHead::take(message).value().validity;
   const size_t head_size = entry.message.size() - message.size();
 
   const Instant now = exchange.request.now;
   const Duration silence = now - std::max(entry.stored, invalidations.confirmed_at());
-  if (invalidations.was_invalidated(entry.sequence, {validity.tags.data(), validity.tags.size()}))
-    return Found::nothing;
+  // The log's table is too large for the CPU's cache, so an entry is checked only once between two invalidations.
+  if (const uint64_t latest = invalidations.latest(); entry.valid_at_sequence != latest) {
+    if (invalidations.was_invalidated(entry.sequence, {validity.tags.data(), validity.tags.size()}))
+      return Found::nothing;
+    entry.valid_at_sequence = latest;
+  }
   // The TTL stands still while the replica would report a change. It cannot report one in a part that it forwarded.
   const Duration age = std::max<Duration>(validity.max_age ? now - entry.stored : silence, 0s);
   const bool is_fresh = invalidations.is_tracked(entry.sequence) && age < 1s * entry.ttl;
@@ -121,8 +125,8 @@ void SubscribedCache::learn(const Question& question, Exchange& exchange, const 
 
   const uint32_t least = least_ttl(reply);
   shards_.store(
-      {.key = key.bytes,
-       .message = exchange.reply.keep({relayed.head.to_wire(), result.message}),
+      key,
+      {.message = exchange.reply.keep({relayed.head.to_wire(), result.message}),
        .stored = relayed.asked_at,
        .ttl = std::min(least == UINT32_MAX ? ttl_without_records : least, validity.max_age.value_or(UINT32_MAX)),
        .sequence = relayed.sequence},
