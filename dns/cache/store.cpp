@@ -65,7 +65,7 @@ size_t CacheStore::insert(const CacheKey& key, const Entry& entry) {
   index_.insert({slot.hash, &slot});
   protect(slot);
   shares_.add(entry.owner, slot.charge());
-  Slots& slots = by_owner_[entry.owner];
+  Slots<ByOwner>& slots = by_owner_[entry.owner];
   slots.push_front(slot);
   // A client that has just evicted an entry will probably evict its own oldest next, which also touches that entry's
   // neighbour. Neither is likely to be in the CPU's cache.
@@ -75,24 +75,32 @@ size_t CacheStore::insert(const CacheKey& key, const Entry& entry) {
 
 void CacheStore::protect(Slot& slot) {
   slot.protection = protected_until(slot.entry);
-  by_protection_.insert(by_protection_.end(), slot);
+  by_protection_[slot.protection].push_back(slot);
+}
+
+void CacheStore::unprotect(Slot& slot) {
+  const auto slots = by_protection_.find(slot.protection);
+  slots->second.erase(slots->second.iterator_to(slot));
+  if (slots->second.empty()) by_protection_.erase(slots);
 }
 
 Instant CacheStore::protected_until(const Entry& entry) const {
   const Instant unused = std::max(entry.stored, entry.last_served) + longest_unused_protection;
-  if (!stale_for_) return unused;
-  return entry.stored + std::min<Duration>(unused - entry.stored - 1s * entry.ttl, *stale_for_) + 1s * entry.ttl;
+  const Duration lifetime = 1s * entry.ttl;
+  return std::chrono::ceil<std::chrono::seconds>(
+      stale_for_ ? entry.stored + std::min<Duration>(unused - entry.stored - lifetime, *stale_for_) + lifetime
+                 : unused);
 }
 
 CacheStore::Slot& CacheStore::choose_victim(Instant now) {
-  while (by_protection_.begin()->protection <= now) {
-    Slot& slot = *by_protection_.begin();
+  while (by_protection_.begin()->first <= now) {
+    Slot& slot = by_protection_.begin()->second.front();
     if (protected_until(slot.entry) <= now) return slot;
-    by_protection_.erase(by_protection_.begin());
+    unprotect(slot);
     protect(slot);
   }
   while (true) {
-    Slots& slots = by_owner_.at(shares_.heaviest());
+    Slots<ByOwner>& slots = by_owner_.at(shares_.heaviest());
     Slot& oldest = slots.back();
     if (const auto next_owner = std::exchange(oldest.entry.next_owner, std::nullopt)) {
       hand_over(oldest, *next_owner);
@@ -121,7 +129,7 @@ void CacheStore::erase(const CacheKey& key) {
 void CacheStore::remove(Slot& slot) {
   const Entry& entry = slot.entry;
   index_.erase(Reference{slot.hash, &slot});
-  by_protection_.erase(by_protection_.iterator_to(slot));
+  unprotect(slot);
   bytes_ -= slot.weight();
   shares_.remove(entry.owner, slot.charge());
   const auto slots = by_owner_.find(entry.owner);

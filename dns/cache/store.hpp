@@ -5,7 +5,6 @@
 #include <string_view>
 
 #include <boost/intrusive/list.hpp>
-#include <boost/intrusive/set.hpp>
 #include <boost/unordered/unordered_flat_set.hpp>
 
 #include "base/limits/client_shares.hpp"
@@ -78,11 +77,14 @@ class CacheStore {
   size_t bytes() const { return bytes_; }
 
  private:
-  using Unchecked = boost::intrusive::link_mode<boost::intrusive::normal_link>;
+  template <typename Tag>
+  using Hook = boost::intrusive::list_base_hook<boost::intrusive::tag<Tag>,
+                                                boost::intrusive::link_mode<boost::intrusive::normal_link>>;
+  struct ByOwner;
+  struct ByProtection;
   /// The bytes of the key and the message follow this in the same allocation. A hit then waits for memory only once,
   /// and so does an eviction.
-  struct Slot : boost::intrusive::list_base_hook<Unchecked>,
-                boost::intrusive::set_base_hook<Unchecked, boost::intrusive::optimize_size<true>> {
+  struct Slot : Hook<ByOwner>, Hook<ByProtection> {
     /// This is protected_until() as it was last computed. A hit can only make that time later.
     Instant protection;
     size_t hash = 0;
@@ -95,9 +97,10 @@ class CacheStore {
     size_t weight() const;
     size_t charge() const;
     static void prefetch(const Slot* slot);
-    friend bool operator<(const Slot& a, const Slot& b) { return a.protection < b.protection; }
   };
-  using Slots = boost::intrusive::list<Slot, boost::intrusive::constant_time_size<false>>;
+  template <typename Tag>
+  using Slots =
+      boost::intrusive::list<Slot, boost::intrusive::base_hook<Hook<Tag>>, boost::intrusive::constant_time_size<false>>;
   /// The index stores each hash, so that it can grow without reading the entries.
   struct Reference {
     size_t hash;
@@ -120,6 +123,7 @@ class CacheStore {
   /// Returns the time until which other clients' floods cannot evict the entry.
   Instant protected_until(const Entry& entry) const;
   void protect(Slot& slot);
+  void unprotect(Slot& slot);
   Slot& choose_victim(Instant now);
   void hand_over(Slot& slot, Address next_owner);
   void remove(Slot& slot);
@@ -129,9 +133,10 @@ class CacheStore {
   std::optional<Duration> stale_for_;
   size_t bytes_ = 0;
   /// Newest first. Eviction takes entries from the back.
-  std::map<Address, Slots> by_owner_;
+  std::map<Address, Slots<ByOwner>> by_owner_;
   ClientShares shares_;
-  boost::intrusive::multiset<Slot> by_protection_;
+  /// Entries whose protection ends in the same second share a list, so that most need no node in the tree.
+  std::map<Instant, Slots<ByProtection>> by_protection_;
   /// This owns the slots.
   boost::unordered_flat_set<Reference, Hash, Equal> index_;
 };
