@@ -10,6 +10,8 @@ from pathlib import Path
 from bench import (
     autopath,
     changes,
+    checking,
+    commands,
     comparing,
     databases,
     fleet,
@@ -37,6 +39,8 @@ ON_THEIR_OWN = {
     "extremes": scale.extremes,
     "large": scale.large_services,
     "growth": growth.run,
+    "commands": commands.run,
+    "checking": checking.run,
     "sidecars": sidecars.run,
     "jobs": jobs.run,
     "waiters": jobs.run_waiters,

@@ -14,7 +14,6 @@ from rig.api import Object
 from rig.control_plane import ControlPlane
 from rig.kubelet import pod_status
 
-FOLDERS = {"Pod": "pods", "Service": "services/specs", "EndpointSlice": "endpointslices"}
 # etcd's limit.
 WRITES_PER_TRANSACTION = 128
 
@@ -22,7 +21,8 @@ WRITES_PER_TRANSACTION = 128
 def put(item: Object) -> Object:
     metadata = item["metadata"]
     metadata.pop("resourceVersion", None)
-    key = f"/registry/{FOLDERS[item['kind']]}/{metadata['namespace']}/{metadata['name']}"
+    folder = "services/specs" if item["kind"] == "Service" else f"{item['kind'].lower()}s"
+    key = f"/registry/{folder}/{metadata['namespace']}/{metadata['name']}"
     key, value = (base64.b64encode(text.encode()).decode() for text in (key, json.dumps(item)))
     return {"requestPut": {"key": key, "value": value}}
 

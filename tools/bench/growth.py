@@ -16,7 +16,7 @@ from rig import objects
 from rig.api import Object
 from rig.control_plane import ControlPlane
 from rig.kubelet import Kubelet
-from rig.processes import free_port, wait_for
+from rig.processes import Process, free_port, wait_for
 
 CLUSTER = "kubernetes cluster.local {\nmanifests manifests\npod_startup 0s\n}"
 IDLE_SECONDS = 10
@@ -28,7 +28,7 @@ def write(folder: Path, name: str, items: list[Object]) -> None:
     (folder / "draft").rename(folder / "manifests" / f"{name}.json")
 
 
-def cpu_once_idle(server: servers.Contestant) -> float:
+def cpu_once_idle(server: Process) -> float:
     for _ in range(600):
         before = server.cpu_seconds()
         time.sleep(0.3)
@@ -147,6 +147,17 @@ def ordered_start(plane: ControlPlane, count: int) -> float:
         return server.cpu_seconds("cluster") - before
 
 
+def at_two_sizes(cases: list[tuple[Callable[[Path, int], dict[str, float]], int]]) -> Iterator[Figures]:
+    """Runs each case at its size and at ten times that. A ratio above 10 means that the cost outgrows the input."""
+    figures: dict[str, Figures] = {}
+    for measure, size in cases:
+        for count in (10 * size, size):
+            with tempfile.TemporaryDirectory() as folder:
+                for title, seconds in measure(Path(folder), count).items():
+                    figures.setdefault(title, Figures(title, "CPU seconds")).add(f"{count:,}", seconds)
+    yield from figures.values()
+
+
 def run(_: Namespace) -> Iterator[Figures]:
     cases: list[tuple[Callable[[Path, int], dict[str, float]], int]] = [
         (functools.partial(replicas, policy="OrderedReady"), 2000),
@@ -159,13 +170,7 @@ def run(_: Namespace) -> Iterator[Figures]:
         (hosts, 100_000),
         (idle_files, 1000),
     ]
-    figures: dict[str, Figures] = {}
-    for measure, size in cases:
-        for count in (10 * size, size):
-            with tempfile.TemporaryDirectory() as folder:
-                for title, seconds in measure(Path(folder), count).items():
-                    figures.setdefault(title, Figures(title, "CPU seconds")).add(f"{count:,}", seconds)
-    yield from figures.values()
+    yield from at_two_sizes(cases)
     yield forward_blocks()
     with ControlPlane() as plane, Kubelet(plane.api):
         costs = {f"{count:,}": [ordered_start(plane, count)] for count in (100, 1000)}
