@@ -17,7 +17,7 @@ from support.server import ROLLCALL
 MANUAL = (ROOT / "docs/migration.md").read_text()
 # The guest's one emulated core starts each process slowly.
 PATIENT_ROLLCALL = f"""#!/bin/sh
-case "$*" in *--all* | *--live*) set -- "$@" --timeout=90s ;; esac
+case "$*" in *--all*) set -- "$@" --timeout=90s ;; esac
 exec {ROLLCALL} "$@"
 """
 
