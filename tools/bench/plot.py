@@ -4,10 +4,10 @@ from html import escape
 
 from bench.measure import Figures, shown
 
-COLUMNS, COLUMN, ROW, LABEL, BAR = 2, 450, 18, 80, 290
+COLUMNS, COLUMN, ROW, LABEL, BAR = 2, 450, 18, 110, 260
 HEADLINE = {
     "UDP": "Cluster names",
-    "Forwarded misses": "Outside names that are not cached",
+    "Forwarded misses": "External names that are not cached",
     "Peak memory": "Peak memory",
     "200 pods turn ready, to their names, p99": "From a ready pod to its name, for 200 at once, p99",
 }

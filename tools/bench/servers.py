@@ -1,7 +1,9 @@
 """The contestants, each on one core."""
 
 import contextlib
+import functools
 import os
+import re
 import socket
 import struct
 import subprocess
@@ -104,6 +106,8 @@ def start_for_cluster(
 ) -> Contestant:
     """With kubeadm's Corefile, on free ports. Unless `upstream_port` is given, nothing answers what it forwards."""
     options = f"kubeconfig {plane.kubeconfig()} test\npods {pods}\nfallthrough in-addr.arpa ip6.arpa\nttl 30\n{option}"
+    # CoreDNS has had `disable` since 1.10.
+    caches_cluster_names |= name == "CoreDNS" and release_of(PROGRAMS[name], "-version") < (1, 10)
     uncached = "" if caches_cluster_names else " {\ndisable success cluster.local\ndisable denial cluster.local\n}"
     lines = [
         "errors",
@@ -141,8 +145,7 @@ def start_tls_upstream(folder: Path) -> Contestant:
 
 def dnsdist_can_randomise() -> bool:
     """dnsdist has had random IDs and a random choice among its source ports since 1.8."""
-    major, minor = version_of(DNSDIST, "-V").split()[1].split(".")[:2]
-    return (int(major), int(minor)) >= (1, 8)
+    return release_of(DNSDIST, "-V") >= (1, 8)
 
 
 def start_dnsdist(folder: Path, upstream_port: int, tcp: bool, tls: bool = False, random: bool = False) -> Contestant:
@@ -207,6 +210,12 @@ def start_echo(folder: Path) -> Contestant:
 def version_of(program: object, flag: str) -> str:
     output = subprocess.run([str(program), flag], capture_output=True, text=True)
     return (output.stdout + output.stderr).splitlines()[0].replace("Version", "Unbound")
+
+
+@functools.cache
+def release_of(program: str, flag: str) -> tuple[int, int]:
+    major, minor = re.findall(r"\d+", version_of(program, flag))[:2]
+    return int(major), int(minor)
 
 
 def versions() -> list[str]:
