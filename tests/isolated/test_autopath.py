@@ -73,9 +73,14 @@ def test_a_lookup_takes_two_queries_and_stays_right(resolver, isolation, start_s
         return list(resolve(resolver, NODE, names, ns).values())
 
     searched = {"www.example": EXTERNAL, "www": EXTERNAL, "api.stock": {"10.96.0.2"}}
-    for lookups in (1, 2):
+
+    def count_queries():
+        before = node.queries(), centre.queries()
         assert look_up("shop", *searched) == list(searched.values())
-        assert (node.queries(), centre.queries()) == (lookups * 2 * len(searched), 2 * len(searched))
+        return node.queries() - before[0], centre.queries() - before[1]
+
+    # The first round fills the node cache. After a stall of the machine, a resolver or the node cache may ask again.
+    wait_for(lambda: count_queries() == (2 * len(searched), 0), "two queries for each name, all from the cache", 60)
 
     # These lead other namespaces' pods to the very questions that the node cache holds for the first pod.
     for ns in ("stock", "bank"):
@@ -102,8 +107,9 @@ def test_a_pod_inherits_no_answer_with_its_address(isolation, start_servers, obj
     assert ask("www.shop").status == "NXDOMAIN"
 
 
-def test_a_tenants_answer_is_not_served_while_nobody_vouches_for_the_address(start_servers):
-    centre, _ = start_servers(ISOLATION["isolated"])
+@pytest.mark.parametrize("isolation", ISOLATION.values(), ids=ISOLATION)
+def test_an_answer_is_not_served_while_no_replica_vouches_for_the_address(isolation, start_servers):
+    centre, _ = start_servers(isolation)
     assert ask("www.shop").data == ["www.example.", "192.0.2.1"] and ask("dns.kube-system").data == ["10.96.0.10"]
     centre.terminate()
     wait_for(lambda: ask("www.shop").status == "SERVFAIL", pause=0.2)

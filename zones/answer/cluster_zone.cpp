@@ -167,8 +167,10 @@ dns::SearchPath ClusterZone::search_path() const {
     if (!asked.leaf.is_root() && view.find_definition(asked.service_key()) != nullptr) return std::nullopt;
     dns::NameBuffer name;
     if (!name.add_label(pod->ns) || !name.end_with(services)) return std::nullopt;
-    // The answer shows which namespace the address is in, so the next pod to have that address must not get it.
-    if (viewer.is_isolating() && name_asked.is_within(name.view())) viewer.note_private();
+    // The answer is right only for a pod of this namespace, so the next pod to have the address must not get it.
+    if (dns::Validity* validity = exchange.request.arrival.validity;
+        validity != nullptr && name_asked.is_within(name.view()))
+      validity->is_private = true;
     return exchange.reply.keep(name.view());
   };
   return path;
