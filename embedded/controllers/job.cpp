@@ -47,17 +47,19 @@ Plan reconcile_job(const Ref& ref, const ObjectCache& cache, WallTime /*now*/) {
   }
   if (job.deletion) return plan;
 
+  // Every pass reads all the pods. Letting a plan double their number keeps the passes few, however large the Job is.
+  const auto may_add_step = [&] { return !plan.is_full() || plan.steps.size() < running.size(); };
   std::set<int> active;
   int ready = 0;
   for (const auto& [index, key] : running) {
     if (index < completions && std::ssize(active) < wanted && active.insert(index).second) {
       ready += cache.pod(key)->ready ? 1 : 0;
-    } else if (!plan.is_full()) {
+    } else if (may_add_step()) {
       plan.remove({Kind::pod, key}, *cache.pod(key), "Delete");
     }
   }
   auto room = wanted - std::ssize(active) - std::ssize(terminating);
-  for (int index = 0; index < completions && room > 0 && !plan.is_full(); ++index) {
+  for (int index = 0; index < completions && room > 0 && may_add_step(); ++index) {
     if (active.contains(index) || terminating.contains(index) || succeeded.contains(index)) continue;
     plan.create(Kind::pod, pod_for_index(ref, job, index), "Create");
     --room;
