@@ -12,9 +12,8 @@ pkg_check_modules(ldns REQUIRED IMPORTED_TARGET ldns)
 pkg_check_modules(nghttp2 REQUIRED IMPORTED_TARGET libnghttp2>=1.47)
 pkg_check_modules(openssl REQUIRED IMPORTED_TARGET openssl>=3)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
-pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(yaml-cpp REQUIRED IMPORTED_TARGET yaml-cpp)
-set(modules cares crypt ldns nghttp2 openssl re2 yaml yaml-cpp)
+set(modules cares crypt ldns nghttp2 openssl re2 yaml-cpp)
 # ldns does not declare that it uses OpenSSL.
 list(APPEND ldns_STATIC_LIBRARIES ${openssl_STATIC_LIBRARIES})
 

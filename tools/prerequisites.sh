@@ -9,7 +9,7 @@ boost=libboost-url-dev
 [[ $system != debian-12 ]] || boost=libboost-url1.81-dev
 # OpenSSL's archives need zlib and zstd on Debian 13.
 library_packages=("$boost" libssl-dev zlib1g-dev libzstd-dev libldns-dev nlohmann-json3-dev libprotozero-dev
-  libyaml-dev libyaml-cpp-dev libcli11-dev libfmt-dev libre2-dev libc-ares-dev libnghttp2-dev libcrypt-dev)
+  libyaml-cpp-dev libcli11-dev libfmt-dev libre2-dev libc-ares-dev libnghttp2-dev libcrypt-dev)
 build_packages=(g++ cmake ninja-build ccache mold pkg-config "${library_packages[@]}")
 image_packages=(ca-certificates libcap2-bin)
 database_packages=(redis-server redis-sentinel patroni postgresql curl jq python3-kubernetes python3-redis python3-psycopg2)
@@ -32,7 +32,7 @@ declare -A fedora_names=(
   [prometheus]=golang-github-prometheus [musl-tools]=musl-gcc [iproute2]=iproute [tinyproxy-bin]=tinyproxy
   [libcap2-bin]=libcap [clang-format]=clang-tools-extra [clang-tidy]=clang-tools-extra [shellcheck]=ShellCheck
   [mypy]=python3-mypy [libclang-rt-dev]=compiler-rt [lua5.1]=compat-lua [libnghttp2-dev]=libnghttp2-devel [knot-dnsutils]=knot-utils
-  [libmpich-dev]=mpich-devel [libyaml-dev]=libyaml-devel
+  [libmpich-dev]=mpich-devel
   [redis-server]=redis [redis-sentinel]=redis [postgresql]=postgresql-server [golang-go]=golang [default-jdk-headless]=java-latest-openjdk-devel
   [libcrypt-dev]=libxcrypt-devel [zookeeper]='' [microsocks]='' [golang-github-dnstap-golang-dnstap-cli]=''
 )

@@ -3,7 +3,6 @@
 #include "embedded/manifests/manifest_loader.hpp"
 #include "support/catch.hpp"
 #include "support/scratch_folder.hpp"
-#include "watch/yaml/strict_yaml.hpp"
 
 using namespace rollcall;
 using namespace rollcall::watch;
@@ -38,25 +37,6 @@ TEST_CASE("scalars follow YAML 1.1, as in Kubernetes") {
 TEST_CASE("anchors and merge keys") {
   CHECK(as_json("a: &x {p: 1, q: 2}\nb: {q: 3, <<: *x}\nc: {<<: [{p: 9}, *x], q: 4}") ==
         R"({"a":{"p":1,"q":2},"b":{"p":1,"q":3},"c":{"p":9,"q":4}})");
-}
-
-TEST_CASE("both YAML parsers give the same values and lines") {
-  const std::string text =
-      "---\n# a comment\n---\nnulls: [~, null, NULL, 'null', !!str null, !!int '5', ! 5]\nempty:\nnull: &n\n"
-      "text: |\n  a\n  \tb\nfolded: >-\n  a\n  b\nurl: [http://a:80, \"\\u00e9\\t\"]\r\n"
-      "list:\n- &x {a: 1}\n- &x\n  b: off\n- *x\n- *n\n";
-  const std::string quirky = text + R"(last: "\'")";
-  REQUIRE(parse_strict_yaml(text));
-  REQUIRE_FALSE(parse_strict_yaml(quirky));
-  for (const std::string& each : {text + R"(last: "'")", quirky}) {
-    const ParsedDocument document = parse_documents(each, "f").at(0);
-    CHECK(document.root.unpack().dump(-1, ' ', true) ==
-          R"({"empty":null,"folded":"a b","last":"'","list":[{"a":1},{"b":false},{"b":false},null],"null":null,)"
-          R"("nulls":[null,null,null,"null","null",5,"5"],"text":"a\n\tb\n","url":["http://a:80","\u00e9\t"]})");
-    for (const auto& [path, line] : {std::pair{"", 4}, {"empty", 5}, {"list[1]", 16}, {"list[1].b", 17}, {"last", 20}})
-      CHECK(document.lines->line_of(path) == line);
-  }
-  CHECK_THAT(fault_in("a: &x 1\n---\nb: *x"), has("f:3: not valid YAML: the referenced anchor is not defined"));
 }
 
 TEST_CASE("JSON may be a stream, and hold what YAML parsers reject") {

@@ -9,14 +9,45 @@
 
 #include "base/text.hpp"
 #include "watch/yaml/json_stream.hpp"
-#include "watch/yaml/strict_yaml.hpp"
-#include "watch/yaml/yaml_scalar.hpp"
+#include "watch/yaml/tree_builder.hpp"
 
 namespace rollcall::watch {
 namespace {
 
 uint32_t hash_of(std::string_view path) {
   return static_cast<uint32_t>(std::hash<std::string_view>()(path));
+}
+
+bool is_any_of(std::string_view text, std::initializer_list<std::string_view> words) {
+  return std::find(words.begin(), words.end(), text) != words.end();
+}
+
+std::optional<Json> parse_number(std::string text) {
+  if (text.empty() || text.find_first_of("+-.0123456789") != 0) return std::nullopt;
+  std::erase(text, '_');
+  const int sign = text.starts_with('-') ? -1 : 1;
+  std::string_view digits = std::string_view(text).substr(text.starts_with('-') || text.starts_with('+') ? 1 : 0);
+  if (digits.empty() || (!is_digit(digits[0]) && digits[0] != '.')) return std::nullopt;
+
+  int base = digits.starts_with('0') ? 8 : 10;
+  std::string_view whole = digits;
+  for (const auto& [prefix, prefix_base] : {std::pair{"0x", 16}, {"0o", 8}, {"0b", 2}}) {
+    if (!digits.starts_with(prefix)) continue;
+    base = prefix_base;
+    whole.remove_prefix(2);
+  }
+  if (const auto integer = parse_integer<int64_t>(whole, base); integer && *integer >= 0) return sign * *integer;
+
+  double real = 0;
+  const auto result = std::from_chars(digits.data(), digits.data() + digits.size(), real);
+  if (result.ec != std::errc{} || result.ptr != digits.data() + digits.size()) return std::nullopt;
+  return sign * real;
+}
+
+Json parse_plain_scalar(const std::string& text) {
+  if (is_any_of(text, {"true", "True", "TRUE", "yes", "Yes", "YES", "y", "Y", "on", "On", "ON"})) return true;
+  if (is_any_of(text, {"false", "False", "FALSE", "no", "No", "NO", "n", "N", "off", "Off", "OFF"})) return false;
+  return parse_number(text).value_or(Json(text));
 }
 
 class YamlEvents final : public YAML::EventHandler {
@@ -32,7 +63,8 @@ class YamlEvents final : public YAML::EventHandler {
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override { tree_.alias(anchor, mark.line + 1); }
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& text) override {
-    add_yaml_scalar(tree_, tag, text, mark.line + 1, anchor);
+    const bool typed = tag == "?" || tag.ends_with(":int") || tag.ends_with(":bool") || tag.ends_with(":float");
+    tree_.value(typed && !tree_.expects_key() ? parse_plain_scalar(text) : Json(text), mark.line + 1, anchor);
   }
   void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
                        YAML::EmitterStyle::value /*style*/) override {
@@ -69,10 +101,6 @@ std::optional<std::string> likely_cause(std::string_view text, std::string_view 
 }
 
 std::vector<ParsedDocument> parse_yaml(const std::string& text, const std::string& file) {
-  if (auto documents = parse_strict_yaml(text)) return std::move(*documents);
-  // yaml-cpp decides about the rest, so every syntax error comes from here. It accepts some things that libyaml does
-  // not, such as the escape \', which kubectl accepts too.
-  //
   // yaml-cpp takes a quote that is still open at the end of input as closed, and so would swallow the rest of the
   // file. A document marker inside quotes is an error that it does report.
   std::istringstream stream(text + (text.ends_with('\n') ? "" : "\n") + "---\n");
