@@ -22,7 +22,9 @@ class PodNetwork(Process):
         self.search = f"search {namespace}.svc.cluster.local svc.cluster.local cluster.local"
         self.use_nameserver(nameserver)
         script = f"mount --bind {self.resolv_conf.name} /etc/resolv.conf && echo made && exec sleep 2h"
-        super().__init__(["unshare", "--net", "--mount", "sh", "-c", script], folder / "pod-network.log")
+        log = folder / "pod-network.log"
+        log.unlink(missing_ok=True)  # An earlier pod's line would end the wait below too soon.
+        super().__init__(["unshare", "--net", "--mount", "sh", "-c", script], log)
         self.wait_for_log("made")
         self.enter = ("nsenter", f"--target={self.child.pid}", "--net", "--mount")
         configure(
