@@ -45,6 +45,10 @@ bool is_meant_for_cluster(const Snapshot& snapshot, const Labels& labels, const 
   constexpr std::array common{"com", "org", "net", "io", "dev", "app", "ai", "co", "edu", "gov", "cloud", "internal"};
   const bool is_common = std::ranges::count(common, labels.back()) > 0;
   const auto first = watch::Ordinal::of(labels.front());
+  // No top-level domain has a hyphen, apart from the internationalised ones (RFC 5890).
+  if (labels.back().find('-') != std::string::npos && !labels.back().starts_with("xn--")) return true;
+  // This has the form POD-N.SERVICE, and does not end in a country's code.
+  if (first && labels.size() == 2 && labels.back().size() > 2 && !is_common) return true;
   const diagnosis::UnsimulatedIndex unsimulated(snapshot);
   if (!is_common && (unsimulated.creator({ns, labels.front()}) || unsimulated.creator({labels.back(), labels.front()})))
     return true;

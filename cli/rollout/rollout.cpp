@@ -31,8 +31,7 @@ Json get_assisted_set(ObjectAccess& access, const std::string& name) {
 
 RolloutStatus read_status(ObjectAccess& access, const std::string& name) {
   // Until a saved edit is loaded, the objects would show the previous rollout as complete.
-  if (std::string cause = access.manifests_wait_for(); !cause.empty())
-    return {.waiting_for = std::move(cause), .is_assist_running = true};
+  if (std::string cause = access.manifests_wait_for(); !cause.empty()) return {.waiting_for = std::move(cause)};
   try {
     const Json set = get_assisted_set(access, name);
     if (const Policy policy{Field(set)}; !policy.problems.empty())
@@ -54,6 +53,8 @@ int follow(ObjectAccess& access, const std::string& name, const RolloutOptions& 
     const bool is_done = status.state == complete || (options.until_paused && status.state == paused);
     if (is_done || status.state == stalled || std::chrono::steady_clock::now() >= deadline) {
       fmt::print("{}\n", options.json ? status.to_json().dump(2, ' ', false, Json::error_handler_t::replace) : line);
+      if (!is_done && status.state != stalled)
+        fmt::print(stderr, "rollcall: gave up waiting after {}\n", format_duration(*timeout));
       return is_done ? exit_done : exit_failed;
     }
     if (line != shown) fmt::print(stderr, "{}\n", line);

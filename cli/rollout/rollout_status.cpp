@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include "controllers/assist/policy.hpp"
 #include "controllers/leadership/namespace_leases.hpp"
 #include "controllers/stateful_set/spec.hpp"
 #include "controllers/stateful_set/termination.hpp"
@@ -11,6 +12,8 @@ namespace rollcall::commands {
 namespace {
 
 using RolloutState = controllers::assist::Progress::State;
+
+constexpr std::string_view assist_to_report = "assist to report";
 
 std::optional<bool> look_for_assist(ObjectAccess& access) {
   using controllers::NamespaceLeases;
@@ -52,6 +55,7 @@ std::string_view state_name(const std::optional<RolloutState>& state) {
 
 RolloutStatus RolloutStatus::read(ObjectAccess& access, const watch::Field& set) {
   RolloutStatus status{.replicas = set["spec"]["replicas"].count(1), .is_assist_running = look_for_assist(access)};
+  status.is_paused_by_user = controllers::assist::Policy(set).is_paused;
   if (set["status"]["observedGeneration"].integer() != set["metadata"]["generation"].integer()) {
     count_members(set, access.pods_of(set), status);
     status.updated = 0;
@@ -63,7 +67,7 @@ RolloutStatus RolloutStatus::read(ObjectAccess& access, const watch::Field& set)
   const std::string trouble = count_members(set, access.pods_of(set), status);
   const auto progress = controllers::assist::Progress::read(set, watch::Field(revision));
   if (!progress) {
-    status.waiting_for = "assist to report";
+    status.waiting_for = assist_to_report;
     return status;
   }
 
@@ -76,7 +80,7 @@ RolloutStatus RolloutStatus::read(ObjectAccess& access, const watch::Field& set)
   if (progress->state == RolloutState::complete && !progress->waiting_for.empty()) status.state = RolloutState::rolling;
   if (progress->waiting_for.empty() && (!trouble.empty() || is_behind)) {
     status.state = RolloutState::rolling;
-    status.waiting_for = trouble.empty() ? "assist to report" : trouble;
+    status.waiting_for = trouble.empty() ? std::string(assist_to_report) : trouble;
   }
   return status;
 }
@@ -84,10 +88,13 @@ RolloutStatus RolloutStatus::read(ObjectAccess& access, const watch::Field& set)
 std::string RolloutStatus::to_line() const {
   std::string line = fmt::format("{}: {} of {} updated", state_name(state), updated, replicas);
   if (!waiting_for.empty()) line += "; waiting for " + waiting_for;
+  if (is_paused_by_user && state != RolloutState::paused && state != RolloutState::complete)
+    line += "; it is paused, so no further pod will be replaced";
   if (!budget_note.empty()) line += "; " + budget_note;
   if (!label_note.empty()) line += "; " + label_note;
   if (is_assist_running == false) line += "; no assist seems to be running for this namespace";
-  if (!is_assist_running && !state) line += "; if this lasts, no assist runs for this namespace";
+  if (!is_assist_running && waiting_for == assist_to_report)
+    line += "; if this lasts, no assist runs for this namespace";
   return line;
 }
 

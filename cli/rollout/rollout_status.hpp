@@ -24,6 +24,7 @@ struct RolloutStatus {
   /// As in Progress.
   std::string budget_note = {};
   std::string label_note = {};
+  bool is_paused_by_user = false;
 };
 
 }  // namespace rollcall::commands

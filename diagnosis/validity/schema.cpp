@@ -113,7 +113,7 @@ void Schema::check_value(const watch::Field& value, std::string_view type, std::
 Schema::Fault Schema::describe_unknown(const std::string& name, const Fields& fields, const std::string& path,
                                        const std::vector<const Fields*>& outer) const {
   if (const std::string meant = meant_by(name, fields); !meant.empty())
-    return {path, "unknown field; did you mean " + quote(meant) + "?"};
+    return {path, std::string(misspelt_field) + quote(meant) + "?"};
   // New fields often reuse a name from elsewhere in the API, so only the levels just around this one count.
   const auto has_it_inside = [&](const auto& field) {
     const auto inner = types_.find(field.second.substr(field.second.starts_with("[]") ? 2 : 0));

@@ -18,6 +18,9 @@ class Schema {
     bool is_unsure = false;
   };
 
+  /// How the cause begins if a field's name is close to a known one.
+  static constexpr std::string_view misspelt_field = "unknown field; did you mean ";
+
   Schema();
 
   /// Objects of unknown API groups pass unchecked. An unknown kind in a known group is reported.

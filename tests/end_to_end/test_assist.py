@@ -43,6 +43,7 @@ def test_status_is_not_complete_while_a_saved_edit_has_not_taken_effect(serve, t
     server.wait_for_log("keeping the last good state")
     result = run("rollout", "status", "db", "--timeout=0s")
     assert result.returncode == 1 and f"waiting for the manifests to be corrected ({path}:" in result.stdout
+    assert "gave up waiting" in result.stderr and "no assist" not in result.stdout
 
 
 @pytest.fixture

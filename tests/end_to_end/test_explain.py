@@ -26,6 +26,13 @@ def test_an_outside_name_walks_the_search_list():
     assert explain("www.example.com.")[1]["queries"] == 2
 
 
+@pytest.mark.parametrize("name", ["kafka-0.kafka-headless", "kafka-0.kafka", "api.my-team"])
+def test_a_name_that_no_public_domain_could_have_is_not_called_external(name):
+    code, report = explain(name)
+    assert code == 1 and report["fault"]["code"] in ("missing-service", "wrong-namespace")
+    assert explain("web-1.fr")[0] == explain("web-1.com")[0] == explain("a.xn--p1ai")[0] == 0
+
+
 @pytest.mark.parametrize(
     ("spec", "name", "steps", "fault"),
     [

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from rig.objects import endpoint, endpoint_slice, make, service
+from rig.objects import endpoint, endpoint_slice, make, service, stateful_set
+from rig.processes import wait_for
 from support.server import run, write_objects
 
 WEB = "web.shop.svc.cluster.local"
@@ -86,6 +87,15 @@ def test_a_bad_edit_keeps_the_last_good_state(serve, folder):
     assert (server.lookup(WEB), server.lookup("other.shop.svc.cluster.local")) == (["10.96.0.7"], ["10.96.0.8"])
     (folder / "web.yaml").write_text(YAML)
     server.expect("other.shop.svc.cluster.local", "NXDOMAIN")
+
+
+def test_an_edit_that_misspells_a_field_is_refused(serve, folder):
+    path = write_objects(folder / "db.json", service("n", "db", selector={"app": "db"}), stateful_set("n", "db", 2))
+    server = serve("--manifests", folder)
+    before = wait_for(lambda: len(found := server.lookup("db.n.svc.cluster.local")) == 2 and found)
+    path.write_text(path.read_text().replace('"replicas"', '"replcas"'))
+    server.wait_for_log('did you mean "replicas"? (keeping the last good state)')
+    assert server.lookup("db.n.svc.cluster.local") == before
 
 
 def test_allocated_addresses_survive_edits_and_restarts(serve, folder):
