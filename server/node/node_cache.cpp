@@ -159,7 +159,16 @@ void NodeCache::steer_traffic(const config::Process& process, bool is_responsive
   for (const uint8_t protocol : NotrackRules::protocols) {
     if (holds_address && !(firewall_ && firewall_->blocks(protocol, now))) protocols.insert(protocol);
   }
+  // Behind a stateful firewall, the link-local address works only if both directions are tracked.
+  set_replies_untracked(!(firewall_ && firewall_->blocks(IPPROTO_UDP, now)) && (holds_address || untracked_replies_));
   rules_->renew(protocols);
+}
+
+void NodeCache::set_replies_untracked(bool untracked) try {
+  if (!untracked) untracked_replies_.reset();
+  if (untracked && !untracked_replies_) untracked_replies_.emplace(flags_.addresses, flags_.dns_port);
+} catch (const std::system_error&) {
+  ++errors_.rules;
 }
 
 void NodeCache::set_up_device() {

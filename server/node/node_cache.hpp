@@ -42,6 +42,7 @@ class NodeCache final : private daemon::NodeRole {
 
   void start_firewall_watch();
   void steer_traffic(const config::Process& process, bool is_responsive);
+  void set_replies_untracked(bool untracked);
   void set_up_device();
   void repair();
   void look_for_leftover_rules();
@@ -58,6 +59,8 @@ class NodeCache final : private daemon::NodeRole {
   /// Held from the start until the listeners are bound.
   FileDescriptor device_lock_;
   std::optional<NotrackRules> rules_;
+  /// This outlives `rules_`, since queries that have already arrived are still answered.
+  std::optional<UntrackedReplies> untracked_replies_;
   std::optional<FirewallWatch> firewall_;
   AddressTakeover takeover_{flags_, log_};
   int hung_sibling_sightings_ = 0;

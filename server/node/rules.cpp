@@ -17,6 +17,12 @@ constexpr const char* leased_set = "leased";
 constexpr const char* alive_set = "alive";
 constexpr uint8_t alive_element = IPPROTO_RAW;
 
+void install(nftables::OwnedTable& table) {
+  if (const int error = table.install(); error != 0)
+    throw std::system_error(error, std::generic_category(),
+                            "cannot install the nftables rules, which need NET_ADMIN and Linux 5.12");
+}
+
 }  // namespace
 
 NotrackRules::NotrackRules(const std::vector<Address>& addresses, uint16_t dns_port, uint16_t health_port) {
@@ -47,9 +53,7 @@ NotrackRules::NotrackRules(const std::vector<Address>& addresses, uint16_t dns_p
     for (const End end : {End::source, End::destination})
       table_.add_rule("output", match(end, {address, health_port}, IPPROTO_TCP) + notrack);
   }
-  if (const int error = table_.install(); error != 0)
-    throw std::system_error(error, std::generic_category(),
-                            "cannot install the nftables rules, which need NET_ADMIN and Linux 5.12");
+  install(table_);
 }
 
 void NotrackRules::add_heartbeat(const std::string& set, uint8_t element) {
@@ -76,6 +80,15 @@ void NotrackRules::send_heartbeat(uint8_t element) const {
   // The rule has done its work once the packet has left, so the result of neither call matters.
   ::sendto(socket, nullptr, 0, 0, &self.any, self.size());
   ::recv(socket, nullptr, 0, 0);
+}
+
+UntrackedReplies::UntrackedReplies(const std::vector<Address>& addresses, uint16_t dns_port) {
+  table_.add_chain("output", NF_INET_LOCAL_OUT, raw_priority);
+  for (const Address& address : addresses) {
+    table_.add_rule("output", nftables::match(nftables::End::source, {address, dns_port}, IPPROTO_UDP) +
+                                  nftables::expression("notrack"));
+  }
+  install(table_);
 }
 
 }  // namespace rollcall::node

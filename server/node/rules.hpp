@@ -45,4 +45,17 @@ class NotrackRules {
   std::set<uint8_t> leased_protocols_;
 };
 
+/// Exempts the node cache's UDP replies from connection tracking, even after it has given the traffic back.
+///
+/// A tracked reply to an untracked query looks like a new connection. The client's next queries from that port would
+/// belong to it, and so would never be redirected by kube-proxy.
+class UntrackedReplies {
+ public:
+  /// Throws std::system_error, having installed nothing.
+  UntrackedReplies(const std::vector<Address>& addresses, uint16_t dns_port);
+
+ private:
+  nftables::OwnedTable table_{"replies"};
+};
+
 }  // namespace rollcall::node

@@ -2,14 +2,27 @@
 
 import contextlib
 import os
+import socket
 
+import dns.message
 import pytest
 
 from rig.objects import endpoint, endpoint_slice, service
 from rig.processes import Process, wait_for
 from support.needs import skip
-from support.node_network import API, CENTRE, KUBE_DNS, LINK_LOCAL, UPSTREAM, add_firewall, nft, output_of, who_answers
-from support.nodes import KEY, key_variable
+from support.node_network import (
+    API,
+    CENTRE,
+    KUBE_DNS,
+    LINK_LOCAL,
+    UPSTREAM,
+    add_firewall,
+    nft,
+    output_of,
+    own_tables,
+    who_answers,
+)
+from support.nodes import KEY, data, key_variable
 from support.server import Dug, run, write_objects
 
 GIVING_BACK = "leaving any Service address"
@@ -104,6 +117,28 @@ def test_in_an_outage_it_keeps_the_address_and_a_surge_pod_waits(centre, start_h
     start_centre()
     new.wait_for_log("taking any Service address")
     assert old.terminate() == 0 and who_answers(pod, KUBE_DNS) == "node"
+
+
+def test_a_reply_after_the_exit_began_keeps_no_client_from_kube_proxy(start_holder, node_resolver, cleanup):
+    """nginx, HAProxy and c-ares send all their queries from one port, and glibc sends two."""
+
+    def send(name):
+        client.send(dns.message.make_query(name, "A").to_wire())
+
+    node = start_holder()
+    client = cleanup.enter_context(socket.socket(socket.AF_INET, socket.SOCK_DGRAM))
+    client.settimeout(20)
+    client.bind(("10.244.0.1", 0))
+    client.connect((KUBE_DNS, 53))
+    wait_for(lambda: "elements" in output_of("nft", "list", "sets").split("set leased")[1].split("set ")[0])
+    node_resolver.pause()
+    send("www.example")
+    node.child.terminate()
+    wait_for(lambda: not own_tables())
+    node_resolver.resume()
+    assert client.recv(512)
+    send(API)
+    assert data(dns.message.from_wire(client.recv(512))) == ["10.96.10.1"] and node.child.wait(60) == 0
 
 
 def test_a_waiting_pod_serves_once_its_predecessor_is_gone(centre, start_holder, pod):
