@@ -11,14 +11,13 @@ from datetime import datetime
 import pytest
 import yaml
 
-from rig.api import ApiError
 from rig.kubelet import Kubelet, pod_status
 from rig.objects import assisted, make, stateful_set
 from rig.processes import ROOT, find_program, free_port, wait_for
 from support.monitoring import metric
 from support.pods import helm
 from support.server import run
-from support.workloads import LiveSet, quietly
+from support.workloads import LiveSet, evict, quietly
 
 PROGRESS = "rollcall.dev/progress"
 
@@ -124,17 +123,6 @@ def test_a_pause_a_budget_and_a_revert(plane, ns, assist, db):
         db.annotate(key, None)
     db.change(updateStrategy={"type": "RollingUpdate"})
     assert quietly(db.uids, bool) == before and db.rollout("status").returncode == 2
-
-
-def evict(plane, ns, name):
-    """As `kubectl drain` does. Returns whether it was allowed."""
-    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name, "namespace": ns}}
-    try:
-        plane.api.request("POST", f"/api/v1/namespaces/{ns}/pods/{name}/eviction", eviction)
-    except ApiError as error:
-        assert "disruption budget" in str(error)
-        return False
-    return True
 
 
 def test_a_drain_takes_a_second_member_only_when_the_first_has_settled(plane, ns, assist, db, kubelet, monkeypatch):

@@ -3,6 +3,7 @@
 import json
 import time
 
+from rig.api import ApiError
 from rig.objects import pod_template
 from rig.processes import wait_for
 from support.server import run
@@ -75,6 +76,17 @@ class LiveSet:
 
     def reasons(self):
         return {event["reason"] for event in self.api.items("Event", self.ns)}
+
+
+def evict(plane, ns, name):
+    """As `kubectl drain` does. Returns whether it was allowed."""
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name, "namespace": ns}}
+    try:
+        plane.api.request("POST", f"/api/v1/namespaces/{ns}/pods/{name}/eviction", eviction)
+    except ApiError as error:
+        assert "disruption budget" in str(error)
+        return False
+    return True
 
 
 def local_items(kind):
