@@ -113,7 +113,8 @@ Json ask_chosen(fleet::Survey& survey, const std::vector<Candidate>& candidates,
     report.update({{"role", server->role}, {"isolation", server->isolation}});
     if (!results.contains(&instance)) {
       const bool is_other = instance.outcome == Instance::Outcome::other_program;
-      report["failure"] = is_other ? "it runs " + instance.image + ", which is not Rollcall" : instance.failure;
+      report["failure"] =
+          is_other ? "it runs " + instance.image + ", which is not Rollcall and hides no names" : instance.failure;
       continue;
     }
     report.update(results.at(&instance));

@@ -12,16 +12,24 @@ ServerChoice choose_servers(const std::vector<Candidate>& candidates, const std:
     }
     return found;
   };
-  if (auto seen = all_that(&Candidate::has_seen_client); !seen.empty())
-    return {std::move(seen), "the pod's queries arrived there in the last minute"};
-
   const auto is_local_cache = [&](const Candidate& each) {
     return each.instance->node == node &&
            (each.role == "node" || (each.role.empty() && each.instance->belongs_to("daemonset")));
   };
+  // CoreDNS, or a server that hangs, cannot say whom it has seen. So evidence for other servers does not rule it out.
+  const auto with_unknown = [&](ServerChoice choice) {
+    const auto unknown = all_that([&](const Candidate& each) {
+      return each.role.empty() && (each.instance->has_kube_dns_label || is_local_cache(each));
+    });
+    choice.servers.insert(choice.servers.end(), unknown.begin(), unknown.end());
+    if (!unknown.empty()) choice.reason += ". It may also use the servers that cannot be asked";
+    return choice;
+  };
+  if (auto seen = all_that(&Candidate::has_seen_client); !seen.empty())
+    return with_unknown({std::move(seen), "the pod's queries arrived there in the last minute"});
   if (auto busy = all_that([&](const Candidate& each) { return is_local_cache(each) && each.takes_pod_queries; });
       !busy.empty())
-    return {std::move(busy), "the pod has been quiet, but its node's other pods use this node cache"};
+    return with_unknown({std::move(busy), "the pod has been quiet, but its node's other pods use this node cache"});
 
   auto likely =
       all_that([](const Candidate& each) { return each.role != "node" && each.instance->has_kube_dns_label; });

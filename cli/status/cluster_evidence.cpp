@@ -100,6 +100,18 @@ void find_ended_isolation(std::vector<InstanceStatus>& statuses, const Survey& s
   }
 }
 
+void find_servers_that_cannot_isolate(std::vector<InstanceStatus>& statuses, const Survey& survey) {
+  const auto other = std::ranges::find_if(survey.instances(), [](const Instance& each) {
+    return each.outcome == Instance::Outcome::other_program && each.has_kube_dns_label;
+  });
+  if (other == survey.instances().end()) return;
+  for (InstanceStatus& status : statuses) {
+    if (status.role != "central" || (status.isolation != "on" && status.isolation != "partial")) continue;
+    status.oddities.push_back(
+        {Oddity::Kind::isolation_differs, other->workload + " also serves kube-dns, and shows every tenant's names"});
+  }
+}
+
 void find_bypassed_caches(std::vector<InstanceStatus>& statuses, Survey& survey) {
   // The servers' samples cover a minute, and may hold queries from before a younger node cache took its address.
   constexpr Duration min_quiet_time = 90s;

@@ -18,4 +18,7 @@ void find_ended_isolation(std::vector<InstanceStatus>& statuses, const Survey& s
 /// data plane. A quiet node cache without such evidence may be idle, so that is only noted in its summary.
 void find_bypassed_caches(std::vector<InstanceStatus>& statuses, Survey& survey);
 
+/// Marks the servers that isolate tenants while another program, such as CoreDNS, is behind the kube-dns Service.
+void find_servers_that_cannot_isolate(std::vector<InstanceStatus>& statuses, const Survey& survey);
+
 }  // namespace rollcall::fleet

@@ -61,6 +61,7 @@ int show_status(const commands::StatusOptions& options, const Environment& envir
         if (options.json) replies[&instance] = reply["server"].json();
       });
   find_ended_isolation(statuses, survey);
+  find_servers_that_cannot_isolate(statuses, survey);
   find_bypassed_caches(statuses, survey);
   std::erase_if(statuses,
                 [](const InstanceStatus& status) { return status.instance->outcome != Instance::Outcome::answered; });

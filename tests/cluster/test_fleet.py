@@ -325,6 +325,18 @@ def test_explain_live_does_not_answer_for_coredns(plane, kubelet, ns, central):
     assert result.returncode == 1 and "which is not Rollcall" in result.stdout and "trial" not in result.stdout
 
 
+def test_coredns_beside_a_server_that_isolates_is_a_leak(plane, kubelet, ns, survey, watching):
+    kubelet.add_pod(ns, "web", template({"app": "web"}, "web"), address="127.0.0.2")
+    server = watching(ROLLCALL_ISOLATE="tenant")
+    kubelet.add_pod(ns, "rollcall", COREDNS, server.container)
+    survey("status")
+    kubelet.add_pod(ns, "coredns", COREDNS, lambda _: frames(status=failure(NO_SUCH_PROGRAM)))
+    assert f"other-isolation: {ns}/pod/coredns also serves kube-dns" in survey("status", code=1).stdout
+    ask(server, "cluster.local", "SOA")
+    result = run("explain", WEB, "--from", f"{ns}/web", "--live", "--kubeconfig", plane.kubeconfig())
+    assert "It may also use" in result.stdout and "hides no names" in result.stdout
+
+
 def test_the_configuration_is_the_one_that_runs(kubelet, ns, survey, central):
     server = central()
     kubelet.add_pod(ns, "only", COREDNS, server.container)

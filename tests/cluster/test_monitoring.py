@@ -163,6 +163,18 @@ def test_isolation_alerts_after_an_isolating_server_is_replaced(tmp_path, first,
     check_rules(tmp_path, series, [{"expr": query, "eval_time": "30m", "exp_samples": expected}])
 
 
+@pytest.mark.parametrize(("version", "is_leak"), [("1.13.1", True), ("rollcall-1", False)])
+def test_coredns_beside_a_server_that_isolates_alerts(tmp_path, version, is_leak):
+    series = {
+        'rollcall_isolation_state{instance="first",state="on"}': "1x30",
+        'coredns_plugin_enabled{instance="second",name="kubernetes"}': "1x30",
+        f'coredns_build_info{{instance="second",version="{version}"}}': "1x30",
+    }
+    query = 'count(ALERTS{alertname="RollcallIsolationDiffers",alertstate="firing"})'
+    expected = [{"labels": "{}", "value": 1}] * is_leak
+    check_rules(tmp_path, series, [{"expr": query, "eval_time": "30m", "exp_samples": expected}])
+
+
 def check_instances(folder, series, alert, firing, at="30m"):
     """Every instance is a Rollcall, but for the one named coredns."""
     for instance in set(re.findall(r'instance="(\w+)"', "".join(series))):

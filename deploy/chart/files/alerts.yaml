@@ -47,9 +47,11 @@ groups:
           summary: A node's cache is not told of changes, or its key is refused. `rollcall status` in its pod says which.
 
       - alert: RollcallIsolationDiffers
-        # A server that no pod asks does no harm. The last part finds servers with different labels or lists.
+        # A Rollcall that no pod asks does no harm. The second part finds a CoreDNS that serves the cluster's names, and
+        # the last part finds servers with different labels or lists.
         expr: |
-          (rollcall_isolation_state{state=~"off|observing"} == 1 and on (job, instance) rollcall_takes_pod_queries == 1)
+          ((rollcall_isolation_state{state=~"off|observing"} == 1 and on (job, instance) rollcall_takes_pod_queries == 1)
+            or (coredns_plugin_enabled{name="kubernetes"} and on (job, instance) coredns_build_info{version!~"rollcall-.*"}))
           and on () max(rollcall_isolation_state{state=~"on|partial"}) == 1
           or count(count by (rules) (
             rollcall_isolation_info{rules!="off"} and on (job, instance) rollcall_takes_pod_queries == 1)) > 1

@@ -61,7 +61,7 @@ livenessProbe: {httpGet: {path: /health, port: 8080}, timeoutSeconds: 5}
 readinessProbe: {httpGet: {path: /ready, port: 8181}, periodSeconds: 1, timeoutSeconds: 1, failureThreshold: 2}
 {{- else }}
 # Old and new pods share their ports, so only a command is sure to reach this pod's own process.
-livenessProbe: {exec: {command: [rollcall, status, --check, live]}, timeoutSeconds: 5}
+livenessProbe: {exec: {command: [rollcall, status, --check, live]}, timeoutSeconds: 5, failureThreshold: 5}
 readinessProbe: {exec: {command: [rollcall, status, --check, ready]}, timeoutSeconds: 5}
 {{- end }}
 {{- end }}

@@ -101,6 +101,9 @@
 {{- $lines = append $lines (printf "  this release's pods:       --set-json 'node.upstreamSelector=%s'" (toJson $own)) }}
 {{- $lines = append $lines "With this release's pods, the Service's own pods answer only while a node cache is down, so give both the same settings." }}
 {{- end }}
+{{- if has "this release" $serving }}
+{{- $lines = append $lines "Or stop the other pods first, and then no selector is needed." }}
+{{- end }}
 {{- fail (join "\n" $lines) }}
 {{- end }}
 {{- end }}

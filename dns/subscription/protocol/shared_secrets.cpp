@@ -85,7 +85,7 @@ std::vector<SharedSecrets::Fingerprint> SharedSecrets::fingerprints() const {
   const std::lock_guard lock(mutex_);
   std::vector<Fingerprint> found;
   for (const auto& [secret, seen] : secrets_) {
-    if (fingerprints_.contains(secret)) found.push_back({fingerprints_.at(secret), seen != last_update_});
+    found.push_back({fingerprints_.contains(secret) ? fingerprints_.at(secret) : "?", seen != last_update_});
   }
   // The map's order would reveal how the secrets compare.
   std::ranges::sort(found, {}, [](const Fingerprint& each) { return std::pair(each.is_retiring, each.text); });

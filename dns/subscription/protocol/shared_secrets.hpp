@@ -34,7 +34,7 @@ class SharedSecrets {
   };
   /// Computes the fingerprints of new secrets, which takes tens of milliseconds for each.
   void update_fingerprints();
-  /// Returns those that have been computed, sorted.
+  /// Returns them sorted. One that has not been computed yet is "?".
   std::vector<Fingerprint> fingerprints() const;
 
  private:
