@@ -51,7 +51,7 @@ groups:
         # the last part finds servers with different labels or lists.
         expr: |
           ((rollcall_isolation_state{state=~"off|observing"} == 1 and on (job, instance) rollcall_takes_pod_queries == 1)
-            or (coredns_plugin_enabled{name="kubernetes"} and on (job, instance) coredns_build_info{version!~"rollcall-.*"}))
+            or (coredns_plugin_enabled{name="kubernetes"} unless on (job, instance) coredns_build_info{version=~"rollcall-.*"}))
           and on () max(rollcall_isolation_state{state=~"on|partial"}) == 1
           or count(count by (rules) (
             rollcall_isolation_info{rules!="off"} and on (job, instance) rollcall_takes_pod_queries == 1)) > 1
