@@ -22,7 +22,12 @@ class TestRedis(RecipeProofs):
         database.connect(primary.address).set("bulk", "x" * (2 << 20))
         yield
         for pod in replicas:
-            database.connect(pod.address).execute_command("client", "unpause")
+            wait_for(lambda pod=pod: self.unpause(database, pod), f"{pod.name} to resume", PATIENCE, 0.2)
+
+    def unpause(self, database, pod):
+        """Returns None if it failed. Sentinel disconnects a replica's clients when it gives it a new primary."""
+        with contextlib.suppress(redis.ConnectionError, redis.TimeoutError):
+            return database.connect(pod.address).execute_command("client", "unpause")
 
     def promote(self, database, pod):
         """The primary is deleted while every other replica lags, so the handover must choose this one."""
