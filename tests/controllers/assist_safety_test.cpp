@@ -275,7 +275,7 @@ TEST_CASE("a rollout that 0.3.0 left half done is taken over") {
 
   cluster.restart_assist();
   CHECK(cluster.run(5s).empty());
-  CHECK(format_timestamp(cluster.progress("db").since) == stored["since"]);
+  CHECK(format_timestamp(cluster.progress("db").since) == stored["since"].get<std::string>());
   CHECK_FALSE(cluster.drain("db-2"));
   CHECK(cluster.run() == Names{"db-1", "db-0"});
   CHECK(cluster.at(guard, "/metadata/uid") == uid);
