@@ -10,12 +10,12 @@ import yaml
 from rig.objects import make
 from rig.processes import free_port, wait_for
 from support.exec_endpoint import NO_SUCH_PROGRAM, add_node, container_of, failure, frames
-from support.fleet import COREDNS, NODE_LOCAL_DNS, WEB, oddities, template
+from support.fleet import COREDNS, NODE_LOCAL_DNS, WEB, names_of, oddities, template
 from support.nodes import ask
 from support.pods import render_chart
 from support.server import ROLLCALL, run
 
-pytest_plugins = ["support.fleet"]
+pytest_plugins = ["support.fleet_fixtures"]
 
 
 VERSION = run("-version").stdout.strip().removeprefix("Rollcall-")
@@ -24,10 +24,6 @@ VERSION = run("-version").stdout.strip().removeprefix("Rollcall-")
 def canned(**changes):
     server = {"version": VERSION, "role": "central", "configuration": "aa", "ready": True} | changes
     return lambda _: frames(json.dumps({"server": server}).encode())
-
-
-def names_of(items):
-    return [each["pod"].split("/")[1] for each in items]
 
 
 def test_status_finds_every_kind_of_install_and_puts_the_odd_ones_first(kubelet, ns, survey, central, node):

@@ -11,7 +11,7 @@ from support.fleet import COREDNS, NODE_LOCAL_DNS, WEB, oddities, template
 from support.nodes import KEY, ask, key_variable
 from support.server import run
 
-pytest_plugins = ["support.fleet"]
+pytest_plugins = ["support.fleet_fixtures"]
 
 
 def test_servers_that_pods_use_must_agree_about_isolation(kubelet, ns, survey, central, node):
