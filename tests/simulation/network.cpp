@@ -9,6 +9,8 @@ namespace {
 constexpr Duration retransmission_interval = 200ms;
 /// Beyond this, the replica stops reading from a connection, as it does when its socket is full.
 constexpr size_t socket_buffer_size = 16 << 10;
+/// A total invalidation also takes the place of those that were being batched, which may be this old.
+constexpr Duration longest_batch = 75ms;
 
 }  // namespace
 
@@ -173,7 +175,7 @@ class Network::Connection final : public dns::UpstreamConnection, public std::en
       if (!message) host_.wire.add_fetch({mark->time, replica_, mark->snapshot, &log_}, *frame);
       has_status |= message && message->is_response && message->kind != dns::dso::Kind::query;
       if (message && message->kind == dns::dso::Kind::invalidate && message->data.empty())
-        log_.total_invalidations.push_back({output_marks_.front().time, now()});
+        log_.total_invalidations.push_back({output_marks_.front().time - longest_batch, now()});
     }
     output_marks_.clear();
     if (!output.empty()) send_to(to_node_, {Segment::data, std::move(output), has_status});
