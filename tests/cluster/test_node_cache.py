@@ -1,24 +1,12 @@
 """Node caches in front of replicas that watch a real API server, with isolation on."""
 
-import functools
-
-import pytest
-
 from rig.objects import service
 from rig.processes import free_port, wait_for
 from rig.proxy import FaultProxy
-from support.isolating_replicas import create_tenants, start_replica, synced
+from support.isolating_replicas import synced
 from support.nodes import Service, ask, data, start_node
 
-
-@pytest.fixture(scope="module", autouse=True)
-def tenants(plane):
-    create_tenants(plane)
-
-
-@pytest.fixture
-def replica(plane, run_corefile, tmp_path):
-    return functools.partial(start_replica, plane, run_corefile, tmp_path)
+pytest_plugins = ["support.replica_fixtures"]
 
 
 def test_it_leaves_a_replica_that_has_lost_the_api_server(plane, replica, launch, cleanup, tmp_path):

@@ -1,6 +1,5 @@
 """Replacing running processes with this build. PREVIOUS_RELEASE names the program that they run, or it is this one."""
 
-import functools
 import os
 import threading
 
@@ -10,7 +9,7 @@ from rig.kubelet import Kubelet
 from rig.objects import assisted, stateful_set
 from rig.processes import wait_for
 from rig.proxy import FaultProxy
-from support.isolating_replicas import BLUE, RED, create_tenants, start_replica, synced
+from support.isolating_replicas import BLUE, RED, synced
 from support.nodes import Service, ask, data, start_node
 from support.server import ROLLCALL, run
 from support.workloads import LiveSet, evict
@@ -18,14 +17,7 @@ from support.workloads import LiveSet, evict
 PREVIOUS = os.environ.get("PREVIOUS_RELEASE", ROLLCALL)
 
 
-@pytest.fixture(scope="module", autouse=True)
-def tenants(plane):
-    create_tenants(plane)
-
-
-@pytest.fixture
-def replica(plane, run_corefile, tmp_path):
-    return functools.partial(start_replica, plane, run_corefile, tmp_path)
+pytest_plugins = ["support.replica_fixtures"]
 
 
 @pytest.mark.parametrize("order", [("replicas", "node"), ("node", "replicas")])
