@@ -1,6 +1,7 @@
 """Members' names straight from their Pods."""
 
 import itertools
+import secrets
 
 from rig.kubelet import pod_status
 from rig.objects import endpoint, endpoint_slice, indexed_job, make, member, rank, service
@@ -63,6 +64,33 @@ def test_a_lagging_slice_never_brings_a_member_back(plane, ns, serve):
     plane.api.delete("Pod", ns, "db-2", gracePeriodSeconds=0)
     plane.api.patch("EndpointSlice", ns, "db", {"endpoints": [*endpoints, endpoint("10.6.0.8")]})
     server.expect(name, ["10.6.0.0", "10.6.0.8", "10.6.0.9"])
+
+
+def test_a_ready_member_whose_node_is_deleted_loses_its_name_when_the_slices_drop_it(plane, ns, serve):
+    server, name = serve("--kubeconfig", plane.kubeconfig()), f"db.{ns}.svc.cluster.local"
+    nodes = [make("Node", "", f"{ns}-{i}") for i in range(2)]
+    plane.api.create(service(ns, "db", selector={"app": "db"}))
+    for i, node in enumerate(nodes):
+        pod = member(ns, "db", i)
+        pod["spec"]["nodeName"] = plane.api.create(node)["metadata"]["name"]
+        plane.api.create(pod)
+        plane.api.patch("Pod", ns, f"db-{i}/status", pod_status(f"10.6.1.{i}", True))
+
+    def slices_list(count):
+        # A change to a Node does not make the controller look at the Service again.
+        plane.api.patch("Service", ns, "db", {"metadata": {"annotations": {"changed": secrets.token_hex(4)}}})
+        return sum(len(each["endpoints"] or []) for each in plane.api.items("EndpointSlice", ns)) == count
+
+    with plane.start_controllers("endpointslice"):
+        wait_for(lambda: slices_list(2), timeout=60, pause=0.2)
+        for i, left in enumerate([["10.6.1.1"], "NXDOMAIN"]):
+            plane.api.delete("Node", "", f"{ns}-{i}")
+            wait_for(lambda i=i: slices_list(1 - i), timeout=60, pause=0.2)
+            server.expect(name, left)
+            assert server.lookup(f"db-{i}.{name}") == "NXDOMAIN"
+        plane.api.create(nodes[0])
+        wait_for(lambda: slices_list(1), timeout=60, pause=0.2)
+        server.expect(name, ["10.6.1.0"])
 
 
 def test_without_the_right_to_watch_pods_slices_serve(plane, ns, serve):

@@ -147,6 +147,12 @@ class History {
     if (pod->ready) seen_ready_.insert(pod->uid);
   }
 
+  /// Whether a pod that DNS has seen has since been deleted or has finished. The slices may be the first to show that.
+  bool has_ended(const std::string& name, const Pod& seen) const {
+    const Document current = store_.find({Kind::pod, {"n", name}});
+    return !current || pod_from_json(*current).uid != seen.uid || pod_from_json(*current).has_finished();
+  }
+
   void check_names() {
     Lines addresses;
     for (int ordinal = 0; ordinal < most_replicas; ++ordinal) {
@@ -158,7 +164,8 @@ class History {
       // I3
       const std::optional<Pod>& pod = seen_[name];
       const bool serves = pod && pod->ready && !pod->deletion && !pod->has_finished();
-      if (pod) REQUIRE(reply.summary() == (serves ? pod->addresses.at(0).to_string() : "NXDOMAIN"));
+      if (pod && reply.summary() == "NXDOMAIN") REQUIRE((!serves || has_ended(name, *pod)));
+      if (pod && reply.summary() != "NXDOMAIN") REQUIRE((serves && reply.summary() == pod->addresses[0].to_string()));
       if (!pod) REQUIRE_FALSE(seen_addresses_.contains(reply.summary()));
     }
     // I2
@@ -179,7 +186,7 @@ class History {
       for (const auto& [name, pod] : seen_) {
         if (!pod || pod->hostname != host || pod->addresses.empty() || pod->has_finished()) continue;
         if (publishes_unready_ranks_ || (pod->ready && !pod->deletion))
-          REQUIRE(unexplained.erase(pod->addresses[0].to_string()) == 1);
+          REQUIRE((unexplained.erase(pod->addresses[0].to_string()) == 1 || has_ended(name, *pod)));
       }
       for (const std::string& address : unexplained) REQUIRE_FALSE(seen_addresses_.contains(address));  // I3
     }

@@ -22,6 +22,11 @@ struct ServiceInputs {
   /// listed_pods() and lists_any_of() scan every endpoint of the slices.
   std::unordered_set<watch::UidDigest> listed_pods() const;
   bool lists_any_of(const std::set<Address>& addresses) const;
+  /// Call this once `current` is in `slices`. `previous` is the version that it has replaced, or is empty.
+  ///
+  /// The EndpointSlice controller drops a ready pod whose Node was deleted, which the Pod itself does not show. So a
+  /// ready member that the slices have dropped counts as not ready until they list it again.
+  void withdraw_dropped_members(const watch::EndpointSlice& previous, const watch::EndpointSlice& current) const;
 };
 
 /// The first label of an endpoint's DNS name, and where it comes from.

@@ -81,10 +81,28 @@ void MemberPods::put(const std::string& name, const watch::Pod& pod) {
 }
 
 void MemberPods::erase(const std::string& name, bool deleted, WallTime now) {
+  withdrawn_.erase(name);
   const auto entry = pods_.extract(name);
   if (!entry || !deleted || entry->uid == 0) return;
   deleted_[{name, entry->uid}] = expiry(now);
   next_expiry_ = std::min(next_expiry_, expiry(now));
+}
+
+void MemberPods::withdraw(const watch::Endpoint& endpoint) {
+  withdrawn_.emplace(endpoint.pod_name);
+}
+
+void MemberPods::reinstate(const watch::Endpoint& endpoint) {
+  if (const auto found = withdrawn_.find(endpoint.pod_name); found != withdrawn_.end()) withdrawn_.erase(found);
+}
+
+bool MemberPods::is_ready(const watch::Endpoint& endpoint) const {
+  const PackedPod* member = pods_.find(endpoint.pod_name);
+  return member != nullptr && member->uid == endpoint.pod_uid && is_ready(*member);
+}
+
+bool MemberPods::is_ready(const PackedPod& member) const {
+  return (static_cast<uint8_t>(member.packed[0]) & ready_bit) != 0 && !withdrawn_.contains(member.name());
 }
 
 void MemberPods::for_each(std::string_view service_name,
@@ -101,7 +119,7 @@ void MemberPods::for_each(std::string_view service_name,
       pod.addresses.push_back(Address::from_bytes({&member.packed[at + 1], static_cast<size_t>(member.packed[at])}));
     const unsigned state = static_cast<uint8_t>(member.packed[0]);
     pod.phase = static_cast<watch::Pod::Phase>(state & phase_bits);
-    pod.ready = (state & ready_bit) != 0;
+    pod.ready = is_ready(member);
     pod.is_on_host_network = (state & host_network_bit) != 0;
     pod.deletion = (state & terminating_bit) != 0 ? std::optional(WallTime()) : std::nullopt;
     visit(name, pod);
@@ -125,6 +143,7 @@ void MemberPods::for_each_hostname(std::string_view prefix,
 
 void MemberPods::take_from(const MemberPods& whole, const std::string& name) {
   if (const PackedPod* member = whole.pods_.find(name)) pods_.insert(*member);
+  if (whole.withdrawn_.contains(name)) withdrawn_.insert(name);
   deleted_.insert(whole.deleted_.lower_bound({name, 0}), whole.deleted_.upper_bound({name, UINT64_MAX}));
 }
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <unordered_set>
 
 #include <boost/container/string.hpp>
@@ -32,6 +33,12 @@ class MemberPods {
   void put(const std::string& name, const watch::Pod& pod);
   /// `deleted` is false for a pod that still exists but is no longer a member.
   void erase(const std::string& name, bool deleted, WallTime now);
+
+  /// Counts the endpoint's pod as not ready, until the pod changes or reinstate() is called for it.
+  void withdraw(const watch::Endpoint& endpoint);
+  void reinstate(const watch::Endpoint& endpoint);
+  /// Whether the endpoint's pod is a member that counts as ready.
+  bool is_ready(const watch::Endpoint& endpoint) const;
 
   /// Visits each pod. Only the fields that endpoint_of() reads are filled in.
   void for_each(std::string_view service_name,
@@ -78,10 +85,12 @@ class MemberPods {
   };
 
   boost::intrusive_ptr<const SharedTemplate> share(Template shape);
+  bool is_ready(const PackedPod& member) const;
 
   ChunkedSet<PackedPod> pods_;
   /// The most recently used comes last. A Service may have the pods of several workloads, as a JobSet's does.
   std::vector<boost::intrusive_ptr<const SharedTemplate>> recent_templates_;
+  std::set<std::string, std::less<>> withdrawn_;
   /// When each deleted pod can be forgotten, keyed by name and UID.
   std::map<std::pair<std::string, watch::UidDigest>, WallTime> deleted_;
   WallTime next_expiry_ = WallTime::max();

@@ -95,10 +95,12 @@ void Publisher::apply_namespace(const std::string& name, watch::Namespace* ns) {
 void Publisher::apply_slice(const Key& key, watch::EndpointSlice* slice) {
   const uint32_t hash = JoinedObjects::index_hash(key);
   KeyedService* owner = objects_.owner_of_slice(key);
+  watch::EndpointSlice previous;
   if (owner != nullptr) {
     ServiceEntry& entry = owner->second;
     const auto old = entry.inputs.slices.find(key.name);
     if (entry.updater && !entry.updater->note_removed(*old)) entry.updater.reset();
+    if (slice != nullptr && slice->service == owner->first.name) previous = std::move(old->second);
     entry.inputs.slices.erase(old);
     objects_.slice_owners.erase(hash, owner);
     mark_for_patch(*owner);
@@ -108,6 +110,7 @@ void Publisher::apply_slice(const Key& key, watch::EndpointSlice* slice) {
   owner = &find_or_add_service({key.ns, slice->service});
   ServiceEntry& entry = owner->second;
   const auto added = entry.inputs.slices.emplace(key.name, std::move(*slice)).first;
+  entry.inputs.withdraw_dropped_members(previous, added->second);
   if (entry.updater && !entry.updater->note_added(*added)) entry.updater.reset();
   objects_.slice_owners.insert(hash, owner);
   mark_for_patch(*owner);
