@@ -18,6 +18,21 @@ spec:
   ports:
     - {name: client, port: 2379}
 ---
+# The pods ask for no password, so only this namespace may connect to them. Add a rule for any other clients.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: etcd}
+spec:
+  podSelector:
+    matchLabels: {app: etcd}
+  ingress:
+    - from: [{podSelector: {}}]
+    # Assist's probes. If assist runs in another namespace, name that one.
+    - from:
+        - namespaceSelector:
+            matchLabels: {kubernetes.io/metadata.name: kube-system}
+      ports: [{port: 2379}]
+---
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:

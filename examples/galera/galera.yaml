@@ -31,6 +31,16 @@ spec:
   selector:
     matchLabels: {app: galera}
 ---
+# The pods ask for no password, so only this namespace may connect to them. Add a rule for any other clients.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: galera}
+spec:
+  podSelector:
+    matchLabels: {app: galera}
+  ingress:
+    - from: [{podSelector: {}}]
+---
 apiVersion: apps/v1
 kind: StatefulSet
 metadata: {name: galera}

@@ -20,6 +20,16 @@ spec:
   selector:
     matchLabels: {app: mongodb}
 ---
+# The pods ask for no password, so only this namespace may connect to them. Add a rule for any other clients.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: mongodb}
+spec:
+  podSelector:
+    matchLabels: {app: mongodb}
+  ingress:
+    - from: [{podSelector: {}}]
+---
 apiVersion: apps/v1
 kind: StatefulSet
 metadata: {name: mongodb}

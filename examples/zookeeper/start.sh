@@ -11,7 +11,7 @@ peers=("${ROLLCALL:-/tools/rollcall}" peers zookeeper-peers --replicas 3 --forma
 wait $!
 {
   printf '%s\n' "dataDir=$data" tickTime=2000 initLimit=10 syncLimit=5
-  # Assist asks the admin server who leads. It has no authentication, so limit its port with a NetworkPolicy.
+  # Assist asks the admin server who leads. It has no authentication, so the NetworkPolicy limits who reaches it.
   printf '%s\n' admin.serverPort=8080 "admin.serverAddress=$POD_IP"
   # Clients are served on this pod's address alone, so the lines lose their own client port.
   printf '%s\n' clientPort=2181 "clientPortAddress=$POD_IP"

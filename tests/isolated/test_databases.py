@@ -53,6 +53,19 @@ def forget(example, *pods):
     wait_for(lambda: not any(pod in run("peers", f"{example}-peers").stdout for pod in pods))
 
 
+@pytest.mark.parametrize("example", ["etcd", "galera", "mongodb", "zookeeper"])
+def test_a_recipe_without_passwords_admits_only_its_namespace_and_assists_probes(example):
+    items = {
+        each["kind"]: each for each in yaml.safe_load_all((ROOT / f"examples/{example}/{example}.yaml").read_text())
+    }
+    policy, members = items["NetworkPolicy"]["spec"], items["StatefulSet"]
+    assert policy["podSelector"] == members["spec"]["selector"]
+    own, *others = policy["ingress"]
+    assert own == {"from": [{"podSelector": {}}]}
+    probed = set(re.findall(r"http://:(\d+)", str(members["metadata"].get("annotations"))))
+    assert {str(port["port"]) for rule in others for port in rule["ports"]} == probed
+
+
 @pytest.fixture
 def etcd(cluster_dns, tmp_path, cleanup):
     need("etcd", "etcdctl")
