@@ -151,6 +151,8 @@ InstanceStatus::InstanceStatus(const Instance& of, const watch::Field& server)
   } else {
     loaded = reload["time"].string(loaded);
   }
+  for (const watch::Field& error : server["fileErrors"].items())
+    oddities.push_back({Oddity::Kind::reload_failed, error.string()});
   std::vector<std::string> down;
   for (const watch::Field& upstream : server["upstreams"].items()) {
     const std::string address = upstream["address"].string();

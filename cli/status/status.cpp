@@ -131,9 +131,13 @@ std::string render_server(const Field& server, const Style& style) {
   const Field reload = server["lastReload"];
   const std::string outcome =
       reload["error"].text().empty() ? "succeeded" : "failed: " + printable(reload["error"].text());
-  return fmt::format("Rollcall {}, started {}, {}\nLast reload: {}\n{}\n", server["version"].text(),
+  std::string file_errors;
+  for (const Field& error : server["fileErrors"].items())
+    file_errors += style.bad("Still using an old file") + ": " + printable(error.text()) + "\n";
+  return fmt::format("Rollcall {}, started {}, {}\nLast reload: {}\n{}{}\n", server["version"].text(),
                      server["started"].text(), server["ready"].flag() ? style.good("ready") : style.bad("not ready"),
-                     reload.present() ? reload["time"].string() + ", " + outcome : "none", render_isolation(server)) +
+                     reload.present() ? reload["time"].string() + ", " + outcome : "none", file_errors,
+                     render_isolation(server)) +
          table_of(server["watches"],
                   {{"WATCH", "kind"},
                    {"STATE", "state"},

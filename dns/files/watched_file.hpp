@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "base/log/log.hpp"
@@ -67,24 +68,30 @@ class WatchedFile {
     return latest_;
   }
 
+  /// Why the last reload failed, or "". This takes the lock.
+  std::string fault() const {
+    const std::lock_guard lock(mutex_);
+    return fault_.value_or("");
+  }
+
   /// Reloads the content if a file has changed, and returns whether there is new content. A failed load is always
   /// retried, because its cause may lie outside the files. Only one thread may call this.
   bool refresh() {
     replaced_.sweep();
-    if (!has_failed_ && !files_.have_changed()) return false;
+    if (!fault_ && !files_.have_changed()) return false;
     try {
       files_ = {};
       auto content = std::make_shared<const Content>(load_(files_));
-      has_failed_ = false;
-      logged_errors_.clear();
       const std::lock_guard lock(mutex_);
+      fault_.reset();
       replaced_.add(std::exchange(latest_, std::move(content)));
       ++generation_;
     } catch (const std::exception& error) {
-      has_failed_ = true;
-      if (logged_errors_.is_new(error.what())) log_.error("{} (keeping the last good content)", error.what());
+      if (fault_ != error.what()) log_.error("{} (keeping the last good content)", error.what());
+      const std::lock_guard lock(mutex_);
+      fault_ = error.what();
     }
-    return !has_failed_;
+    return !fault_;
   }
 
  private:
@@ -96,9 +103,8 @@ class WatchedFile {
   Load load_;
   Log log_;
   FileDependencies files_;
-  bool has_failed_ = false;
-  RepeatFilter logged_errors_;
   mutable std::mutex mutex_;
+  std::optional<std::string> fault_;
   std::shared_ptr<const Content> latest_;
   DeferredDeletion replaced_;
   std::atomic<uint64_t> generation_{1};

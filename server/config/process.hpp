@@ -41,6 +41,8 @@ struct Process {
   size_t workers;
   EventLoop& main_loop;
   monitoring::Registry metrics;
+  /// Failed reloads of the files that the Corefile names, such as certificates. Only the loader thread adds to it.
+  Counter failed_file_reloads;
   std::optional<std::string> failure;
   /// A node cache also uses this hub's shared secrets, for its own subscription.
   dns::SubscriptionHub subscribers{dns::subscriber_capacity()};

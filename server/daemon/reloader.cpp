@@ -125,7 +125,8 @@ void Reloader::note_reload(std::string_view error) {
 
 void Reloader::expose(monitoring::Exposition& out) const {
   current_->expose(out);
-  out.counter({"coredns_reload_failed_total", "Reloads that left the old configuration running."}, {}, failures_);
+  for (const Counter* failures : {&failures_, &std::as_const(process_.failed_file_reloads)})
+    out.counter({"coredns_reload_failed_total", "Reloads that left the old configuration running."}, {}, *failures);
   if (!reloaded_version_.empty())
     out.gauge({"coredns_reload_version_info", "The Corefile that was last reloaded."},
               {{"hash", "sha512"}, {"value", reloaded_version_}}, 1);

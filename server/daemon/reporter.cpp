@@ -65,6 +65,7 @@ control::Json Reporter::status() const {
                        {"healthy", from_.watchdog.is_healthy()},
                        {"workers", from_.process.workers},
                        {"lastReload", from_.reloader.last_reload()},
+                       {"fileErrors", none},
                        {"watches", none},
                        {"controllers", none},
                        {"upstreams", none},

@@ -152,13 +152,17 @@ def test_certificates_follow_a_secret(serve_tls, ours, tmp_path, connect):
     project(ours)
     for name in ("tls.crt", "tls.key"):
         (secret / name).symlink_to(f"..data/{name}")
-    server = serve_tls(f"tls {pair(secret)}")
+    metrics = free_port()
+    server = serve_tls(f"tls {pair(secret)}", f"prometheus 127.0.0.1:{metrics}")
+    assert metric(metrics, "coredns_reload_failed_total") == 0
     project(broken)
     server.wait_for_log("unusable key")
+    wait_for(lambda: metric(metrics, "coredns_reload_failed_total") > 0)
+    assert "unusable key" in run("status").stdout
     earlier = connect(server.tls_port, client_context(ours))
     project(renewed)
     wait_for(lambda: is_served(server.tls_port, client_context(renewed)), pause=0.1)
-    assert ask(earlier) == "192.0.2.1"
+    assert ask(earlier) == "192.0.2.1" and "unusable key" not in run("status").stdout
 
 
 def test_a_reload_keeps_only_the_connections_that_it_would_let_in(run_corefile, ours, connect):
