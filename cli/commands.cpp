@@ -119,7 +119,7 @@ void add_serve(CLI::App& app, Action& action) {
                   "Save the watched objects here, so that a restart can answer while the API server is down")
       ->type_name("DIR");
   command.add_option("--controllers", options.controllers, "Run assist or statefulset; append ,observe for a dry run")
-      ->type_name("LIST");
+      ->type_name("NAME");
   command
       .add_option("--pod-startup", options.pod_startup, "How long a simulated pod takes to turn ready (default: 200ms)")
       ->type_name("DURATION")

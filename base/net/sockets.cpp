@@ -55,6 +55,13 @@ FileDescriptor bind_socket(int type, SocketAddress address, PortSharing sharing)
   return socket;
 }
 
+std::error_code try_binding(const SocketAddress& address) try {
+  bind_socket(SOCK_DGRAM, address, PortSharing::exclusive);
+  return {};
+} catch (const std::system_error& error) {
+  return error.code();
+}
+
 SocketAddress local_address(int socket) {
   NativeAddress native{};
   socklen_t size = sizeof native;

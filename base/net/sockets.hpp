@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include <string>
+#include <system_error>
 #include <vector>
 
 #include "base/net/address.hpp"
@@ -32,6 +33,8 @@ enum class PortSharing { exclusive, shared };
 /// Returns a bound, non-blocking socket of `type`. A stream socket is also listening. `[::]` means every IPv4 and IPv6
 /// address, or every IPv4 address on a host without IPv6.
 FileDescriptor bind_socket(int type, SocketAddress address, PortSharing sharing);
+/// Why a UDP socket could not have this address to itself. There is no error if it could.
+std::error_code try_binding(const SocketAddress& address);
 SocketAddress local_address(int socket);
 void set_option(int socket, int level, int name, int value);
 

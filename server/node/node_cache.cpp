@@ -27,12 +27,7 @@ void expose_errors(monitoring::Exposition& out, const monitoring::Labels& /*labe
 }
 
 bool has_listener(const SocketAddress& address) {
-  try {
-    bind_socket(SOCK_DGRAM, address, PortSharing::exclusive);
-    return false;
-  } catch (const std::system_error& error) {
-    return error.code().value() == EADDRINUSE;
-  }
+  return try_binding(address) == std::errc::address_in_use;
 }
 
 }  // namespace
@@ -167,8 +162,10 @@ void NodeCache::steer_traffic(const config::Process& process, bool is_responsive
 void NodeCache::set_replies_untracked(bool untracked) try {
   if (!untracked) untracked_replies_.reset();
   if (untracked && !untracked_replies_) untracked_replies_.emplace(flags_.addresses, flags_.dns_port);
-} catch (const std::system_error&) {
+} catch (const std::system_error& error) {
   ++errors_.rules;
+  if (reply_complaints_.is_new(error.what()))
+    log_.warning("a client that keeps one port may be cut off when this node cache stops: {}", error.what());
 }
 
 void NodeCache::set_up_device() {

@@ -69,6 +69,7 @@ class NodeCache final : private daemon::NodeRole {
   RepeatFilter waiting_notices_;
   RepeatFilter config_map_complaints_;
   RepeatFilter network_complaints_;
+  RepeatFilter reply_complaints_;
 };
 
 }  // namespace rollcall::node

@@ -16,12 +16,7 @@ constexpr Duration service_probe_interval = 500ms;
 constexpr Duration service_timeout = 10s;
 
 bool is_local(const Address& address) {
-  try {
-    bind_socket(SOCK_DGRAM, {address}, PortSharing::exclusive);
-    return true;
-  } catch (const std::system_error&) {
-    return false;
-  }
+  return !try_binding({address});
 }
 
 AddressTakeover::Means means_of(const Flags& flags) {

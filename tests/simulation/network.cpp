@@ -9,8 +9,6 @@ namespace {
 constexpr Duration retransmission_interval = 200ms;
 /// Beyond this, the replica stops reading from a connection, as it does when its socket is full.
 constexpr size_t socket_buffer_size = 16 << 10;
-/// A total invalidation also takes the place of those that were being batched, which may be this old.
-constexpr Duration longest_batch = 75ms;
 
 }  // namespace
 
@@ -174,8 +172,9 @@ class Network::Connection final : public dns::UpstreamConnection, public std::en
       const auto message = dns::dso::Message::parse(*frame);
       if (!message) host_.wire.add_fetch({mark->time, replica_, mark->snapshot, &log_}, *frame);
       has_status |= message && message->is_response && message->kind != dns::dso::Kind::query;
+      // A total invalidation also takes the place of those that were being batched.
       if (message && message->kind == dns::dso::Kind::invalidate && message->data.empty())
-        log_.total_invalidations.push_back({output_marks_.front().time - longest_batch, now()});
+        log_.total_invalidations.push_back({output_marks_.front().time - dns::Subscribers::batching_delay, now()});
     }
     output_marks_.clear();
     if (!output.empty()) send_to(to_node_, {Segment::data, std::move(output), has_status});

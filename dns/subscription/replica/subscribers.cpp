@@ -19,9 +19,6 @@ constexpr size_t max_waiting_for_pod = 256;
 /// dropped, but for its last few.
 constexpr size_t max_late_output = 256 << 10;
 constexpr size_t late_burst = 16;
-/// While invalidations are batched, a node cache's first one waits this long for others to join it. Nearly all of a
-/// message's cost is the kernel's, and does not depend on its size. A reply or a ping takes them along sooner.
-constexpr Duration batching_delay = 75ms;
 constexpr Duration prompt_burst = 500ms;
 
 }  // namespace

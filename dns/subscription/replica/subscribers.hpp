@@ -29,6 +29,10 @@ class Subscribers {
  public:
   class Session;
 
+  /// While invalidations are batched, a node cache's first one waits this long for others to join it. Nearly all of a
+  /// message's cost is the kernel's, and does not depend on its size. A reply or a ping takes them along sooner.
+  static constexpr Duration batching_delay = 75ms;
+
   /// Bounds the memory that records which node cache holds what: about 30 MiB for the tags, and 26 MiB for the pairs
   /// of a tag and a node cache.
   struct Limits {
