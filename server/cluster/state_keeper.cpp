@@ -1,5 +1,6 @@
 #include "server/cluster/state_keeper.hpp"
 
+#include <algorithm>
 #include <filesystem>
 #include <utility>
 
@@ -17,7 +18,9 @@ constexpr std::string_view file_name = "objects.state";
 constexpr Duration save_interval = 5s;
 /// The state is saved this often even without changes, because its age is measured from the last API server contact
 /// that it records.
-constexpr Duration heartbeat_interval = 5min;
+Duration heartbeat_interval(const WatchSettings& settings) {
+  return std::clamp<Duration>(settings.state_max_age / 4, save_interval, 5min);
+}
 
 std::string describe_source(const WatchSettings& settings, const std::string& server) {
   return fmt::format("{} namespaces={} labels={} namespace_labels={} slices={} all_pods={}{}", server,
@@ -71,7 +74,7 @@ StateKeeper::StateKeeper(const WatchSettings& settings, const std::string& serve
       publishers_(publishers),
       scheduler_(scheduler),
       log_(std::move(log)),
-      heartbeat_(scheduler.every(heartbeat_interval, [this] { save_soon(); })) {
+      heartbeat_(scheduler.every(heartbeat_interval(settings), [this] { save_soon(); })) {
   restore(settings, server);
 }
 

@@ -105,6 +105,12 @@ def test_unfit_state_is_set_aside(start, proxy, state, damage, option, cause):
     assert (server.lookup(API), server.log.count(cause), state.exists()) == ("SERVFAIL", 1, False)
 
 
+def test_a_quiet_server_saves_often_enough_for_a_short_max_age(start, state):
+    start("watch_namespaces shop", "state_max_age 20s")
+    first = wait_for(lambda: state.exists() and state.read_bytes())
+    wait_for(lambda: state.read_bytes() != first, "a second save with no change to save", timeout=60, pause=0.2)
+
+
 def test_a_reload_that_changes_the_filter_saves_for_the_new_one(start, proxy, state):
     first = start()
     before = wait_for(lambda: state.exists() and state.read_bytes())
