@@ -39,12 +39,20 @@ Json find_running_pod(const fleet::Survey& survey, const watch::Key& key) {
   return found;
 }
 
+/// Whether the pod's resolver first asks a server in the pod itself, as it does with the sidecar.
+bool has_own_resolver(const Field& spec) {
+  const std::vector<Field> servers = spec["dnsConfig"]["nameservers"].items();
+  return spec["dnsPolicy"].text() == "None" && !spec["hostNetwork"].flag() && !servers.empty() &&
+         servers.front().address().is_loopback();
+}
+
 /// Also fills in `zone`, if it is empty and a server knows it.
 std::vector<Candidate> find_candidates(fleet::Survey& survey, const Field& pod, std::string& zone) {
   const std::vector<Address> addresses = watch::pod_from_json(pod.json()).addresses;
   survey.skip([&](const Instance& each) {
     return each.belongs_to("daemonset") && each.node != pod["spec"]["nodeName"].text();
   });
+  if (has_own_resolver(pod["spec"])) survey.keep_only(Instance::from_pod(pod));
   std::vector<Candidate> candidates;
   for (const Instance& instance : survey.instances()) candidates.push_back({&instance});
   survey.ask(
@@ -63,6 +71,21 @@ std::vector<Candidate> find_candidates(fleet::Survey& survey, const Field& pod, 
             server["podQueries"]["recent"].flag()};
       });
   return candidates;
+}
+
+explanation::ServerChoice choose_for(const watch::Key& pod, const Field& spec,
+                                     const std::vector<Candidate>& candidates) {
+  if (has_own_resolver(spec)) return {{&candidates.front()}, "the pod's first name server is in the pod itself"};
+  explanation::ServerChoice choice = explanation::choose_servers(candidates, spec["nodeName"].string());
+  if (choice.servers.empty())
+    throw std::runtime_error("found no server that the pod may use; see rollcall status --all");
+  const bool has_own_servers = spec["dnsPolicy"].text() == "None" || !diagnosis::uses_cluster_dns(spec);
+  if (has_own_servers && !choice.servers.front()->has_seen_client) {
+    throw std::runtime_error(fmt::format(
+        "the dnsPolicy of pod {} gives it other name servers than the cluster's, and no Rollcall has seen it lately",
+        pod.to_string()));
+  }
+  return choice;
 }
 
 Row query_command(const std::string& name, const Field& pod, const dns::Name& zone) {
@@ -147,8 +170,8 @@ void print_live_reports(const Field& reports, const Style& style) {
   std::map<std::string, std::string> headings_by_result;
   for (const Field& report : reports.items()) {
     std::string heading = report["pod"].string();
-    if (!report["role"].text().empty())
-      heading += report["role"].text() == "node" ? ", a node cache" : ", a cluster DNS server";
+    if (const std::string_view role = report["role"].text(); !role.empty())
+      heading += role == "node" ? ", a node cache" : role == "sidecar" ? ", a sidecar" : ", a cluster DNS server";
     if (!report["isolation"].text().empty()) heading += ", isolation " + report["isolation"].string();
     headings_by_result[render_live_result(report, style)] += style.bold(printable(heading)) + "\n";
   }
@@ -169,15 +192,7 @@ int explain_live(const ExplainOptions& options, const Environment& environment) 
 
   std::string zone = options.zone;
   const std::vector<Candidate> candidates = find_candidates(survey, pod, zone);
-  const explanation::ServerChoice choice = explanation::choose_servers(candidates, pod["spec"]["nodeName"].string());
-  if (choice.servers.empty())
-    throw std::runtime_error("found no server that the pod may use; see rollcall status --all");
-  const bool has_own_servers = pod["spec"]["dnsPolicy"].text() == "None" || !diagnosis::uses_cluster_dns(pod["spec"]);
-  if (has_own_servers && !choice.servers.front()->has_seen_client) {
-    throw std::runtime_error(fmt::format(
-        "the dnsPolicy of pod {} gives it other name servers than the cluster's, and no Rollcall has seen it lately",
-        key.to_string()));
-  }
+  const explanation::ServerChoice choice = choose_for(key, pod["spec"], candidates);
 
   const Json reports = ask_chosen(survey, candidates, choice,
                                   query_command(options.name, pod, parse_zone(zone.empty() ? "cluster.local" : zone)));

@@ -32,6 +32,8 @@ class Survey {
   void ask(const CommandFor& command_for, const OnReply& on_reply);
   /// Leaves these instances out. It must come before ask().
   void skip(const std::function<bool(const Instance&)>& is_skipped) { std::erase_if(instances_, is_skipped); }
+  /// Replaces the instances with this one. It must come before ask().
+  void keep_only(Instance instance) { instances_ = {std::move(instance)}; }
   /// Runs a further command in some of the instances, which then count as unanswered if it fails.
   void ask_again(const std::set<const Instance*>& chosen, const CommandFor& command_for, const OnReply& on_reply);
   /// Visits the objects of a namespace, or of all if `ns` is empty. Returns false if RBAC forbids listing them.

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from rig.objects import make, service, workload
-from rig.processes import wait_for
+from rig.processes import free_port, wait_for
 from support.exec_endpoint import NO_SUCH_PROGRAM, failure, frames
 from support.fleet import COREDNS, NODE_LOCAL_DNS, WEB, oddities, template
 from support.nodes import KEY, ask, key_variable
@@ -163,6 +163,21 @@ def test_explain_live_does_not_answer_for_coredns(plane, kubelet, ns, central):
     kubelet.add_pod(ns, "trial", template({"rollcall.dev/instance": "trial"}, "rollcall"), central().container)
     result = run("explain", WEB, "--from", f"{ns}/web", "--live", "--kubeconfig", plane.kubeconfig())
     assert result.returncode == 1 and "which is not Rollcall" in result.stdout and "trial" not in result.stdout
+
+
+def test_explain_live_asks_a_pods_own_sidecar(plane, kubelet, ns, central, apart, serve):
+    plane.api.create(service(ns, "own", "10.96.88.3"))
+    options = ["--kubeconfig", plane.kubeconfig(), "--namespace", ns, "--upstream", f"127.0.0.1:{free_port()}"]
+    sidecar = apart(lambda: serve(*options))
+    sidecar.expect(f"own.{ns}.svc.cluster.local", ["10.96.88.3"])
+    resolver = {"nameservers": ["127.0.0.1", "10.96.0.10"], "searches": [f"{ns}.svc.cluster.local"]}
+    pod = template({"app": "db"}, "db", "dns", dnsPolicy="None", dnsConfig=resolver)
+    kubelet.add_pod(ns, "db-0", pod, sidecar.container, address="127.0.0.2")
+    kubelet.add_pod(ns, "coredns", COREDNS, central().container)
+    name = f"own.{ns}.svc.cluster.local."
+    result = run("explain", name, "--from", f"{ns}/db-0", "--live", "--kubeconfig", plane.kubeconfig())
+    assert f"{ns}/db-0, a sidecar" in result.stdout and "answer: A 10.96.88.3" in result.stdout, result.stderr
+    assert "coredns" not in result.stdout
 
 
 def test_coredns_beside_a_server_that_isolates_is_a_leak(plane, kubelet, ns, survey, watching):
