@@ -41,8 +41,9 @@ InputError not_headless(const Name& name) {
 }
 
 void require_conclusive(const Name& name, const dns::Answer& answer) {
-  if (!answer.is_conclusive())
-    throw LookupFailure("cannot look up " + name.view().to_host_text() + ": " + answer.failure);
+  if (answer.is_conclusive()) return;
+  const char* const advice = answer.is_cut ? "; --replicas N looks up each pod by itself" : "";
+  throw LookupFailure("cannot look up " + name.view().to_host_text() + ": " + answer.failure + advice);
 }
 
 }  // namespace

@@ -166,8 +166,9 @@ Finding explain_absent_ordinal(const Snapshot& snapshot, const Ref& set, int ord
   const int replicas = spec["replicas"].count(1);
   if (ordinal < start || ordinal - start >= replicas) {
     const std::string range =
-        replicas == 0 ? "it has 0 replicas"
-                      : fmt::format("its {} replicas are {} to {}", replicas, start, int64_t{start} + replicas - 1);
+        replicas == 0   ? "it has 0 replicas"
+        : replicas == 1 ? fmt::format("its only replica is {}", start)
+                        : fmt::format("its {} replicas are {} to {}", replicas, start, int64_t{start} + replicas - 1);
     return about(snapshot, set, "spec.replicas",
                  {error, "outside-range", fmt::format("ordinal {} is outside the replica range: {}", ordinal, range),
                   "ask for an ordinal in the range, or scale the StatefulSet"});
