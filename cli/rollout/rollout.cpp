@@ -53,6 +53,7 @@ int follow(ObjectAccess& access, const std::string& name, const RolloutOptions& 
     const bool is_done = status.state == complete || (options.until_paused && status.state == paused);
     if (is_done || status.state == stalled || std::chrono::steady_clock::now() >= deadline) {
       fmt::print("{}\n", options.json ? status.to_json().dump(2, ' ', false, Json::error_handler_t::replace) : line);
+      if (!status.label_note.empty()) fmt::print(stderr, "note: {}\n", printable(status.label_note));
       if (!is_done && status.state != stalled)
         fmt::print(stderr, "rollcall: gave up waiting after {}\n", format_duration(*timeout));
       return is_done ? exit_done : exit_failed;

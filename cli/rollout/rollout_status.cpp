@@ -91,7 +91,6 @@ std::string RolloutStatus::to_line() const {
   if (is_paused_by_user && state != RolloutState::paused && state != RolloutState::complete)
     line += "; it is paused, so no further pod will be replaced";
   if (!budget_note.empty()) line += "; " + budget_note;
-  if (!label_note.empty()) line += "; " + label_note;
   if (is_assist_running == false) line += "; no assist seems to be running for this namespace";
   if (!is_assist_running && waiting_for == assist_to_report)
     line += "; if this lasts, no assist runs for this namespace";

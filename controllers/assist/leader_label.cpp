@@ -70,7 +70,8 @@ std::string why_label_is_wrong(const Key& key, const Policy& policy, const Objec
       refusal->code == http_forbidden && refusal->message.find("cannot patch") != std::string::npos;
   return fmt::format("{} {} the label {}, because {}", key.name, is_labelled ? "wrongly keeps" : "leads but lacks",
                      leader_label,
-                     lacks_permission ? "assist may not patch pods (set the chart's controller.leaderLabel)"
+                     lacks_permission ? "assist may not patch pods. If a Service should select the leader, set the "
+                                        "chart's controller.leaderLabel"
                                       : "the API server refused the change: " + refusal->message);
 }
 

@@ -153,7 +153,8 @@ def test_without_the_right_a_rollout_works_and_status_says_why_there_is_no_label
     server = assist()
     plane.kubectl("-n", ns, "set", "image", "statefulset/db", "*=two")
     result = database.status()
-    assert result.returncode == 0 and result.stdout.startswith("complete: 3 of 3 updated; db-1 leads but lacks")
+    assert (result.returncode, result.stdout) == (0, "complete: 3 of 3 updated\n")
+    assert result.stderr.count("db-1 leads but lacks") == 1
     assert "controller.leaderLabel" in json.loads(database.status("--json").stdout)["leaderLabel"]
     assert not database.labelled() and "WARNING" not in server.log
 
