@@ -28,9 +28,10 @@ metadata:
   namespace: {{ quote .Release.Namespace }}
   annotations:
     helm.sh/hook: post-install,post-upgrade,post-rollback
-    # A failed Job stays, since its log says what the rollout was waiting for.
+    # A failed Job stays for a day, since its log says what the rollout was waiting for.
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 spec:
+  ttlSecondsAfterFinished: 86400
   # The command's verdict is final, but a drain that takes its pod is no verdict.
   backoffLimit: 0
   podFailurePolicy:
