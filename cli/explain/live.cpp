@@ -205,7 +205,8 @@ int explain_live(const ExplainOptions& options, const Environment& environment) 
                 {"reason", choice.reason},
                 {"servers", reports}});
   } else {
-    fmt::print("Asked as {}. Chosen because {}:\n", key.to_string(), choice.reason);
+    fmt::print("Asked as {}. Picked the {} below, because {}:\n", key.to_string(),
+               reports.size() == 1 ? "server" : "servers", choice.reason);
     print_live_reports(Field(reports), Style(environment));
   }
   return resolves ? exit_done : exit_failed;
