@@ -15,6 +15,8 @@ resources:
   requests: {cpu: 100m, memory: 70Mi}
   limits: {memory: 170Mi}
 # Add the labels that another DNS Service selects, such as k8s-app: kube-dns, to take a share of its traffic.
+# Overriding app.kubernetes.io/name or app.kubernetes.io/instance changes the Deployment's selector, which is immutable.
+# So Helm then replaces the Deployment with one named RELEASE-guest.
 podLabels: {}
 podAnnotations: {}
 # Variables for every container. An entry replaces a variable of the same name that the chart sets.
