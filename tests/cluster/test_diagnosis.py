@@ -10,6 +10,7 @@ import random
 import subprocess
 from pathlib import Path
 
+import pytest
 import yaml
 
 from rig.api import ApiError, path_of
@@ -108,12 +109,19 @@ def test_the_schema_is_the_api_servers(plane):
 def test_invalid_agrees_with_a_server_side_dry_run(plane, ns, tmp_path):
     files = ["examples/etcd/etcd.yaml", "examples/galera/galera.yaml", "examples/rollout/web.yaml"]
     originals = [item for name in files for item in yaml.safe_load_all((ROOT / name).read_text())]
+    originals = [item for item in originals if item["kind"] != "NetworkPolicy"]  # `check` does not validate those.
     chance = random.Random(1)
     slips = [
         (item, chance.choice([place for place in places_in(item) if place[0] == "spec"]), chance.choice(SLIPS))
         for item in chance.choices(originals, k=400)
     ]
     assert 200 < compare_with_dry_run(plane, ns, tmp_path, slips) < 380
+
+
+@pytest.mark.parametrize("recipe", ["etcd", "galera", "mongodb", "zookeeper"])
+def test_the_api_server_accepts_the_recipe(plane, ns, recipe):
+    path = ROOT / f"examples/{recipe}/{recipe}.yaml"
+    assert "networkpolicy" in plane.kubectl("-n", ns, "create", "--dry-run=server", "--validate=strict", "-f", path)
 
 
 def test_invalid_covers_the_pods_and_claims_that_a_set_would_make(plane, ns, tmp_path):
