@@ -1,7 +1,7 @@
 include(GNUInstallDirs)
 install(TARGETS rollcall)
 install(FILES docs/rollcall.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-install(FILES README.md CHANGELOG.md TYPE DOC)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md SECURITY.md TYPE DOC)
 install(DIRECTORY docs deploy examples TYPE DOC USE_SOURCE_PERMISSIONS PATTERN rollcall.1 EXCLUDE)
 
 set(CPACK_GENERATOR DEB)
