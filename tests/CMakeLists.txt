@@ -80,5 +80,9 @@ foreach(suite end_to_end cluster isolated node)
              WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(${suite}/${name} PROPERTIES
                          LABELS ${suite} TIMEOUT 1800 ENVIRONMENT BUILD_FOLDER=${PROJECT_BINARY_DIR})
+    # An emulated guest that lacks a core of its own is too slow to answer in time.
+    if(suite STREQUAL node)
+      set_tests_properties(${suite}/${name} PROPERTIES RUN_SERIAL ON)
+    endif()
   endforeach()
 endforeach()
