@@ -2,6 +2,7 @@
 
 import json
 import re
+import secrets
 import signal
 import socket
 import subprocess
@@ -11,7 +12,7 @@ import pytest
 import yaml
 
 from rig.objects import stateful_set
-from rig.processes import ROOT, Process, find_program, free_port, wait_for
+from rig.processes import ROOT, NotYet, Process, find_program, free_port, wait_for
 from support.monitoring import get
 from support.needs import need
 from support.nodes import CHART_CACHE, ask, data, start_node
@@ -59,14 +60,22 @@ def test_every_query_finds_its_series(plane, run_corefile, launch, cleanup, tmp_
     job = {"job_name": "dns", "scrape_interval": "200ms", "static_configs": [{"targets": targets}]}
     (tmp_path / "prometheus.yml").write_text(json.dumps({"scrape_configs": [job], "rule_files": [str(ALERTS)]}))
     options = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", f"--web.listen-address=127.0.0.1:{web}"]
-    cleanup.enter_context(Process([find_program("prometheus"), *options], tmp_path / "prometheus.log"))
+    prometheus = cleanup.enter_context(Process([find_program("prometheus"), *options], tmp_path / "prometheus.log"))
+    prometheus.wait_for_log("Server is ready", timeout=120)
 
     def results(query):
         server.lookup("www.example")
         status, body = get(web, "/api/v1/query?" + urllib.parse.urlencode({"query": query}))
-        assert status in (200, 503), body
-        return status == 200 and json.loads(body)["data"]["result"]
+        assert status == 200, body
+        return json.loads(body)["data"]["result"]
 
+    def are_all_scraped():
+        found = json.loads(get(web, "/api/v1/targets")[1])["data"]["activeTargets"]
+        if [target["health"] for target in found] != ["up"] * len(targets):
+            raise NotYet(found)
+        return True
+
+    wait_for(are_all_scraped, "Prometheus to scrape both servers", 60, 0.1)
     [dashboard] = [item["data"]["rollcall.json"] for item in rendered("ConfigMap") if "rollcall.json" in item["data"]]
     queries = [target["expr"] for panel in json.loads(dashboard)["panels"] for target in panel["targets"]]
     assert [data(ask(node, name)) for name in ("a.silent", "a.barred")] == ["SERVFAIL", "REFUSED"]
@@ -79,7 +88,7 @@ def test_every_query_finds_its_series(plane, run_corefile, launch, cleanup, tmp_
         """Who meets an alert's condition, over seconds in place of minutes."""
         [rule] = [rule for rule in RULES if rule["alert"] == alert]
         for name in ("a.silent", "a.barred"):
-            ask(node, f"{free_port()}.{name}")
+            ask(node, f"{secrets.token_hex(4)}.{name}")
         return {each["metric"]["instance"] for each in results(re.sub(r"\[\d+m\]", "[5s]", rule["expr"])) or []}
 
     assert meeting("RollcallReloadFailed") == set()

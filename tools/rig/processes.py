@@ -1,6 +1,8 @@
 """Starting, watching and ending the programs that a test or a benchmark needs."""
 
 import contextlib
+import fcntl
+import functools
 import os
 import random
 import shutil
@@ -8,9 +10,9 @@ import signal
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import BinaryIO, Self, TypeVar
 
 T = TypeVar("T")
 
@@ -22,11 +24,25 @@ def find_program(name: str) -> str | None:
     return shutil.which(name, path=f"{os.environ.get('KUBEBUILDER_ASSETS', '')}:{os.environ['PATH']}:/usr/sbin:/sbin")
 
 
+@functools.cache
+def port_pool() -> tuple[Iterator[int], BinaryIO]:
+    """The ports that this process has not tried yet, and a file in which processes lock one byte for each port."""
+    # These are below the range from which the kernel picks source ports.
+    ports = list(range(10000, 32000))
+    random.SystemRandom().shuffle(ports)
+    return iter(ports), (BUILD / "ports.lock").open("wb")
+
+
 def free_port() -> int:
-    """A port that is free for both UDP and TCP, below the range from which the kernel picks source ports."""
-    for _ in range(200):
-        port = random.SystemRandom().randrange(10000, 32000)
+    """A port that is free for both UDP and TCP, and that no other call returns while this process lives.
+
+    Being unbound is not enough. A test may bind its port much later, or keep it closed on purpose, and two servers that
+    set SO_REUSEPORT would share a port without any error.
+    """
+    ports, locks = port_pool()
+    for port in ports:
         with contextlib.suppress(OSError), socket.socket() as tcp, socket.socket(type=socket.SOCK_DGRAM) as udp:
+            fcntl.lockf(locks, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, port)
             tcp.bind(("", port))
             udp.bind(("", port))
             return port
@@ -41,11 +57,14 @@ def wait_for(condition: Callable[[], T | None], what: str = "", timeout: float =
     """Returns the first true value of `condition`. A refused connection counts as not yet."""
     deadline = time.monotonic() + timeout
     while True:
-        with contextlib.suppress(ConnectionError, TimeoutError, NotYet):
+        obstacle = None
+        try:
             if result := condition():
                 return result
+        except (ConnectionError, TimeoutError, NotYet) as error:
+            obstacle = error
         if time.monotonic() > deadline:
-            raise AssertionError(f"waited {timeout} s in vain for {what or 'a condition'}")
+            raise AssertionError(f"waited {timeout} s in vain for {what or 'a condition'}") from obstacle
         time.sleep(pause)
 
 
