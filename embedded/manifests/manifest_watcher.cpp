@@ -55,17 +55,15 @@ void ManifestWatcher::poll() {
 
 void ManifestWatcher::reload() {
   fault_filter_.clear();
-  fault_.clear();
-  const ManifestLoader::Result result = loader_.load(loaded_);
-  for (const std::string& fault : result.faults) log_fault(fault);
-  if (!result.faults.empty()) fault_ = result.faults.front();
+  ManifestLoader::Result result = loader_.load(loaded_);
   for (const std::string& warning : result.warnings) log_.warning("{}", warning);
   try {
     apply_(result.manifests, result.faults.empty());
   } catch (const InputError& error) {
-    fault_ = error.what();
-    throw;
+    result.faults.emplace_back(error.what());
   }
+  for (const std::string& fault : result.faults) log_fault(fault);
+  fault_ = result.faults.empty() ? "" : result.faults.front();
   if (result.faults.empty()) log_.info("manifests reloaded: {} objects", result.manifests.size());
 }
 

@@ -4,7 +4,6 @@
 #include <unordered_set>
 
 #include <boost/unordered/unordered_flat_map.hpp>
-#include <boost/unordered/unordered_flat_set.hpp>
 
 #include "base/text.hpp"
 #include "watch/objects/api_address.hpp"
@@ -150,25 +149,6 @@ bool ServiceInputs::lists_any_of(const std::set<Address>& addresses) const {
     }
   }
   return false;
-}
-
-void ServiceInputs::withdraw_dropped_members(const watch::EndpointSlice& previous,
-                                             const watch::EndpointSlice& current) const {
-  if (!members) return;
-  boost::unordered_flat_set<watch::UidDigest> kept;
-  for (const watch::Endpoint& endpoint : current.endpoints) {
-    kept.insert(endpoint.pod_uid);
-    members->reinstate(endpoint);
-  }
-  // When ports change, the controller moves pods between slices, and for a moment no slice may list a pod.
-  if (!kept.empty() && current.ports != previous.ports) return;
-
-  std::optional<std::unordered_set<watch::UidDigest>> listed;
-  for (const watch::Endpoint& endpoint : previous.endpoints) {
-    if (kept.contains(endpoint.pod_uid) || !members->is_ready(endpoint)) continue;
-    if (!listed) listed = listed_pods();
-    if (!listed->contains(endpoint.pod_uid)) members->withdraw(endpoint);
-  }
 }
 
 std::pair<std::string, NameClass> label_of(const watch::Endpoint& endpoint, const RecordOptions& options) {

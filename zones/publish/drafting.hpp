@@ -22,12 +22,6 @@ struct ServiceInputs {
   /// listed_pods() and lists_any_of() scan every endpoint of the slices.
   std::unordered_set<watch::UidDigest> listed_pods() const;
   bool lists_any_of(const std::set<Address>& addresses) const;
-  /// Call this once `current` is in `slices`. `previous` is the version that it has replaced, or is empty.
-  ///
-  /// The EndpointSlice controller drops a ready pod whose Node was deleted, which the Pod itself does not show. So a
-  /// ready member that the slices have dropped counts as not ready until they list it again. A server that starts
-  /// after the drop cannot tell it from a lagging slice, and serves the name until the pod is garbage-collected.
-  void withdraw_dropped_members(const watch::EndpointSlice& previous, const watch::EndpointSlice& current) const;
 };
 
 /// The first label of an endpoint's DNS name, and where it comes from.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include <boost/unordered/unordered_flat_set.hpp>
+
 #include "base/text.hpp"
 
 namespace rollcall::zones {
@@ -88,17 +90,24 @@ void MemberPods::erase(const std::string& name, bool deleted, WallTime now) {
   next_expiry_ = std::min(next_expiry_, expiry(now));
 }
 
-void MemberPods::withdraw(const watch::Endpoint& endpoint) {
-  withdrawn_.emplace(endpoint.pod_name);
-}
+void MemberPods::withdraw_dropped(const watch::EndpointSlice& previous, const watch::EndpointSlice& current,
+                                  const FindListed& find_listed) {
+  boost::unordered_flat_set<watch::UidDigest> kept;
+  for (const watch::Endpoint& endpoint : current.endpoints) {
+    kept.insert(endpoint.pod_uid);
+    if (const auto found = withdrawn_.find(endpoint.pod_name); found != withdrawn_.end()) withdrawn_.erase(found);
+  }
+  // When ports change, the controller moves pods between slices, and for a moment no slice may list a pod.
+  if (!kept.empty() && current.ports != previous.ports) return;
 
-void MemberPods::reinstate(const watch::Endpoint& endpoint) {
-  if (const auto found = withdrawn_.find(endpoint.pod_name); found != withdrawn_.end()) withdrawn_.erase(found);
-}
-
-bool MemberPods::is_ready(const watch::Endpoint& endpoint) const {
-  const PackedPod* member = pods_.find(endpoint.pod_name);
-  return member != nullptr && member->uid == endpoint.pod_uid && is_ready(*member);
+  std::optional<std::unordered_set<watch::UidDigest>> listed;
+  for (const watch::Endpoint& endpoint : previous.endpoints) {
+    if (kept.contains(endpoint.pod_uid)) continue;
+    const PackedPod* member = pods_.find(endpoint.pod_name);
+    if (member == nullptr || member->uid != endpoint.pod_uid || !is_ready(*member)) continue;
+    if (!listed) listed = find_listed();
+    if (!listed->contains(endpoint.pod_uid)) withdrawn_.emplace(endpoint.pod_name);
+  }
 }
 
 bool MemberPods::is_ready(const PackedPod& member) const {
@@ -147,8 +156,7 @@ void MemberPods::take_from(const MemberPods& whole, const std::string& name) {
   deleted_.insert(whole.deleted_.lower_bound({name, 0}), whole.deleted_.upper_bound({name, UINT64_MAX}));
 }
 
-bool MemberPods::forget_deleted(WallTime now,
-                                const std::function<std::unordered_set<watch::UidDigest>()>& find_listed) {
+bool MemberPods::forget_deleted(WallTime now, const FindListed& find_listed) {
   if (now < next_expiry_) return false;
   next_expiry_ = WallTime::max();
   if (deleted_.empty()) return false;

@@ -21,6 +21,9 @@ namespace rollcall::zones {
 /// one copy of their other fields.
 class MemberPods {
  public:
+  /// Returns the pods that any of the Service's slices lists. This is slow, so it is called only when needed.
+  using FindListed = std::function<std::unordered_set<watch::UidDigest>()>;
+
   /// When a pod that is deleted `now` can be forgotten, unless a slice still lists it. Rounding to whole minutes lets
   /// one scan of the slices serve many pods.
   static WallTime expiry(WallTime now) { return std::chrono::ceil<std::chrono::minutes>(now + 10min); }
@@ -34,11 +37,14 @@ class MemberPods {
   /// `deleted` is false for a pod that still exists but is no longer a member.
   void erase(const std::string& name, bool deleted, WallTime now);
 
-  /// Counts the endpoint's pod as not ready, until the pod changes or reinstate() is called for it.
-  void withdraw(const watch::Endpoint& endpoint);
-  void reinstate(const watch::Endpoint& endpoint);
-  /// Whether the endpoint's pod is a member that counts as ready.
-  bool is_ready(const watch::Endpoint& endpoint) const;
+  /// Call this when the slice `current` has replaced `previous`, which is empty for a new slice.
+  ///
+  /// The EndpointSlice controller drops a ready pod whose Node was deleted, which the Pod itself does not show. So a
+  /// ready member that the slices have dropped counts as not ready until they list it again, or the pod changes. A
+  /// server that starts after the drop cannot tell it from a lagging slice, and serves the name until the pod is
+  /// garbage-collected.
+  void withdraw_dropped(const watch::EndpointSlice& previous, const watch::EndpointSlice& current,
+                        const FindListed& find_listed);
 
   /// Visits each pod. Only the fields that endpoint_of() reads are filled in.
   void for_each(std::string_view service_name,
@@ -58,7 +64,7 @@ class MemberPods {
   void take_from(const MemberPods& whole, const std::string& name);
   /// Forgets the deleted pods that have expired. Returns whether any is kept until expiry(now) because a slice still
   /// lists it.
-  bool forget_deleted(WallTime now, const std::function<std::unordered_set<watch::UidDigest>()>& find_listed);
+  bool forget_deleted(WallTime now, const FindListed& find_listed);
   bool empty() const { return pods_.empty() && deleted_.empty(); }
 
  private:

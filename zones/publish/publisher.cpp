@@ -110,7 +110,8 @@ void Publisher::apply_slice(const Key& key, watch::EndpointSlice* slice) {
   owner = &find_or_add_service({key.ns, slice->service});
   ServiceEntry& entry = owner->second;
   const auto added = entry.inputs.slices.emplace(key.name, std::move(*slice)).first;
-  entry.inputs.withdraw_dropped_members(previous, added->second);
+  if (entry.inputs.members)
+    entry.inputs.members->withdraw_dropped(previous, added->second, [&] { return entry.inputs.listed_pods(); });
   if (entry.updater && !entry.updater->note_added(*added)) entry.updater.reset();
   objects_.slice_owners.insert(hash, owner);
   mark_for_patch(*owner);
