@@ -73,8 +73,8 @@ struct Request {
   /// For logs, metrics and quotas only. The content of the reply must not depend on it.
   const SocketAddress& client_for_bookkeeping() const { return arrival.client.address_; }
 
-  /// Keeps a node cache from storing the reply, because it depends on something that differs between one client's
-  /// queries, such as the transport or the ID.
+  /// Keeps a node cache from storing the reply, and from being told when the reply changes. Call it if the reply
+  /// depends on something that differs between one client's queries, such as the transport or the ID.
   void mark_unique() const {
     if (arrival.validity != nullptr) arrival.validity->narrow(Validity::Scope::this_query);
   }

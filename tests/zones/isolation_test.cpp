@@ -4,6 +4,8 @@
 
 #include "base/random.hpp"
 #include "base/text.hpp"
+#include "dns/subscription/replica/subscribers.hpp"
+#include "dns/wire/framing.hpp"
 #include "dns/wire/reverse.hpp"
 #include "support/catch.hpp"
 #include "support/zone_rig.hpp"
@@ -26,7 +28,8 @@ struct TenantRig {
         std::shared_ptr<const zones::Catalog>(publisher, &publisher->catalog()), answers);
     auto external = std::make_unique<zones::ExternalZone>(dns::ZoneList({name("ext")}), dns::ZoneList(), 5, "\3dns");
     external->attach_to(*zone);
-    ask.serve(chain(std::move(zone), std::move(external)));
+    route->router = chain(std::move(zone), std::move(external));
+    ask.serve(route->router);
     publisher->publish(ask.scheduler.wall_time());
   }
 
@@ -59,7 +62,25 @@ struct TenantRig {
     return from(client, question).summary();
   }
 
+  /// Everything that a subscriber without the shared secret receives for these questions, and then for `changed`.
+  std::string as_subscriber(const std::vector<std::string>& questions, const dns::Invalidation& changed) {
+    dns::Responder responder({0, ask.scheduler, Random(1)}, Log::discarding());
+    dns::SubscriptionHub hub;
+    dns::Subscribers subscribers(hub, responder, ask.scheduler, Random(1), {});
+    const auto session = subscribers.add({ip("10.5.5.5"), 4000}, {}, route, [] {});
+    for (const std::string& question : questions) {
+      const std::string packet = query_for(question, dns::Edns{});
+      const std::string query = dns::dso::RelayedQuery{{}, dns::Transport::tcp, packet}.to_wire();
+      std::string frame;
+      dns::append_frame(frame, dns::dso::Message{1, dns::dso::Kind::query, query}.to_wire());
+      REQUIRE(session->receive(frame));
+    }
+    subscribers.invalidate(changed, ask.scheduler.now());
+    return session->take_output();
+  }
+
   std::shared_ptr<zones::Publisher> publisher = std::make_shared<zones::Publisher>(options());
+  std::shared_ptr<dns::Route> route = std::make_shared<dns::Route>();
   DirectClient ask;
 };
 
@@ -285,6 +306,8 @@ TEST_CASE("a tenant's replies are the same whether or not other tenants' objects
           ns, std::get<watch::Namespace>(objects.at({Kind::namespace_object, {"", ns}})).labels);
     };
     TenantRig alone;
+    // The two zones then have different serials, which no reply may show.
+    alone.ask.scheduler.advance(1min);
     for (const auto& [ref, object] : objects) {
       const std::string& ns = ref.kind == Kind::namespace_object ? ref.key.name : ref.key.ns;
       const auto owner = objects.find({Kind::service, ref.key});
@@ -294,7 +317,6 @@ TEST_CASE("a tenant's replies are the same whether or not other tenants' objects
       if (is_shared || ns == "default" || tenant_of(ns) == tenant_of("a")) alone.put(ref.kind, ref.key, object);
     }
 
-    // The clocks stand still, so even the serials are the same.
     const auto reply_of = [](TenantRig& rig, const char* client, const std::string& question) {
       rig.ask.source.address = ip(client);
       return rig.ask.send(query_for(question, dns::Edns{}));
@@ -306,6 +328,11 @@ TEST_CASE("a tenant's replies are the same whether or not other tenants' objects
       answered += decode(reply).answer.empty() ? 0U : 1U;
       hidden += reply != reply_of(whole, "192.0.2.1", question) ? 1U : 0U;
     }
+
+    // Any pod can subscribe, so neither the tags of its replies nor its invalidations may differ.
+    dns::Invalidation changed;
+    for (const auto& [ref, object] : objects) changed.add(zones::tag::ns(ref.key.ns));
+    REQUIRE((whole.as_subscriber(questions, changed) == alone.as_subscriber(questions, {})));
   }
   CHECK(answered > 200);
   CHECK(hidden > 200);

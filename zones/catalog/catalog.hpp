@@ -77,11 +77,13 @@ class Catalog {
       if (observer_ != nullptr) observer_->observe_namespace(ns);
     }
 
-    uint32_t serial() const { return catalog_.serial_; }
+    /// The serial for a negative answer. With isolation it is constant. Otherwise a pod would see when its node cache
+    /// fetches the answer again, which happens when a hidden Service of that name changes.
+    uint32_t serial() const { return viewer_ != nullptr ? 1 : catalog_.serial_.load(); }
     /// The serial for an SOA query, which a secondary server uses to decide on a transfer.
     uint32_t announced_serial() const {
       note(tag::anything);
-      return catalog_.snapshot_ ? catalog_.snapshot_->serial() : serial();
+      return catalog_.snapshot_ ? catalog_.snapshot_->serial() : catalog_.serial_.load();
     }
     /// `key` is the two labels `service` and `namespace` in wire format.
     const ServiceRecords* find_service(std::string_view key) const {

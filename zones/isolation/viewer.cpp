@@ -18,7 +18,11 @@ bool may_be_a_pod(const Address& address) {
 }  // namespace
 
 Viewer::Viewer(const Catalog& home, dns::Exchange& exchange)
-    : home_(home), directory_(home.tenants.get()), exchange_(exchange) {}
+    : home_(home), directory_(home.tenants.get()), exchange_(exchange) {
+  // Any pod can subscribe without the shared secret, and an invalidation would tell it that a hidden name has changed.
+  // This covers shared names too, because the pod could choose one whose tag collides with a hidden name's.
+  if (exchange.request.arrival.is_anonymous && is_isolating()) exchange.request.mark_unique();
+}
 
 void Viewer::identify() {
   const dns::Request& request = exchange_.request;

@@ -71,6 +71,7 @@ void Subscribers::invalidate(const Invalidation& invalidation, Instant changed_a
 }
 
 void Subscribers::note_interest(Validity& validity, Interest::Slot slot, const Address& client) {
+  if (validity.scope == Validity::Scope::this_query) return;
   // Evicting a tag also expires the unrelated entries that share its hash in a node cache. So a flooding client may
   // cache only a few of its replies, which is still enough for a name that it asks again and again.
   constexpr size_t one_kept_in = 64;
@@ -236,7 +237,9 @@ void Subscribers::Session::note_interest(Validity& validity, const Address& clie
 void Subscribers::Session::write_answer(uint16_t id, const Address& client, Validity validity, std::string_view reply) {
   // Without the secret, all of the node's pods are one client, so they may all share the reply.
   if (!is_authenticated() && validity.scope == Validity::Scope::client) validity.scope = Validity::Scope::everyone;
-  if (validity.scope != Validity::Scope::this_query) note_interest(validity, client);
+  note_interest(validity, client);
+  // A reply that is not stored needs no tags, and they would show which records were read for it.
+  if (validity.scope == Validity::Scope::this_query) validity.tags.clear();
   const std::string head = dso::AnswerHead{!reply.empty(), std::move(validity)}.to_wire();
   append_frame(output_, dso::Message{id, dso::Kind::query}.response(head).to_wire());
   if (!reply.empty()) append_frame(output_, reply);
