@@ -107,34 +107,24 @@ def test_a_node_without_the_key_sees_shared_names_even_from_an_unrestricted_addr
     assert ask(node, RED, server.red).authority[0].ttl == 0 < ask(node, DNS, server.red).answer[0].ttl
 
 
-def test_a_subscriber_without_the_key_is_not_told_when_a_hidden_name_changes(central, objects, launch, tmp_path):
-    """Any pod can run such a node cache."""
+@pytest.mark.parametrize(("key", "state"), [(KEY, "subscribed"), ("", "needs-key")])
+def test_asking_for_a_hidden_name_brings_no_news_of_it(central, objects, launch, tmp_path, key, state):
+    """Any pod can read its node cache's metrics, or run a node cache without the key."""
     server, name = central(), "secret.blue.svc.cluster.local"
-    node = start_node(launch, tmp_path, server.port, key="", state="needs-key")
+    node = start_node(launch, tmp_path, server.port, key=key, state=state)
     assert data(ask(node, name, server.red)) == "NXDOMAIN"
     before = node.metric("rollcall_invalidations_received_total")
 
-    objects(service("blue", "secret", "10.96.0.4"))
+    secret = service("blue", "secret", "10.96.0.4")
+    objects(secret)
     wait_for(lambda: ask(server, name, server.blue).answer)
-    # An invalidation would arrive before this reply, since they share a connection.
-    assert data(ask(node, name, server.red)) == "NXDOMAIN"
+    # This name is not cached, and any invalidation would arrive before its reply.
+    assert data(ask(node, DNS, server.red)) == ["10.96.0.10"]
     assert node.metric("rollcall_invalidations_received_total") == before
 
-
-def test_a_negative_answer_does_not_show_that_a_node_cache_has_fetched_it_again(central, objects, launch, tmp_path):
-    server, name = central(), "secret.blue.svc.cluster.local"
-    node = start_node(launch, tmp_path, server.port)
-    before = ask(node, name, server.red).authority[0].to_text()
-    serial = server.lookup("cluster.local", "SOA")
-
-    # The zone's serial counts seconds, so it may take several changes to move it.
-    for host in range(4, 250):
-        objects(service("blue", "secret", f"10.96.0.{host}"))
-        wait_for(lambda host=host: data(ask(node, name, server.blue)) == [f"10.96.0.{host}"])
-        if server.lookup("cluster.local", "SOA") != serial:
-            break
-    assert server.lookup("cluster.local", "SOA") != serial
-    assert ask(node, name, server.red).authority[0].to_text() == before
+    secret["metadata"]["annotations"] = {"rollcall.dev/shared": "true"}
+    objects(secret)
+    wait_for(lambda: data(ask(node, name, server.red)) == ["10.96.0.4"])
 
 
 def test_a_client_on_the_nodes_own_network_counts_as_the_node(central, launch, tmp_path):

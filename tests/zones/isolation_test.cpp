@@ -1,16 +1,7 @@
-#include <map>
-
-#include <fmt/format.h>
-
-#include "base/random.hpp"
 #include "base/text.hpp"
-#include "dns/subscription/replica/subscribers.hpp"
-#include "dns/wire/framing.hpp"
-#include "dns/wire/reverse.hpp"
 #include "support/catch.hpp"
-#include "support/zone_rig.hpp"
+#include "support/tenant_rig.hpp"
 #include "watch/saved/state_format.hpp"
-#include "zones/answer/external_zone.hpp"
 #include "zones/isolation/unidentified_clients.hpp"
 #include "zones/publish/saved_objects.hpp"
 
@@ -18,71 +9,6 @@ namespace rollcall::test {
 namespace {
 
 using watch::Kind;
-
-/// The zones `z` and `ext`, with `isolate tenant`.
-struct TenantRig {
-  TenantRig() {
-    zones::AnswerOptions answers = ZoneRig::usual_options();
-    answers.pods = zones::PodMode::verified;
-    auto zone = std::make_unique<zones::ClusterZone>(
-        std::shared_ptr<const zones::Catalog>(publisher, &publisher->catalog()), answers);
-    auto external = std::make_unique<zones::ExternalZone>(dns::ZoneList({name("ext")}), dns::ZoneList(), 5, "\3dns");
-    external->attach_to(*zone);
-    route->router = chain(std::move(zone), std::move(external));
-    ask.serve(route->router);
-    publisher->publish(ask.scheduler.wall_time());
-  }
-
-  static zones::RecordOptions options() {
-    zones::RecordOptions records{.verified_pods = true, .external = true, .external_headless = true};
-    records.isolation = {.label = "tenant", .unrestricted_subnets = {*Subnet::parse("192.0.2.0/24")}};
-    return records;
-  }
-
-  void put(Kind kind, const watch::Key& key, watch::Object object) {
-    publisher->apply({{kind, key}, std::move(object)}, ask.scheduler.wall_time());
-    publisher->publish(ask.scheduler.wall_time());
-  }
-  void ns(const std::string& ns_name, const std::string& tenant = "") {
-    put(Kind::namespace_object, {"", ns_name},
-        watch::Namespace{tenant.empty() ? watch::Labels() : watch::Labels{{"tenant", tenant}}});
-  }
-  void pod(const watch::Key& key, const std::string& address, bool is_on_host_network = false) {
-    watch::Pod pod{{}, "", "", {ip(address)}};
-    pod.is_on_host_network = is_on_host_network;
-    put(Kind::pod, key, std::move(pod));
-  }
-
-  /// Lets time pass until there is a reply.
-  Decoded from(const std::string& client, const std::string& question) {
-    ask.source.address = ip(client);
-    return decode(ask.send(query_for(question, dns::Edns{}), dns::Transport::tcp, 5s));
-  }
-  std::string operator()(const std::string& client, const std::string& question) {
-    return from(client, question).summary();
-  }
-
-  /// Everything that a subscriber without the shared secret receives for these questions, and then for `changed`.
-  std::string as_subscriber(const std::vector<std::string>& questions, const dns::Invalidation& changed) {
-    dns::Responder responder({0, ask.scheduler, Random(1)}, Log::discarding());
-    dns::SubscriptionHub hub;
-    dns::Subscribers subscribers(hub, responder, ask.scheduler, Random(1), {});
-    const auto session = subscribers.add({ip("10.5.5.5"), 4000}, {}, route, [] {});
-    for (const std::string& question : questions) {
-      const std::string packet = query_for(question, dns::Edns{});
-      const std::string query = dns::dso::RelayedQuery{{}, dns::Transport::tcp, packet}.to_wire();
-      std::string frame;
-      dns::append_frame(frame, dns::dso::Message{1, dns::dso::Kind::query, query}.to_wire());
-      REQUIRE(session->receive(frame));
-    }
-    subscribers.invalidate(changed, ask.scheduler.now());
-    return session->take_output();
-  }
-
-  std::shared_ptr<zones::Publisher> publisher = std::make_shared<zones::Publisher>(options());
-  std::shared_ptr<dns::Route> route = std::make_shared<dns::Route>();
-  DirectClient ask;
-};
 
 struct TwoTenants : TenantRig {
   TwoTenants() {
@@ -220,122 +146,6 @@ TEST_CASE_METHOD(TwoTenants, "traffic is not put down to an address's next owner
   CHECK(name_at("10.1.0.1").empty());
   ask.scheduler.advance(2min);
   CHECK(name_at("10.1.0.1") == "blue/next");
-}
-
-/// Random objects. Few names and addresses make tenants collide in every way.
-class TenantHistory {
- public:
-  static constexpr std::array namespaces{"a", "b", "c", "d", "default"};
-  static constexpr std::array services{"s", "t"};
-  static constexpr std::array addresses{"10.1.0.1", "10.1.7.2", "10.2.0.1", "172.16.0.1", "10.9.9.9"};
-
-  explicit TenantHistory(uint64_t seed) : random_(seed) {}
-
-  watch::Change next() {
-    const watch::Key key{pick(namespaces), pick(services)};
-    const auto kind =
-        pick(std::array{Kind::namespace_object, Kind::service, Kind::service, Kind::endpoint_slice, Kind::pod});
-    if (kind == Kind::namespace_object)
-      return {{kind, {"", key.ns}}, watch::Namespace{{{"tenant", pick(std::array{"x", "x", "y", ""})}}}};
-    if (random_.below(6) == 0) return {{kind, key}, watch::Gone{}};
-    if (kind == Kind::pod) return {{kind, key}, watch::Pod{{}, "", "", {ip(pick(addresses))}}};
-    return {{kind, key}, kind == Kind::service ? watch::Object(service()) : slice(key.name)};
-  }
-
-  static std::vector<std::string> questions() {
-    std::vector<std::string> all{"z NS", "ns.dns.z A", "ext NS", "ns1.dns.ext A", "svc.z A"};
-    for (const char* address : addresses) {
-      const dns::Name reverse = dns::reverse_name(ip(address));
-      for (dns::NameView name = reverse; name.size() > 15; name = name.parent()) all.push_back(name.to_text() + " PTR");
-    }
-    for (const std::string ns : namespaces) {
-      for (const char* form : {"{}.svc.z A", "{}.pod.z A", "10-1-0-1.{}.pod.z A", "{}.ext A"})
-        all.push_back(fmt::format(fmt::runtime(form), ns));
-      for (const char* service : services) {
-        for (const char* form : {"{}.{}.svc.z A", "{}.{}.svc.z TXT", "h.{}.{}.svc.z A", "_db._tcp.{}.{}.svc.z SRV",
-                                 "{}.{}.ext A", "{}.{}.ext SRV"})
-          all.push_back(fmt::format(fmt::runtime(form), service, ns));
-      }
-    }
-    return all;
-  }
-
- private:
-  template <typename Choices>
-  typename Choices::value_type pick(const Choices& choices) {
-    return choices[random_.below(choices.size())];
-  }
-
-  watch::Service service() {
-    watch::Service made = ZoneRig::make_service(random_.below(2) == 0 ? "" : pick(addresses));
-    made.is_shared = random_.below(5) == 0;
-    if (random_.below(3) == 0) made.external_addresses = {pick(addresses)};
-    if (random_.below(4) > 0) return made;
-    return {.type = watch::Service::Type::external_name,
-            .external_name = fmt::format("{}.{}.svc.z", pick(services), pick(namespaces)),
-            .is_shared = made.is_shared};
-  }
-
-  watch::EndpointSlice slice(const std::string& owner) {
-    watch::EndpointSlice made{owner, {{"db", watch::Protocol::tcp, 3306}}};
-    for (const char* host : {"h", ""}) made.endpoints.push_back({ip(pick(addresses)), random_.below(3) > 0, host});
-    return made;
-  }
-
-  Random random_;
-};
-
-TEST_CASE("a tenant's replies are the same whether or not other tenants' objects exist") {
-  const std::vector<std::string> questions = TenantHistory::questions();
-  size_t answered = 0;
-  size_t hidden = 0;
-  for (uint64_t seed = 1; seed <= 25; ++seed) {
-    TenantHistory history(seed);
-    TenantRig whole;
-    std::map<watch::Ref, watch::Object> objects;
-    for (const char* ns : TenantHistory::namespaces) objects[{Kind::namespace_object, {"", ns}}] = watch::Namespace{};
-    objects[{Kind::pod, {"a", "asker"}}] = watch::Pod{{}, "", "", {ip("10.5.5.5")}};
-    for (const auto& [ref, object] : objects) whole.put(ref.kind, ref.key, object);
-    for (int step = 0; step < 80; ++step) {
-      const watch::Change change = history.next();
-      whole.put(change.ref.kind, change.ref.key, objects[change.ref] = change.object);
-    }
-
-    const auto tenant_of = [&](const std::string& ns) {
-      return TenantRig::options().isolation.tenant_of(
-          ns, std::get<watch::Namespace>(objects.at({Kind::namespace_object, {"", ns}})).labels);
-    };
-    TenantRig alone;
-    // The two zones then have different serials, which no reply may show.
-    alone.ask.scheduler.advance(1min);
-    for (const auto& [ref, object] : objects) {
-      const std::string& ns = ref.kind == Kind::namespace_object ? ref.key.name : ref.key.ns;
-      const auto owner = objects.find({Kind::service, ref.key});
-      const auto* service =
-          owner != objects.end() && ref.kind != Kind::pod ? std::get_if<watch::Service>(&owner->second) : nullptr;
-      const bool is_shared = service != nullptr && service->is_shared;
-      if (is_shared || ns == "default" || tenant_of(ns) == tenant_of("a")) alone.put(ref.kind, ref.key, object);
-    }
-
-    const auto reply_of = [](TenantRig& rig, const char* client, const std::string& question) {
-      rig.ask.source.address = ip(client);
-      return rig.ask.send(query_for(question, dns::Edns{}));
-    };
-    for (const std::string& question : questions) {
-      CAPTURE(seed, question);
-      const std::string reply = reply_of(whole, "10.5.5.5", question);
-      REQUIRE(reply == reply_of(alone, "10.5.5.5", question));
-      answered += decode(reply).answer.empty() ? 0U : 1U;
-      hidden += reply != reply_of(whole, "192.0.2.1", question) ? 1U : 0U;
-    }
-
-    // Any pod can subscribe, so neither the tags of its replies nor its invalidations may differ.
-    dns::Invalidation changed;
-    for (const auto& [ref, object] : objects) changed.add(zones::tag::ns(ref.key.ns));
-    REQUIRE((whole.as_subscriber(questions, changed) == alone.as_subscriber(questions, {})));
-  }
-  CHECK(answered > 200);
-  CHECK(hidden > 200);
 }
 
 }  // namespace

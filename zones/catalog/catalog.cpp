@@ -75,11 +75,17 @@ bool Catalog::View::is_populated(const Subnet& subnet) const {
 }
 
 bool Catalog::View::has_namespace(std::string_view name) const {
-  note(tag::ns, name);
+  note_in(name, tag::ns, name);
   if (viewer_ == nullptr) return catalog_.namespaces_.contains(name);
   if (!viewer_->sees_namespace(name) || !catalog_.namespaces_.contains(name)) return false;
   viewer_->note_presence_of(name);
   return true;
+}
+
+void Catalog::View::note_if_shown(dns::Tag changed) const {
+  if (viewer_ == nullptr || viewer_->identity().is_unrestricted) return validity_->depend_on(changed);
+  validity_->depend_on(tag::shown_to(Tenant(), changed));
+  if (const auto& tenant = viewer_->identity().tenant) validity_->depend_on(tag::shown_to(*tenant, changed));
 }
 
 void Catalog::isolate(const watch::Isolation& rules, const Log& log) {
@@ -129,7 +135,7 @@ void Catalog::swap_records(std::shared_ptr<const ServiceRecords>& slot, std::sha
     const bool has_moved = slot && next && slot->tenant() != next->tenant();
     for (const Address& address : has_moved ? service.addresses() : changed) {
       count_prefixes(address, &service.tenant(), is_added);
-      if (has_moved) note_change(tag::address(address));
+      if (is_added) note_change(tag::shown_to(service.tenant(), tag::address(address)));
     }
   };
   if (next) count_namespace(*next, true);
@@ -154,8 +160,9 @@ void Catalog::swap_records(std::shared_ptr<const ServiceRecords>& slot, std::sha
 
 void Catalog::note_changes(const ServiceRecords* before, const ServiceRecords* after) {
   const std::string_view key = (before != nullptr ? before : after)->key();
-  if (before == nullptr || after == nullptr || !before->has_definition_of(*after))
-    return note_change(tag::definition(key));
+  if (after == nullptr) return note_change(tag::definition(key));
+  if (before == nullptr || !before->has_definition_of(*after))
+    return note_change(tag::definition(key), after->tenant());
   before->for_each_changed_label(*after, [&](std::string_view label) { note_change(tag::member(key, label)); });
 }
 
@@ -218,7 +225,7 @@ void Catalog::count_namespace(const ServiceRecords& service, bool is_added) {
   is_added ? add_namespace(ns) : remove_namespace(ns);
   if (is_isolated_ && service.tenant().is_everyone() &&
       (is_added ? sharing_namespaces_.add(ns) : sharing_namespaces_.remove(ns)))
-    note_change(tag::ns(ns));
+    note_change(tag::ns(ns), service.tenant());
 }
 
 void Catalog::count_prefixes(const Address& address, const Tenant* owner, bool is_added) {

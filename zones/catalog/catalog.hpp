@@ -41,6 +41,12 @@ inline dns::Tag address(const Address& address) {
 inline dns::Tag prefix(std::string_view key) {
   return dns::make_tag('p', key);
 }
+/// Those changes of `tag` that make something visible to this tenant. With isolation, a reply about a name that the
+/// client cannot see has only such tags. Its node cache would otherwise fetch the reply again whenever the hidden name
+/// changed, and the client could notice that.
+inline dns::Tag shown_to(const Tenant& tenant, dns::Tag tag) {
+  return tag * 31 + dns::make_tag('t', tenant.bytes());
+}
 /// Any change at all, which is what the SOA serial depends on.
 inline dns::Tag anything() {
   return dns::make_tag('*');
@@ -77,29 +83,32 @@ class Catalog {
       if (observer_ != nullptr) observer_->observe_namespace(ns);
     }
 
-    /// The serial for a negative answer. With isolation it is constant. Otherwise a pod would see when its node cache
-    /// fetches the answer again, which happens when a hidden Service of that name changes.
-    uint32_t serial() const { return viewer_ != nullptr ? 1 : catalog_.serial_.load(); }
+    uint32_t serial() const { return catalog_.serial_; }
     /// The serial for an SOA query, which a secondary server uses to decide on a transfer.
     uint32_t announced_serial() const {
       note(tag::anything);
-      return catalog_.snapshot_ ? catalog_.snapshot_->serial() : catalog_.serial_.load();
+      return catalog_.snapshot_ ? catalog_.snapshot_->serial() : serial();
     }
     /// `key` is the two labels `service` and `namespace` in wire format.
     const ServiceRecords* find_service(std::string_view key) const {
-      note_endpoints(key);
-      return find_definition(key);
+      const ServiceRecords* service = find_definition(key);
+      if (service != nullptr) note_endpoints(key);
+      return service;
     }
     /// Like find_service(), but the caller records which endpoints it reads, so that the reply stays cached when other
     /// endpoints change.
     const ServiceRecords* find_definition(std::string_view key) const {
-      note(tag::definition, key);
       const ServiceRecords* service = catalog_.services_.find(hash_of(key), [&](const ServiceRecords* found) {
         found->prefetch();
         return found->key() == key;
       });
-      if (service != nullptr && shows(*service)) return service;
-      if (viewer_ != nullptr) viewer_->note_absence_in(dns::NameView(key).parent().first_label());
+      if (service != nullptr && shows(*service)) {
+        note(tag::definition, key);
+        return service;
+      }
+      const std::string_view ns = dns::NameView(key).parent().first_label();
+      if (viewer_ != nullptr) viewer_->note_absence_in(ns);
+      note_in(ns, tag::definition, key);
       return nullptr;
     }
     void note_endpoints(std::string_view key) const { note(tag::service, key); }
@@ -113,7 +122,7 @@ class Catalog {
     bool has_namespace(std::string_view name) const;
     /// Whether the client sees the namespace itself, or at least one shared Service in it.
     bool has_names_in(std::string_view ns) const {
-      note(tag::ns, ns);
+      note_in(ns, tag::ns, ns);
       return (viewer_ != nullptr && catalog_.sharing_namespaces_.contains(ns)) || has_namespace(ns);
     }
     /// Whether any address lies in `subnet`, which ends at a label of its reverse name.
@@ -122,8 +131,8 @@ class Catalog {
     /// Visits every Service that has `address`, and may visit others, or one twice.
     template <typename Visit>
     void for_services_at(const Address& address, const Visit& visit) const {
-      note(tag::address, address);
       if (viewer_ != nullptr) viewer_->identity();
+      if (validity_ != nullptr) note_if_shown(tag::address(address));
       catalog_.reverse_.for_each(hash_of(address.bytes()), [&](uint32_t service_hash) {
         catalog_.services_.for_each(service_hash, [&](const ServiceRecords* service) {
           service->prefetch();
@@ -165,6 +174,14 @@ class Catalog {
     void note(const MakeTag& make_tag, const Key&... key) const {
       if (validity_ != nullptr) validity_->depend_on(make_tag(key...));
     }
+    /// Like note(), for something in a namespace that may be hidden from the client.
+    template <typename MakeTag>
+    void note_in(std::string_view ns, const MakeTag& make_tag, std::string_view key) const {
+      if (validity_ == nullptr) return;
+      viewer_ == nullptr || viewer_->sees_namespace(ns) ? note(make_tag, key) : note_if_shown(make_tag(key));
+    }
+    /// Notes those changes of `changed` that make something visible to the client. `validity_` must be set.
+    void note_if_shown(dns::Tag changed) const;
 
     const Catalog& catalog_;
     Reclaimer::Pin pin_;
@@ -234,7 +251,8 @@ class Catalog {
   }
   /// Assigns a namespace to its tenant. `labels` is null if there is no such Namespace.
   void place_in_tenant(const std::string& ns, const watch::Labels* labels) {
-    if (tenants && tenants->publish_namespace(ns, labels)) note_change(tag::ns(ns));
+    if (!tenants) return;
+    if (const auto tenant = tenants->publish_namespace(ns, labels)) note_change(tag::ns(ns), *tenant);
   }
 
   /// Ends a round of changes.
@@ -254,6 +272,11 @@ class Catalog {
   void note_change(dns::Tag tag) {
     changed_ = true;
     invalidation_.add(tag);
+  }
+  /// For a change that may make something visible to `tenant`.
+  void note_change(dns::Tag changed, const Tenant& tenant) {
+    note_change(changed);
+    if (is_isolated_) note_change(tag::shown_to(tenant, changed));
   }
   /// Invalidates the Service's definition if that has changed, or else each member that has.
   void note_changes(const ServiceRecords* before, const ServiceRecords* after);

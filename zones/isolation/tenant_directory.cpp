@@ -75,14 +75,14 @@ void TenantDirectory::drop_if_unused(NamespaceEntry& entry) {
   reclaimer_.retire(std::shared_ptr<const NamespaceEntry>(&entry));
 }
 
-bool TenantDirectory::publish_namespace(const std::string& name, const watch::Labels* labels) {
+std::optional<Tenant> TenantDirectory::publish_namespace(const std::string& name, const watch::Labels* labels) {
   NamespaceEntry& entry = find_or_add_namespace(name);
-  const auto bits =
-      std::bit_cast<uint64_t>(Tenant(rules_.tenant_of(name, labels != nullptr ? *labels : watch::Labels())));
+  const Tenant tenant(rules_.tenant_of(name, labels != nullptr ? *labels : watch::Labels()));
+  const auto bits = std::bit_cast<uint64_t>(tenant);
   const bool has_moved = entry.tenant_bits.exchange(bits) != bits;
   const bool was_listed = entry.is_listed.exchange(labels != nullptr);
   drop_if_unused(entry);
-  return has_moved || was_listed != (labels != nullptr);
+  return has_moved || was_listed != (labels != nullptr) ? std::optional(tenant) : std::nullopt;
 }
 
 std::vector<const TenantDirectory::PodAddress*> TenantDirectory::addresses_of(std::string_view ns, uint64_t pod) const {
