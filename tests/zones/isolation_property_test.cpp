@@ -205,11 +205,18 @@ TEST_CASE("with isolation, a reply that changes is invalidated") {
   size_t changed = 0;
   for (uint64_t seed = 1; seed <= 12; ++seed) {
     ChangingTenants rig(seed);
-    // The second client is unrestricted.
-    const std::string client = seed % 4 > 0 ? ChangingTenants::asker : "192.0.2.1";
+    // The third client is unrestricted, and the fourth has no tenant.
+    const std::string client =
+        std::array{ChangingTenants::asker, ChangingTenants::asker, "192.0.2.1", "127.0.0.1"}.at(seed % 4);
     auto cached = rig.ask_all(client);
     for (int step = 0; step < 80; ++step) {
-      const std::vector<bool> is_invalid = rig.apply(rig.history.next(), cached);
+      watch::Change change = rig.history.next();
+      // Without its own Namespace, the asker's queries would be held.
+      if (change.ref.kind == Kind::namespace_object && change.ref.key.name != "a" && step % 3 == 0)
+        change.object = watch::Gone{};
+      // Every other change is published together with a second one.
+      if (step % 2 == 0) rig.publisher->apply(rig.history.next(), rig.ask.scheduler.wall_time());
+      const std::vector<bool> is_invalid = rig.apply(change, cached);
       const auto current = rig.ask_all(client);
       for (size_t i = 0; i < cached.size(); ++i) {
         if (current[i].reply != cached[i].reply) {
@@ -223,6 +230,16 @@ TEST_CASE("with isolation, a reply that changes is invalidated") {
     }
   }
   CHECK(changed > 500);
+}
+
+TEST_CASE_METHOD(RelayRig, "a node cache may give all its pods the same reply about a shared name") {
+  watch::Service shared = ZoneRig::make_service("10.96.0.3");
+  shared.is_shared = true;
+  put(Kind::service, {"b", "s"}, shared);
+  for (const char* question : {"s.b.svc.z A", "b.svc.z A", "absent.default.svc.z A"}) {
+    CAPTURE(question);
+    CHECK(relay("10.5.5.5", question).validity.scope == dns::Validity::Scope::everyone);
+  }
 }
 
 TEST_CASE("a change to another tenant's objects invalidates none of a tenant's replies") {

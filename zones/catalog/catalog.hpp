@@ -122,8 +122,9 @@ class Catalog {
     bool has_namespace(std::string_view name) const;
     /// Whether the client sees the namespace itself, or at least one shared Service in it.
     bool has_names_in(std::string_view ns) const {
-      note_in(ns, tag::ns, ns);
-      return (viewer_ != nullptr && catalog_.sharing_namespaces_.contains(ns)) || has_namespace(ns);
+      if (viewer_ == nullptr) return has_namespace(ns);
+      note(tag::shown_to, Tenant(), tag::ns(ns));
+      return catalog_.sharing_namespaces_.contains(ns) || has_namespace(ns);
     }
     /// Whether any address lies in `subnet`, which ends at a label of its reverse name.
     bool is_populated(const Subnet& subnet) const;

@@ -55,8 +55,8 @@ class TenantDirectory {
 
   // Only the writer may call the rest.
 
-  /// Takes effect at once. `labels` is null if there is no such Namespace. If the identity of the
-  /// namespace's pods has changed, returns their tenant.
+  /// Takes effect at once. `labels` is null if there is no such Namespace. If the identity of the namespace's pods has
+  /// changed, returns their tenant.
   std::optional<Tenant> publish_namespace(const std::string& name, const watch::Labels* labels);
   /// apply_pod() and remove_all_pods() take effect at the next publish_pods(). `pod` is null if it has been deleted.
   void apply_pod(const watch::Key& key, const watch::Pod* pod);
