@@ -90,6 +90,16 @@ class TenantHistory {
     return all;
   }
 
+  /// The invalidation that follows a change to every namespace.
+  static dns::Invalidation every_namespace() {
+    dns::Invalidation changed;
+    for (const char* ns : namespaces) {
+      changed.add(zones::tag::ns(ns));
+      changed.add(zones::tag::shown_to(zones::Tenant(), zones::tag::ns(ns)));
+    }
+    return changed;
+  }
+
  private:
   template <typename Choices>
   typename Choices::value_type pick(const Choices& choices) {
@@ -159,9 +169,7 @@ TEST_CASE("a tenant's replies are the same whether or not other tenants' objects
     }
 
     // Any pod can subscribe, so neither the tags of its replies nor its invalidations may differ.
-    dns::Invalidation changed;
-    for (const auto& [ref, object] : objects) changed.add(zones::tag::ns(ref.key.ns));
-    REQUIRE((whole.as_subscriber(questions, changed) == alone.as_subscriber(questions, {})));
+    REQUIRE((whole.as_subscriber(questions, TenantHistory::every_namespace()) == alone.as_subscriber(questions, {})));
   }
   CHECK(answered > 200);
   CHECK(hidden > 200);
@@ -254,10 +262,8 @@ TEST_CASE("a change to another tenant's objects invalidates none of a tenant's r
       if (ns == "a" || ns == "default" || change.ref.kind == Kind::pod) continue;
       if (auto* service = std::get_if<watch::Service>(&change.object)) service->is_shared = false;
       const std::vector<bool> is_invalid = rig.apply(change, cached);
-      const auto first = std::ranges::find(is_invalid, true);
       CAPTURE(seed, step);
-      REQUIRE((first == is_invalid.end() ? "" : rig.questions.at(static_cast<size_t>(first - is_invalid.begin()))) ==
-              "");
+      REQUIRE(std::ranges::count(is_invalid, true) == 0);
       ++changes;
     }
   }
