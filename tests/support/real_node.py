@@ -50,6 +50,11 @@ def install_coredns(plane, folder, image="coredns:test", replicas=2):
     corefile = "\n".join(line for line in items["ConfigMap"]["data"]["Corefile"].split("\n") if "disable" not in line)
     # Under emulation, kube-proxy can take longer than kubeadm's 5 s to stop sending queries to a terminating pod.
     items["ConfigMap"]["data"]["Corefile"] = corefile.replace("lameduck 5s", "lameduck 20s")
+    # kube-proxy keeps a terminating pod's conntrack entries until it hears that the pod has stopped, which is also slow
+    # here. A query that reused such an entry's source port would be lost, so the entries must expire before then.
+    for name in ("udp_timeout", "udp_timeout_stream"):
+        path = f"/proc/sys/net/netfilter/nf_conntrack_{name}"
+        assert plane.run_in_guest(f"echo 10 >{path}; cat {path}").strip() == "10"
     plane.kubectl("create", "-f", "-", stdin=yaml.safe_dump_all(items.values()))
     wait_for_pods(plane, "kube-system", "k8s-app=kube-dns", [image] * replicas)
     eventually(lambda: socket.create_connection((DNS_ADDRESS, 53), 1).close() is None)
